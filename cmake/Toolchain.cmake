@@ -1,0 +1,36 @@
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# Kernels ask for more; elsewhere -O3 only lengthens the build.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# The build tree has the installed tree's shape, so the host finds its plugins the same way.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(GEARSHIFT_PLUGIN_FOLDER "${PROJECT_BINARY_DIR}/lib/gearshift")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER "${CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+
+# C structs are filled by designated initializers, and zero is each omitted member's default.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+
+set(GEARSHIFT_SANITIZER "" CACHE STRING "A value for -fsanitize, such as thread")
+if(GEARSHIFT_SANITIZER)
+  add_compile_options(-fsanitize=${GEARSHIFT_SANITIZER} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${GEARSHIFT_SANITIZER})
+endif()
+
+find_package(Threads REQUIRED)

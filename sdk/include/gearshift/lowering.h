@@ -1,0 +1,73 @@
+/* lowering.compiler: from an ONNX model to programs, and from a program to executors.
+ *
+ * A program keeps its model alive and an executor its program, so they can be ended in any order.
+ * All programs of one model share one copy of its weights. */
+#ifndef GEARSHIFT_LOWERING_H
+#define GEARSHIFT_LOWERING_H
+#include "gearshift/model.h"
+GS_EXTERN_C_BEGIN
+
+#define GS_LOWERING_ID "gearshift.lowering/1"
+
+typedef struct gs_model gs_model;
+typedef struct gs_program gs_program;   /* Init, one Main per entry, and DeInit. */
+typedef struct gs_executor gs_executor; /* A loaded program, serving one run at a time. */
+
+typedef struct gs_compile_request {
+  size_t struct_size;
+  const char* name; /* For messages. */
+  /* One entry per gear, with a shape for each model input: entry e's input i is at
+   * [e * input count + i]. With no gears, the one entry takes whatever the model allows. */
+  const gs_shape* gear_shapes;
+  size_t gear_count;
+} gs_compile_request;
+
+/* Totals since load. */
+typedef struct gs_executor_statistics {
+  size_t struct_size; /* Set by the caller. */
+  uint64_t runs;
+  uint64_t shape_inferences;
+  uint64_t pool_allocations;   /* Blocks that runs took from the executor's pools. */
+  uint64_t system_allocations; /* Blocks that the pools took from the backend. */
+  uint64_t live_bytes;         /* Now: tensors and workspaces. */
+  uint64_t peak_bytes;
+  uint64_t cached_bytes; /* Now: idle in the pools. */
+  uint64_t weight_bytes; /* Held once for the whole model, apart from what stays in its files. */
+} gs_executor_statistics;
+
+typedef struct gs_lowering {
+  size_t struct_size;
+
+  /* Imports and checks a model; UNSUPPORTED lists every operator that nothing can run. Reads the
+   * options "backend" (default "cpu") and "threads" (default: the CPUs that the process may use),
+   * and passes all of them to the backend. [concurrent] */
+  gs_status* (*open_model)(void* self, const gs_model_source* source, gs_options options,
+                           gs_model** out);
+  void (*close_model)(gs_model* model);
+
+  /* Valid until close_model. [concurrent] */
+  const gs_signature* (*signature)(const gs_model* model);
+
+  /* Compiles gears in parallel, up to the thread limit. An error names the gear. [concurrent] */
+  gs_status* (*compile)(gs_model* model, const gs_compile_request* request, gs_program** out);
+  void (*destroy_program)(gs_program* program);
+
+  /* Writes a JSON object; docs/models.md lists its keys. [concurrent] */
+  gs_status* (*describe)(const gs_program* program, gs_text_sink out);
+
+  /* Runs Init. The first load of a model's programs also packs its weights. [concurrent] */
+  gs_status* (*load)(const gs_program* program, gs_executor** out);
+  /* Runs DeInit. [serial] */
+  void (*unload)(gs_executor* executor);
+
+  /* Runs one entry's Main to its end. inputs are host tensors in the signature's order; those that
+   * do not fit the entry are INVALID_ARGUMENT. The executor survives any failure. [serial] */
+  gs_status* (*run)(gs_executor* executor, size_t entry, const gs_tensor* inputs,
+                    size_t input_count, gs_output_allocator outputs);
+
+  /* [serial] */
+  void (*statistics)(const gs_executor* executor, gs_executor_statistics* out);
+} gs_lowering;
+
+GS_EXTERN_C_END
+#endif

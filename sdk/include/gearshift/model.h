@@ -1,0 +1,43 @@
+/* A model's source, its signature and the way its outputs reach a caller. */
+#ifndef GEARSHIFT_MODEL_H
+#define GEARSHIFT_MODEL_H
+#include "gearshift/tensor.h"
+GS_EXTERN_C_BEGIN
+
+typedef struct gs_model_source {
+  size_t struct_size;
+  /* An ONNX file. It and its external data are mapped: replace them by renaming, not in place. */
+  const char* path;
+} gs_model_source;
+
+/* An input or output. */
+typedef struct gs_port {
+  size_t struct_size;
+  const char* name;
+  gs_type type;
+  uint32_t reserved;
+  gs_shape shape;                   /* GS_UNKNOWN_SIZE where the model leaves a size open. */
+  const char* symbols[GS_MAX_RANK]; /* The model's name for each size, or "". Only hints. */
+} gs_port;
+
+typedef struct gs_signature {
+  size_t struct_size;
+  const char* name;
+  const gs_port* const* inputs;
+  size_t input_count;
+  const gs_port* const* outputs;
+  size_t output_count;
+} gs_signature;
+
+/* Kernels write results straight into the caller's memory. */
+typedef struct gs_output_allocator {
+  void* context;
+  /* Called at most once per output and run, on the running thread, when its shape is known.
+   * Returns bytes of host memory, aligned to the element's size and overlapping no input. NULL
+   * fails the run, unless bytes is 0. The memory stays the caller's, also after a failure. */
+  void* (*allocate)(void* context, size_t output, gs_type type, const gs_shape* shape,
+                    size_t bytes);
+} gs_output_allocator;
+
+GS_EXTERN_C_END
+#endif

@@ -1,0 +1,113 @@
+/* Operators and kernels. A new operator takes one gs_operator with `infer` and one gs_kernel with
+ * `launch`; all else is optional. Lowering uses every feature of this interface, in search order.
+ * It adds the node's name to any error. All functions are [concurrent].
+ *
+ * Fusion emits two operators of the domain "gearshift", and keeps them only if a kernel claims
+ * them:
+ *
+ * Linear(x, weight, bias?, residual?) = activation(x * weight + bias) + residual
+ *   x is [..., K]. weight is a constant [K, N], or [N, K] if transB is 1. bias is a constant [N].
+ *   The last sum broadcasts both ways. activation is none, relu, gelu or gelu_tanh.
+ * Attention(q, k, v, mask?) = T(softmax(scale * T(q) * T(k) + mask) * T(v))
+ *   q, k and v have rank 4, and mask at most 4. Each T is a Transpose, by q_perm, k_perm, v_perm
+ *   and output_perm. The products and the sum broadcast as MatMul and Add do. */
+#ifndef GEARSHIFT_OPERATOR_H
+#define GEARSHIFT_OPERATOR_H
+#include "gearshift/backend.h"
+#include "gearshift/node.h"
+GS_EXTERN_C_BEGIN
+
+#define GS_OPERATORS_ID "gearshift.operators/1"
+
+enum {
+  GS_OPERATOR_VIEW = 1,        /* Its output is input 0's bytes in another shape: no kernel. */
+  GS_OPERATOR_SHAPE_ONLY = 2,  /* It reads its inputs' shapes, never their elements. */
+  GS_OPERATOR_MOVES_ONLY = 4,  /* It copies elements of its inputs, and computes none. */
+  GS_OPERATOR_NEVER_FOLDED = 8 /* Equal inputs may give different outputs. */
+};
+
+typedef struct gs_operator {
+  size_t struct_size;
+  const char* domain;
+  const char* op;
+  int64_t first_opset;
+  int64_t last_opset; /* Inclusive; 0 is no limit. */
+  uint64_t flags;
+
+  /* Bit i is set if shapes depend on the elements of input i. infer and prepare may read those
+   * inputs, in host memory, and no others. */
+  uint64_t value_inputs;
+
+  /* Optional. Reads the attributes once, into parameter_bytes of plain data for infer. */
+  size_t parameter_bytes;
+  gs_status* (*configure)(const gs_node* node, void* out_parameters);
+
+  /* Checks the inputs, and sets each output's type and shape. It runs at load, then whenever a
+   * run brings other shapes. At load, types and ranks are known, but a size may be negative and a
+   * value input may have a NULL handle: copy such a size, and write GS_UNKNOWN_SIZE for one that
+   * is computed from what is missing. */
+  gs_status* (*infer)(const gs_node* node, const void* parameters);
+} gs_operator;
+
+typedef struct gs_launch {
+  size_t struct_size;
+  const gs_node* node;
+  const void* parameters; /* From claim. */
+  const void* plan;       /* From prepare. */
+  gs_memory workspace;    /* As much as prepare asked for, with any content. */
+  gs_device* device;
+  gs_stream* stream; /* NULL asks for the result at once, as when constants are folded. */
+} gs_launch;
+
+enum {
+  GS_WEIGHT_ANY_ALIGNMENT = 1 /* Read as bytes, so it can stay in the mapped model file. */
+};
+
+/* How a kernel wants a constant input. All zeros: as it is, in aligned device memory. */
+typedef struct gs_weight_form {
+  size_t struct_size;
+  char layout[64]; /* Names a packed form. Equal weights in one layout are stored once. */
+  size_t packed_bytes;
+  uint64_t flags;
+} gs_weight_form;
+
+typedef struct gs_kernel {
+  size_t struct_size;
+  const char* backend; /* "cpu" for backend.cpu. */
+  const char* domain;
+  const char* op;
+
+  /* Optional. Takes the node, or declines with UNSUPPORTED and a reason; the next kernel is then
+   * asked. Types and ranks are known; sizes may not be, and no element may be read. It fills
+   * parameter_bytes of zeroed plain data, without pointers, since tasks can be stored.
+   * *out_variant may be set to a static name for what it chose, such as "avx2". */
+  size_t parameter_bytes;
+  gs_status* (*claim)(gs_device* device, const gs_node* node, void* out_parameters,
+                      const char** out_variant);
+
+  /* Optional pair, asked at load about each constant input. pack finds the weight in host memory
+   * of any alignment. In later calls the input keeps its shape, and holds the packed bytes. */
+  void (*describe_weight)(const gs_launch* launch, size_t input, gs_weight_form* out);
+  gs_status* (*pack_weight)(const gs_launch* launch, size_t input, gs_memory target);
+
+  /* Optional. Works out plan_bytes of whatever depends on shapes and value inputs: once for a
+   * gear, otherwise when they change. Other tensors have no memory yet. */
+  size_t plan_bytes;
+  gs_status* (*prepare)(const gs_launch* launch, void* out_plan, size_t* out_workspace_bytes);
+
+  /* Queues the work on launch->stream, copying what it needs from *launch. It should not
+   * allocate. Outputs never overlap inputs. Neither it nor prepare is called if every output is
+   * empty. */
+  gs_status* (*launch)(const gs_launch* launch);
+} gs_kernel;
+
+typedef struct gs_operators {
+  size_t struct_size;
+  const gs_operator* const* operators;
+  size_t operator_count;
+  const gs_kernel* const* kernels;
+  size_t kernel_count;
+} gs_operators;
+
+GS_EXTERN_C_END
+#endif

@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(support)
+add_subdirectory(sdk)
+add_subdirectory(framework)
+foreach(plugin IN LISTS GEARSHIFT_PLUGINS)
+  add_subdirectory(plugins/${plugin})
+endforeach()
+add_subdirectory(bench)
