@@ -1,0 +1,171 @@
+// The graph manager, for C++. Failures are thrown as gs::Error.
+//
+//   gs::GraphManager manager(host);
+//   manager.AddGraph(0, "model.onnx", {{"gears", "batch=1"}, {"ge.compileHybridMode", "1"}});
+//   manager.BuildGraph(0);
+//   const gs_route route = manager.RunGraph(0, inputs, allocator);
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gearshift/cpp/host.hpp"
+#include "gearshift/hybrid.h"
+
+namespace gs {
+
+using OptionList = std::vector<std::pair<std::string, std::string>>;
+
+// Shows a list, which must outlive it, as gs_options.
+class OptionView {
+ public:
+  explicit OptionView(const OptionList& list) {
+    for (const auto& [name, value] : list) items_.push_back({name.c_str(), value.c_str()});
+  }
+  gs_options get() const { return {items_.data(), items_.size()}; }
+
+ private:
+  std::vector<gs_option> items_;
+};
+
+inline const char* PathName(gs_path path) { return path == GS_PATH_GEAR ? "gear" : "dynamic"; }
+
+// A copy of gs_graph_statistics.
+struct GraphStatistics {
+  struct Miss {
+    std::vector<gs_shape> shapes;
+    uint64_t count = 0;
+  };
+  std::vector<uint64_t> gear_hits;
+  uint64_t dynamic_runs = 0;
+  std::vector<Miss> misses;
+  uint64_t unlisted_misses = 0;
+  gs_executor_statistics gear_totals{};
+  gs_executor_statistics dynamic_totals{};
+  size_t gear_executors = 0;
+  size_t dynamic_executors = 0;
+};
+
+class GraphManager {
+ public:
+  // Must not throw. status is null on success.
+  using Done = std::function<void(OwnedStatus status, gs_route, std::span<const gs_tensor>)>;
+
+  // The host must outlive the manager.
+  explicit GraphManager(Host host, const OptionList& options = {})
+      : hybrid_(host.Acquire<gs_hybrid>("hybrid.manager", "1", GS_HYBRID_ID)) {
+    Check(hybrid_->create(hybrid_.self, OptionView(options).get(), &manager_));
+  }
+  GraphManager(const GraphManager&) = delete;
+  GraphManager& operator=(const GraphManager&) = delete;
+  ~GraphManager() { hybrid_->destroy(manager_); }
+
+  // For calling the C interface directly.
+  const gs_hybrid* table() const { return hybrid_.table; }
+  gs_manager* get() const { return manager_; }
+
+  void AddGraph(gs_graph_id id, const std::string& path, const OptionList& options = {}) {
+    const gs_model_source source{sizeof(source), path.c_str()};
+    Check(hybrid_->add_graph(manager_, id, &source, OptionView(options).get()));
+  }
+
+  void ReplaceModel(gs_graph_id id, const std::string& path) {
+    const gs_model_source source{sizeof(source), path.c_str()};
+    Check(hybrid_->replace_model(manager_, id, &source));
+  }
+
+  void BuildGraph(gs_graph_id id, std::span<const gs_tensor> samples = {}) {
+    Check(hybrid_->build_graph(manager_, id, samples.data(), samples.size()));
+  }
+
+  gs_route RunGraph(gs_graph_id id, std::span<const gs_tensor> inputs,
+                    gs_output_allocator outputs) {
+    gs_route route{};
+    Check(hybrid_->run_graph(manager_, id, inputs.data(), inputs.size(), outputs, &route));
+    return route;
+  }
+
+  // The inputs' memory must last until done is called; done can own it by capture. With no
+  // allocator, the outputs last until done returns.
+  void RunGraphAsync(gs_graph_id id, std::span<const gs_tensor> inputs, Done done,
+                     gs_output_allocator outputs = {}) {
+    const gs_async_run run{.struct_size = sizeof(run),
+                           .inputs = inputs.data(),
+                           .input_count = inputs.size(),
+                           .outputs = outputs,
+                           .context = new Done(std::move(done)),
+                           .done = [](void* context, gs_status* status, gs_route route,
+                                      const gs_tensor* results, size_t count) noexcept {
+                             const std::unique_ptr<Done> callback(static_cast<Done*>(context));
+                             (*callback)(OwnedStatus(status), route, {results, count});
+                           }};
+    gs_status* refusal = hybrid_->run_graph_async(manager_, id, &run);
+    if (refusal != nullptr) delete static_cast<Done*>(run.context);
+    Check(refusal);
+  }
+
+  bool NeedsRebuild(gs_graph_id id) const { return hybrid_->needs_rebuild(manager_, id) != 0; }
+
+  bool GetCompiledFlag(gs_graph_id id) const {
+    int32_t flag = 0;
+    Check(hybrid_->get_compiled_flag(manager_, id, &flag));
+    return flag != 0;
+  }
+
+  void SetCompiledFlag(gs_graph_id id, bool flag) {
+    Check(hybrid_->set_compiled_flag(manager_, id, flag ? 1 : 0));
+  }
+
+  void RemoveGraph(gs_graph_id id) { Check(hybrid_->remove_graph(manager_, id)); }
+  void Finalize() { Check(hybrid_->finalize(manager_)); }
+
+  // These three are valid until the graph is removed or its model replaced.
+  const gs_graph_info& Info(gs_graph_id id) const {
+    const gs_graph_info* info = nullptr;
+    Check(hybrid_->graph_info(manager_, id, &info));
+    return *info;
+  }
+  const gs_signature& Signature(gs_graph_id id) const { return *Info(id).signature; }
+  std::span<const gs_shape> GearShapes(gs_graph_id id, size_t gear) const {
+    const gs_graph_info& info = Info(id);
+    if (gear >= info.gear_count) Fail(GS_OUT_OF_RANGE, "graph ", id, " has no gear ", gear);
+    return {info.gear_shapes + gear * info.signature->input_count, info.signature->input_count};
+  }
+
+  GraphStatistics Statistics(gs_graph_id id) const {
+    GraphStatistics copy;
+    const auto receive = [](void* context, const gs_graph_statistics* from) noexcept {
+      auto& to = *static_cast<GraphStatistics*>(context);
+      to.gear_hits.assign(from->gear_hits, from->gear_hits + from->gear_count);
+      to.dynamic_runs = from->dynamic_runs;
+      for (const gs_miss& miss : std::span(from->misses, from->miss_count)) {
+        to.misses.push_back({{miss.shapes, miss.shapes + miss.shape_count}, miss.count});
+      }
+      to.unlisted_misses = from->unlisted_misses;
+      to.gear_totals = *from->gear_totals;
+      to.dynamic_totals = *from->dynamic_totals;
+      to.gear_executors = from->gear_executors;
+      to.dynamic_executors = from->dynamic_executors;
+    };
+    Check(hybrid_->statistics(manager_, id, receive, &copy));
+    return copy;
+  }
+
+  // A JSON object.
+  std::string Describe(gs_graph_id id, gs_path path) const {
+    std::string json;
+    Check(hybrid_->describe(manager_, id, path, SinkInto(json)));
+    return json;
+  }
+
+ private:
+  Feature<gs_hybrid> hybrid_;
+  gs_manager* manager_ = nullptr;
+};
+
+}  // namespace gs

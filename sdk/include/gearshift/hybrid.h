@@ -1,0 +1,139 @@
+/* hybrid.manager: graphs that run on a static gear when their inputs fit one, and on a dynamic
+ * graph otherwise. docs/gears.md lists the options.
+ *
+ * Every function is [concurrent] unless tagged. An unknown id is NOT_FOUND unless stated. */
+#ifndef GEARSHIFT_HYBRID_H
+#define GEARSHIFT_HYBRID_H
+#include "gearshift/lowering.h"
+GS_EXTERN_C_BEGIN
+
+#define GS_HYBRID_ID "gearshift.hybrid/1"
+
+typedef struct gs_manager gs_manager; /* Opaque; defined by the plugin. */
+typedef uint64_t gs_graph_id;         /* Chosen by the caller. */
+
+typedef int32_t gs_path;
+enum { GS_PATH_GEAR = 1, GS_PATH_DYNAMIC = 2 };
+
+/* Where a run went. Never grows. */
+typedef struct gs_route {
+  gs_path path;
+  int32_t gear; /* Counted from 0 in the options' order; -1 on the dynamic path. */
+} gs_route;
+
+typedef struct gs_graph_info {
+  size_t struct_size;
+  const gs_signature* signature;
+  const gs_shape* gear_shapes; /* Gear g's input i is at [g * input count + i]. */
+  size_t gear_count;
+  int32_t has_dynamic; /* Zero if the graph has gears and no fallback. */
+  uint32_t reserved;
+} gs_graph_info;
+
+typedef struct gs_async_run {
+  size_t struct_size;
+  /* The array is copied. The memory that it describes is the manager's until release_inputs. */
+  const gs_tensor* inputs;
+  size_t input_count;
+  /* Optional. With no allocate function, the outputs last only until done returns. */
+  gs_output_allocator outputs;
+
+  /* Both are called once, in this order, on a worker thread with no lock held. The first is
+   * optional. done owns status, and gets no outputs after a failure. */
+  void* context;
+  void (*release_inputs)(void* context);
+  void (*done)(void* context, gs_status* status, gs_route route, const gs_tensor* outputs,
+               size_t output_count);
+} gs_async_run;
+
+/* Input shapes that fitted no gear. Never grows. */
+typedef struct gs_miss {
+  const gs_shape* shapes; /* One for each input. */
+  size_t shape_count;
+  uint64_t count;
+} gs_miss;
+
+/* Runs are counted when they are routed, since the graph was added or its model replaced. */
+typedef struct gs_graph_statistics {
+  size_t struct_size;
+  const uint64_t* gear_hits;
+  size_t gear_count;
+  uint64_t dynamic_runs;
+  const gs_miss* misses; /* The first 64 distinct ones, the commonest first. */
+  size_t miss_count;
+  uint64_t unlisted_misses; /* Runs that missed with other shapes than those. */
+
+  /* Sums over the current build's executors, except that weight_bytes counts once. One that is in
+   * the middle of a run counts as it was last seen. */
+  const gs_executor_statistics* gear_totals;
+  const gs_executor_statistics* dynamic_totals;
+  size_t gear_executors;
+  size_t dynamic_executors;
+} gs_graph_statistics;
+
+typedef struct gs_hybrid {
+  size_t struct_size;
+
+  /* Reads the option "workers": how many asynchronous runs may be under way at once. */
+  gs_status* (*create)(void* self, gs_options options, gs_manager** out);
+  /* Finalizes first. Accepts NULL. Not from a callback. [serial] */
+  void (*destroy)(gs_manager* manager);
+
+  /* Opens the model and checks the options against it; a failure leaves nothing behind. Gears come
+   * from "gears" ("batch=1,sequence=16;batch=8,sequence=128") or from the "ge." options, and
+   * "ge.compileHybridMode" = "1" adds the fallback to either. Options that are not about shapes,
+   * such as "threads" and "backend", go on to lowering. ALREADY_EXISTS for a live id. */
+  gs_status* (*add_graph)(gs_manager* manager, gs_graph_id id, const gs_model_source* source,
+                          gs_options options);
+
+  /* Swaps in another model, such as one with new weights, under the same options. The graph then
+   * needs a rebuild; accepted runs finish on the old model. A failure changes nothing. */
+  gs_status* (*replace_model)(gs_manager* manager, gs_graph_id id, const gs_model_source* source);
+
+  /* Builds the gear graph and the dynamic graph in parallel, and publishes both or neither. Does
+   * nothing if they are up to date; concurrent calls share one build. Samples are optional: they
+   * are checked against the model, and specialise nothing. */
+  gs_status* (*build_graph)(gs_manager* manager, gs_graph_id id, const gs_tensor* samples,
+                            size_t sample_count);
+
+  /* Runs on the calling thread. inputs are host tensors in the signature's order. out_route may be
+   * NULL; it is set once the run is routed, even if it then fails. FAILED_PRECONDITION while a
+   * rebuild is needed. */
+  gs_status* (*run_graph)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
+                          size_t input_count, gs_output_allocator outputs, gs_route* out_route);
+
+  /* Routes the run and queues it. After a refusal no callback fires, and the inputs are still the
+   * caller's. */
+  gs_status* (*run_graph_async)(gs_manager* manager, gs_graph_id id, const gs_async_run* run);
+
+  /* Non-zero if either graph is unbuilt or out of date, and for an unknown id. */
+  int32_t (*needs_rebuild)(gs_manager* manager, gs_graph_id id);
+
+  /* One flag covers both graphs. Clearing it forces the next build; setting it without valid builds
+   * is FAILED_PRECONDITION. */
+  gs_status* (*get_compiled_flag)(gs_manager* manager, gs_graph_id id, int32_t* out);
+  gs_status* (*set_compiled_flag)(gs_manager* manager, gs_graph_id id, int32_t flag);
+
+  /* Frees the id at once, and the graph when its accepted runs and builds have finished. It does
+   * not wait for them, so a callback may call it. */
+  gs_status* (*remove_graph)(gs_manager* manager, gs_graph_id id);
+
+  /* Removes every graph and waits for outstanding work, so from a callback it is
+   * FAILED_PRECONDITION, as later adds, builds and runs are. Repeatable. */
+  gs_status* (*finalize)(gs_manager* manager);
+
+  /* Needs no build. *out is valid until the graph is removed or its model replaced. */
+  gs_status* (*graph_info)(gs_manager* manager, gs_graph_id id, const gs_graph_info** out);
+
+  /* Calls receive once, before it returns and with no lock held. */
+  gs_status* (*statistics)(gs_manager* manager, gs_graph_id id,
+                           void (*receive)(void* context, const gs_graph_statistics* statistics),
+                           void* context);
+
+  /* Writes lowering's description of the gear graph or of the dynamic graph. NOT_FOUND if there is
+   * no such path, FAILED_PRECONDITION while a rebuild is needed. */
+  gs_status* (*describe)(gs_manager* manager, gs_graph_id id, gs_path path, gs_text_sink out);
+} gs_hybrid;
+
+GS_EXTERN_C_END
+#endif
