@@ -1,0 +1,15 @@
+// Joins the families of shape functions.
+#include "operators/builtin.hpp"
+
+namespace gs::lowering {
+
+void AddBuiltinOperators(OperatorSet& set) {
+  AddElementwiseOperators(set);
+  AddGeneratorOperators(set);
+  AddLayerOperators(set);
+  AddMovementOperators(set);
+  AddReductionOperators(set);
+  AddViewOperators(set);
+}
+
+}  // namespace gs::lowering

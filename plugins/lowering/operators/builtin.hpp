@@ -1,0 +1,19 @@
+// The shape functions of the operators that lowering knows by itself. They are also the validators:
+// a kernel trusts every count, type, rank and size that its operator's shape function accepted.
+#pragma once
+
+#include "gearshift/cpp/operator.hpp"
+
+namespace gs::lowering {
+
+void AddBuiltinOperators(OperatorSet& set);
+
+// Its parts, one to a file.
+void AddElementwiseOperators(OperatorSet& set);
+void AddGeneratorOperators(OperatorSet& set);
+void AddLayerOperators(OperatorSet& set);
+void AddMovementOperators(OperatorSet& set);
+void AddReductionOperators(OperatorSet& set);
+void AddViewOperators(OperatorSet& set);
+
+}  // namespace gs::lowering

@@ -1,0 +1,102 @@
+// Shapes of the operators that make a tensor out of sizes, or sizes out of a tensor.
+#include <cmath>
+
+#include "operators/builtin.hpp"
+#include "operators/checks.hpp"
+
+namespace gs::lowering {
+namespace {
+
+struct ShapeOf {
+  explicit ShapeOf(Node node) : window(node) { RequireArity(node, 1); }
+
+  void Infer(Node node) const {
+    node.SetOutput(0, GS_INT64, MakeShape({std::ssize(window.Of(node.input(0).shape))}));
+  }
+
+  ShapeWindow window;
+};
+
+struct SizeOf {
+  explicit SizeOf(Node node) { RequireArity(node, 1); }
+  void Infer(Node node) const { node.SetOutput(0, GS_INT64, gs_shape{}); }
+};
+
+struct ConstantOfShape {
+  explicit ConstantOfShape(Node node) {
+    RequireArity(node, 1);
+    const gs_tensor* value = node.Tensor("value");
+    if (value == nullptr) return;
+    type = TypeFromAttribute(value->type);
+    Require(SizeProduct(value->shape).size() == 1, "value must hold one element, but has shape ",
+            value->shape);
+  }
+
+  void Infer(Node node) const { node.SetOutput(0, type, ShapeFromInput(node, 0)); }
+
+  gs_type type = GS_FLOAT32;
+};
+
+template <typename T>
+int64_t RangeLength(Node node) {
+  const T start = *Data<T>(node.input(0));
+  const T limit = *Data<T>(node.input(1));
+  const T delta = *Data<T>(node.input(2));
+  Require(delta != 0, "delta is 0");
+  if (delta > 0 ? limit <= start : limit >= start) return 0;
+
+  double length = 0;  // Exact up to the limit below.
+  if constexpr (std::is_integral_v<T>) {
+    // Unsigned differences are exact where signed ones overflow.
+    const auto distance = [](T a, T b) {
+      return static_cast<uint64_t>(std::max(a, b)) - static_cast<uint64_t>(std::min(a, b));
+    };
+    const uint64_t steps = (distance(start, limit) - 1) / distance(0, delta);
+    length = static_cast<double>(steps) + 1;
+  } else {
+    length = std::ceil((double{limit} - double{start}) / double{delta});
+  }
+  Require(length <= static_cast<double>(kMaxTensorBytes), "the range from ", start, " to ", limit,
+          " in steps of ", delta, " is too long");
+  return static_cast<int64_t>(length);
+}
+
+struct Range {
+  explicit Range(Node node) { RequireArity(node, 3); }
+
+  void Infer(Node node) const {
+    const gs_tensor& start = TypedInput(node, 0, kSignedNumbers);
+    bool known = true;
+    for (size_t i = 0; i < 3; ++i) {
+      InputLike(node, i, start);
+      RequireOneElement(node, i);
+      known = known && node.HasValue(i);
+    }
+    const auto length = LengthFunction(start.type);
+    node.SetOutput(0, start.type, MakeShape({known ? length(node) : GS_UNKNOWN_SIZE}));
+  }
+
+  using Length = int64_t (*)(Node);
+  static Length LengthFunction(gs_type type) {
+    switch (type) {
+      case GS_FLOAT32: return RangeLength<float>;
+      case GS_FLOAT64: return RangeLength<double>;
+      case GS_INT16: return RangeLength<int16_t>;
+      case GS_INT32: return RangeLength<int32_t>;
+      case GS_INT64: return RangeLength<int64_t>;
+      default: Fail(GS_UNSUPPORTED, "a range of ", TypeName(type), " is not supported");
+    }
+  }
+};
+
+}  // namespace
+
+void AddGeneratorOperators(OperatorSet& set) {
+  set.AddOperator<ShapeOf>("", "Shape", {.flags = GS_OPERATOR_SHAPE_ONLY});
+  set.AddOperator<SizeOf>("", "Size", {.flags = GS_OPERATOR_SHAPE_ONLY});
+  set.AddOperator<ConstantOfShape>("", "ConstantOfShape",
+                                   {.first_opset = 9, .value_inputs = Inputs({0})});
+  set.AddOperator<Range>("", "Range", {.first_opset = 11, .value_inputs = Inputs({0, 1, 2})});
+}
+
+}  // namespace gs::lowering
