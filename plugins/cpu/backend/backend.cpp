@@ -1,0 +1,79 @@
+// Opens devices, and gives them memory and streams.
+#include "backend/backend.hpp"
+
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+
+#include "backend/memory.hpp"
+#include "device.hpp"
+#include "gearshift/cpp/host.hpp"
+
+// Work is done by the time the call that queues it returns, so a stream has nothing to remember.
+struct gs_stream {};
+
+namespace gs::cpu {
+namespace {
+
+constexpr size_t kMaxThreads = 1024;
+
+size_t ChooseThreadCount(gs_options options) {
+  const std::string_view text = FindOption(options, "threads");
+  if (text.empty()) return std::min(UsableProcessorCount(), kMaxThreads);
+  size_t count = 0;
+  const char* end = text.data() + text.size();
+  Require(std::from_chars(text.data(), end, count).ptr == end && count >= 1 && count <= kMaxThreads,
+          "option threads: '", text, "' is not a whole number from 1 to ", kMaxThreads);
+  return count;
+}
+
+InstructionSet ChooseInstructionSet(gs_options options) {
+  constexpr const char* kOption = "cpu.instruction_set";
+  constexpr const char* kVariable = "GEARSHIFT_CPU_INSTRUCTION_SET";
+  if (const std::string_view name = FindOption(options, kOption); !name.empty()) {
+    return WithContext([&] { return ParseInstructionSet(name); }, "option ", kOption);
+  }
+  if (const char* name = std::getenv(kVariable); name != nullptr && *name != '\0') {
+    return WithContext([&] { return ParseInstructionSet(name); }, kVariable);
+  }
+  return AvailableInstructionSets().front();
+}
+
+gs_status* OpenDevice(void* /*self*/, gs_options options, gs_device** out) {
+  return Guard([&] {
+    const size_t threads = ChooseThreadCount(options);
+    *out = std::make_unique<Device>(threads, ChooseInstructionSet(options)).release()->handle();
+  });
+}
+
+gs_status* CopyAtOnce(const void* source, size_t bytes, void* target) {
+  if (bytes > 0) std::memcpy(target, source, bytes);
+  return nullptr;
+}
+
+}  // namespace
+
+const gs_backend& BackendTable() {
+  static constexpr gs_backend kTable = {
+      .struct_size = sizeof(gs_backend),
+      .flags = GS_BACKEND_HOST_ADDRESSABLE,
+      .open = OpenDevice,
+      .close = [](gs_device* device) { delete &Device::From(device); },
+      .allocate = [](gs_device*, size_t bytes,
+                     void** out) { return Guard([&] { *out = AllocateBlock(bytes); }); },
+      .release = [](gs_device*, void* handle, size_t bytes) { ReleaseBlock(handle, bytes); },
+      .create_stream = [](gs_device*,
+                          gs_stream** out) { return Guard([&] { *out = new gs_stream; }); },
+      .destroy_stream = [](gs_stream* stream) { delete stream; },
+      .synchronize = [](gs_stream*) -> gs_status* { return nullptr; },
+      .upload =
+          [](gs_stream*, const void* source, size_t bytes, gs_memory target) {
+            return CopyAtOnce(source, bytes, gs_memory_address(target));
+          },
+      .download = [](gs_stream*, gs_memory source, size_t bytes,
+                     void* target) { return CopyAtOnce(gs_memory_address(source), bytes, target); },
+  };
+  return kTable;
+}
+
+}  // namespace gs::cpu

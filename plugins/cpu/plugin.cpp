@@ -1,0 +1,20 @@
+// The cpu plugin's entry point.
+#include "gearshift/cpp/plugin.hpp"
+
+#include "backend/backend.hpp"
+#include "ops/kernels.hpp"
+#include "tuned/kernels.hpp"
+
+namespace gs::cpu {
+namespace {
+
+void AddAllKernels(OperatorSet& set) {
+  AddTunedKernels(set);
+  AddGeneralKernels(set);
+}
+
+}  // namespace
+}  // namespace gs::cpu
+
+GS_PLUGIN({"backend.cpu", GS_BACKEND_ID, &gs::cpu::BackendTable()},
+          {"operators.cpu", GS_OPERATORS_ID, &gs::OperatorTable<gs::cpu::AddAllKernels>()})
