@@ -1,0 +1,79 @@
+// From the options that the model steps share to the graph manager's.
+#include "steps/graph_options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gearshift/cpp/tensor.hpp"
+
+namespace gs::model {
+namespace {
+
+constexpr std::pair<const char*, const char*> kTextOptions[] = {
+    {"input_shape", "ge.inputShape"},
+    {"dynamic_dims", "ge.dynamicDims"},
+    {"dynamic_batch_size", "ge.dynamicBatchSize"},
+    {"dynamic_image_size", "ge.dynamicImageSize"},
+    {"input_format", "input_format"},
+    {"input_shape_range", "input_shape_range"},
+    {"backend", "backend"}};
+
+constexpr const char* kGearLists[] = {"gears", "ge.dynamicDims", "ge.dynamicBatchSize",
+                                      "ge.dynamicImageSize"};
+
+}  // namespace
+
+OptionList GraphOptions(const StepCall& call, const OptionList& extra) {
+  OptionList options = extra;
+  for (const auto& [flag, name] : kTextOptions) {
+    if (call.Has(flag)) options.emplace_back(name, call.Text(flag));
+  }
+  if (call.Has("gear")) {
+    options.emplace_back("gears", fmt::format("{}", fmt::join(call.Texts("gear"), ";")));
+  }
+  if (call.Has("threads")) options.emplace_back("threads", StrCat(call.Integer("threads")));
+  for (const std::string& option : call.Texts("option")) {
+    const size_t equals = option.find('=');
+    Require(equals != std::string::npos && equals > 0, "--option '", option,
+            "' should be NAME=VALUE");
+    options.emplace_back(option.substr(0, equals), option.substr(equals + 1));
+  }
+
+  if (call.Flag("no_fallback")) {
+    Require(HasGears(options) || call.Flag("gears_from_data"),
+            "--no-fallback leaves nothing to run on; add a --gear");
+    options.emplace_back("ge.compileHybridMode", "0");
+  } else if (HasGears(options)) {
+    options.emplace(options.begin(), "ge.compileHybridMode", "1");  // First, so --option wins.
+  }
+  return options;
+}
+
+bool HasGears(const OptionList& options) {
+  const OptionView view(options);
+  return std::ranges::any_of(
+      kGearLists, [&](const char* name) { return !FindOption(view.get(), name).empty(); });
+}
+
+OptionList GearsFor(Ports inputs, const std::vector<std::vector<gs_shape>>& requests) {
+  std::vector<std::string> gears;
+  for (const std::vector<gs_shape>& shapes : requests) {
+    std::vector<int64_t> sizes;
+    for (const gs_shape& shape : shapes) sizes.insert(sizes.end(), begin(shape), end(shape));
+    if (sizes.empty() || std::ranges::min(sizes) == 0) continue;
+    std::string gear = fmt::format("{}", fmt::join(sizes, ","));
+    if (std::ranges::count(gears, gear) == 0) gears.push_back(std::move(gear));
+  }
+  if (gears.empty()) return {};
+
+  // Every size is left to the gears, so that a model with none open gets a gear as well.
+  std::string pattern;
+  for (const gs_port* port : inputs) {
+    const std::vector<int> open(port->shape.rank, -1);
+    pattern += fmt::format("{}:{};", port->name, fmt::join(open, ","));
+  }
+  return {{"ge.inputShape", pattern}, {"ge.dynamicDims", fmt::format("{}", fmt::join(gears, ";"))}};
+}
+
+}  // namespace gs::model

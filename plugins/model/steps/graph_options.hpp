@@ -1,0 +1,21 @@
+// From the options that the model steps share to the graph manager's.
+#pragma once
+
+#include <vector>
+
+#include "gearshift/cpp/hybrid.hpp"
+#include "gearshift/cpp/step.hpp"
+#include "tensors/ports.hpp"
+
+namespace gs::model {
+
+// extra is added to what the call asks for. Gears come with the fallback unless it is refused.
+OptionList GraphOptions(const StepCall& call, const OptionList& extra = {});
+
+bool HasGears(const OptionList& options);
+
+// Options that make a gear of each distinct request, given as its input shapes. A request with an
+// empty input gets none, since a gear's sizes start at 1.
+OptionList GearsFor(Ports inputs, const std::vector<std::vector<gs_shape>>& requests);
+
+}  // namespace gs::model

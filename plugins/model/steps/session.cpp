@@ -1,0 +1,39 @@
+// One model in a graph manager of its own, with memory for its outputs.
+#include "steps/session.hpp"
+
+namespace gs::model {
+namespace {
+
+void* AllocateOutput(void* context, size_t output, gs_type type, const gs_shape* shape,
+                     size_t bytes) noexcept {
+  HostTensor& tensor = static_cast<HostTensor*>(context)[output];
+  tensor.type = type;
+  tensor.shape = *shape;
+  const OwnedStatus failure(Guard([&] { tensor.bytes.resize(bytes); }));
+  return failure ? nullptr : tensor.bytes.data();
+}
+
+}  // namespace
+
+Session::Session(Host host, const std::string& model, const OptionList& options)
+    : host_(host), manager_(host) {
+  const Stopwatch watch;
+  manager_.AddGraph(kGraph, model, options);
+  load_ms_ = watch.ms();
+  outputs_.resize(signature().output_count);
+}
+
+void Session::Build() {
+  const Stopwatch watch;
+  manager_.BuildGraph(kGraph);
+  load_ms_ += watch.ms();
+}
+
+TimedRun Session::Run(std::span<const gs_tensor> inputs) {
+  host_.ThrowIfCancelled();
+  const Stopwatch watch;
+  const gs_route route = manager_.RunGraph(kGraph, inputs, {outputs_.data(), AllocateOutput});
+  return {route, watch.ms()};
+}
+
+}  // namespace gs::model

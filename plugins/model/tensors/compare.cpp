@@ -1,0 +1,103 @@
+// Compares a result with the tensor that was expected.
+#include "tensors/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <tuple>
+
+#include "gearshift/cpp/tensor.hpp"
+
+namespace gs::model {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+float FromFloat16(uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const auto fraction = static_cast<float>(bits & 1023);
+  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
+  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 != 0 ? -magnitude : magnitude;
+}
+
+float FromBfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+template <typename T>
+double Distance(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {  // Subtracting first keeps the low bits of large values.
+    return static_cast<double>(uint64_t(std::max(a, b)) - uint64_t(std::min(a, b)));
+  } else {
+    if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+    return std::isfinite(a) && std::isfinite(b) ? std::abs(double{a} - double{b}) : kInfinity;
+  }
+}
+
+gs_shape Coordinates(size_t index, const gs_shape& shape) {
+  gs_shape coordinates = shape;
+  for (size_t axis = shape.rank; axis-- > 0; index /= shape.sizes[axis]) {
+    coordinates.sizes[axis] = static_cast<int64_t>(index % shape.sizes[axis]);
+  }
+  return coordinates;
+}
+
+template <typename Stored, typename Widen = std::identity>
+Comparison CompareAs(const gs_tensor& actual, const gs_tensor& expected, Tolerance tolerance,
+                     Widen widen = {}) {
+  const auto got = Elements<const Stored>(actual);
+  const auto wanted = Elements<const Stored>(expected);
+  Comparison result;
+  size_t misses = 0;
+  size_t worst_miss = 0;
+  double worst_miss_error = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const auto target = widen(wanted[i]);
+    const double error = Distance(widen(got[i]), target);
+    result.worst_error = std::max(result.worst_error, error);
+    double allowed = 0;
+    if constexpr (std::is_floating_point_v<decltype(target)>) {
+      if (std::isfinite(error))
+        allowed = tolerance.absolute + tolerance.relative * std::abs(target);
+    }
+    if (error == 0 || error <= allowed) continue;
+    ++misses;
+    if (error > worst_miss_error) std::tie(worst_miss, worst_miss_error) = std::pair(i, error);
+  }
+  if (misses > 0) {
+    result.mismatch =
+        fmt::format("{} of {} elements differ; the worst, at {}, is {} and should be {}", misses,
+                    got.size(), StrCat(Coordinates(worst_miss, actual.shape)),
+                    widen(got[worst_miss]), widen(wanted[worst_miss]));
+  }
+  return result;
+}
+
+}  // namespace
+
+Comparison Compare(const gs_tensor& actual, const gs_tensor& expected, Tolerance tolerance) {
+  if (actual.type != expected.type || actual.shape != expected.shape) {
+    return {kInfinity, StrCat("it is ", TypeName(actual.type), actual.shape, " and should be ",
+                              TypeName(expected.type), expected.shape)};
+  }
+  switch (actual.type) {
+    case GS_FLOAT16: return CompareAs<uint16_t>(actual, expected, tolerance, FromFloat16);
+    case GS_BFLOAT16: return CompareAs<uint16_t>(actual, expected, tolerance, FromBfloat16);
+    case GS_FLOAT32: return CompareAs<float>(actual, expected, tolerance);
+    case GS_FLOAT64: return CompareAs<double>(actual, expected, tolerance);
+    case GS_INT8: return CompareAs<int8_t>(actual, expected, tolerance);
+    case GS_INT16: return CompareAs<int16_t>(actual, expected, tolerance);
+    case GS_INT32: return CompareAs<int32_t>(actual, expected, tolerance);
+    case GS_INT64: return CompareAs<int64_t>(actual, expected, tolerance);
+    case GS_BOOL:
+    case GS_UINT8: return CompareAs<uint8_t>(actual, expected, tolerance);
+    case GS_UINT16: return CompareAs<uint16_t>(actual, expected, tolerance);
+    case GS_UINT32: return CompareAs<uint32_t>(actual, expected, tolerance);
+    case GS_UINT64: return CompareAs<uint64_t>(actual, expected, tolerance);
+    default: Fail(GS_UNSUPPORTED, "cannot compare elements of ", TypeName(actual.type));
+  }
+}
+
+}  // namespace gs::model

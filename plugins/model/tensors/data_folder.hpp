@@ -1,0 +1,44 @@
+// A folder of tensor files: one request, and perhaps the outputs expected of it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tensors/host_tensor.hpp"
+#include "tensors/ports.hpp"
+
+namespace gs::model {
+
+class DataFolder {
+ public:
+  // Matches the folder's .npy and .pb files to the model's inputs and outputs, and reads none.
+  // A file that matches nothing, two files for one port and an input with no file are errors.
+  // The signature must outlive the folder.
+  DataFolder(std::string path, const gs_signature& signature);
+
+  const std::string& path() const { return path_; }
+
+  // In the signature's order, with types and sizes checked against it.
+  std::vector<HostTensor> ReadInputs() const;
+
+  // In the signature's order. An output with no file is an error.
+  std::vector<HostTensor> ReadExpectedOutputs() const;
+
+ private:
+  // The inputs or the outputs, and the file of each; an empty name where there is none.
+  struct Side {
+    const char* role;
+    Ports ports;
+    std::vector<std::string> files = std::vector<std::string>(ports.size());
+  };
+
+  bool Claim(Side& side, const std::string& file) const;
+  void ClaimNestedFiles(Side& side) const;
+  void RequireComplete(const Side& side) const;
+
+  std::string path_;
+  Side inputs_;
+  Side outputs_;
+};
+
+}  // namespace gs::model

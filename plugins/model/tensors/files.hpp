@@ -1,0 +1,28 @@
+// Whole files and folders, with errors that name the path.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gs::model {
+
+bool IsFile(const std::string& path);
+
+std::string WithoutTrailingSlashes(std::string path);
+
+// The last name of a path, whatever slashes and dots follow it.
+std::string BaseName(const std::string& path);
+
+// The names in a folder, sorted, without the hidden ones.
+std::vector<std::string> ListFolder(const std::string& folder);
+
+void MakeFolder(const std::string& folder);
+
+std::string ReadFile(const std::string& path, size_t max_bytes);
+
+// A reader sees the old file or the whole new one, never a part.
+void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> pieces);
+
+}  // namespace gs::model

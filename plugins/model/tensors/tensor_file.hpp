@@ -1,0 +1,20 @@
+// Tensor files: NumPy's .npy and ONNX's .pb.
+#pragma once
+
+#include <limits>
+#include <string>
+
+#include "tensors/host_tensor.hpp"
+
+namespace gs::model {
+
+// Protobuf's limit, which serves for both formats.
+inline constexpr size_t kMaxTensorFileBytes = std::numeric_limits<int32_t>::max();
+
+// The extension chooses the format. An error names the file.
+HostTensor ReadTensorFile(const std::string& path);
+
+// NumPy has no bfloat16, so those elements are written as float32, which holds them exactly.
+void WriteNpyFile(const std::string& path, const gs_tensor& tensor);
+
+}  // namespace gs::model
