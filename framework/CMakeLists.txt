@@ -1,0 +1,36 @@
+find_package(Boost 1.74 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(spdlog REQUIRED)
+
+# Nothing here lies on the path of a run, so it is built for size and a short build.
+add_compile_options($<$<CONFIG:Release>:-Os>)
+
+add_library(gearshift_framework STATIC
+  base/json.cpp
+  base/log.cpp
+  base/paths.cpp
+  base/text.cpp
+  host.cpp
+  registry/catalog.cpp
+  registry/control_turn.cpp
+  registry/elf_file.cpp
+  registry/instances.cpp
+  registry/library.cpp
+  registry/manifest.cpp
+  registry/plugin_file.cpp
+  registry/version.cpp
+  steps/options.cpp
+  steps/step_call.cpp)
+target_include_directories(gearshift_framework PUBLIC .)
+target_compile_definitions(gearshift_framework PRIVATE
+  BOOST_DLL_USE_STD_FS GEARSHIFT_RELEASE="${PROJECT_VERSION}")
+target_link_libraries(gearshift_framework
+  PUBLIC Gearshift::sdk nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+
+# libgearshift.so, for programs that embed the host.
+add_library(gearshift_host SHARED embed.cpp)
+set(exports "${CMAKE_CURRENT_SOURCE_DIR}/host.map")
+set_target_properties(gearshift_host PROPERTIES OUTPUT_NAME gearshift LINK_DEPENDS "${exports}")
+target_link_options(gearshift_host PRIVATE "LINKER:--version-script=${exports}")
+target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_framework)

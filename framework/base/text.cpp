@@ -1,0 +1,105 @@
+// Pieces of messages: lists, quotations and the name that the user probably meant.
+#include "base/text.hpp"
+
+#include <map>
+
+#include "gearshift/cpp/error.hpp"
+
+namespace gs::framework {
+namespace {
+
+constexpr size_t kMaxQuotedBytes = 80;
+constexpr size_t kMaxSuggestions = 12;
+
+bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+
+// Counts insertions, deletions, changes and swaps of neighbours. Case makes no difference.
+size_t EditDistance(std::string_view first, std::string_view second) {
+  const std::string a = Lowercase(std::string(first.substr(0, kMaxQuotedBytes)));
+  const std::string b = Lowercase(std::string(second.substr(0, kMaxQuotedBytes)));
+  std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      if (i == 0 || j == 0) {
+        cost[i][j] = i + j;
+        continue;
+      }
+      const size_t change = cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+      cost[i][j] = std::min({change, cost[i - 1][j] + 1, cost[i][j - 1] + 1});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost[a.size()][b.size()];
+}
+
+Strings NearestFirst(std::string_view name, const Strings& valid) {
+  std::multimap<size_t, const std::string*> by_distance;
+  for (const std::string& other : valid) by_distance.emplace(EditDistance(name, other), &other);
+  Strings nearest;
+  for (const auto& [distance, other] : by_distance) {
+    if (nearest.size() > kMaxSuggestions) break;
+    if (!Contains(nearest, *other)) nearest.push_back(*other);
+  }
+  return nearest;
+}
+
+}  // namespace
+
+std::string Join(const Strings& parts, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < parts.size(); ++i) text.append(i > 0 ? separator : "").append(parts[i]);
+  return text;
+}
+
+Strings Split(std::string_view text, char separator) {
+  Strings parts(1);
+  for (const char c : text) {
+    if (c == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+std::string Lowercase(std::string text) {
+  for (char& c : text) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return text;
+}
+
+std::string Quote(std::string_view text) {
+  if (text.size() <= kMaxQuotedBytes) return StrCat('"', text, '"');
+  size_t end = kMaxQuotedBytes;
+  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;  // Not in the middle of a character.
+  return StrCat('"', text.substr(0, end), "...\"");
+}
+
+bool IsName(std::string_view text, std::string_view also) {
+  return !text.empty() && IsLetter(text[0]) && std::ranges::all_of(text, [also](char c) {
+    return IsLetter(c) || (c >= '0' && c <= '9') || Contains(also, c);
+  });
+}
+
+std::optional<std::string> NearMiss(std::string_view name, const Strings& valid) {
+  const Strings nearest = NearestFirst(name, valid);
+  if (nearest.empty() || EditDistance(name, nearest[0]) > std::max<size_t>(1, name.size() / 3)) {
+    return std::nullopt;
+  }
+  return nearest[0];
+}
+
+std::string Suggest(std::string_view name, const Strings& valid) {
+  if (valid.empty()) return "; there are none";
+  if (const auto meant = NearMiss(name, valid))
+    return StrCat("; did you mean ", Quote(*meant), "?");
+  Strings nearest = NearestFirst(name, valid);
+  if (nearest.size() > kMaxSuggestions) nearest.back() = "...";
+  return "; choose from " + Join(nearest);
+}
+
+}  // namespace gs::framework

@@ -1,0 +1,71 @@
+// All that libgearshift exports.
+#include "gearshift/embed.h"
+
+#include <dlfcn.h>
+
+#include <span>
+
+#include "base/paths.hpp"
+#include "gearshift/cpp/error.hpp"
+#include "host.hpp"
+
+namespace gs::framework {
+namespace {
+
+std::string LibraryFolder() {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(&LibraryFolder), &library) == 0) {
+    Fail(GS_INTERNAL, "cannot find the file of libgearshift");
+  }
+  return FolderOf(CanonicalPath(library.dli_fname));
+}
+
+// The caller's struct may be older or newer than ours. What it lacks reads as zero.
+template <typename Struct>
+Struct CopyKnownPart(const Struct& theirs, size_t least_bytes) {
+  Require(theirs.struct_size >= least_bytes, "struct_size is ", theirs.struct_size,
+          "; set it to the size of the struct");
+  Struct ours{};
+  std::memcpy(&ours, &theirs, std::min(theirs.struct_size, sizeof(Struct)));
+  return ours;
+}
+
+HostSettings SettingsOf(const gs_host_options& options) {
+  const std::string library_folder = LibraryFolder();
+  HostSettings settings{.session = std::make_shared<Session>(),
+                        .executable_path = ResolvePath("../bin/gearshift", library_folder)};
+  settings.session->log.SetVerbosity(options.verbosity);
+  settings.session->log.Redirect(options.log, options.log_context);
+  Require(options.plugin_folders != nullptr || options.plugin_folder_count == 0,
+          "plugin_folders is NULL");
+  for (const char* folder : std::span(options.plugin_folders, options.plugin_folder_count)) {
+    Require(folder != nullptr, "a plugin folder is NULL");
+    if (*folder != '\0') settings.given_folders.push_back(CanonicalPath(folder));
+  }
+  if ((options.flags & GS_HOST_ONLY_GIVEN_FOLDERS) == 0) {
+    settings.standard_folders = StandardFolders(library_folder);
+  }
+  return settings;
+}
+
+}  // namespace
+
+extern "C" {
+
+gs_status* gs_host_create(const gs_host_options* options, const gs_host** out) {
+  return Guard([&] {
+    Require(out != nullptr, "gs_host_create needs a place for the host");
+    gs_host_options known{};
+    if (options != nullptr) known = CopyKnownPart(*options, offsetof(gs_host_options, flags));
+    *out = new Host(SettingsOf(known));
+  });
+}
+
+void gs_host_destroy(const gs_host* host) { delete static_cast<const Host*>(host); }
+
+void gs_host_set_cancelled(const gs_host* host, int32_t cancelled) {
+  Host::Of(host).session().cancelled = cancelled != 0;
+}
+
+}  // extern "C"
+}  // namespace gs::framework

@@ -1,0 +1,124 @@
+// The host: a catalog and its loaded plugins, behind the table that plugins and embedders call.
+#include "host.hpp"
+
+#include <cstdlib>
+
+#include "gearshift/cpp/error.hpp"
+
+namespace gs::framework {
+namespace {
+
+Strings SearchOrder(const HostSettings& settings) {
+  Strings folders = settings.given_folders;
+  folders.insert(folders.end(), settings.standard_folders.begin(), settings.standard_folders.end());
+  return folders;
+}
+
+std::pair<Provider, Json> CheckJsonCall(const Host& host, const char* name, const char* json) {
+  Require(name != nullptr, "the step's name is NULL");
+  const Provider step = host.FindStep(name);
+  const std::vector<Option>& schema = step.feature->options;
+  const Invocation invocation = InvocationOfJson(schema, json != nullptr ? json : "{}");
+  return {step, CheckOptions(step.feature->name, schema, invocation)};
+}
+
+void TableLog(const gs_host* table, gs_log_level level, const char* message) {
+  if (message == nullptr) return;
+  gs_status_free(Guard([&] { Host::Of(table).session().log.Write(level, message); }));
+}
+
+gs_status* TableAcquire(const gs_host* table, const char* name, const char* version,
+                        const char* interface_id, gs_feature* out) {
+  return Guard([&] {
+    Require(name != nullptr && interface_id != nullptr && out != nullptr,
+            "acquire needs a name, an interface id and a place for the feature");
+    Requirement requirement{.name = name};
+    if (version != nullptr) requirement.version = Version::Parse(version);
+    const Host& host = Host::Of(table);
+    *out = host.Acquire(host.catalog().Choose(requirement, interface_id));
+  });
+}
+
+void TableListFeatures(const gs_host* table, const char* interface_id,
+                       void (*visit)(void* context, const gs_feature_info* feature),
+                       void* context) {
+  const OwnedStatus failure(Guard([&] {
+    Require(interface_id != nullptr && visit != nullptr, "list_features was given NULL");
+    for (const auto& [plugin, feature] : Host::Of(table).catalog().Implementing(interface_id)) {
+      const gs_feature_info info{sizeof(gs_feature_info),       feature->name.c_str(),
+                                 plugin->manifest.name.c_str(), plugin->path.c_str(),
+                                 feature->version.major,        feature->version.minor};
+      visit(context, &info);
+    }
+  }));
+  if (failure) TableLog(table, GS_LOG_ERROR, failure->message);
+}
+
+gs_status* TableCheckStep(const gs_host* table, const char* name, const char* options_json) {
+  return Guard([&] { CheckJsonCall(Host::Of(table), name, options_json); });
+}
+
+gs_status* TableRunStep(const gs_host* table, const char* name, const char* options_json,
+                        gs_text_sink result) {
+  return GuardWithResult(result, [&](Outcome& outcome) {
+    const Host& host = Host::Of(table);
+    const auto [step, options] = CheckJsonCall(host, name, options_json);
+    host.RunStep(step, options, outcome);
+  });
+}
+
+int32_t TableIsCancelled(const gs_host* table) {
+  return Host::Of(table).session().cancelled ? 1 : 0;
+}
+
+}  // namespace
+
+Strings StandardFolders(const std::string& library_folder) {
+  const char* from_environment = secure_getenv("GEARSHIFT_PLUGIN_PATH");
+  Strings folders = Split(from_environment != nullptr ? from_environment : "", ':');
+  folders.push_back(library_folder + "/gearshift");
+  return folders;
+}
+
+Host::Host(HostSettings settings)
+    : gs_host{.struct_size = sizeof(gs_host),
+              .release = GEARSHIFT_RELEASE,
+              .log = TableLog,
+              .acquire = TableAcquire,
+              .list_features = TableListFeatures,
+              .check_step = TableCheckStep,
+              .run_step = TableRunStep,
+              .is_cancelled = TableIsCancelled},
+      settings_(std::move(settings)),
+      catalog_(SearchOrder(settings_), session().log),
+      instances_(*this, catalog_) {
+  for (const std::string& folder : catalog_.folders()) folder_list_.push_back(folder.c_str());
+  folder_list_.push_back(nullptr);
+  plugin_folders = folder_list_.data();
+  executable_path = settings_.executable_path.c_str();
+}
+
+Provider Host::FindStep(std::string_view step) const {
+  const Provider provider = catalog_.Choose(Requirement::Parse(step), GS_STEP_ID);
+  catalog_.LoadOrder(*provider.plugin);
+  return provider;
+}
+
+void Host::RunStep(const Provider& step, const Json& options, Outcome& outcome) const {
+  if (session().cancelled) Fail(GS_CANCELLED, "interrupted");
+  CallStep(*this, Acquire(step), options, outcome);
+}
+
+gs_status* GuardWithResult(gs_text_sink sink, const std::function<void(Outcome&)>& work) noexcept {
+  return Guard([&] {
+    Outcome outcome;
+    OwnedStatus failure(Guard([&] { work(outcome); }));
+    if (sink.write != nullptr && (!failure || !outcome.result.empty())) {
+      const std::string text = DumpJson(outcome.result);
+      sink.write(sink.context, text.data(), text.size());
+    }
+    Check(failure.release());
+  });
+}
+
+}  // namespace gs::framework

@@ -1,0 +1,155 @@
+// Looks inside a shared library without running any of it.
+#include "registry/elf_file.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <vector>
+
+#include "gearshift/cpp/error.hpp"
+#include "gearshift/plugin.h"
+
+// The linker's name for the ELF header of the binary that holds this code.
+extern "C" const Elf64_Ehdr __ehdr_start;  // NOLINT(bugprone-reserved-identifier)
+
+namespace gs::framework {
+namespace {
+
+constexpr uint64_t kMaxNoteBytes = 1 << 20;
+constexpr uint64_t kMaxNameTableBytes = 16 << 20;
+
+void RequireIntact(bool condition, std::string_view fault) {
+  Require(condition, "it is damaged (", fault, "); install it again");
+}
+
+// Reads with bounds checks. A mapping would fault if the file shrank meanwhile.
+class BinaryFile {
+ public:
+  explicit BinaryFile(const std::string& path) {
+    std::error_code error;
+    const bool is_regular = std::filesystem::is_regular_file(path, error);
+    Require(!error, "it cannot be read (", error.message(), "); mend or remove it");
+    Require(is_regular, "it is not a regular file; remove it from the plugin folder");
+    stream_.open(path, std::ios::binary | std::ios::ate);
+    if (!stream_) {
+      Fail(GS_IO_ERROR, "it cannot be read (", std::strerror(errno), "); check its permissions");
+    }
+    size_ = static_cast<uint64_t>(stream_.tellg());
+  }
+
+  uint64_t size() const { return size_; }
+
+  void RequireInside(uint64_t offset, uint64_t bytes) const {
+    Require(offset <= size_ && bytes <= size_ - offset, "it is truncated (it has ", size_,
+            " bytes, and refers to ", bytes, " at offset ", offset, "); install it again");
+  }
+
+  template <typename T>
+  std::vector<T> Read(uint64_t offset, uint64_t count) {
+    RequireInside(offset, count * sizeof(T));
+    std::vector<T> items(count);
+    stream_.seekg(static_cast<std::streamoff>(offset));
+    stream_.read(reinterpret_cast<char*>(items.data()),
+                 static_cast<std::streamsize>(count * sizeof(T)));
+    RequireIntact(stream_.good(), "reading failed");
+    return items;
+  }
+
+  std::string ReadText(uint64_t offset, uint64_t bytes) {
+    const std::vector<char> text = Read<char>(offset, bytes);
+    return {text.begin(), text.end()};
+  }
+
+ private:
+  std::ifstream stream_;
+  uint64_t size_ = 0;
+};
+
+std::string MachineName(Elf64_Half machine) {
+  switch (machine) {
+    case EM_X86_64: return "x86-64";
+    case EM_AARCH64: return "AArch64";
+    case EM_RISCV: return "RISC-V";
+    case EM_PPC64: return "PowerPC64";
+    default: return StrCat("ELF machine ", machine);
+  }
+}
+
+Elf64_Ehdr ReadElfHeader(BinaryFile& file) {
+  const std::string magic = file.ReadText(0, std::min<uint64_t>(SELFMAG, file.size()));
+  Require(std::string_view(ELFMAG).starts_with(magic),
+          "it is not an ELF library; remove it, or build the plugin for Linux");
+  const Elf64_Ehdr header = file.Read<Elf64_Ehdr>(0, 1)[0];
+  const Elf64_Ehdr& own = __ehdr_start;
+  const std::string machine = MachineName(own.e_machine);
+  Require(header.e_ident[EI_CLASS] == own.e_ident[EI_CLASS] &&
+              header.e_ident[EI_DATA] == own.e_ident[EI_DATA],
+          "it was built for another word size or byte order; rebuild it for ", machine);
+  Require(header.e_machine == own.e_machine, "it was built for ", MachineName(header.e_machine),
+          "; rebuild it for ", machine);
+  Require(header.e_type == ET_DYN, "it is not a shared library; link it with -shared");
+  RequireIntact(header.e_phentsize == sizeof(Elf64_Phdr) &&
+                    (header.e_shnum == 0 || header.e_shentsize == sizeof(Elf64_Shdr)),
+                "its header gives wrong sizes");
+  return header;
+}
+
+std::optional<std::string> FindManifestNote(std::string_view notes, uint64_t alignment) {
+  constexpr std::string_view kOwner(GS_NOTE_OWNER, sizeof(GS_NOTE_OWNER));
+  const auto padded = [alignment](uint64_t n) { return (n + alignment - 1) & ~(alignment - 1); };
+  while (notes.size() >= sizeof(Elf64_Nhdr)) {
+    Elf64_Nhdr note;
+    std::memcpy(&note, notes.data(), sizeof(note));
+    const uint64_t start = padded(sizeof(note) + note.n_namesz);
+    RequireIntact(start + note.n_descsz <= notes.size(), "a note overruns its segment");
+    if (note.n_type == GS_NOTE_MANIFEST && notes.substr(sizeof(note), note.n_namesz) == kOwner) {
+      const std::string_view text = notes.substr(start, note.n_descsz);
+      return std::string(text.substr(0, text.find('\0')));
+    }
+    notes.remove_prefix(std::min<uint64_t>(notes.size(), padded(start + note.n_descsz)));
+  }
+  return std::nullopt;
+}
+
+std::string ReadManifestNote(BinaryFile& file, const std::vector<Elf64_Phdr>& segments) {
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    Require(segment.p_filesz <= kMaxNoteBytes, "its notes pass 1 MiB; shorten the manifest");
+    const std::string notes = file.ReadText(segment.p_offset, segment.p_filesz);
+    if (auto manifest = FindManifestNote(notes, segment.p_align == 8 ? 8 : 4)) return *manifest;
+  }
+  Fail(GS_INVALID_ARGUMENT,
+       "it has no Gearshift manifest; remove it from the plugin folder, or add GS_MANIFEST");
+}
+
+std::string ReadDynamicNames(BinaryFile& file, const Elf64_Ehdr& header) {
+  if (header.e_shnum == 0) return {};
+  const auto sections = file.Read<Elf64_Shdr>(header.e_shoff, header.e_shnum);
+  const auto is_name_table = [&](size_t index) {
+    return index < sections.size() && sections[index].sh_type == SHT_STRTAB;
+  };
+  // The section headers come last, so this finds a copy that got its length but not its end.
+  RequireIntact(is_name_table(header.e_shstrndx), "its section headers are blank");
+  const auto symbols = std::ranges::find(sections, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
+  RequireIntact(symbols != sections.end() && is_name_table(symbols->sh_link), "it has no symbols");
+  const Elf64_Shdr& names = sections[symbols->sh_link];
+  return file.ReadText(names.sh_offset, std::min(names.sh_size, kMaxNameTableBytes));
+}
+
+}  // namespace
+
+ElfContents ReadElfFile(const std::string& path) {
+  BinaryFile file(path);
+  const Elf64_Ehdr header = ReadElfHeader(file);
+  const auto segments = file.Read<Elf64_Phdr>(header.e_phoff, header.e_phnum);
+  for (const Elf64_Phdr& segment : segments) file.RequireInside(segment.p_offset, segment.p_filesz);
+  std::string dynamic_names = ReadDynamicNames(file, header);
+  return {ReadManifestNote(file, segments), std::move(dynamic_names)};
+}
+
+}  // namespace gs::framework

@@ -1,0 +1,22 @@
+// Looks inside a shared library without running any of it.
+#pragma once
+
+#include <string>
+
+namespace gs::framework {
+
+struct ElfContents {
+  // True if it imports or exports the symbol. A file without section headers names none.
+  bool Names(const std::string& symbol) const {
+    return dynamic_names.find(symbol + '\0') != std::string::npos;
+  }
+
+  std::string manifest;
+  std::string dynamic_names;
+};
+
+// Throws the reason, and what to do about it, unless the file is a whole library for this machine
+// with a manifest. The system's loader would die of SIGBUS on most truncated files.
+ElfContents ReadElfFile(const std::string& path);
+
+}  // namespace gs::framework

@@ -1,0 +1,81 @@
+// Opens a plugin's library, and checks that its code is what its manifest promised.
+#include "registry/library.hpp"
+
+#include <dlfcn.h>
+
+#include <boost/dll/shared_library.hpp>
+#include <span>
+
+#include "gearshift/cpp/error.hpp"
+#include "gearshift/step.h"
+#include "registry/elf_file.hpp"
+
+namespace gs::framework {
+namespace {
+
+template <typename... Parts>
+void RequireOfCode(bool condition, const Parts&... fault) {
+  if (!condition) Fail(GS_FAILED_PRECONDITION, fault..., "; mend and rebuild the plugin");
+}
+
+const gs_plugin* CallEntry(const std::string& path) {
+  // Lazy binding would end the process at a missing symbol, and so can unloading.
+  constexpr int kMode = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
+  boost::dll::shared_library library;
+  try {
+    // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): Boost passes the flags on.
+    library.load(path, static_cast<boost::dll::load_mode::type>(kMode));
+  } catch (const std::system_error& error) {
+    Fail(GS_FAILED_PRECONDITION,
+         "the system cannot load it; install what it lacks, or rebuild it: ", error.what());
+  }
+  RequireOfCode(library.has("gs_plugin_entry"), "it does not export gs_plugin_entry");
+  return library.get<decltype(gs_plugin_entry)>("gs_plugin_entry")(GS_ABI_VERSION);
+}
+
+void CheckOffers(const gs_plugin& code, const Manifest& manifest) {
+  RequireOfCode(code.offers != nullptr, "its code offers nothing");
+  for (const gs_offer& offer : std::span(code.offers, code.offer_count)) {
+    RequireOfCode(offer.name != nullptr && offer.interface_id != nullptr && offer.table != nullptr,
+                  "one of its offers holds NULL");
+    const auto declares = [&](const Feature& feature) {
+      return feature.name == offer.name && feature.interface == offer.interface_id;
+    };
+    RequireOfCode(std::ranges::any_of(manifest.features, declares), "its code offers ", offer.name,
+                  " (", offer.interface_id, "), which its manifest does not declare");
+  }
+  for (const Feature& feature : manifest.features) {
+    const void* table = FindTable(code, feature);
+    RequireOfCode(table != nullptr, "its manifest declares ", feature.name,
+                  ", which its code does not offer");
+    if (table == nullptr || feature.interface != GS_STEP_ID) continue;
+    const auto* step = static_cast<const gs_step*>(table);
+    RequireOfCode(GS_HAS(gs_step, step, run) && step->run != nullptr, "the step ", feature.name,
+                  " has no run function");
+  }
+}
+
+}  // namespace
+
+const gs_plugin& OpenLibrary(const PluginFile& file) {
+  if (ReadElfFile(file.path).manifest != file.manifest_text) {
+    Fail(GS_FAILED_PRECONDITION, "it was replaced after the host started; start again");
+  }
+  const gs_plugin* code = CallEntry(file.path);
+  if (code == nullptr) {
+    Fail(GS_FAILED_PRECONDITION, "it declines ABI ", GS_ABI_VERSION, "; rebuild it with this SDK");
+  }
+  RequireOfCode(GS_HAS(gs_plugin, code, destroy), "its gs_plugin has a struct_size of only ",
+                code->struct_size);
+  CheckOffers(*code, file.manifest);
+  return *code;
+}
+
+const void* FindTable(const gs_plugin& code, const Feature& feature) {
+  for (const gs_offer& offer : std::span(code.offers, code.offer_count)) {
+    if (feature.name == offer.name && feature.interface == offer.interface_id) return offer.table;
+  }
+  return nullptr;
+}
+
+}  // namespace gs::framework

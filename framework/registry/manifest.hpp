@@ -1,0 +1,40 @@
+// What a plugin says about itself. docs/plugins.md describes the JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "registry/version.hpp"
+#include "steps/options.hpp"
+
+namespace gs::framework {
+
+struct StepResult {
+  std::string name;
+  std::string help;
+};
+
+struct Feature {
+  std::string name;
+  Version version;
+  std::string interface;
+  std::string summary;
+  std::vector<Option> options;  // Its own, and then those of the sets that it includes.
+  std::vector<StepResult> results;
+};
+
+struct Manifest {
+  // Throws an error that names the faulty entry.
+  static Manifest Parse(std::string_view text);
+
+  std::string name;
+  std::string version;
+  std::string summary;
+  std::vector<Requirement> needs;
+  std::vector<Requirement> uses;
+  Strings cpu;
+  Strings sanitizers;
+  std::vector<Feature> features;
+};
+
+}  // namespace gs::framework

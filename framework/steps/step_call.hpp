@@ -1,0 +1,21 @@
+// One run of a step, through the C interface.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/json.hpp"
+#include "gearshift/step.h"
+
+namespace gs::framework {
+
+// What a step, or a pipeline, has to show. A failure leaves what was set before it.
+struct Outcome {
+  Json result = Json::object();
+  std::optional<std::string> summary;
+};
+
+// The options have passed CheckOptions.
+void CallStep(const gs_host& host, const gs_feature& step, const Json& options, Outcome& outcome);
+
+}  // namespace gs::framework

@@ -1,0 +1,36 @@
+/* Embedding: a program links libgearshift, makes a host, and then calls the same table as plugins
+ * do. Hosts share no state, so a process may have several. */
+#ifndef GEARSHIFT_EMBED_H
+#define GEARSHIFT_EMBED_H
+#include "gearshift/host.h"
+GS_EXTERN_C_BEGIN
+
+enum {
+  /* Search neither GEARSHIFT_PLUGIN_PATH nor the folder beside the library. */
+  GS_HOST_ONLY_GIVEN_FOLDERS = 1
+};
+
+typedef struct gs_host_options {
+  size_t struct_size;
+  const char* const* plugin_folders; /* Searched first, in this order. */
+  size_t plugin_folder_count;
+  uint32_t flags;
+  int32_t verbosity; /* Above 0 adds debug messages; below 0 leaves only errors. */
+
+  /* Optional. Takes the place of standard error, until the host is destroyed. [concurrent] */
+  void (*log)(void* context, gs_log_level level, const char* message);
+  void* log_context;
+} gs_host_options;
+
+/* Reads the manifests in the plugin folders and loads nothing. options may be NULL. The caller
+ * ends *out with gs_host_destroy. [concurrent] */
+GS_EXPORT gs_status* gs_host_create(const gs_host_options* options, const gs_host** out);
+
+/* Accepts NULL. Whatever was made through the host's features is ended by now. [serial] */
+GS_EXPORT void gs_host_destroy(const gs_host* host);
+
+/* Sets what is_cancelled returns from now on. Safe in a signal handler. [concurrent] */
+GS_EXPORT void gs_host_set_cancelled(const gs_host* host, int32_t cancelled);
+
+GS_EXTERN_C_END
+#endif
