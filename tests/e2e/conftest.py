@@ -1,0 +1,61 @@
+"""Fixtures for tests that use the built command as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Command:
+    """The gearshift command, run in a folder of the test's own."""
+
+    def __init__(self, program, folder):
+        self.program = program
+        self.folder = folder
+
+    def __call__(self, *arguments, status=0, timeout=300):
+        """Returns the finished process. Its exit status must be `status`, unless that is None."""
+        process = subprocess.run(
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
+        assert status in (None, process.returncode), (
+            f"exit status {process.returncode}\n{process.stdout[-4000:]}\n{process.stderr[-4000:]}"
+        )
+        return process
+
+    def json(self, *arguments, **options):
+        """Returns the result, which must be all that --json prints on standard output."""
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def refusal(self, *arguments):
+        """Returns the message of a command that must be refused as bad usage or bad input."""
+        return self(*arguments, status=2).stderr
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build_folder():
+    """build/, or the folder that GEARSHIFT_BUILD names."""
+    folder = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
+    if not (folder / "bin/gearshift").is_file():
+        pytest.fail(f"{folder} holds no bin/gearshift; run ./dev build", pytrace=False)
+    return folder
+
+
+@pytest.fixture
+def gearshift(build_folder, tmp_path, monkeypatch):
+    monkeypatch.delenv("GEARSHIFT_PLUGIN_PATH", raising=False)
+    return Command(build_folder / "bin/gearshift", tmp_path)
