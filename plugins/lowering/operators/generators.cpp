@@ -54,7 +54,7 @@ int64_t RangeLength(Node node) {
     const uint64_t steps = (distance(start, limit) - 1) / distance(0, delta);
     length = static_cast<double>(steps) + 1;
   } else {
-    length = std::ceil((double{limit} - double{start}) / double{delta});
+    length = std::ceil(double{limit - start} / delta);
   }
   Require(length <= static_cast<double>(kMaxTensorBytes), "the range from ", start, " to ", limit,
           " in steps of ", delta, " is too long");

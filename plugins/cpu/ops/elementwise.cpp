@@ -1,0 +1,222 @@
+// The element-wise kernels: each plans its broadcast and picks its loop once per shape.
+#include <cstring>
+
+#include "ops/kernels.hpp"
+#include "ops/loop_nest.hpp"
+#include "ops/loops.hpp"
+#include "ops/scalar.hpp"
+
+namespace gs::cpu::ops {
+namespace {
+
+struct ElementwisePlan {
+  TileLoop* loop;
+  LoopNest nest;
+};
+
+Operation OperationOf(Node node);
+
+class ElementwiseKernel {
+ public:
+  ElementwiseKernel(Node node, gs_device* device)
+      : operation_(OperationOf(node)),
+        set_(Device::From(device).instruction_set()),
+        operand_count_(operation_ == Operation::kCast ? 1
+                                                      : std::min(node.input_count(), kMaxOperands)),
+        first_type_(node.input(0).type),
+        second_type_(operation_ == Operation::kPow ? node.input(1).type : node.output(0).type) {
+    const bool all_float32 = operation_ == Operation::kWhere
+                                 ? second_type_ == GS_FLOAT32
+                                 : first_type_ == GS_FLOAT32 && (operation_ != Operation::kPow ||
+                                                                 second_type_ == GS_FLOAT32);
+    on_vectors_ = all_float32 && VectorLoop(set_, operation_) != nullptr;
+    const bool blame_second = operation_ == Operation::kPow && first_type_ != second_type_;
+    RequireSupport(Loop(operation_) != nullptr, "the CPU has no ", node.op(), " of ",
+                   TypeName(first_type_), blame_second ? " and " : "",
+                   blame_second ? TypeName(second_type_) : "");
+  }
+
+  const char* variant() const { return on_vectors_ ? NameOf(set_) : "plain"; }
+
+  ElementwisePlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    return PlanFor(launch, operand_count_);
+  }
+
+  void Run(const Launch& launch, const ElementwisePlan& plan) const {
+    Addresses addresses{Data<void>(launch.output(0))};
+    for (size_t i = 0; i < operand_count_; ++i) {
+      addresses.operands[i] = Data<void>(launch.input(i));
+    }
+    plan.nest.Run(Device::From(launch.device()), plan.loop, addresses);
+  }
+
+ protected:
+  Operation operation() const { return operation_; }
+  gs_type type() const { return first_type_; }
+
+  TileLoop* Loop(Operation operation) const {
+    return on_vectors_ ? VectorLoop(set_, operation)
+                       : PlainLoop(operation, first_type_, second_type_);
+  }
+
+  // Operands after the first `count` are single elements.
+  ElementwisePlan PlanFor(const Launch& launch, size_t count) const {
+    std::array<const gs_shape*, kMaxOperands> shapes{};
+    for (size_t i = 0; i < count; ++i) shapes[i] = &launch.input(i).shape;
+    return {Loop(operation_),
+            LoopNest::Broadcasting(launch.output(0).shape, std::span(shapes).first(count))};
+  }
+
+ private:
+  Operation operation_;
+  InstructionSet set_;
+  bool on_vectors_;
+  size_t operand_count_;
+  gs_type first_type_;
+  gs_type second_type_;
+};
+
+// Div and Mod. No integer would be the right result of dividing by zero.
+struct DivisionKernel : ElementwiseKernel {
+  using ElementwiseKernel::ElementwiseKernel;
+
+  void Run(const Launch& launch, const ElementwisePlan& plan) const {
+    const bool has_zero = WithType(Integers{}, type(), [&]<typename T>(T zero) {
+      const std::span<T> divisors = Elements<T>(launch.input(1));
+      return std::find(divisors.begin(), divisors.end(), zero) != divisors.end();
+    });
+    Require(!has_zero, "an integer is divided by zero");
+    ElementwiseKernel::Run(launch, plan);
+  }
+};
+
+// Max, Min, Sum and Mean. Inputs after the first two are folded into the output one by one.
+class VariadicKernel : public ElementwiseKernel {
+ public:
+  VariadicKernel(Node node, gs_device* device)
+      : ElementwiseKernel(node, device), averages_(node.op() == "Mean") {}
+
+  ElementwisePlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    if (launch.input_count() > 1) return PlanFor(launch, 2);
+    return {CopyLoop(type()), PlanFor(launch, 1).nest};
+  }
+
+  void Run(const Launch& launch, const ElementwisePlan& plan) const {
+    ElementwiseKernel::Run(launch, plan);
+    for (size_t i = 2; i < launch.input_count(); ++i) FoldIn(launch, operation(), launch.input(i));
+    if (!averages_) return;
+    WithType(TypeList<float, double>{}, type(), [&]<typename T>(T) {
+      const auto count = static_cast<T>(launch.input_count());
+      FoldIn(launch, Operation::kDiv, MakeTensor(type(), {}, &count));
+    });
+  }
+
+ private:
+  void FoldIn(const Launch& launch, Operation step, const gs_tensor& operand) const {
+    const gs_tensor& output = launch.output(0);
+    LoopNest::Broadcasting(output.shape, std::array{&output.shape, &operand.shape})
+        .Run(Device::From(launch.device()), Loop(step),
+             {Data<void>(output), {Data<void>(output), Data<void>(operand)}});
+  }
+
+  bool averages_;
+};
+
+class ClipKernel : public ElementwiseKernel {
+ public:
+  ClipKernel(Node node, gs_device* device) : ElementwiseKernel(node, device) {
+    WithType(Numbers{}, type(), [&]<typename T>(T) {
+      const auto store = [&](const char* attribute, T otherwise, uint64_t& bound) {
+        const T value = node.Has(attribute) ? Convert<T>(node.Float(attribute, 0)) : otherwise;
+        std::memcpy(&bound, &value, sizeof(T));
+      };
+      store("min", std::numeric_limits<T>::lowest(), low_);
+      store("max", std::numeric_limits<T>::max(), high_);
+    });
+  }
+
+  ElementwisePlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    return PlanFor(launch, 1);
+  }
+
+  void Run(const Launch& launch, const ElementwisePlan& plan) const {
+    const auto bound = [&](size_t input, const uint64_t& otherwise) {
+      return launch.HasInput(input) ? Data<void>(launch.input(input))
+                                    : const_cast<uint64_t*>(&otherwise);
+    };
+    plan.nest.Run(Device::From(launch.device()), plan.loop,
+                  {Data<void>(launch.output(0)),
+                   {Data<void>(launch.input(0)), bound(1, low_), bound(2, high_)}});
+  }
+
+ private:
+  // Elements of the input's type, for a bound that is not an input.
+  uint64_t low_ = 0;
+  uint64_t high_ = 0;
+};
+
+struct ElementwiseEntry {
+  const char* op;
+  Operation operation;
+  void (OperatorSet::*add)(const char*, const char*,
+                           const char*) = &OperatorSet::AddKernel<ElementwiseKernel>;
+};
+
+constexpr ElementwiseEntry kElementwiseEntries[] = {
+    {"Abs", Operation::kAbs},
+    {"Neg", Operation::kNeg},
+    {"Relu", Operation::kRelu},
+    {"Sigmoid", Operation::kSigmoid},
+    {"Tanh", Operation::kTanh},
+    {"Erf", Operation::kErf},
+    {"Exp", Operation::kExp},
+    {"Log", Operation::kLog},
+    {"Sqrt", Operation::kSqrt},
+    {"Reciprocal", Operation::kReciprocal},
+    {"Sin", Operation::kSin},
+    {"Cos", Operation::kCos},
+    {"Floor", Operation::kFloor},
+    {"Ceil", Operation::kCeil},
+    {"Gelu", Operation::kGelu},
+    {"IsNaN", Operation::kIsNaN},
+    {"Not", Operation::kNot},
+    {"Cast", Operation::kCast},
+    {"CastLike", Operation::kCast},
+    {"Add", Operation::kAdd},
+    {"Sub", Operation::kSub},
+    {"Mul", Operation::kMul},
+    {"Pow", Operation::kPow},
+    {"Equal", Operation::kEqual},
+    {"Greater", Operation::kGreater},
+    {"GreaterOrEqual", Operation::kGreaterOrEqual},
+    {"Less", Operation::kLess},
+    {"LessOrEqual", Operation::kLessOrEqual},
+    {"And", Operation::kAnd},
+    {"Or", Operation::kOr},
+    {"Xor", Operation::kXor},
+    {"Where", Operation::kWhere},
+    {"Div", Operation::kDiv, &OperatorSet::AddKernel<DivisionKernel>},
+    {"Mod", Operation::kMod, &OperatorSet::AddKernel<DivisionKernel>},
+    {"Max", Operation::kMax, &OperatorSet::AddKernel<VariadicKernel>},
+    {"Min", Operation::kMin, &OperatorSet::AddKernel<VariadicKernel>},
+    {"Sum", Operation::kAdd, &OperatorSet::AddKernel<VariadicKernel>},
+    {"Mean", Operation::kAdd, &OperatorSet::AddKernel<VariadicKernel>},
+    {"Clip", Operation::kClip, &OperatorSet::AddKernel<ClipKernel>},
+};
+
+Operation OperationOf(Node node) {
+  if (node.op() == "Gelu" && node.String("approximate", "") == "tanh") return Operation::kGeluTanh;
+  if (node.op() == "Mod" && node.Int("fmod", 0) != 0) return Operation::kFmod;
+  for (const ElementwiseEntry& entry : kElementwiseEntries) {
+    if (node.op() == entry.op) return entry.operation;
+  }
+  Fail(GS_UNSUPPORTED, node.op(), " is not an element-wise operator");
+}
+
+}  // namespace
+
+void AddElementwiseKernels(OperatorSet& set) {
+  for (const ElementwiseEntry& entry : kElementwiseEntries) (set.*entry.add)("cpu", "", entry.op);
+}
+
+}  // namespace gs::cpu::ops

@@ -1,0 +1,38 @@
+// Finds the loop that computes a tile. Each function returns null for what it does not cover.
+#pragma once
+
+#include <cstdint>
+
+#include "gearshift/tensor.h"
+#include "ops/tile.hpp"
+#include "simd/instruction_set.hpp"
+
+namespace gs::cpu::ops {
+
+// clang-format off
+enum class Operation : uint8_t {
+  kAbs, kNeg, kRelu, kSigmoid, kTanh, kErf, kExp, kLog, kSqrt, kReciprocal, kSin, kCos, kFloor,
+  kCeil, kGelu, kGeluTanh, kIsNaN, kNot, kCast,
+  kAdd, kSub, kMul, kDiv, kPow, kMod, kFmod, kMax, kMin,
+  kEqual, kGreater, kGreaterOrEqual, kLess, kLessOrEqual, kAnd, kOr, kXor,
+  kWhere, kClip,
+};
+// clang-format on
+
+// For operands of float32, after the condition of a Where.
+TileLoop* VectorLoop(InstructionSet set, Operation operation);
+
+// For the other types. `second` matters to Pow, Where and Cast: it is the type of the exponent, of
+// the choices and of the output.
+TileLoop* PlainLoop(Operation operation, gs_type first, gs_type second);
+
+TileLoop* CastLoop(gs_type from, gs_type to);
+
+// Copies operand 0, with any strides.
+TileLoop* CopyLoop(gs_type type);
+
+// These fold dense float32 elements into the totals in operand 0.
+enum class Accumulation : uint8_t { kSum, kSumOfSquares, kMax, kMin };
+TileLoop* VectorAccumulateLoop(InstructionSet set, Accumulation accumulation);
+
+}  // namespace gs::cpu::ops

@@ -1,0 +1,183 @@
+// The element-wise loops of integers, bools and float64, which models use for masks and indices.
+#include <functional>
+#include <numbers>
+
+#include "ops/loops.hpp"
+#include "ops/map_elements.hpp"
+#include "ops/scalar.hpp"
+
+namespace gs::cpu::ops {
+namespace {
+
+// All that the vector loops do not cover.
+using PlainNumbers = Integers::And<double>;
+
+template <typename T>
+T Negated(T x) {
+  return static_cast<T>(-Wrapping(x));
+}
+
+template <typename T>
+T AbsoluteValue(T x) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::abs(x);
+  } else {
+    return std::cmp_less(x, 0) ? Negated(x) : x;
+  }
+}
+
+// The kernel has made sure that no integer divisor is 0. Dividing the lowest by -1 would trap.
+template <typename T>
+T Quotient(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    if (std::cmp_equal(b, -1)) return Negated(a);
+  }
+  return static_cast<T>(a / b);
+}
+
+// Has the sign of a.
+template <typename T>
+T Remainder(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return std::cmp_equal(b, -1) ? 0 : static_cast<T>(a % b);
+  } else {
+    return std::fmod(a, b);
+  }
+}
+
+// Has the sign of b.
+template <typename T>
+T Modulus(T a, T b) {
+  const T rest = Remainder(a, b);
+  const bool signs_differ = rest != 0 && std::cmp_less(rest, 0) != std::cmp_less(b, 0);
+  return signs_differ ? static_cast<T>(rest + b) : rest;
+}
+
+struct Raised {
+  template <typename T, typename Exponent>
+  T operator()(T base, Exponent exponent) const {
+    if constexpr (std::is_integral_v<T> && std::is_integral_v<Exponent>) {
+      // By squaring, since a double would round large results.
+      if (std::cmp_greater_equal(exponent, 0)) {
+        auto power = Wrapping(T{1});
+        for (auto factor = Wrapping(base); exponent != 0; exponent /= 2, factor *= factor) {
+          if (exponent % 2 != 0) power *= factor;
+        }
+        return static_cast<T>(power);
+      }
+    }
+    return Convert<T>(std::pow(static_cast<double>(base), static_cast<double>(exponent)));
+  }
+};
+
+TileLoop* PowerLoop(gs_type base, gs_type exponent) {
+  using Bases = TypeList<float, double, int32_t, int64_t>;
+  return WithType(Bases{}, base, [=]<typename T>(T) {
+    return WithType(Bases::And<uint32_t, uint64_t>{}, exponent,
+                    []<typename Exponent>(Exponent) { return &MapElements<Raised, T, Exponent>; });
+  });
+}
+
+template <typename List, typename Function>
+TileLoop* UnaryLoop(gs_type type, Function /*function*/) {
+  return WithType(List{}, type, []<typename T>(T) { return &MapElements<Function, T>; });
+}
+
+template <typename List = PlainNumbers, typename Function>
+TileLoop* BinaryLoop(gs_type type, Function /*function*/) {
+  return WithType(List{}, type, []<typename T>(T) { return &MapElements<Function, T, T>; });
+}
+
+template <typename Function>
+TileLoop* WrappingLoop(gs_type type, Function /*function*/) {
+  return BinaryLoop(type, []<typename T>(T a, T b) {
+    return static_cast<T>(Function{}(Wrapping(a), Wrapping(b)));
+  });
+}
+
+TileLoop* ClipLoop(gs_type type) {
+  const auto clip = [](auto x, auto low, auto high) { return Smaller(Larger(x, low), high); };
+  return WithType(PlainNumbers{}, type,
+                  []<typename T>(T) { return &MapElements<decltype(clip), T, T, T>; });
+}
+
+TileLoop* WhereLoop(gs_type type) {
+  const auto choose = [](uint8_t condition, auto yes, auto no) { return condition ? yes : no; };
+  return WithElementBits(type, []<typename Bits>(Bits) {
+    return &MapElements<decltype(choose), uint8_t, Bits, Bits>;
+  });
+}
+
+double GeluTanhOf(double x) {
+  constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * (1 + std::tanh(kSlope * (x + 0.044715 * x * x * x))) / 2;
+}
+
+TileLoop* Float64Loop(Operation operation) {
+  const auto loop = []<typename Function>(Function) { return &MapElements<Function, double>; };
+  using enum Operation;
+  switch (operation) {
+    case kSigmoid: return loop([](double x) { return 1 / (1 + std::exp(-x)); });
+    case kTanh: return loop([](double x) { return std::tanh(x); });
+    case kErf: return loop([](double x) { return std::erf(x); });
+    case kExp: return loop([](double x) { return std::exp(x); });
+    case kLog: return loop([](double x) { return std::log(x); });
+    case kSqrt: return loop([](double x) { return std::sqrt(x); });
+    case kReciprocal: return loop([](double x) { return 1 / x; });
+    case kSin: return loop([](double x) { return std::sin(x); });
+    case kCos: return loop([](double x) { return std::cos(x); });
+    case kFloor: return loop([](double x) { return std::floor(x); });
+    case kCeil: return loop([](double x) { return std::ceil(x); });
+    case kGelu: return loop([](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
+    case kGeluTanh: return loop([](double x) { return GeluTanhOf(x); });
+    case kIsNaN: return loop([](double x) { return std::isnan(x); });
+    default: return nullptr;
+  }
+}
+
+TileLoop* BoolLoop(Operation operation) {
+  const auto loop = []<typename Function>(Function) {
+    return &MapElements<Function, uint8_t, uint8_t>;
+  };
+  using enum Operation;
+  switch (operation) {
+    case kNot: return MapElements<std::logical_not<>, uint8_t>;
+    case kAnd: return loop(std::logical_and<>{});
+    case kOr: return loop(std::logical_or<>{});
+    case kXor: return loop(std::not_equal_to<bool>{});
+    case kEqual: return loop(std::equal_to<bool>{});
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+TileLoop* PlainLoop(Operation operation, gs_type first, gs_type second) {
+  using enum Operation;
+  if (operation == kCast) return CastLoop(first, second);
+  if (operation == kWhere) return WhereLoop(second);
+  if (first == GS_BOOL) return BoolLoop(operation);
+  switch (operation) {
+    case kAbs: return UnaryLoop<PlainNumbers>(first, [](auto x) { return AbsoluteValue(x); });
+    case kNeg: return UnaryLoop<PlainNumbers>(first, [](auto x) { return Negated(x); });
+    case kRelu: return UnaryLoop<PlainNumbers>(first, [](auto x) { return Larger(x, {}); });
+    case kAdd: return WrappingLoop(first, std::plus<>{});
+    case kSub: return WrappingLoop(first, std::minus<>{});
+    case kMul: return WrappingLoop(first, std::multiplies<>{});
+    case kDiv: return BinaryLoop(first, [](auto a, auto b) { return Quotient(a, b); });
+    case kMod: return BinaryLoop<Integers>(first, [](auto a, auto b) { return Modulus(a, b); });
+    case kFmod: return BinaryLoop<Numbers>(first, [](auto a, auto b) { return Remainder(a, b); });
+    case kPow: return PowerLoop(first, second);
+    case kMax: return BinaryLoop(first, [](auto a, auto b) { return Larger(a, b); });
+    case kMin: return BinaryLoop(first, [](auto a, auto b) { return Smaller(a, b); });
+    case kEqual: return BinaryLoop(first, std::equal_to<>{});
+    case kGreater: return BinaryLoop(first, std::greater<>{});
+    case kGreaterOrEqual: return BinaryLoop(first, std::greater_equal<>{});
+    case kLess: return BinaryLoop(first, std::less<>{});
+    case kLessOrEqual: return BinaryLoop(first, std::less_equal<>{});
+    case kClip: return ClipLoop(first);
+    default: return first == GS_FLOAT64 ? Float64Loop(operation) : nullptr;
+  }
+}
+
+}  // namespace gs::cpu::ops
