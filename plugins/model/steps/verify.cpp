@@ -38,7 +38,9 @@ std::vector<std::string> DataSetsOfCase(const std::string& folder) {
   }
   Require(IsFile(ModelOfCase(folder)), folder, ": it holds no model.onnx");
   Require(!paths.empty(), folder, ": it holds no test_data_set_0, so there is nothing to compare");
-  std::ranges::stable_sort(paths, {}, &std::string::size);  // 9 before 10.
+  // Shorter names first, so that 9 comes before 10.
+  std::ranges::sort(paths, {},
+                    [](const std::string& path) { return std::pair(path.size(), path); });
   return paths;
 }
 
