@@ -6,8 +6,13 @@ gearshift_builtin_plugin(cpu
     backend/machine.cpp
     backend/memory.cpp
     backend/thread_pool.cpp
+    gemm/gemm.cpp
     simd/instruction_set.cpp
-    tuned/kernels.cpp
+    tuned/attention.cpp
+    tuned/linear.cpp
+    tuned/matmul.cpp
+    tuned/norm.cpp
+    tuned/softmax.cpp
   LIBRARIES hwy::hwy Threads::Threads)
 
 # Highway builds the sets in simd/instruction_set.hpp and no others, and its baseline is the scalar
@@ -26,5 +31,7 @@ function(gearshift_simd_sources target)
     SKIP_UNITY_BUILD_INCLUSION ON
     COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off")
 endfunction()
+
+gearshift_simd_sources(cpu_core gemm/routines.cpp tuned/rows.cpp)
 
 add_subdirectory(ops)

@@ -7,12 +7,10 @@
 #include "backend/machine.hpp"
 #include "backend/thread_pool.hpp"
 #include "gearshift/cpu.h"
+#include "interval.hpp"
 #include "simd/instruction_set.hpp"
 
 namespace gs::cpu {
-
-constexpr size_t DivideUp(size_t count, size_t divisor) { return (count + divisor - 1) / divisor; }
-constexpr size_t RoundUp(size_t count, size_t unit) { return DivideUp(count, unit) * unit; }
 
 class Device : public gs_cpu_device {
  public:
@@ -41,6 +39,13 @@ class Device : public gs_cpu_device {
     pool_.Run(item_count, call, const_cast<Body*>(&body));
   }
 
+  // The same, but on the calling thread alone unless the work is worth sharing.
+  template <typename Body>
+  void ParallelForIf(bool worth_sharing, size_t item_count, const Body& body) {
+    if (worth_sharing) return ParallelFor(item_count, body);
+    for (size_t item = 0; item < item_count; ++item) body(item, size_t{0});
+  }
+
   // Calls body(begin, end) for ranges that together cover [0, count). A grain is as many as are
   // worth another thread's while, which is a few microseconds of work. Ranges start at multiples
   // of it, and fewer than two grains stay on the calling thread.
@@ -49,10 +54,10 @@ class Device : public gs_cpu_device {
     if (count == 0) return;
     if (thread_count == 1 || count / 2 < grain) return body(size_t{0}, count);
     grain = std::max<size_t>(grain, 1);
-    const size_t grains = DivideUp(count, grain);
-    const size_t ranges = std::min(grains, thread_count * kItemsPerThread);
-    ParallelFor(ranges, [&](size_t range, size_t /*thread*/) {
-      body(grains * range / ranges * grain, std::min(count, grains * (range + 1) / ranges * grain));
+    const size_t ranges = std::min(DivideUp(count, grain), thread_count * kItemsPerThread);
+    ParallelFor(ranges, [&](size_t index, size_t /*thread*/) {
+      const Interval range = PartOf(count, grain, index, ranges);
+      body(range.begin, range.end);
     });
   }
 

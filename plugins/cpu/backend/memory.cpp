@@ -7,8 +7,9 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "device.hpp"
+#include "gearshift/backend.h"
 #include "gearshift/cpp/tensor.hpp"
+#include "interval.hpp"
 
 namespace gs::cpu {
 namespace {

@@ -5,6 +5,18 @@
 
 namespace gs::cpu {
 
-void AddTunedKernels(OperatorSet& set);
+void AddAttentionKernel(OperatorSet& set);
+void AddLinearKernel(OperatorSet& set);
+void AddMatMulKernels(OperatorSet& set);
+void AddNormKernels(OperatorSet& set);
+void AddSoftmaxKernels(OperatorSet& set);
+
+inline void AddTunedKernels(OperatorSet& set) {
+  AddAttentionKernel(set);
+  AddLinearKernel(set);
+  AddMatMulKernels(set);
+  AddNormKernels(set);
+  AddSoftmaxKernels(set);
+}
 
 }  // namespace gs::cpu

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <deque>
+#include <memory>
 
 namespace gs::cpu::test {
 namespace {
@@ -70,7 +71,8 @@ class GuardedMemory {
 // One run of a call, from the claim to the outputs.
 class Trial {
  public:
-  Trial(Device& device, const KernelCall& call, Edge edge) : call_(call), memory_(edge) {
+  Trial(const gs_operators& table, Device& device, const KernelCall& call, Edge edge)
+      : call_(call), memory_(edge) {
     for (const HostTensor& input : call.inputs) inputs_.push_back(AddTensor(input));
     for (const HostTensor& output : call.outputs) outputs_.push_back(AddTensor(output));
     for (const auto& [name, value] : call.attributes) {
@@ -81,18 +83,23 @@ class Trial {
              outputs_.size(),     attributes_.data(), attributes_.size(), "tested",
              call.domain.c_str(), call.op.c_str(),    call.opset};
     launch_ = {.struct_size = sizeof(gs_launch), .node = &node_, .device = device.handle()};
-  }
 
-  std::vector<HostTensor> Run(const gs_operators& table) {
-    const gs_kernel& kernel = Claim(table);
-    for (size_t i = 0; i < inputs_.size(); ++i) Place(kernel, i);
-    size_t output_bytes = 0;
+    kernel_ = &Claim(table);
+    for (size_t i = 0; i < inputs_.size(); ++i) Place(*kernel_, i);
     for (gs_tensor* output : outputs_) {
       if (output == nullptr) continue;
       output->memory = memory_.Allocate(ByteSize(*output));
-      output_bytes += ByteSize(*output);
+      has_work_ = has_work_ || ByteSize(*output) > 0;
     }
-    if (output_bytes > 0) PrepareAndLaunch(kernel);
+    if (has_work_) Prepare();
+  }
+
+  void Launch() const {
+    if (has_work_) Check(kernel_->launch(&launch_));
+  }
+
+  std::vector<HostTensor> Run() const {
+    Launch();
     memory_.CheckFiller();
 
     std::vector<HostTensor> results = call_.outputs;
@@ -157,13 +164,12 @@ class Trial {
     inputs_[i]->memory = target;
   }
 
-  void PrepareAndLaunch(const gs_kernel& kernel) {
-    std::vector<std::max_align_t> plan(DivideUp(kernel.plan_bytes, sizeof(std::max_align_t)));
-    size_t workspace_bytes = 0;
-    if (kernel.prepare != nullptr) Check(kernel.prepare(&launch_, plan.data(), &workspace_bytes));
-    launch_.plan = plan.data();
-    launch_.workspace = memory_.AllocateAligned(workspace_bytes);
-    Check(kernel.launch(&launch_));
+  void Prepare() {
+    plan_.resize(DivideUp(kernel_->plan_bytes, sizeof(std::max_align_t)));
+    size_t bytes = 0;
+    if (kernel_->prepare != nullptr) Check(kernel_->prepare(&launch_, plan_.data(), &bytes));
+    launch_.plan = plan_.data();
+    launch_.workspace = memory_.AllocateAligned(bytes);
   }
 
   const KernelCall& call_;
@@ -173,6 +179,9 @@ class Trial {
   std::vector<gs_tensor*> outputs_;
   std::vector<gs_attribute> attributes_;
   std::vector<std::max_align_t> parameters_;
+  std::vector<std::max_align_t> plan_;
+  const gs_kernel* kernel_ = nullptr;
+  bool has_work_ = false;
   gs_node node_{};
   gs_launch launch_{};
 };
@@ -183,14 +192,26 @@ HostTensor HostTensor::Blank(gs_type type, const Sizes& sizes) {
   return {type, sizes, std::vector<std::byte>(ByteSize(type, MakeShape(sizes)))};
 }
 
+HostTensor RandomTensor(const Sizes& sizes, std::mt19937& engine) {
+  std::vector<float> values(ElementCount(MakeShape(sizes)));
+  std::uniform_real_distribution<float> uniform(-1, 1);
+  for (float& value : values) value = uniform(engine);
+  return HostTensor::Of(sizes, values);
+}
+
 std::vector<HostTensor> RunKernel(const gs_operators& table, Device& device,
                                   const KernelCall& call) {
-  std::vector<HostTensor> outputs = Trial(device, call, Edge::kEnd).Run(table);
-  const std::vector<HostTensor> again = Trial(device, call, Edge::kStart).Run(table);
+  std::vector<HostTensor> outputs = Trial(table, device, call, Edge::kEnd).Run();
+  const std::vector<HostTensor> again = Trial(table, device, call, Edge::kStart).Run();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].bytes != again[i].bytes) Fail(GS_FAILED, "output ", i, " differs between runs");
   }
   return outputs;
+}
+
+std::function<void()> BindKernel(const gs_operators& table, Device& device,
+                                 const KernelCall& call) {
+  return [trial = std::make_shared<Trial>(table, device, call, Edge::kStart)] { trial->Launch(); };
 }
 
 const std::vector<Device*>& TestDevices() {

@@ -12,7 +12,9 @@
 
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <map>
+#include <random>
 #include <string>
 #include <variant>
 #include <vector>
@@ -50,6 +52,9 @@ struct HostTensor {
   }
 };
 
+// Floats that are uniform in [-1, 1].
+HostTensor RandomTensor(const Sizes& sizes, std::mt19937& engine);
+
 using AttributeValue =
     std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>, HostTensor>;
 
@@ -68,6 +73,9 @@ struct KernelCall {
 // or gives different bytes the second time, as it does if it reads memory that it has not written.
 std::vector<HostTensor> RunKernel(const gs_operators& table, Device& device,
                                   const KernelCall& call);
+
+// Returns the launch alone, for timing. call and device outlive it.
+std::function<void()> BindKernel(const gs_operators& table, Device& device, const KernelCall& call);
 
 // Every available instruction set, with 1, 2 and 3 threads.
 const std::vector<Device*>& TestDevices();

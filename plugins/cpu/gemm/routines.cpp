@@ -1,0 +1,175 @@
+// Computes one block of a matrix product, tile by tile, on each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "gemm/routines.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "gemm/copy-inl.h"
+#include "gemm/gemm.hpp"
+#include "gemm/tile-inl.h"
+#include "simd/dispatch.hpp"
+#include "simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gs::cpu::HWY_NAMESPACE {
+namespace {
+
+// Where a tile lies in C.
+struct TilePlace {
+  size_t row;
+  size_t rows;
+  size_t column;
+  size_t columns;
+};
+
+template <Activation kActivation>
+HWY_INLINE Floats Activate(Floats x) {
+  if constexpr (kActivation == Activation::kRelu) return Relu(x);
+  if constexpr (kActivation == Activation::kGelu) return Gelu(x);
+  if constexpr (kActivation == Activation::kGeluTanh) return GeluTanh(x);
+  return x;
+}
+
+template <Activation kActivation>
+void FinishTile(const GemmOperands& operands, const Tile& tile, TilePlace place) {
+  // Copies, since the compiler must assume that a vector store changes anything in memory.
+  const Epilogue epilogue = operands.epilogue;
+  const MatrixView sums{tile.sums, tile.sums_stride};
+  const size_t c_stride = operands.c_stride;
+  float* const c = operands.c + place.row * c_stride + place.column;
+
+  ForEachVector(place.columns, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    const size_t column = place.column + first;
+    const Floats bias =
+        epilogue.bias != nullptr ? LoadFirst(epilogue.bias + column, lanes) : hn::Zero(kFloats);
+    for (size_t row = 0; row < place.rows; ++row) {
+      Floats result = Activate<kActivation>(
+          hn::MulAdd(LoadFloats(sums.At(row, first)), Splat(epilogue.scale), bias));
+      if (epilogue.addend.data != nullptr) {
+        const float* from = epilogue.addend.At(place.row + row, column);
+        const Floats addend =
+            epilogue.addend.column_stride == 0 ? Splat(*from) : LoadFirst(from, lanes);
+        result = hn::MulAdd(addend, Splat(epilogue.addend_scale), result);
+      }
+      StoreFirst(result, c + row * c_stride + first, lanes);
+    }
+  });
+}
+
+HWY_INLINE void FinishTile(const GemmOperands& operands, const Tile& tile, TilePlace place) {
+  switch (operands.epilogue.activation) {
+    case Activation::kNone: return FinishTile<Activation::kNone>(operands, tile, place);
+    case Activation::kRelu: return FinishTile<Activation::kRelu>(operands, tile, place);
+    case Activation::kGelu: return FinishTile<Activation::kGelu>(operands, tile, place);
+    case Activation::kGeluTanh: return FinishTile<Activation::kGeluTanh>(operands, tile, place);
+  }
+}
+
+HWY_INLINE void PrefetchTile(MatrixView matrix, TilePlace place) {
+  for (size_t row = 0; row < place.rows; ++row) {
+    const float* from = matrix.At(place.row + row, place.column);
+    for (size_t column = 0; column < kPanelColumns; column += kCacheLineBytes / sizeof(float)) {
+      __builtin_prefetch(from + column);
+    }
+  }
+}
+
+// What one pass reads of one panel.
+struct Piece {
+  const float* data;
+  size_t first_step;
+  size_t depth;
+  size_t column;
+  size_t columns;
+
+  size_t vectors() const { return DivideUp(columns, kLanes); }
+};
+
+HWY_INLINE Piece PieceAt(const float* packed, const GemmBlock& block, size_t step, size_t column) {
+  const size_t columns = std::min(kPanelColumns, block.sizes.columns - column);
+  return {packed + column * block.sizes.depth + step * RoundUp(columns, kLanes), step,
+          std::min(block.depth_block, block.sizes.depth - step), column, columns};
+}
+
+// The piece that this thread will most likely read next, in this block or the one after it.
+HWY_INLINE Piece PieceAfter(const float* packed, const GemmBlock& block, const Piece& piece) {
+  const size_t column = piece.column + piece.columns;
+  const size_t step = piece.first_step + piece.depth;
+  if (column < block.columns.end) return PieceAt(packed, block, piece.first_step, column);
+  if (step < block.sizes.depth) return PieceAt(packed, block, step, block.columns.begin);
+  if (column < block.sizes.columns) return PieceAt(packed, block, 0, column);
+  return block.rows.end < block.sizes.rows ? PieceAt(packed, block, 0, 0) : Piece{};
+}
+
+HWY_INLINE void MultiplyPiece(const GemmOperands& operands, const GemmBlock& block,
+                              const Piece& piece, ReadAhead read_ahead) {
+  const Epilogue& epilogue = operands.epilogue;
+  const bool finishes =
+      piece.first_step + piece.depth == block.sizes.depth &&
+      (epilogue.scale != 1 || epilogue.bias != nullptr ||
+       epilogue.activation != Activation::kNone || epilogue.addend.data != nullptr);
+  // The loop stores whole vectors, so a ragged tile is summed on the side.
+  const bool ragged = piece.columns % kLanes != 0;
+  HWY_ALIGN float spare[kTileRows * kPanelColumns];
+
+  // Tiles are nearly equal in height, because a short one could not keep the multipliers busy.
+  const size_t tiles = DivideUp(block.rows.size(), kTileRows);
+  const size_t height = block.rows.size() / tiles;
+  const size_t taller_tiles = block.rows.size() % tiles;
+  TilePlace place{block.rows.begin, 0, piece.column, piece.columns};
+  for (size_t index = 0; index < tiles; ++index, place.row += place.rows) {
+    place.rows = height + (index < taller_tiles ? 1 : 0);
+    float* c = operands.c + place.row * operands.c_stride + place.column;
+    const Tile tile{.a = operands.a + place.row * operands.a_stride + piece.first_step,
+                    .a_stride = operands.a_stride,
+                    .b = piece.data,
+                    .depth = piece.depth,
+                    .sums = ragged ? spare : c,
+                    .sums_stride = ragged ? kPanelColumns : operands.c_stride,
+                    .resume = piece.first_step > 0};
+    if (block.read_ahead) {
+      PrefetchTile({operands.c, operands.c_stride}, {place.row + (tile.resume ? place.rows : 0),
+                                                     place.rows, place.column, place.columns});
+      if (finishes && epilogue.addend.data != nullptr) PrefetchTile(epilogue.addend, place);
+    }
+    if (ragged && tile.resume) {
+      CopyMatrix({c, operands.c_stride}, place.rows, place.columns, spare, kPanelColumns);
+    }
+    MultiplyTile(place.rows, piece.vectors(), tile, read_ahead);
+    if (finishes) {
+      FinishTile(operands, tile, place);
+    } else if (ragged) {
+      FinishTile({.c = operands.c, .c_stride = operands.c_stride}, tile, place);
+    }
+  }
+}
+
+void MultiplyBlock(const GemmOperands& operands, const GemmBlock& block) {
+  const size_t tiles = DivideUp(block.rows.size(), kTileRows);
+  size_t step = 0;
+  do {  // Even with no depth, one pass writes the epilogue of zero.
+    for (size_t column = block.columns.begin; column < block.columns.end; column += kPanelColumns) {
+      const Piece piece = PieceAt(operands.packed_b, block, step, column);
+      const Piece next = block.read_ahead ? PieceAfter(operands.packed_b, block, piece) : Piece{};
+      MultiplyPiece(operands, block, piece,
+                    ReadAhead(next.data, next.depth * next.vectors() * kLanes,
+                              piece.depth / kStepsPerRound * tiles));
+    }
+    step += block.depth_block;
+  } while (step < block.sizes.depth);
+}
+
+constexpr GemmRoutines kGemmRoutines = {kLanes, kTileRows, kPanelColumns, CopyMatrix,
+                                        MultiplyBlock};
+
+}  // namespace
+}  // namespace gs::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gs::cpu {
+
+const GemmRoutines& GemmRoutinesFor(InstructionSet set) { return *GS_DISPATCH(set, kGemmRoutines); }
+
+}  // namespace gs::cpu
+#endif

@@ -1,0 +1,26 @@
+// Arithmetic for cutting work into parts.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+namespace gs::cpu {
+
+constexpr size_t DivideUp(size_t count, size_t divisor) { return (count + divisor - 1) / divisor; }
+constexpr size_t RoundUp(size_t count, size_t unit) { return DivideUp(count, unit) * unit; }
+
+struct Interval {
+  size_t begin;
+  size_t end;
+
+  constexpr size_t size() const { return end - begin; }
+};
+
+// One of `parts` nearly equal runs of [0, count), which start at multiples of unit.
+constexpr Interval PartOf(size_t count, size_t unit, size_t part, size_t parts) {
+  if (parts == 1) return {0, count};
+  const size_t units = DivideUp(count, unit);
+  return {units * part / parts * unit, std::min(count, units * (part + 1) / parts * unit)};
+}
+
+}  // namespace gs::cpu

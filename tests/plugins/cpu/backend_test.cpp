@@ -1,0 +1,133 @@
+// The backend's table, and what it learns about the machine.
+#include "backend/backend.hpp"
+
+#include <gmock/gmock.h>
+#include <sched.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <memory>
+#include <thread>
+
+#include "backend/memory.hpp"
+#include "device.hpp"
+#include "gearshift/cpp/error.hpp"
+
+namespace gs::cpu::test {
+namespace {
+
+constexpr const char* kSetVariable = "GEARSHIFT_CPU_INSTRUCTION_SET";
+
+std::shared_ptr<Device> OpenWith(const std::vector<gs_option>& options) {
+  gs_device* handle = nullptr;
+  Check(BackendTable().open(nullptr, {options.data(), options.size()}, &handle));
+  return {&Device::From(handle), [](Device* device) { BackendTable().close(device->handle()); }};
+}
+
+void ExpectRefusal(const std::vector<gs_option>& options, const std::string& message) {
+  EXPECT_THAT([&] { OpenWith(options); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr(message)));
+}
+
+TEST(Backend, ReadsTheThreadCount) {
+  EXPECT_EQ(OpenWith({{"threads", "3"}})->thread_count, 3);
+  EXPECT_EQ(OpenWith({{"threads", ""}})->thread_count, UsableProcessorCount());
+  for (const char* bad : {"0", "-1", "two", "2x", "1.5", "1025", "99999999999999999999999"}) {
+    ExpectRefusal({{"threads", bad}}, StrCat("option threads: '", bad, "'"));
+  }
+}
+
+TEST(Backend, FollowsTheAffinityMask) {
+  std::thread([] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    EXPECT_EQ(OpenWith({})->thread_count, 1);
+  }).join();
+}
+
+TEST(Backend, TakesTheInstructionSetFromTheOptionThenTheEnvironment) {
+  const InstructionSet best = AvailableInstructionSets().front();
+  setenv(kSetVariable, "baseline", 1);
+  const auto from_environment = OpenWith({});
+  const auto from_option = OpenWith({{"cpu.instruction_set", NameOf(best)}});
+  setenv(kSetVariable, "mmx", 1);
+  ExpectRefusal({}, StrCat(kSetVariable, ": 'mmx'"));
+  unsetenv(kSetVariable);
+
+  EXPECT_EQ(from_environment->instruction_set(), InstructionSet::kBaseline);
+  EXPECT_EQ(from_option->instruction_set(), best);
+  EXPECT_EQ(OpenWith({})->instruction_set(), best);
+  const char* foreign = best == InstructionSet::kNeon ? "avx2" : "neon";
+  ExpectRefusal({{"cpu.instruction_set", foreign}}, StrCat("which has ", NameOf(best)));
+}
+
+TEST(Backend, CopiesThroughAlignedBlocks) {
+  const gs_backend& backend = BackendTable();
+  const auto device = OpenWith({{"threads", "1"}});
+  gs_stream* stream = nullptr;
+  Check(backend.create_stream(device->handle(), &stream));
+  for (const size_t bytes : {size_t{5}, kHugePageBytes - 1, kHugePageBytes, kHugePageBytes + 7}) {
+    void* block = nullptr;
+    Check(backend.allocate(device->handle(), bytes, &block));
+    const size_t alignment = bytes < kHugePageBytes ? GS_BLOCK_ALIGNMENT : kHugePageBytes;
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(block) % alignment, 0);
+    char text[5] = {};
+    Check(backend.upload(stream, "gear", sizeof(text), {block, bytes - sizeof(text)}));
+    Check(backend.download(stream, {block, bytes - sizeof(text)}, sizeof(text), text));
+    Check(backend.synchronize(stream));
+    EXPECT_STREQ(text, "gear");
+    backend.release(device->handle(), block, bytes);
+  }
+  backend.destroy_stream(stream);
+}
+
+TEST(Backend, ReportsABlockThatCannotExist) {
+  void* block = nullptr;
+  const OwnedStatus status(BackendTable().allocate(OpenWith({})->handle(), SIZE_MAX, &block));
+  ASSERT_NE(status, nullptr);
+  EXPECT_EQ(status->code, GS_OUT_OF_MEMORY);
+}
+
+std::optional<size_t> QuotaOfTree(const std::map<std::string, std::string>& files) {
+  std::string root = testing::TempDir() + "cgroup-XXXXXX";
+  Require(mkdtemp(root.data()) != nullptr, "cannot make ", root);
+  for (const auto& [name, text] : files) {
+    const std::filesystem::path path = root + name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text;
+  }
+  const std::optional<size_t> quota = ProcessorQuota(root);
+  std::filesystem::remove_all(root);
+  return quota;
+}
+
+TEST(ProcessorQuota, IsTheTightestAmongAGroupAndItsAncestors) {
+  EXPECT_EQ(QuotaOfTree({{"/proc/self/cgroup", "0::/a/b/c\n"},
+                         {"/sys/fs/cgroup/a/b/c/cpu.max", "max 100000\n"},
+                         {"/sys/fs/cgroup/a/b/cpu.max", "800000 100000\n"},
+                         {"/sys/fs/cgroup/a/cpu.max", "250000 100000\n"}}),
+            3);
+}
+
+TEST(ProcessorQuota, IsFoundInAContainerOfVersionOne) {
+  EXPECT_EQ(QuotaOfTree({{"/proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/id\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            1);
+}
+
+TEST(ProcessorQuota, IsAbsentWithoutALimit) {
+  EXPECT_EQ(QuotaOfTree({}), std::nullopt);
+  EXPECT_EQ(QuotaOfTree({{"/proc/self/cgroup", "1:cpu:/\n0::/\n"},
+                         {"/sys/fs/cgroup/cpu.max", "max 100000\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            std::nullopt);
+}
+
+}  // namespace
+}  // namespace gs::cpu::test
