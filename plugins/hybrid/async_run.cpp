@@ -1,0 +1,42 @@
+// Collects an asynchronous run's outputs, and calls back.
+#include "async_run.hpp"
+
+#include <new>
+#include <utility>
+
+#include "gearshift/cpp/tensor.hpp"
+
+namespace gs::hybrid {
+
+AsyncRun::AsyncRun(RoutedRun routed, const gs_async_run& request)
+    : routed_(std::move(routed)),
+      inputs_(request.inputs, request.inputs + request.input_count),
+      request_(request),
+      outputs_(routed_.graph->router().info().signature->output_count),
+      own_memory_(outputs_.size()) {}
+
+void AsyncRun::Complete() noexcept {
+  const gs_output_allocator collector{
+      this, [](void* self, size_t output, gs_type type, const gs_shape* shape, size_t bytes) {
+        return static_cast<AsyncRun*>(self)->AllocateOutput(output, type, *shape, bytes);
+      }};
+  gs_status* status = Guard([&] { routed_.build->Run(routed_.route, inputs_, collector); });
+  if (status != nullptr) outputs_.clear();
+  if (request_.release_inputs != nullptr) request_.release_inputs(request_.context);
+  request_.done(request_.context, status, routed_.route, outputs_.data(), outputs_.size());
+}
+
+void* AsyncRun::AllocateOutput(size_t output, gs_type type, const gs_shape& shape,
+                               size_t bytes) noexcept {
+  void* memory = nullptr;
+  if (const gs_output_allocator& callers = request_.outputs; callers.allocate != nullptr) {
+    memory = callers.allocate(callers.context, output, type, &shape, bytes);
+  } else {
+    own_memory_[output].reset(new (std::nothrow) std::byte[bytes]);
+    memory = own_memory_[output].get();
+  }
+  outputs_[output] = MakeTensor(type, shape, memory);
+  return memory;
+}
+
+}  // namespace gs::hybrid

@@ -1,0 +1,29 @@
+// An asynchronous run, from its acceptance to its callback.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "graph.hpp"
+
+namespace gs::hybrid {
+
+class AsyncRun {
+ public:
+  AsyncRun(RoutedRun routed, const gs_async_run& request);
+
+  // Runs, gives the inputs back and reports.
+  void Complete() noexcept;
+
+ private:
+  void* AllocateOutput(size_t output, gs_type type, const gs_shape& shape, size_t bytes) noexcept;
+
+  RoutedRun routed_;
+  std::vector<gs_tensor> inputs_;
+  gs_async_run request_;  // Only its allocator and its callbacks are still valid.
+  std::vector<gs_tensor> outputs_;
+  std::vector<std::unique_ptr<std::byte[]>> own_memory_;
+};
+
+}  // namespace gs::hybrid

@@ -1,0 +1,95 @@
+// A graph's life: opened, built, and perhaps built again.
+#include "graph.hpp"
+
+#include <utility>
+
+namespace gs::hybrid {
+namespace {
+
+Owned<gs_model> OpenModel(const GraphSettings& settings, const gs_model_source& source) {
+  const OptionView options(settings.options.for_lowering);
+  gs_model* model = nullptr;
+  Check(settings.lowering->open_model(settings.lowering.self, &source, options.get(), &model));
+  return {model, settings.lowering->close_model};
+}
+
+}  // namespace
+
+Graph::Graph(std::shared_ptr<const GraphSettings> settings, const gs_model_source& source)
+    : settings_(std::move(settings)),
+      model_(OpenModel(*settings_, source)),
+      signature_(*settings_->lowering->signature(model_.get())),
+      router_(signature_, PlanShapes(settings_->options, signature_, settings_->warn)) {}
+
+void Graph::BuildIfNeeded() {
+  std::shared_ptr<Build> other;  // The new build, then the old one, which goes after the lock.
+  std::unique_lock lock(mutex_);
+  if (compiled_) return;
+
+  const bool leads = attempt_ == nullptr;
+  if (leads) attempt_ = std::make_shared<Attempt>();
+  const std::shared_ptr<Attempt> attempt = attempt_;
+  if (leads) {
+    lock.unlock();
+    OwnedStatus failure(Guard([&] {
+      other = std::make_shared<Build>(*settings_->lowering.table, model_.get(), router_.info());
+    }));
+    lock.lock();
+    if (failure == nullptr) {
+      build_.swap(other);
+      compiled_ = true;
+    }
+    *attempt = {true, std::move(failure)};
+    attempt_.reset();
+    attempt_finished_.notify_all();
+  }
+  attempt_finished_.wait(lock, [&] { return attempt->finished; });
+  if (attempt->failure != nullptr) Fail(attempt->failure->code, attempt->failure->message);
+}
+
+bool Graph::compiled() const {
+  const std::lock_guard lock(mutex_);
+  return compiled_;
+}
+
+void Graph::set_compiled(bool flag) {
+  const std::lock_guard lock(mutex_);
+  if (flag && build_ == nullptr) {
+    Fail(GS_FAILED_PRECONDITION, "the compiled flag cannot be set before the graph is built");
+  }
+  compiled_ = flag;
+}
+
+std::shared_ptr<Build> Graph::CurrentBuild() const {
+  const std::lock_guard lock(mutex_);
+  if (!compiled_) Fail(GS_FAILED_PRECONDITION, "the graph must be built first");
+  return build_;
+}
+
+std::string Graph::Describe(gs_path path) const {
+  const std::shared_ptr<Build> build = CurrentBuild();
+  const Program* program = build->Find(path);
+  if (program == nullptr) Fail(GS_NOT_FOUND, "the graph has no ", PathName(path), " path");
+  return program->Describe();
+}
+
+GraphStatistics Graph::Statistics() const {
+  GraphStatistics statistics;
+  statistics.gear_totals.struct_size = sizeof(gs_executor_statistics);
+  statistics.dynamic_totals.struct_size = sizeof(gs_executor_statistics);
+  router_.ReadCounts(statistics);
+
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Build> build = build_;
+  lock.unlock();
+  if (build == nullptr) return statistics;
+  if (Program* gears = build->Find(GS_PATH_GEAR)) {
+    statistics.gear_executors = gears->AddUp(statistics.gear_totals);
+  }
+  if (Program* dynamic = build->Find(GS_PATH_DYNAMIC)) {
+    statistics.dynamic_executors = dynamic->AddUp(statistics.dynamic_totals);
+  }
+  return statistics;
+}
+
+}  // namespace gs::hybrid

@@ -1,0 +1,69 @@
+// One model under one set of options: its routing, and the state of its build.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "build.hpp"
+#include "gearshift/cpp/hybrid.hpp"
+#include "options/graph_options.hpp"
+#include "router.hpp"
+
+namespace gs::hybrid {
+
+// What the graphs under one id have in common while their model is replaced.
+struct GraphSettings {
+  std::shared_ptr<void> lease;  // Keeps the manager from finishing Finalize.
+  Feature<gs_lowering> lowering;
+  Warn warn;
+  GraphOptions options;
+};
+
+// Thread-safe. It owns all that belongs to it, so the last reference to go releases everything.
+class Graph {
+ public:
+  // Opens the model once, which is what lets every gear and the fallback share its weights.
+  Graph(std::shared_ptr<const GraphSettings> settings, const gs_model_source& source);
+
+  const std::shared_ptr<const GraphSettings>& settings() const { return settings_; }
+  Router& router() { return router_; }
+
+  void BuildIfNeeded();
+  bool compiled() const;
+  void set_compiled(bool flag);
+
+  // FAILED_PRECONDITION while a rebuild is needed.
+  std::shared_ptr<Build> CurrentBuild() const;
+
+  std::string Describe(gs_path path) const;
+  GraphStatistics Statistics() const;
+
+ private:
+  // One call's build, whose outcome the calls that overlap it share.
+  struct Attempt {
+    bool finished = false;
+    OwnedStatus failure;
+  };
+
+  std::shared_ptr<const GraphSettings> settings_;  // First, so that the lease goes last.
+  Owned<gs_model> model_;
+  const gs_signature& signature_;
+  Router router_;
+
+  mutable std::mutex mutex_;  // Guards all below.
+  std::condition_variable attempt_finished_;
+  std::shared_ptr<Attempt> attempt_;
+  std::shared_ptr<Build> build_;  // Outlasts a cleared flag, which may be set again.
+  bool compiled_ = false;
+};
+
+// A run that has been accepted. It keeps what it needs, whatever then happens to the graph.
+struct RoutedRun {
+  std::shared_ptr<Graph> graph;
+  std::shared_ptr<Build> build;
+  gs_route route;
+};
+
+}  // namespace gs::hybrid

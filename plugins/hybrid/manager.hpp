@@ -1,0 +1,56 @@
+// The graphs by id, and the work that is outstanding on them.
+#pragma once
+
+#include <future>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+
+#include "graph.hpp"
+#include "workers.hpp"
+
+namespace gs::hybrid {
+
+// Thread-safe. Its lock guards only the table: nothing is opened, built, run or freed under it.
+class Manager {
+ public:
+  Manager(Host host, gs_options options);
+
+  void Add(gs_graph_id id, const gs_model_source& source, gs_options options);
+  void ReplaceModel(gs_graph_id id, const gs_model_source& source);
+  void Remove(gs_graph_id id);
+  void Finalize();
+
+  // Null for an unknown id.
+  std::shared_ptr<Graph> TryFind(gs_graph_id id) const;
+  std::shared_ptr<Graph> Find(gs_graph_id id) const;
+  // As Find, but after Finalize the error is FAILED_PRECONDITION.
+  std::shared_ptr<Graph> FindForWork(gs_graph_id id) const;
+
+  void Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+           gs_route* out_route);
+  void RunAsync(gs_graph_id id, const gs_async_run& request);
+
+ private:
+  RoutedRun Accept(gs_graph_id id, std::span<const gs_tensor> inputs) const;
+
+  // These need the lock.
+  void RequireOpen() const;
+  void RequireFree(gs_graph_id id) const;
+
+  Host host_;
+  Feature<gs_lowering> lowering_;
+
+  // Every graph holds the lease, and all work holds its graph. So once the manager has let go of
+  // both, the lease ends exactly when nothing is outstanding.
+  std::shared_future<void> lease_ended_;
+
+  mutable std::mutex mutex_;     // Guards the next two.
+  std::shared_ptr<void> lease_;  // Null after Finalize.
+  std::unordered_map<gs_graph_id, std::shared_ptr<Graph>> graphs_;
+
+  Workers workers_;
+};
+
+}  // namespace gs::hybrid

@@ -1,0 +1,52 @@
+// Chooses each run's path, and counts the choices.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "gearshift/cpp/hybrid.hpp"
+#include "options/shape_plan.hpp"
+#include "shape_table.hpp"
+
+namespace gs::hybrid {
+
+// Thread-safe. Only a refusal allocates, and only a miss takes a lock.
+class Router {
+ public:
+  // The signature must outlive the router.
+  Router(const gs_signature& signature, const ShapePlan& plan);
+
+  // Refuses inputs that the model itself would not take.
+  void CheckInputs(std::span<const gs_tensor> inputs) const;
+
+  gs_route Route(std::span<const gs_tensor> inputs);
+
+  const gs_graph_info& info() const { return info_; }
+
+  // Fills in the hits and the misses.
+  void ReadCounts(GraphStatistics& statistics) const;
+
+ private:
+  static constexpr size_t kListedMisses = 64;
+
+  void CheckLimits(std::span<const gs_tensor> inputs) const;
+  void CountMiss(std::span<const gs_tensor> inputs);
+  [[noreturn]] void RefuseMiss(std::span<const gs_tensor> inputs) const;
+
+  const gs_signature& signature_;
+  std::vector<Extents> limits_;
+  std::string_view limit_option_;
+  const ShapeTable gears_;
+  const gs_graph_info info_;
+  std::vector<std::atomic<uint64_t>> gear_hits_;
+
+  mutable std::mutex miss_mutex_;  // Guards all below.
+  ShapeTable misses_;
+  std::array<uint64_t, kListedMisses> miss_counts_{};
+  uint64_t unlisted_misses_ = 0;
+  uint64_t dynamic_runs_ = 0;
+};
+
+}  // namespace gs::hybrid

@@ -1,0 +1,42 @@
+// The threads behind asynchronous runs.
+#include "workers.hpp"
+
+#include <utility>
+
+namespace gs::hybrid {
+
+Workers::~Workers() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Workers::Submit(std::function<void()> job) {
+  const std::lock_guard lock(mutex_);
+  if (busy_ + queue_.size() >= threads_.size() && threads_.size() < limit_) {
+    threads_.emplace_back(&Workers::Serve, this);
+  }
+  queue_.push_back(std::move(job));
+  wake_.notify_one();
+}
+
+void Workers::Serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    wake_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
+    if (queue_.empty()) return;
+    std::function<void()> job = std::move(queue_.front());
+    queue_.pop_front();
+    ++busy_;
+    lock.unlock();
+    job();
+    job = nullptr;
+    lock.lock();
+    --busy_;
+  }
+}
+
+}  // namespace gs::hybrid
