@@ -125,7 +125,7 @@ void Router::ReadCounts(GraphStatistics& statistics) const {
   for (size_t row = 0; row < misses.size(); ++row) {
     statistics.misses.push_back({{misses.row(row).begin(), misses.row(row).end()}, counts[row]});
   }
-  std::ranges::stable_sort(statistics.misses, std::greater(), &GraphStatistics::Miss::count);
+  std::ranges::sort(statistics.misses, std::greater(), &GraphStatistics::Miss::count);
 }
 
 }  // namespace gs::hybrid

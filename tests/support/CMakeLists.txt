@@ -8,11 +8,9 @@ endfunction()
 gearshift_test_library(test_support model_builder.cpp temp_dir.cpp tensor.cpp)
 target_link_libraries(test_support PRIVATE gearshift_onnx)
 
-if(TARGET gearshift_host)
-  gearshift_test_library(test_host test_host.cpp)
-  target_link_libraries(test_host PUBLIC gearshift_host)
-  target_compile_definitions(test_host PRIVATE PLUGIN_FOLDER="${GEARSHIFT_PLUGIN_FOLDER}")
-endif()
+gearshift_test_library(test_host test_host.cpp)
+target_link_libraries(test_host PUBLIC gearshift_host)
+target_compile_definitions(test_host PRIVATE PLUGIN_FOLDER="${GEARSHIFT_PLUGIN_FOLDER}")
 
 # Apart from the rest, because linking it replaces malloc.
 gearshift_test_library(test_heap_counter heap_counter.cpp)

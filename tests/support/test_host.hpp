@@ -1,6 +1,7 @@
-// A host that finds this build's plugins.
+// A host that finds this build's plugins and no others, and keeps its log.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,15 @@ class TestHost : public Host {
   TestHost(const TestHost&) = delete;
   TestHost& operator=(const TestHost&) = delete;
   ~TestHost();
+
+  // What has been logged, one message a line.
+  std::string log() const;
+
+ private:
+  struct Journal;
+  TestHost(const std::vector<std::string>& extra_folders, std::unique_ptr<Journal> journal);
+
+  std::unique_ptr<Journal> journal_;
 };
 
 }  // namespace gs::testing
