@@ -1,6 +1,8 @@
 find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
 
 # Nothing here lies on the path of a run, so it is built for size and a short build.
 add_compile_options($<$<CONFIG:Release>:-Os>)
@@ -11,6 +13,11 @@ add_library(gearshift_framework STATIC
   base/paths.cpp
   base/text.cpp
   host.cpp
+  pipeline/pipeline.cpp
+  pipeline/pipeline_file.cpp
+  pipeline/scope.cpp
+  pipeline/text_file.cpp
+  pipeline/yaml_tree.cpp
   registry/catalog.cpp
   registry/control_turn.cpp
   registry/elf_file.cpp
@@ -20,13 +27,14 @@ add_library(gearshift_framework STATIC
   registry/plugin_file.cpp
   registry/version.cpp
   steps/options.cpp
-  steps/step_call.cpp)
+  steps/step_call.cpp
+  steps/table.cpp)
 target_include_directories(gearshift_framework PUBLIC .)
 target_compile_definitions(gearshift_framework PRIVATE
   BOOST_DLL_USE_STD_FS GEARSHIFT_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(gearshift_framework
   PUBLIC Gearshift::sdk nlohmann_json::nlohmann_json
-  PRIVATE Boost::headers spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${CMAKE_DL_LIBS})
 
 # libgearshift.so, for programs that embed the host.
 add_library(gearshift_host SHARED embed.cpp)
@@ -34,3 +42,15 @@ set(exports "${CMAKE_CURRENT_SOURCE_DIR}/host.map")
 set_target_properties(gearshift_host PROPERTIES OUTPUT_NAME gearshift LINK_DEPENDS "${exports}")
 target_link_options(gearshift_host PRIVATE "LINKER:--version-script=${exports}")
 target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_framework)
+
+add_executable(gearshift
+  command/command_line.cpp
+  command/commands.cpp
+  command/help.cpp
+  command/main.cpp
+  command/plugin_reports.cpp
+  command/terminal.cpp
+  command/words.cpp)
+target_link_libraries(gearshift PRIVATE gearshift_framework CLI11::CLI11)
+
+file(MAKE_DIRECTORY "${GEARSHIFT_PLUGIN_FOLDER}")

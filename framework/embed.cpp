@@ -8,6 +8,7 @@
 #include "base/paths.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "host.hpp"
+#include "pipeline/pipeline.hpp"
 
 namespace gs::framework {
 namespace {
@@ -30,18 +31,22 @@ Struct CopyKnownPart(const Struct& theirs, size_t least_bytes) {
   return ours;
 }
 
+Strings CopyStrings(const char* const* strings, size_t count, const char* field) {
+  Require(strings != nullptr || count == 0, field, " is NULL");
+  return Collect(std::span(strings, count), [field](const char* text) {
+    Require(text != nullptr, field, " holds NULL");
+    return text;
+  });
+}
+
 HostSettings SettingsOf(const gs_host_options& options) {
   const std::string library_folder = LibraryFolder();
   HostSettings settings{.session = std::make_shared<Session>(),
                         .executable_path = ResolvePath("../bin/gearshift", library_folder)};
   settings.session->log.SetVerbosity(options.verbosity);
   settings.session->log.Redirect(options.log, options.log_context);
-  Require(options.plugin_folders != nullptr || options.plugin_folder_count == 0,
-          "plugin_folders is NULL");
-  for (const char* folder : std::span(options.plugin_folders, options.plugin_folder_count)) {
-    Require(folder != nullptr, "a plugin folder is NULL");
-    if (*folder != '\0') settings.given_folders.push_back(CanonicalPath(folder));
-  }
+  settings.given_folders =
+      CopyStrings(options.plugin_folders, options.plugin_folder_count, "plugin_folders");
   if ((options.flags & GS_HOST_ONLY_GIVEN_FOLDERS) == 0) {
     settings.standard_folders = StandardFolders(library_folder);
   }
@@ -49,8 +54,11 @@ HostSettings SettingsOf(const gs_host_options& options) {
 }
 
 }  // namespace
+}  // namespace gs::framework
 
-extern "C" {
+using gs::Guard;
+using gs::Require;
+using namespace gs::framework;
 
 gs_status* gs_host_create(const gs_host_options* options, const gs_host** out) {
   return Guard([&] {
@@ -63,9 +71,20 @@ gs_status* gs_host_create(const gs_host_options* options, const gs_host** out) {
 
 void gs_host_destroy(const gs_host* host) { delete static_cast<const Host*>(host); }
 
+gs_status* gs_host_run_pipeline(const gs_host* host, const gs_pipeline_request* request,
+                                gs_text_sink result) {
+  return GuardWithResult(result, [&](Outcome& outcome) {
+    Require(host != nullptr && request != nullptr, "gs_host_run_pipeline was given NULL");
+    const auto known =
+        CopyKnownPart(*request, offsetof(gs_pipeline_request, flags) + sizeof(request->flags));
+    Require(known.path != nullptr, "the pipeline's path is NULL");
+    const Strings assignments =
+        CopyStrings(known.assignments, known.assignment_count, "assignments");
+    const bool check_only = (known.flags & GS_PIPELINE_CHECK_ONLY) != 0;
+    RunPipeline(Host::Of(host), {known.path, assignments, check_only}, outcome);
+  });
+}
+
 void gs_host_set_cancelled(const gs_host* host, int32_t cancelled) {
   Host::Of(host).session().cancelled = cancelled != 0;
 }
-
-}  // extern "C"
-}  // namespace gs::framework

@@ -3,10 +3,20 @@
 
 #include <cstdlib>
 
+#include "base/paths.hpp"
 #include "gearshift/cpp/error.hpp"
 
 namespace gs::framework {
 namespace {
+
+// A later change of the working folder must not move them. An empty entry never stands for it.
+HostSettings WithCanonicalFolders(HostSettings settings) {
+  for (Strings* folders : {&settings.given_folders, &settings.standard_folders}) {
+    std::erase(*folders, "");
+    *folders = Collect(*folders, CanonicalPath);
+  }
+  return settings;
+}
 
 Strings SearchOrder(const HostSettings& settings) {
   Strings folders = settings.given_folders;
@@ -89,7 +99,7 @@ Host::Host(HostSettings settings)
               .check_step = TableCheckStep,
               .run_step = TableRunStep,
               .is_cancelled = TableIsCancelled},
-      settings_(std::move(settings)),
+      settings_(WithCanonicalFolders(std::move(settings))),
       catalog_(SearchOrder(settings_), session().log),
       instances_(*this, catalog_) {
   for (const std::string& folder : catalog_.folders()) folder_list_.push_back(folder.c_str());

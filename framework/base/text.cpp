@@ -1,6 +1,7 @@
 // Pieces of messages: lists, quotations and the name that the user probably meant.
 #include "base/text.hpp"
 
+#include <charconv>
 #include <map>
 
 #include "gearshift/cpp/error.hpp"
@@ -70,6 +71,12 @@ std::string Lowercase(std::string text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return text;
+}
+
+std::string ShortNumber(double number, int significant_digits) {
+  char text[32];
+  const auto format = std::chars_format::general;
+  return {text, std::to_chars(text, std::end(text), number, format, significant_digits).ptr};
 }
 
 std::string Quote(std::string_view text) {

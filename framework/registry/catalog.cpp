@@ -23,10 +23,8 @@ std::set<std::string> LibrariesIn(const std::string& folder, std::error_code& er
 
 Catalog::Catalog(const Strings& folders, const Log& log) {
   for (const std::string& folder : folders) {
-    if (folder.empty()) continue;  // It must not stand for the working folder.
-    std::string canonical = CanonicalPath(folder);
-    if (Contains(folders_, canonical)) continue;
-    folders_.push_back(std::move(canonical));
+    if (Contains(folders_, folder)) continue;
+    folders_.push_back(folder);
     ScanFolder(folders_.size() - 1, log);
   }
 }

@@ -23,6 +23,7 @@ struct Provider {
 
 class Catalog {
  public:
+  // The folders are canonical, and in search order.
   Catalog(const Strings& folders, const Log& log);
 
   const Strings& folders() const { return folders_; }

@@ -76,11 +76,6 @@ Argument ArgumentOfTexts(const std::string& name, const Strings& texts) {
   return argument;
 }
 
-std::string ShortNumber(double number) {
-  char text[32];
-  return {text, std::to_chars(text, std::end(text), number, std::chars_format::general, 15).ptr};
-}
-
 }  // namespace
 
 std::string Option::Flag() const { return "--" + Join(Split(name, '_'), "-"); }

@@ -29,7 +29,23 @@ GS_EXPORT gs_status* gs_host_create(const gs_host_options* options, const gs_hos
 /* Accepts NULL. Whatever was made through the host's features is ended by now. [serial] */
 GS_EXPORT void gs_host_destroy(const gs_host* host);
 
-/* Sets what is_cancelled returns from now on. Safe in a signal handler. [concurrent] */
+enum { GS_PIPELINE_CHECK_ONLY = 1 /* Loads no plugin and runs no step. */ };
+
+typedef struct gs_pipeline_request {
+  size_t struct_size;
+  const char* path;
+  const char* const* assignments; /* Each is NAME=VALUE, as for the command's --set. */
+  size_t assignment_count;
+  uint64_t flags;
+} gs_pipeline_request;
+
+/* Checks the whole file, then runs its steps in order. result receives {"steps": {ID: RESULT}},
+ * after a step's failure too; its write may be NULL. [concurrent] */
+GS_EXPORT gs_status* gs_host_run_pipeline(const gs_host* host, const gs_pipeline_request* request,
+                                          gs_text_sink result);
+
+/* Sets what is_cancelled returns from now on. While it is set, no step starts. Safe in a signal
+ * handler. [concurrent] */
 GS_EXPORT void gs_host_set_cancelled(const gs_host* host, int32_t cancelled);
 
 GS_EXTERN_C_END

@@ -1,0 +1,109 @@
+// The gearshift command.
+#include "base/paths.hpp"
+#include "command/command_line.hpp"
+#include "command/help.hpp"
+#include "command/terminal.hpp"
+#include "gearshift/cpp/error.hpp"
+#include "steps/table.hpp"
+
+namespace gs::framework {
+namespace {
+
+int ExitStatus(gs_code code) {
+  constexpr gs_code kBadInput[] = {GS_INVALID_ARGUMENT, GS_NOT_FOUND, GS_OUT_OF_RANGE,
+                                   GS_UNSUPPORTED};
+  return Contains(kBadInput, code) ? 2 : 1;
+}
+
+HostSettings SettingsOfCommand(const CommandLine& line, const std::shared_ptr<Session>& session) {
+  const std::string executable = CanonicalPath("/proc/self/exe");
+  return {session, line.ValuesOf("plugin_path"),
+          StandardFolders(ResolvePath("../lib", FolderOf(executable))), executable};
+}
+
+void Execute(const Host& host, const Command& command, const Strings& arguments) {
+  const Feature& schema = *command.schema;
+  const CommandLine line(arguments, schema.options);
+  host.session().log.SetVerbosity(line.Verbosity());
+  StandardOutput output;
+  if (line.IsSet("help")) return output.Write(CommandHelp(command));
+
+  Json options;
+  if (const OwnedStatus misuse{Guard([&] {
+        const Invocation invocation = line.ToInvocation(Split(command.name, ' ').size());
+        options = CheckOptions(command.name, schema.options, invocation);
+      })}) {
+    Fail(misuse->code, misuse->message, "\n  see `gearshift ", command.name, " --help`");
+  }
+
+  const bool as_json = line.IsSet("json");
+  if (as_json) output.Reserve();
+  const InterruptHandler interrupts(host.session().cancelled);
+  Outcome outcome;
+  OwnedStatus failure(Guard([&] { command.run(options, outcome); }));
+  if (!failure || !outcome.result.empty() || (outcome.summary && !as_json)) {
+    output.Write(as_json ? DumpJson(outcome.result, 2) + '\n' : Present(outcome));
+  }
+  Check(failure.release());
+}
+
+[[noreturn]] void FailToKnowCommand(const Host& host, const Strings& words, const Strings& names) {
+  std::string typed = words.size() > 1 ? StrCat(words[0], ' ', words[1]) : words[0];
+  Strings valid = names;
+  const Strings groups = Collect(names, [](const auto& name) { return Split(name, ' ')[0]; });
+  if (Contains(groups, words[0])) {
+    std::erase_if(valid, [&](const std::string& name) { return Split(name, ' ')[0] != words[0]; });
+  } else if (!NearMiss(typed, names) && NearMiss(words[0], groups)) {
+    typed = words[0];
+    valid = groups;
+  }
+  Fail(GS_NOT_FOUND, "unknown command ", Quote(typed), Suggest(typed, valid),
+       host.catalog().DescribeSearch());
+}
+
+// The words name no command. They may name a group, or there may be none.
+void OfferCommands(const Host& host, std::vector<Command> commands, const CommandLine& line) {
+  const Strings words = line.LeadingWords();
+  const Strings names = Collect(commands, &Command::name);
+  std::erase_if(commands, [&](const Command& command) {
+    return !words.empty() && !command.name.starts_with(words[0] + ' ');
+  });
+  if (commands.empty() || words.size() > 1) FailToKnowCommand(host, words, names);
+  line.RefuseUnknownFlags();
+  if (line.IsSet("version")) {
+    return StandardOutput().Write(StrCat("gearshift ", host.release, '\n'));
+  }
+  if (line.IsSet("help")) return StandardOutput().Write(OverviewHelp(commands));
+  std::fputs(OverviewHelp(commands).c_str(), stderr);
+  Fail(GS_INVALID_ARGUMENT, "choose a command");
+}
+
+void Dispatch(Strings arguments, const std::shared_ptr<Session>& session) {
+  if (!arguments.empty() && arguments[0] == "help") arguments[0] = "--help";
+  const CommandLine line(arguments, {{"version", OptionType::kBoolean}});
+  session->log.SetVerbosity(line.Verbosity());
+  const Host host(SettingsOfCommand(line, session));
+
+  const Strings words = line.LeadingWords();
+  const std::vector<Command> commands = ListCommands(host);
+  for (const Command& command : commands) {
+    const Strings name = Split(command.name, ' ');
+    if (std::ranges::mismatch(name, words).in1 == name.end()) {
+      return Execute(host, command, arguments);
+    }
+  }
+  OfferCommands(host, commands, line);
+}
+
+}  // namespace
+}  // namespace gs::framework
+
+int main(int argc, char** argv) {
+  using namespace gs::framework;
+  const auto session = std::make_shared<Session>();
+  const gs::OwnedStatus failure(
+      gs::Guard([&] { Dispatch(Strings(argv + std::min(argc, 1), argv + argc), session); }));
+  if (!failure) return 0;
+  session->log.Write(GS_LOG_ERROR, failure->message);
+  return ExitStatus(failure->code);
+}

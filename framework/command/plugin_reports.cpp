@@ -1,0 +1,87 @@
+// `plugins list` and `plugins explain`. Both work from manifests alone.
+#include "command/plugin_reports.hpp"
+
+#include "gearshift/cpp/error.hpp"
+#include "steps/table.hpp"
+
+namespace gs::framework {
+namespace {
+
+// Why an offer is, or is not, the one that a requirement gets.
+std::string Verdict(const Catalog& catalog, const Requirement& requirement, const Provider& offer) {
+  if (!requirement.Accepts(offer.feature->version)) return "not the version asked for";
+  Provider best{};
+  if (const OwnedStatus tie{Guard([&] { best = catalog.Choose(requirement); })}) {
+    return "not chosen: the best offers are tied";
+  }
+  if (best.plugin == offer.plugin) return "chosen";
+  return best.plugin->folder < offer.plugin->folder ? "shadowed by an earlier folder"
+                                                    : "shadowed by a higher version";
+}
+
+void ListPlugin(const Catalog& catalog, const PluginFile& plugin, Json& list, std::string& text) {
+  const Manifest& manifest = plugin.manifest;
+  Json entry = {{"name", manifest.name},
+                {"version", manifest.version},
+                {"path", plugin.path},
+                {"summary", manifest.summary},
+                {"features", Json::array()}};
+  std::vector<Strings> rows;
+  for (const Feature& feature : manifest.features) {
+    const std::string verdict = Verdict(catalog, {feature.name}, {&plugin, &feature});
+    entry["features"].push_back({{"name", feature.name},
+                                 {"version", feature.version.ToString()},
+                                 {"interface", feature.interface},
+                                 {"verdict", verdict}});
+    rows.push_back({feature.name, feature.version.ToString(),
+                    verdict == "chosen" ? feature.summary : StrCat('(', verdict, ')')});
+  }
+  text += StrCat(manifest.name, ' ', manifest.version, "  ", plugin.path, '\n',
+                 Indent(AlignColumns(rows)));
+  if (const OwnedStatus unmet{Guard([&] { catalog.LoadOrder(plugin); })}) {
+    entry["cannot_load"] = unmet->message;
+    text += Indent(StrCat("cannot load: ", unmet->message, '\n'));
+  }
+  text += '\n';
+  list.push_back(entry);
+}
+
+}  // namespace
+
+void ListPlugins(const Catalog& catalog, Outcome& outcome) {
+  Json plugins = Json::array();
+  Json refused = Json::array();
+  std::string text;
+  for (const PluginFile& plugin : catalog.plugins()) ListPlugin(catalog, plugin, plugins, text);
+  for (const auto& [path, reason] : catalog.refused()) {
+    refused.push_back({{"path", path}, {"reason", reason}});
+    text += StrCat("refused ", path, "\n  ", reason, "\n\n");
+  }
+  outcome.result = {{"plugins", plugins}, {"refused", refused}, {"folders", catalog.folders()}};
+  outcome.summary = StrCat(text, "searched:\n", Indent(Join(catalog.folders(), "\n")));
+}
+
+void ExplainFeature(const Catalog& catalog, const std::string& feature, Outcome& outcome) {
+  const Requirement requirement = Requirement::Parse(feature);
+  Json& result = outcome.result;
+  for (const Provider& offer : catalog.Providers(requirement.name)) {
+    result["feature"] = requirement.name;
+    result["candidates"].push_back({{"version", offer.feature->version.ToString()},
+                                    {"interface", offer.feature->interface},
+                                    {"verdict", Verdict(catalog, requirement, offer)},
+                                    {"path", offer.plugin->path}});
+  }
+  const PluginFile& chosen = *catalog.Choose(requirement).plugin;
+  result["chosen"] = chosen.path;
+  const Strings order =
+      Collect(catalog.LoadOrder(chosen), [](const PluginFile* p) { return p->manifest.name; });
+  result["load_order"] = order;
+  result["uses"] = Json::array();
+  for (const Requirement& use : chosen.manifest.uses) {
+    const OwnedStatus absent(Guard([&] { catalog.Choose(use); }));
+    result["uses"].push_back({{"feature", use.ToString()}, {"present", !absent}});
+  }
+  result["folders"] = catalog.folders();
+}
+
+}  // namespace gs::framework

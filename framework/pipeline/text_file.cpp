@@ -1,0 +1,64 @@
+// Reads a small text file however an editor saved it.
+#include "pipeline/text_file.hpp"
+
+#include <iconv.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <fstream>
+
+#include "gearshift/cpp/error.hpp"
+
+namespace gs::framework {
+namespace {
+
+std::string ReadBytes(const std::string& path, size_t max_bytes) {
+  std::string bytes(max_bytes + 1, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  if (!file.is_open() || file.bad()) {
+    Fail(errno == ENOENT ? GS_NOT_FOUND : GS_INVALID_ARGUMENT, std::strerror(errno));
+  }
+  bytes.resize(static_cast<size_t>(file.gcount()));
+  Require(bytes.size() <= max_bytes, "the file is larger than the limit of ", max_bytes, " bytes");
+  return bytes;
+}
+
+std::string Utf16ToUtf8(std::string bytes) {
+  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  RequireSupport(reinterpret_cast<intptr_t>(converter) != -1, "save the file as UTF-8");
+  std::string text(bytes.size() * 2, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t unused = text.size();
+  iconv(converter, &from, &unread, &to, &unused);
+  iconv_close(converter);
+  Require(unread == 0, "the file is damaged UTF-16; save it as UTF-8");
+  text.resize(text.size() - unused);
+  return text;
+}
+
+std::string WithPlainLineEnds(std::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") plain += text[i] == '\r' ? '\n' : text[i];
+  }
+  if (!plain.ends_with('\n')) plain += '\n';
+  return plain;
+}
+
+}  // namespace
+
+std::string ReadTextFile(const std::string& path, size_t max_bytes) {
+  constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+  std::string text = ReadBytes(path, max_bytes);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = Utf16ToUtf8(text);
+  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  Require(text.find('\0') == std::string::npos,
+          "the file holds zero bytes, so it is not text; save it as UTF-8");
+  return WithPlainLineEnds(text);
+}
+
+}  // namespace gs::framework

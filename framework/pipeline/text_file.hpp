@@ -1,0 +1,11 @@
+// Reads a small text file however an editor saved it.
+#pragma once
+
+#include <string>
+
+namespace gs::framework {
+
+// Returns UTF-8 without a byte order mark, in which every line ends with "\n".
+std::string ReadTextFile(const std::string& path, size_t max_bytes);
+
+}  // namespace gs::framework

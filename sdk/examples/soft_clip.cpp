@@ -1,0 +1,38 @@
+// A plugin that adds one operator, org.example's SoftClip(x) = limit * tanh(x / limit).
+#include <cmath>
+
+#include "gearshift/cpp/operator.hpp"
+#include "gearshift/cpp/plugin.hpp"
+
+namespace {
+
+struct SoftClipShape {
+  void Infer(gs::Node node) const { node.SetOutput(0, node.input(0).type, node.input(0).shape); }
+};
+
+class SoftClipKernel {
+ public:
+  // Runs once, at load. UNSUPPORTED leaves the node to another kernel.
+  explicit SoftClipKernel(gs::Node node) : limit_(node.Float("limit", 1)) {
+    gs::RequireSupport(node.input(0).type == GS_FLOAT32, "SoftClip takes only float32");
+    gs::Require(limit_ > 0, "the limit must be above 0");
+  }
+
+  void Run(const gs::Launch& launch) const {
+    const auto x = gs::Elements<const float>(launch.input(0));
+    const auto y = gs::Elements<float>(launch.output(0));
+    for (size_t i = 0; i < x.size(); ++i) y[i] = limit_ * std::tanh(x[i] / limit_);
+  }
+
+ private:
+  float limit_;
+};
+
+void AddSoftClip(gs::OperatorSet& set) {
+  set.AddOperator<SoftClipShape>("org.example", "SoftClip");
+  set.AddKernel<SoftClipKernel>("cpu", "org.example", "SoftClip");
+}
+
+}  // namespace
+
+GS_PLUGIN({"operators.example", GS_OPERATORS_ID, &gs::OperatorTable<AddSoftClip>()})
