@@ -1,0 +1,50 @@
+find_package(nlohmann_json REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+add_subdirectory(operators)
+gearshift_builtin_plugin(lowering
+  SOURCES
+    describe.cpp
+    interface.cpp
+    model.cpp
+    program.cpp
+    compile/compiled_graph.cpp
+    compile/host_resource_center.cpp
+    compile/static_model.cpp
+    graph/attributes.cpp
+    graph/constant.cpp
+    graph/graph.cpp
+    graph/node_binding.cpp
+    graph/refusals.cpp
+    graph/sort_nodes.cpp
+    lower/frames.cpp
+    lower/global_data.cpp
+    lower/lower_graph.cpp
+    lower/lower_weight.cpp
+    lower/main_converter.cpp
+    onnx/importer.cpp
+    onnx/model_file.cpp
+    onnx/tensor_reader.cpp
+    passes/evaluate.cpp
+    passes/fuse_attention.cpp
+    passes/fuse_gelu.cpp
+    passes/fuse_linear.cpp
+    passes/fuse_normalization.cpp
+    passes/optimize.cpp
+    passes/propagate.cpp
+    passes/rewriter.cpp
+    runtime/allocators.cpp
+    runtime/exec_graph.cpp
+    runtime/executor.cpp
+    runtime/node_kernels.cpp
+    runtime/plan_cache.cpp
+    runtime/resource_kernels.cpp
+    runtime/static_kernels.cpp
+    runtime/tensor_kernels.cpp
+    support/mapped_file.cpp
+    target/device.cpp
+    target/operator_registry.cpp
+    target/target.cpp
+  LIBRARIES
+    lowering_operators gearshift_onnx nlohmann_json::nlohmann_json Threads::Threads
+    ${XXHASH_LIBRARY})

@@ -22,6 +22,8 @@ typedef struct gs_compile_request {
   size_t gear_count;
 } gs_compile_request;
 
+enum { GS_USAGE_NODE_OUTPUT, GS_USAGE_WORKSPACE, GS_USAGE_SHAPE_BUFFER, GS_USAGE_COUNT };
+
 /* Totals since load. */
 typedef struct gs_executor_statistics {
   size_t struct_size; /* Set by the caller. */
@@ -33,14 +35,17 @@ typedef struct gs_executor_statistics {
   uint64_t peak_bytes;
   uint64_t cached_bytes; /* Now: idle in the pools. */
   uint64_t weight_bytes; /* Held once for the whole model, apart from what stays in its files. */
+  uint64_t live_bytes_by_usage[GS_USAGE_COUNT];
+  uint64_t peak_bytes_by_usage[GS_USAGE_COUNT];
 } gs_executor_statistics;
 
 typedef struct gs_lowering {
   size_t struct_size;
 
   /* Imports and checks a model; UNSUPPORTED lists every operator that nothing can run. Reads the
-   * options "backend" (default "cpu") and "threads" (default: the CPUs that the process may use),
-   * and passes all of them to the backend. [concurrent] */
+   * options "backend" (default "cpu"), "threads" (default: the CPUs that the process may use)
+   * and "memory_limit_bytes" (for each pool of an executor; weights are apart), and passes all of
+   * them to the backend. [concurrent] */
   gs_status* (*open_model)(void* self, const gs_model_source* source, gs_options options,
                            gs_model** out);
   void (*close_model)(gs_model* model);
@@ -67,6 +72,9 @@ typedef struct gs_lowering {
 
   /* [serial] */
   void (*statistics)(const gs_executor* executor, gs_executor_statistics* out);
+
+  /* Gives the memory that is idle in the executor's pools back to the system. [serial] */
+  void (*trim)(gs_executor* executor);
 } gs_lowering;
 
 GS_EXTERN_C_END

@@ -1,0 +1,50 @@
+// An optimised graph with its kernels selected and its static regions compiled: lowering's input.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compile/compiled_node.hpp"
+#include "compile/static_model.hpp"
+
+namespace gs::lowering {
+
+// Consecutive nodes: either all static and compiled whole, or lowered one by one.
+struct Region {
+  std::span<const CompiledNode> nodes;
+  std::optional<StaticModel> model;
+};
+
+class CompiledGraph {
+ public:
+  // Selects the kernels.
+  CompiledGraph(std::string name, Graph graph, const Target& target);
+  CompiledGraph(const CompiledGraph&) = delete;
+  CompiledGraph& operator=(const CompiledGraph&) = delete;
+
+  // Asks the kernels how they want their constants. The caller has the requests answered, for all
+  // graphs of a program at once, and then calls CompileRegions.
+  void RequestWeights(const Device& device, std::vector<WeightRequest>& requests);
+  void CompileRegions(const Device& device);
+
+  const std::string& name() const { return name_; }
+  const Graph& graph() const { return graph_; }
+  std::span<const CompiledNode> nodes() const { return nodes_; }
+  std::span<const Region> regions() const { return regions_; }
+
+  // True if the value is needed after the region that computes it.
+  bool Escapes(ValueId id) const { return escapes_[id]; }
+
+ private:
+  void FindEscapingValues();
+
+  std::string name_;
+  Graph graph_;
+  std::vector<CompiledNode> nodes_;
+  std::vector<Region> regions_;
+  std::vector<bool> escapes_;
+};
+
+}  // namespace gs::lowering

@@ -1,0 +1,43 @@
+// All that is decided about one node before any run.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "compile/host_resource_center.hpp"
+#include "target/target.hpp"
+
+namespace gs::lowering {
+
+// The launches of one node, in order. A view has none.
+class NodeCompileResult {
+ public:
+  explicit NodeCompileResult(std::vector<TaskDef> tasks) : tasks_(std::move(tasks)) {}
+  std::span<const TaskDef> GetTaskDefs() const { return tasks_; }
+
+ private:
+  std::vector<TaskDef> tasks_;
+};
+
+struct CompiledNode {
+  const Graph* graph;
+  const Node* node;
+  ShapeFunction shape_function;
+  NodeCompileResult result;
+  std::vector<std::shared_ptr<const Weight>> weights;  // By input; null if it is not constant.
+  bool on_host = false;    // Shape arithmetic, which the dispatcher computes at once.
+  bool is_static = false;  // Its shapes and launch plans are the same in every run.
+
+  bool Has(uint64_t operator_flag) const { return HasFlag(shape_function.op(), operator_flag); }
+  bool IsValueInput(size_t i) const { return lowering::IsValueInput(shape_function.op(), i); }
+  const Value& input(size_t i) const { return graph->values[node->inputs[i]]; }
+  const Value& output(size_t i) const { return graph->values[node->outputs[i]]; }
+
+  // True if the shapes depend on this input, and only a run can tell its elements.
+  bool NeedsRunTimeValue(size_t i) const {
+    return IsValueInput(i) && node->inputs[i] != kNoValue && !input(i).constant;
+  }
+};
+
+}  // namespace gs::lowering

@@ -1,0 +1,42 @@
+#include "graph/constant.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+
+namespace gs::lowering {
+
+Constant::Constant(AlignedBytes bytes)
+    : owned_(std::move(bytes)), bytes_(owned_.data(), owned_.size()), origin_(Origin::kComputed) {}
+
+Constant::Constant(std::shared_ptr<const MappedFile> file, Bytes part, Origin origin)
+    : file_(std::move(file)), bytes_(part), origin_(origin) {}
+
+ConstantPtr Constant::CopyOf(Bytes bytes) {
+  AlignedBytes copy(bytes.size());
+  std::ranges::copy(bytes, copy.data());
+  return std::make_shared<Constant>(std::move(copy));
+}
+
+bool Constant::IsAligned(size_t element_bytes) const {
+  return reinterpret_cast<uintptr_t>(bytes_.data()) % element_bytes == 0;
+}
+
+Constant::Digest Constant::digest() const {
+  std::call_once(digested_, [this] {
+    const XXH128_hash_t hash = XXH3_128bits(bytes_.data(), bytes_.size());
+    digest_ = {hash.high64, hash.low64};
+    Evict();
+  });
+  return digest_;
+}
+
+void Constant::Evict() const {
+  if (file_) file_->Evict(bytes_);
+}
+
+ConstantPtr Aligned(const ConstantPtr& constant, size_t element_bytes) {
+  return constant->IsAligned(element_bytes) ? constant : Constant::CopyOf(constant->bytes());
+}
+
+}  // namespace gs::lowering

@@ -1,0 +1,73 @@
+// The compute graph: what import makes, the passes rewrite and lowering reads.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <ranges>
+#include <string>
+#include <vector>
+
+#include "gearshift/cpp/tensor.hpp"
+#include "graph/attributes.hpp"
+#include "graph/constant.hpp"
+
+namespace gs::lowering {
+
+using ValueId = size_t;
+inline constexpr ValueId kNoValue = -1;  // An omitted input or output.
+inline constexpr size_t kNoNode = -1;
+
+struct Value {
+  std::string name;
+  gs_type type = 0;  // 0 until it is inferred.
+  gs_shape shape{};
+  ConstantPtr constant;
+  ConstantPtr symbolic;  // Elements of shape arithmetic, some of which are symbols.
+};
+
+struct Node {
+  std::string name;
+  std::string domain;
+  std::string op;
+  int64_t opset = 0;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Attributes attributes;
+
+  bool Is(std::string_view standard_op) const { return op == standard_op && domain.empty(); }
+  ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNoValue; }
+  std::string QualifiedOp() const { return domain.empty() ? op : domain + "." + op; }
+};
+
+// Writes: node 'name' (Op)
+void AppendTo(std::string& text, const Node& node);
+
+// Skips the omitted ones.
+inline auto Present(const std::vector<ValueId>& ids) {
+  return ids | std::views::filter([](ValueId id) { return id != kNoValue; });
+}
+
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;  // Producers come before their consumers.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+
+  ValueId Add(Value value);
+
+  template <typename T>
+  ValueId AddConstant(const std::string& name, const std::vector<T>& elements) {
+    return Add({name, kTypeOf<T>, MakeShape({std::ssize(elements)}),
+                Constant::CopyOf(std::as_bytes(std::span(elements)))});
+  }
+
+  // Drops the nodes that no output depends on, and the constants that nothing reads.
+  void RemoveDeadNodes();
+
+  // For each value, the index of the node that computes it, or kNoNode.
+  std::vector<size_t> Producers() const;
+
+  std::map<std::string, size_t> CountOperators() const;
+};
+
+}  // namespace gs::lowering

@@ -1,0 +1,146 @@
+#include "lower/global_data.hpp"
+
+namespace gs::lowering {
+namespace {
+
+template <typename Map>
+typename Map::mapped_type FindOrNull(const Map& map, const typename Map::key_type& key) {
+  const auto found = map.find(key);
+  return found != map.end() ? found->second : typename Map::mapped_type{};
+}
+
+}  // namespace
+
+LoweringGlobalData::LoweringGlobalData(LoweredProgram& program, const Device& device,
+                                       size_t memory_limit_bytes)
+    : frames_(program), device_(device), memory_limit_bytes_(memory_limit_bytes) {}
+
+void LoweringGlobalData::BeginMain() {
+  frames_.BeginMain();
+  main_streams_.clear();
+  main_l2_allocators_.clear();
+}
+
+void LoweringGlobalData::LoweringAndSplitRtStreams(size_t count) {
+  const bool on_init = frames_.IsOnInit();
+  std::vector<Holder<Stream>>& table = on_init ? init_streams_ : main_streams_;
+  const size_t most = on_init ? 1 : kMaxStreams;
+  Require(count >= 1 && count <= most, count, " streams were asked for; allowed are 1 to ", most);
+  Require(table.empty(), "this graph's streams are already split");
+  const auto split = frames_.Emit<SplitStreams>(Frames::feeds(), count);
+  for (size_t id = 0; id < count; ++id) table.push_back(split.Output(id));
+}
+
+Holder<Stream> LoweringGlobalData::GetStreamById(size_t id) const {
+  const std::vector<Holder<Stream>>& table = frames_.IsOnInit() ? init_streams_ : main_streams_;
+  Require(id < table.size(), "there is no stream ", id, ": this graph has ", table.size());
+  return table[id];
+}
+
+LoweringGlobalData& LoweringGlobalData::AddCompiledResult(const std::string& node,
+                                                          const NodeCompileResult* result) {
+  compiled_results_[node] = result;
+  return *this;
+}
+
+const NodeCompileResult* LoweringGlobalData::FindCompiledResult(const std::string& node) const {
+  return FindOrNull(compiled_results_, node);
+}
+
+LoweringGlobalData& LoweringGlobalData::AddStaticCompiledGraphModel(const StaticModel* model) {
+  static_models_[model->name] = model;
+  return *this;
+}
+
+const StaticModel* LoweringGlobalData::GetGraphStaticCompiledModel(const std::string& name) const {
+  return FindOrNull(static_models_, name);
+}
+
+Holder<L1Allocator> LoweringGlobalData::GetOrCreateL1Allocator(Placement placement) {
+  if (const auto existing = GetL1Allocator(placement)) return existing;
+  return l1_allocators_[placement] = frames_.OnInit([&] {
+    return frames_
+        .Emit<CreateL1Allocator>(Frames::feeds(), std::cref(device_), placement,
+                                 memory_limit_bytes_)
+        .Output();
+  });
+}
+
+Holder<L1Allocator> LoweringGlobalData::GetL1Allocator(Placement placement) const {
+  return FindOrNull(l1_allocators_, placement);
+}
+
+Holder<L2Allocator> LoweringGlobalData::GetOrCreateL2Allocator(size_t stream_id,
+                                                               Placement placement) {
+  if (frames_.IsOnInit()) {
+    if (const auto existing = GetInitL2Allocator(placement)) return existing;
+    const auto l1 = GetOrCreateL1Allocator(placement);
+    return init_l2_allocators_[placement] = frames_.OnInit(
+               [&] { return frames_.Emit<CreateL2Allocators>(Frames::feeds(), l1, 1U).Output(); });
+  }
+  if (const auto existing = GetMainL2Allocator(stream_id, placement)) return existing;
+  const PoolKey key = KeyOf(stream_id, placement);
+  const Holder<Stream> stream = GetStreamById(key.second);
+  const Holder<L2Allocator> pool = GetOrCreateAllL2Allocators(placement).Output(key.second);
+  return main_l2_allocators_[key] = frames_.OnMainRoot(
+             [&] { return frames_.Emit<BindL2Allocator>(pool, stream).Output(); });
+}
+
+Holder<L2Allocator> LoweringGlobalData::GetInitL2Allocator(Placement placement) const {
+  return FindOrNull(init_l2_allocators_, placement);
+}
+
+Holder<L2Allocator> LoweringGlobalData::GetMainL2Allocator(size_t stream_id,
+                                                           Placement placement) const {
+  return FindOrNull(main_l2_allocators_, KeyOf(stream_id, placement));
+}
+
+Holder<CreateL2Allocators> LoweringGlobalData::GetOrCreateAllL2Allocators(Placement placement) {
+  if (const auto existing = FindOrNull(l2_allocator_sets_, placement)) return existing;
+  const auto l1 = GetOrCreateL1Allocator(placement);
+  return l2_allocator_sets_[placement] = frames_.OnInit([&] {
+    if (placement == Placement::kHost) {
+      return frames_.Emit<CreateL2Allocators>(Frames::feeds(), l1, 1U);
+    }
+    const Holder<size_t> stream_count(GetUniqueValueHolder(kGlobalDataModelStreamNum));
+    return frames_.Emit<CreateL2Allocators>(Frames::feeds(), l1, stream_count);
+  });
+}
+
+std::vector<Holder<L2Allocator>> LoweringGlobalData::MainL2Allocators() const {
+  std::vector<Holder<L2Allocator>> pools;
+  pools.reserve(main_l2_allocators_.size());
+  for (const auto& [key, pool] : main_l2_allocators_) pools.push_back(pool);
+  return pools;
+}
+
+LoweringGlobalData::PoolKey LoweringGlobalData::KeyOf(size_t stream_id, Placement placement) {
+  return {placement, placement == Placement::kHost ? kDefaultMainStreamId : stream_id};
+}
+
+const LoweringGlobalData::Holders& LoweringGlobalData::GetOrCreateUniqueValueHolders(
+    const std::string& name, const std::function<Holders()>& builder) {
+  if (const auto found = named_holders_.find(name); found != named_holders_.end()) {
+    return found->second;
+  }
+  Require(names_being_built_.insert(name).second, "the builder of '", name, "' asks for itself");
+  try {
+    Holders built = builder();
+    names_being_built_.erase(name);
+    return named_holders_[name] = std::move(built);
+  } catch (...) {
+    names_being_built_.erase(name);
+    throw;
+  }
+}
+
+ValueHolder LoweringGlobalData::GetUniqueValueHolder(const std::string& name) const {
+  const auto found = named_holders_.find(name);
+  return found == named_holders_.end() || found->second.empty() ? ValueHolder{} : found->second[0];
+}
+
+void LoweringGlobalData::SetUniqueValueHolder(const std::string& name, const ValueHolder& holder) {
+  named_holders_[name] = {holder};
+}
+
+}  // namespace gs::lowering

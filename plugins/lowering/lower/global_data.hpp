@@ -1,0 +1,99 @@
+// What the converters of one lowering share. The member names are those of Huawei's Graph Engine.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compile/static_model.hpp"
+#include "lower/frames.hpp"
+#include "runtime/resource_kernels.hpp"
+
+namespace gs::lowering {
+
+inline constexpr size_t kDefaultMainStreamId = 0;
+inline constexpr size_t kMaxStreams = 64;
+inline constexpr const char* kGlobalDataModelStreamNum = "ModelStreamNum";
+
+class LoweringGlobalData {
+ public:
+  LoweringGlobalData(LoweredProgram& program, const Device& device, size_t memory_limit_bytes);
+
+  Frames& frames() { return frames_; }
+  const Device& device() const { return device_; }
+
+  // Begins the next Main, with stream and pool tables of its own.
+  void BeginMain();
+
+  // Streams. Init and each Main split once; Init has one stream.
+  void LoweringAndSplitRtStreams(size_t count);
+  Holder<Stream> GetStreamById(size_t id) const;
+  Holder<Stream> GetStream() const { return GetStreamById(kDefaultMainStreamId); }
+
+  // Compile results and static models, by name. They are borrowed, a second add replaces the
+  // first, and an unknown name gives null.
+  LoweringGlobalData& AddCompiledResult(const std::string& node, const NodeCompileResult* result);
+  const NodeCompileResult* FindCompiledResult(const std::string& node) const;
+  LoweringGlobalData& AddStaticCompiledGraphModel(const StaticModel* model);
+  const StaticModel* GetGraphStaticCompiledModel(const std::string& name) const;
+
+  // The largest need among the static models, which share one workspace.
+  void SetStaticModelWsSize(size_t bytes) { static_workspace_bytes_ = bytes; }
+  size_t GetStaticModelWsSize() const { return static_workspace_bytes_; }
+
+  // The program's weights that have a place in a region.
+  void SetModelWeightSize(size_t bytes) { weight_bytes_ = bytes; }
+  size_t GetModelWeightSize() const { return weight_bytes_; }
+
+  // Allocators are made on Init, at the first request. The plain getters give null until then.
+  Holder<L1Allocator> GetOrCreateL1Allocator(Placement placement);
+  Holder<L1Allocator> GetL1Allocator(Placement placement) const;
+
+  // On Init this gives the init allocator, whatever the stream id. The host's pool ignores it too.
+  Holder<L2Allocator> GetOrCreateL2Allocator(size_t stream_id, Placement placement);
+  Holder<L2Allocator> GetOrCreateAllocator(Placement placement) {
+    return GetOrCreateL2Allocator(kDefaultMainStreamId, placement);
+  }
+  Holder<L2Allocator> GetInitL2Allocator(Placement placement) const;
+  Holder<L2Allocator> GetMainL2Allocator(size_t stream_id, Placement placement) const;
+  Holder<CreateL2Allocators> GetOrCreateAllL2Allocators(Placement placement);
+
+  // Named holders. A builder runs only if its name is absent, and stores nothing if it throws.
+  using Holders = std::vector<ValueHolder>;
+  const Holders& GetOrCreateUniqueValueHolders(const std::string& name,
+                                               const std::function<Holders()>& builder);
+  template <typename Builder>
+  auto GetOrCreateUniqueValueHolder(const std::string& name, const Builder& builder) {
+    GetOrCreateUniqueValueHolders(name, [&] { return Holders{builder()}; });
+    return decltype(builder())(GetUniqueValueHolder(name));
+  }
+  ValueHolder GetUniqueValueHolder(const std::string& name) const;
+  void SetUniqueValueHolder(const std::string& name, const ValueHolder& holder);
+
+  // The pools that the current Main has asked for.
+  std::vector<Holder<L2Allocator>> MainL2Allocators() const;
+
+ private:
+  using PoolKey = std::pair<Placement, size_t>;  // The second is the stream id.
+  static PoolKey KeyOf(size_t stream_id, Placement placement);
+
+  Frames frames_;
+  const Device& device_;
+  size_t memory_limit_bytes_;
+  std::vector<Holder<Stream>> init_streams_;
+  std::vector<Holder<Stream>> main_streams_;
+  std::map<std::string, const NodeCompileResult*> compiled_results_;
+  std::map<std::string, const StaticModel*> static_models_;
+  size_t static_workspace_bytes_ = 0;
+  size_t weight_bytes_ = 0;
+  std::map<Placement, Holder<L1Allocator>> l1_allocators_;
+  std::map<Placement, Holder<L2Allocator>> init_l2_allocators_;
+  std::map<Placement, Holder<CreateL2Allocators>> l2_allocator_sets_;
+  std::map<PoolKey, Holder<L2Allocator>> main_l2_allocators_;
+  std::map<std::string, Holders> named_holders_;
+  std::set<std::string> names_being_built_;
+};
+
+}  // namespace gs::lowering

@@ -1,0 +1,42 @@
+#include "lower/lower_weight.hpp"
+
+namespace gs::lowering {
+namespace {
+
+Holder<ObtainWeightRegion> LowerRegion(LoweringGlobalData& global, WeightRegion& region) {
+  Frames& frames = global.frames();
+  const auto emit = [&] {
+    return frames.Emit<ObtainWeightRegion>(std::ref(region), std::cref(global.device()));
+  };
+  return global.GetOrCreateUniqueValueHolder(
+      StrCat("weight region ", reinterpret_cast<uintptr_t>(&region)),
+      [&] { return frames.ForNode(nullptr, [&] { return frames.OnInit(emit); }); });
+}
+
+}  // namespace
+
+Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node, size_t input) {
+  const Weight& weight = *node.weights[input];
+  const Value& value = node.input(input);
+  if (weight.in_place) return LowerInPlace(global, value, *weight.in_place);
+
+  Frames& frames = global.frames();
+  const auto emit = [&] {
+    return frames
+        .Emit<LoadWeight>(LowerRegion(global, *weight.region), std::cref(node), input,
+                          std::cref(global.device()), global.GetStream())
+        .Output();
+  };
+  return global.GetOrCreateUniqueValueHolder(
+      StrCat("weight ", weight.key, ' ', value.type, value.shape),
+      [&] { return frames.ForNode(node.node, [&] { return frames.OnInit(emit); }); });
+}
+
+Holder<Tensor> LowerInPlace(LoweringGlobalData& global, const Value& value, const Constant& bytes) {
+  Tensor tensor = TensorFor(value, 0);
+  tensor.memory = {const_cast<std::byte*>(bytes.bytes().data()), 0};
+  Frames& frames = global.frames();
+  return frames.OnInit([&] { return frames.Emit<Const<Tensor>>(tensor).Output(); });
+}
+
+}  // namespace gs::lowering

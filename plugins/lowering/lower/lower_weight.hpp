@@ -1,0 +1,14 @@
+// Lowers a constant input to a tensor that Init exports.
+#pragma once
+
+#include "lower/global_data.hpp"
+
+namespace gs::lowering {
+
+// Nodes and gears that read equal bytes in one layout get one holder, and so one packing kernel.
+Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node, size_t input);
+
+// A constant that is read where it lies.
+Holder<Tensor> LowerInPlace(LoweringGlobalData& global, const Value& value, const Constant& bytes);
+
+}  // namespace gs::lowering

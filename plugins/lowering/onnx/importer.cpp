@@ -1,0 +1,222 @@
+#include "onnx/importer.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graph/sort_nodes.hpp"
+#include "onnx/model_file.hpp"
+#include "onnx/tensor_reader.hpp"
+
+namespace gs::lowering {
+namespace {
+
+std::string DomainOf(const std::string& spelling) { return spelling == "ai.onnx" ? "" : spelling; }
+
+template <typename T, typename Repeated>
+std::vector<T> ToVector(const Repeated& field) {
+  return {field.begin(), field.end()};
+}
+
+template <typename T>
+Value LiteralValue(const std::vector<T>& elements, bool scalar) {
+  return {.type = kTypeOf<T>,
+          .shape = scalar ? gs_shape{} : MakeShape({std::ssize(elements)}),
+          .constant = Constant::CopyOf(std::as_bytes(std::span(elements)))};
+}
+
+DeclaredPort ReadPort(const onnx::ValueInfo& info) {
+  const onnx::TensorType& tensor = info.type().tensor_type();
+  DeclaredPort port{.name = info.name(), .type = tensor.elem_type()};
+  for (const onnx::Dimension& size : tensor.shape().dim()) {
+    const bool fixed = size.has_dim_value() && size.dim_value() >= 0;
+    Append(port.shape, fixed ? size.dim_value() : GS_UNKNOWN_SIZE);
+    port.symbols.push_back(fixed ? "" : size.dim_param());
+  }
+  return port;
+}
+
+class Importer {
+ public:
+  Importer(const std::string& path, Refusals& refusals)
+      : mapping_(std::make_shared<MappedFile>(path)),
+        file_(ParseModelFile(mapping_->bytes())),
+        tensors_(path, mapping_),
+        refusals_(refusals) {}
+
+  ImportedModel Import() && {
+    result_.name = file_.graph.name();
+    ReadOpsets();
+    RequireSupport(file_.graph.sparse_initializer().empty(), "sparse weights are not supported");
+    for (const FileTensor& tensor : file_.initializers) ReadInitializer(tensor);
+    for (const onnx::ValueInfo& info : file_.graph.input()) ReadInput(info);
+    // Outputs first, since not every file lists producers before consumers.
+    for (const FileNode& node : file_.nodes) DeclareNode(node);
+    for (size_t i = 0; i < file_.nodes.size(); ++i) {
+      WithContext([&] { ConnectNode(file_.nodes[i], graph().nodes[i]); }, graph().nodes[i]);
+    }
+    for (const onnx::ValueInfo& info : file_.graph.output()) ReadOutput(info);
+    Require(!graph().outputs.empty(), "the graph has no output");
+
+    std::erase_if(graph().nodes, [](const Node& node) { return node.Is("Constant"); });
+    SortNodes(graph());
+    return std::move(result_);
+  }
+
+ private:
+  Graph& graph() { return result_.graph; }
+
+  void ReadOpsets() {
+    for (const onnx::OperatorSet& opset : file_.model.opset_import()) {
+      opsets_[DomainOf(opset.domain())] = opset.version();
+    }
+    Require(!opsets_.empty(), "it imports no operator set: it is cut short, or not an ONNX model");
+    if (const auto standard = opsets_.find(""); standard != opsets_.end()) {
+      RequireSupport(standard->second <= kLastOpset, "opset ", standard->second,
+                     " is newer than the last one supported, ", kLastOpset);
+    }
+  }
+
+  ValueId Define(const std::string& name) {
+    const ValueId id = graph().Add({.name = name});
+    Require(ids_.emplace(name, id).second, "tensor '", name, "' is defined twice");
+    return id;
+  }
+
+  ValueId Find(const std::string& name) const {
+    const auto found = ids_.find(name);
+    Require(found != ids_.end(), "nothing defines tensor '", name, "'");
+    return found->second;
+  }
+
+  // Gives the value its type and shape from read(), or notes why it can have none.
+  template <typename Read>
+  void Fill(ValueId id, const char* role, const Read& read) {
+    const std::string name = graph().values[id].name;
+    try {
+      graph().values[id] = read();
+      graph().values[id].name = name;
+    } catch (const Error& error) {
+      if (error.code() != GS_UNSUPPORTED) Fail(error.code(), role, " '", name, "': ", error.what());
+      refusals_.Add(StrCat(role, ": ", error.what()), name);
+    }
+  }
+
+  void ReadInitializer(const FileTensor& tensor) {
+    Fill(Define(tensor.message.name()), "weight", [&] { return tensors_.Read(tensor); });
+  }
+
+  void ReadInput(const onnx::ValueInfo& info) {
+    // Older files list their weights, which were defined first, among the inputs.
+    if (ids_.contains(info.name()) && Find(info.name()) < file_.initializers.size()) return;
+    graph().inputs.push_back(Define(info.name()));
+    Fill(graph().inputs.back(), "input", [&] {
+      RequireSupport(info.type().has_tensor_type(), "only tensors are supported");
+      RequireSupport(info.type().tensor_type().has_shape(), "its rank must be declared");
+      const DeclaredPort& port = result_.inputs.emplace_back(ReadPort(info));
+      RequireSupport(ElementBytes(port.type) > 0, "elements of ", TypeName(port.type),
+                     " are not supported");
+      return Value{.type = port.type, .shape = port.shape};
+    });
+  }
+
+  void ReadOutput(const onnx::ValueInfo& info) {
+    WithContext(
+        [&] {
+          graph().outputs.push_back(Find(info.name()));
+          result_.outputs.push_back(ReadPort(info));
+        },
+        "output '", info.name(), "'");
+  }
+
+  void DeclareNode(const FileNode& source) {
+    const onnx::Node& message = source.message;
+    Node node{
+        .name = UniqueName(message), .domain = DomainOf(message.domain()), .op = message.op_type()};
+    WithContext(
+        [&] {
+          const auto opset = opsets_.find(node.domain);
+          Require(opset != opsets_.end(), "the model does not import its domain");
+          node.opset = opset->second;
+          for (const std::string& name : message.output()) {
+            node.outputs.push_back(name.empty() ? kNoValue : Define(name));
+          }
+        },
+        node);
+    graph().nodes.push_back(std::move(node));
+  }
+
+  std::string UniqueName(const onnx::Node& message) {
+    const std::string suffix = StrCat('#', graph().nodes.size());
+    std::string name = message.name().empty() ? message.op_type() + suffix : message.name();
+    while (!node_names_.insert(name).second) name += suffix;
+    return name;
+  }
+
+  void ConnectNode(const FileNode& source, Node& node) {
+    if (node.Is("Constant")) {
+      Require(
+          source.attributes.size() == 1 && node.outputs.size() == 1 && node.outputs[0] != kNoValue,
+          "it must have one attribute and one output");
+      Fill(node.outputs[0], "constant", [&] { return ReadConstant(source.attributes[0]); });
+      return;
+    }
+    for (const std::string& name : source.message.input()) {
+      node.inputs.push_back(name.empty() ? kNoValue : Find(name));
+    }
+    for (const FileAttribute& attribute : source.attributes) {
+      WithContext([&] { ReadAttribute(attribute, node.attributes); }, "attribute ",
+                  attribute.message.name());
+    }
+  }
+
+  Value ReadConstant(const FileAttribute& attribute) {
+    const onnx::Attribute& message = attribute.message;
+    switch (message.type()) {
+      case GS_ATTRIBUTE_TENSOR: return tensors_.Read(attribute.tensor);
+      case GS_ATTRIBUTE_FLOAT: return LiteralValue<float>({message.f()}, true);
+      case GS_ATTRIBUTE_INT: return LiteralValue<int64_t>({message.i()}, true);
+      case GS_ATTRIBUTE_FLOATS: return LiteralValue(ToVector<float>(message.floats()), false);
+      case GS_ATTRIBUTE_INTS: return LiteralValue(ToVector<int64_t>(message.ints()), false);
+      default: Fail(GS_UNSUPPORTED, message.name(), " is not supported");
+    }
+  }
+
+  void ReadAttribute(const FileAttribute& attribute, Attributes& out) {
+    const onnx::Attribute& message = attribute.message;
+    const std::string& name = message.name();
+    switch (message.type()) {
+      case GS_ATTRIBUTE_FLOAT: out.SetFloat(name, message.f()); break;
+      case GS_ATTRIBUTE_INT: out.SetInt(name, message.i()); break;
+      case GS_ATTRIBUTE_STRING: out.SetString(name, message.s()); break;
+      case GS_ATTRIBUTE_FLOATS: out.SetFloats(name, ToVector<float>(message.floats())); break;
+      case GS_ATTRIBUTE_INTS: out.SetInts(name, ToVector<int64_t>(message.ints())); break;
+      case GS_ATTRIBUTE_STRINGS:
+        out.SetStrings(name, ToVector<std::string>(message.strings()));
+        break;
+      case GS_ATTRIBUTE_TENSOR: {
+        const Value value = tensors_.Read(attribute.tensor);
+        out.SetTensor(name, MakeTensor(value.type, value.shape, nullptr), value.constant);
+        break;
+      }
+      default: out.SetOpaque(name, message.type());
+    }
+  }
+
+  std::shared_ptr<const MappedFile> mapping_;
+  ModelFile file_;
+  TensorReader tensors_;
+  Refusals& refusals_;
+  std::unordered_map<std::string, int64_t> opsets_;
+  std::unordered_map<std::string, ValueId> ids_;
+  std::unordered_set<std::string> node_names_;
+  ImportedModel result_;
+};
+
+}  // namespace
+
+ImportedModel ImportModel(const std::string& path, Refusals& refusals) {
+  return Importer(path, refusals).Import();
+}
+
+}  // namespace gs::lowering

@@ -1,0 +1,34 @@
+// From an ONNX file to a compute graph.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "graph/refusals.hpp"
+
+namespace gs::lowering {
+
+// The newest standard opset whose operators have been checked against ours.
+inline constexpr int64_t kLastOpset = 27;
+
+// An input or output as the file declares it.
+struct DeclaredPort {
+  std::string name;
+  gs_type type = 0;
+  gs_shape shape{};
+  std::vector<std::string> symbols;  // One per axis.
+};
+
+struct ImportedModel {
+  std::string name;
+  Graph graph;  // Sorted, with unique node names. Only inputs and constants have types.
+  std::vector<DeclaredPort> inputs;
+  std::vector<DeclaredPort> outputs;
+};
+
+// Throws if the file is damaged. A tensor that is merely unsupported is left without a type, and
+// noted in refusals.
+ImportedModel ImportModel(const std::string& path, Refusals& refusals);
+
+}  // namespace gs::lowering

@@ -1,0 +1,136 @@
+#include "onnx/model_file.hpp"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+#include <climits>
+#include <string_view>
+
+#include "gearshift/cpp/tensor.hpp"
+
+namespace gs::lowering {
+namespace {
+
+using google::protobuf::MessageLite;
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedInputStream;
+
+CodedInputStream StreamOver(Bytes bytes) {
+  return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                          static_cast<int>(bytes.size()));
+}
+
+struct Field {
+  int number;
+  Bytes payload;
+};
+
+class FileParser {
+ public:
+  explicit FileParser(Bytes file) : file_(file) {}
+
+  ModelFile ParseModel() const {
+    ModelFile result;
+    const auto graphs = ParseExcept(file_, result.model, {onnx::Model::kGraphFieldNumber});
+    Require(!graphs.empty(), "it holds no graph: it is cut short, or not an ONNX model");
+    // Protobuf merges the repeats of a message field.
+    for (const Field& graph : graphs) ParseGraph(graph.payload, result);
+    return result;
+  }
+
+ private:
+  void ParseGraph(Bytes bytes, ModelFile& result) const {
+    for (const auto& [number, payload] :
+         ParseExcept(bytes, result.graph,
+                     {onnx::Graph::kNodeFieldNumber, onnx::Graph::kInitializerFieldNumber})) {
+      if (number == onnx::Graph::kNodeFieldNumber) {
+        ParseNode(payload, result.nodes.emplace_back());
+      } else {
+        result.initializers.push_back(ParseTensor(payload));
+      }
+    }
+  }
+
+  void ParseNode(Bytes bytes, FileNode& node) const {
+    for (const Field& field :
+         ParseExcept(bytes, node.message, {onnx::Node::kAttributeFieldNumber})) {
+      FileAttribute& attribute = node.attributes.emplace_back();
+      for (const Field& tensor :
+           ParseExcept(field.payload, attribute.message, {onnx::Attribute::kTFieldNumber})) {
+        attribute.tensor = ParseTensor(tensor.payload);
+      }
+    }
+  }
+
+  FileTensor ParseTensor(Bytes bytes) const {
+    constexpr int kRaw = onnx::Tensor::kRawDataFieldNumber;
+    constexpr int kFloats = onnx::Tensor::kFloatDataFieldNumber;
+    FileTensor tensor;
+    const auto data = ParseExcept(bytes, tensor.message, {kRaw, kFloats});
+    if (data.empty()) return tensor;
+    // One packed run of floats has the same bytes as raw_data.
+    const bool plain_floats =
+        tensor.message.data_type() == GS_FLOAT32 && tensor.message.float_data().empty();
+    if (data.size() == 1 && (data[0].number == kRaw || plain_floats)) {
+      tensor.elements = data[0].payload;
+    } else {
+      tensor.message.Clear();
+      Merge(bytes, tensor.message);
+    }
+    return tensor;
+  }
+
+  // Parses a message without its length-delimited fields of the given numbers, and returns those.
+  std::vector<Field> ParseExcept(Bytes bytes, MessageLite& message,
+                                 std::initializer_list<int> numbers) const {
+    std::vector<Field> fields;
+    CodedInputStream stream = StreamOver(bytes);
+    const auto position = [&] { return static_cast<size_t>(stream.CurrentPosition()); };
+    size_t unmerged = 0;
+    while (position() < bytes.size()) {
+      const size_t start = position();
+      const uint32_t tag = stream.ReadTag();
+      const int number = WireFormatLite::GetTagFieldNumber(tag);
+      if (WireFormatLite::GetTagWireType(tag) != WireFormatLite::WIRETYPE_LENGTH_DELIMITED ||
+          std::ranges::count(numbers, number) == 0) {
+        RequireIntact(WireFormatLite::SkipField(&stream, tag), bytes.subspan(start));
+        continue;
+      }
+      int length = 0;
+      RequireIntact(stream.ReadVarintSizeAsInt(&length) && stream.Skip(length),
+                    bytes.subspan(start));
+      fields.push_back({number, bytes.first(position()).last(length)});
+      Merge(bytes.first(start).subspan(unmerged), message);
+      unmerged = position();
+    }
+    Merge(bytes.subspan(unmerged), message);
+    return fields;
+  }
+
+  void Merge(Bytes bytes, MessageLite& message) const {
+    if (bytes.empty()) return;
+    CodedInputStream stream = StreamOver(bytes);
+    RequireIntact(message.MergeFromCodedStream(&stream), bytes);
+  }
+
+  void RequireIntact(bool intact, Bytes place) const {
+    Require(intact, "it is cut short, damaged or not an ONNX model: the field at byte ",
+            place.data() - file_.data(), " of ", file_.size(), " cannot be read");
+  }
+
+  Bytes file_;
+};
+
+}  // namespace
+
+ModelFile ParseModelFile(Bytes file) {
+  Require(!file.empty(), "the file is empty");
+  Require(file.size() <= INT_MAX, "an ONNX file holds at most 2 GiB; save it with external data");
+  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  Require(!text.starts_with("version https://git-lfs"),
+          "it is a Git LFS pointer; fetch the model itself with `git lfs pull`");
+  return FileParser(file).ParseModel();
+}
+
+}  // namespace gs::lowering

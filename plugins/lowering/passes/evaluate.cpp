@@ -1,0 +1,64 @@
+#include "passes/evaluate.hpp"
+
+#include <memory>
+#include <optional>
+
+namespace gs::lowering {
+namespace {
+
+ConstantPtr KnownElements(const Value& value) {
+  return value.constant ? value.constant : value.symbolic;
+}
+
+std::optional<TaskDef> TaskIfClaimed(const Node& node, const gs_node* bound, const Target& target) {
+  try {
+    return target.SelectTask(node, bound);
+  } catch (const Error& error) {
+    if (error.code() != GS_UNSUPPORTED) throw;
+    return std::nullopt;
+  }
+}
+
+void LaunchAtOnce(const TaskDef& task, const gs_node* bound, const Device& device) {
+  gs_launch launch = task.LaunchFor(bound, device);
+  LaunchPlan plan;
+  plan.Prepare(*task.kernel, launch);
+
+  AlignedBytes workspace(plan.workspace_bytes + GS_BLOCK_ALIGNMENT);
+  launch.workspace.handle = workspace.data();
+  size_t space = workspace.size();
+  std::align(GS_BLOCK_ALIGNMENT, plan.workspace_bytes, launch.workspace.handle, space);
+  launch.plan = plan.plan.data();
+  Check(task.kernel->launch(&launch));
+}
+
+}  // namespace
+
+std::vector<ConstantPtr> Evaluate(const Graph& graph, const Node& node, const Target& target) {
+  const gs_operator& op = target.registry().OperatorFor(node);
+  if (HasFlag(op, GS_OPERATOR_VIEW)) return {KnownElements(graph.values[node.inputs[0]])};
+
+  LoadTimeNode bound(graph, node);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    bound.input(i).flags = 0;  // Otherwise the kernel would expect its weights packed.
+    if (node.inputs[i] == kNoValue || HasFlag(op, GS_OPERATOR_SHAPE_ONLY)) continue;
+    bound.Supply(i, KnownElements(graph.values[node.inputs[i]]));
+  }
+  const std::optional<TaskDef> task = TaskIfClaimed(node, bound.get(), target);
+  if (!task) return {};
+
+  std::vector<AlignedBytes> outputs;
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    bound.output(i).memory = {outputs.emplace_back(ByteSize(bound.output(i))).data(), 0};
+  }
+  if (!bound.binding().AllOutputsAreEmpty()) LaunchAtOnce(*task, bound.get(), target.device());
+
+  std::vector<ConstantPtr> results;
+  results.reserve(outputs.size());
+  for (AlignedBytes& output : outputs) {
+    results.push_back(std::make_shared<Constant>(std::move(output)));
+  }
+  return results;
+}
+
+}  // namespace gs::lowering

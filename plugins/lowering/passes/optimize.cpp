@@ -1,0 +1,40 @@
+#include "passes/optimize.hpp"
+
+#include <algorithm>
+
+#include "passes/fusions.hpp"
+#include "passes/propagate.hpp"
+
+namespace gs::lowering {
+namespace {
+
+void Fuse(Graph& graph, const Target& target) {
+  using enum Rewriter::Direction;
+  Rewriter::Apply(graph, target, FuseNormalization, kBackward);
+  Rewriter::Apply(graph, target, FuseGelu, kBackward);
+  Rewriter::Apply(graph, target, FuseAttention, kForward);
+  // Last, since it would take the sums and products that the longer patterns start with.
+  Rewriter::Apply(graph, target, FuseLinear, kForward);
+}
+
+void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& refusals) {
+  const auto is_typed = [&](ValueId id) { return graph.values[id].type != 0; };
+  for (const Node& node : graph.nodes) {
+    if (!std::ranges::all_of(Present(node.outputs), is_typed)) continue;
+    if (HasFlag(target.registry().OperatorFor(node), GS_OPERATOR_VIEW)) continue;
+    refusals.Attempt(node, [&] { target.SelectTask(node, LoadTimeNode(graph, node).get()); });
+  }
+}
+
+}  // namespace
+
+void Optimize(Graph& graph, const Target& target, Refusals refusals) {
+  graph.RemoveDeadNodes();
+  Propagate(graph, target, refusals);
+  graph.RemoveDeadNodes();
+  if (refusals.empty()) Fuse(graph, target);
+  RefuseUnclaimedNodes(graph, target, refusals);
+  refusals.ThrowIfAny();
+}
+
+}  // namespace gs::lowering

@@ -1,0 +1,15 @@
+// The graph passes, in order.
+#pragma once
+
+#include "graph/graph.hpp"
+#include "graph/refusals.hpp"
+#include "target/target.hpp"
+
+namespace gs::lowering {
+
+// Infers, folds and fuses for the graph's input shapes. It can run again once more of them are
+// known. Afterwards each node has a kernel; otherwise UNSUPPORTED lists every one that has none,
+// along with the refusals given.
+void Optimize(Graph& graph, const Target& target, Refusals refusals = {});
+
+}  // namespace gs::lowering

@@ -1,0 +1,194 @@
+#include "passes/propagate.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/symbol.hpp"
+#include "passes/evaluate.hpp"
+
+namespace gs::lowering {
+namespace {
+
+// Folding trades memory for time. A node may grow its inputs by this much, and a graph by that.
+constexpr size_t kNodeGrowthBytes = size_t{16} << 20;
+constexpr size_t kGraphGrowthBytes = size_t{512} << 20;
+
+// Shape arithmetic is followed in tensors of up to this many elements.
+constexpr size_t kMaxSymbolicElements = 64;
+
+std::span<const int64_t> Int64Elements(const Constant& constant) {
+  return {reinterpret_cast<const int64_t*>(constant.bytes().data()),
+          constant.bytes().size() / sizeof(int64_t)};
+}
+
+bool ReadsSymbols(const Node& node) {
+  return node.Is("Reshape") || node.Is("Expand") || node.Is("ConstantOfShape");
+}
+
+class Propagator {
+ public:
+  Propagator(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), stand_ins_(graph.values.size()) {
+    std::iota(stand_ins_.begin(), stand_ins_.end(), 0);
+  }
+
+  void Run(Refusals& refusals) {
+    // Each gets a symbol of its own: equal names in a model do not promise equal sizes.
+    for (const ValueId id : graph_.inputs) {
+      Value& input = graph_.values[id];
+      for (int64_t& size : std::span(input.shape.sizes, input.shape.rank)) {
+        if (size < 0) size = NewSymbol();
+      }
+      WithContext([&] { RequireSensibleSize(input); }, "input '", input.name, "'");
+    }
+    for (Node& node : graph_.nodes) {
+      if (refusals.Attempt(node, [&] { Visit(node); })) continue;
+      for (const ValueId id : Present(node.outputs)) graph_.values[id].type = 0;
+    }
+    for (ValueId& id : graph_.outputs) id = stand_ins_[id];
+  }
+
+ private:
+  void Visit(Node& node) {
+    for (ValueId& id : node.inputs) {
+      if (id < stand_ins_.size()) id = stand_ins_[id];
+    }
+    const gs_operator& op = target_.registry().OperatorFor(node);
+    const auto is_typed = [&](ValueId id) { return graph_.values[id].type != 0; };
+    if (!std::ranges::all_of(Present(node.inputs), is_typed)) return;
+    Infer(node, op);
+    if (IsIdentity(node)) {
+      stand_ins_[node.outputs[0]] = node.inputs[0];
+    } else if (!TryToFold(node, op) && node.Is("Reshape")) {
+      DetachFromShapeArithmetic(node);
+    }
+  }
+
+  void Infer(const Node& node, const gs_operator& op) {
+    LoadTimeNode bound(graph_, node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue || !IsValueInput(op, i)) continue;
+      const Value& input = graph_.values[node.inputs[i]];
+      if (input.constant) bound.Supply(i, input.constant);
+      if (input.symbolic && ReadsSymbols(node)) bound.Supply(i, input.symbolic);
+    }
+    ShapeFunction(op, bound.get()).Infer(bound.get());
+
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i] == kNoValue) continue;
+      const gs_tensor& inferred = bound.output(i);
+      Require(inferred.type != 0 && inferred.shape.rank <= GS_MAX_RANK,
+              "the operator gives no type and shape for output ", i);
+      RequireSupport(ElementBytes(inferred.type) > 0, "elements of ", TypeName(inferred.type),
+                     " are not supported");
+      Value& output = graph_.values[node.outputs[i]];
+      output = {output.name, inferred.type, inferred.shape};
+      for (int64_t& size : std::span(output.shape.sizes, output.shape.rank)) {
+        if (size < 0 && !IsSymbol(size)) size = NewSymbol();
+      }
+      RequireSensibleSize(output);
+    }
+  }
+
+  static void RequireSensibleSize(const Value& value) {
+    gs_shape known = value.shape;
+    std::replace_if(known.sizes, known.sizes + known.rank, IsSymbol, 1);
+    ByteSize(value.type, known);
+  }
+
+  bool IsIdentity(const Node& node) const {
+    if (!node.Is("Identity") && !node.Is("Cast")) return false;
+    return graph_.values[node.inputs[0]].type == graph_.values[node.outputs[0]].type;
+  }
+
+  bool TryToFold(const Node& node, const gs_operator& op) {
+    const auto is_static = [&](ValueId id) { return IsStatic(graph_.values[id].shape); };
+    if (HasFlag(op, GS_OPERATOR_NEVER_FOLDED) ||
+        !std::ranges::all_of(Present(node.outputs), is_static)) {
+      return false;
+    }
+    const bool shape_only = HasFlag(op, GS_OPERATOR_SHAPE_ONLY);
+    const auto is_known = [&](ValueId id) {
+      return shape_only ? is_static(id) : graph_.values[id].constant != nullptr;
+    };
+    if (std::ranges::all_of(Present(node.inputs), is_known)) return TryToFoldConstants(node, op);
+    return CanFoldSymbols(node, op) && TryToFoldSymbols(node);
+  }
+
+  bool TryToFoldConstants(const Node& node, const gs_operator& op) {
+    const size_t before = HasFlag(op, GS_OPERATOR_SHAPE_ONLY) ? 0 : TotalBytes(node.inputs);
+    const size_t growth = std::max(TotalBytes(node.outputs), before) - before;
+    if (growth > kNodeGrowthBytes || grown_bytes_ + growth > kGraphGrowthBytes) return false;
+    grown_bytes_ += growth;
+    const std::vector<ConstantPtr> results = Evaluate(graph_, node, target_);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (node.outputs[i] != kNoValue) graph_.values[node.outputs[i]].constant = results[i];
+    }
+    return !results.empty();
+  }
+
+  // Kernels that only move elements can move symbols too.
+  bool CanFoldSymbols(const Node& node, const gs_operator& op) const {
+    if (node.outputs.size() != 1 || node.outputs[0] == kNoValue) return false;
+    const Value& output = graph_.values[node.outputs[0]];
+    if (output.type != GS_INT64 || ElementCount(output.shape) > kMaxSymbolicElements) return false;
+    if (node.Is("Shape")) return true;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue) continue;
+      const Value& input = graph_.values[node.inputs[i]];
+      const bool is_moved = i == 0 || node.Is("Concat");
+      if (!input.constant && !(input.symbolic && is_moved)) return false;
+    }
+    return HasFlag(op, GS_OPERATOR_MOVES_ONLY);
+  }
+
+  bool TryToFoldSymbols(const Node& node) {
+    const std::vector<ConstantPtr> results = Evaluate(graph_, node, target_);
+    if (results.empty()) return false;
+    const bool is_constant = std::ranges::none_of(Int64Elements(*results[0]), IsSymbol);
+    Value& output = graph_.values[node.outputs[0]];
+    (is_constant ? output.constant : output.symbolic) = results[0];
+    return is_constant;
+  }
+
+  // Exporters compute [batch, sequence, 12, 32] where the constant [0, 0, 12, 32] says the same.
+  void DetachFromShapeArithmetic(Node& reshape) {
+    const ConstantPtr symbolic = graph_.values[reshape.inputs[1]].symbolic;
+    if (!symbolic) return;
+    const gs_shape from = graph_.values[reshape.inputs[0]].shape;
+    const auto wanted = Int64Elements(*symbolic);
+    std::vector<int64_t> sizes(wanted.begin(), wanted.end());
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (sizes[axis] == 0) return;  // Its meaning depends on allowzero, which is about to change.
+      if (!IsSymbol(sizes[axis])) continue;
+      if (axis >= from.rank || from.sizes[axis] != sizes[axis]) return;
+      sizes[axis] = 0;
+    }
+    reshape.inputs[1] = graph_.AddConstant(reshape.name + "/shape", sizes);
+    reshape.attributes = {};
+  }
+
+  size_t TotalBytes(const std::vector<ValueId>& ids) const {
+    size_t total = 0;
+    for (const ValueId id : Present(ids)) {
+      total += ByteSize(graph_.values[id].type, graph_.values[id].shape);
+    }
+    return total;
+  }
+
+  int64_t NewSymbol() { return next_symbol_++; }
+
+  Graph& graph_;
+  const Target& target_;
+  std::vector<ValueId> stand_ins_;  // What to read in place of each value.
+  int64_t next_symbol_ = kFirstSymbol;
+  size_t grown_bytes_ = 0;
+};
+
+}  // namespace
+
+void Propagate(Graph& graph, const Target& target, Refusals& refusals) {
+  Propagator(graph, target).Run(refusals);
+}
+
+}  // namespace gs::lowering

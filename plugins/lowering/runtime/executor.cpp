@@ -1,0 +1,89 @@
+#include "runtime/executor.hpp"
+
+namespace gs::lowering {
+
+GraphInstance::Kernels::~Kernels() {
+  for (size_t k = objects.size(); k-- > 0;) graph.kernels[k].destroy(objects[k]);
+}
+
+GraphInstance::GraphInstance(const ExecGraph& graph, Slots slots, bool is_init)
+    : graph_(graph), kernels_{graph, {}} {
+  std::vector<void*>& objects = kernels_.objects;
+  objects.reserve(graph.kernels.size());
+  for (const KernelDef& kernel : graph.kernels) {
+    (is_init ? slots.init : slots.current) = objects;
+    objects.push_back(kernel.construct(slots, arena_));
+  }
+  records_.reserve(graph.steps.size());
+  for (const Step step : graph.steps) {
+    const KernelDef& kernel = graph.kernels[step.kernel];
+    records_.push_back({step.is_guard ? kernel.release : kernel.run, objects[step.kernel]});
+  }
+}
+
+void GraphInstance::Run(const Stream& stream) {
+  const Record* record = records_.data();
+  const Record* const last = record + records_.size();
+  try {
+    for (; record != last; ++record) record->function(record->kernel);
+  } catch (...) {
+    const auto failed_step = static_cast<size_t>(record - records_.data());
+    stream.Drain();
+    Unwind(failed_step);
+    const Node* node = graph_.kernels[graph_.steps[failed_step].kernel].node;
+    if (node == nullptr) throw;
+    WithContext([] { throw; }, *node);
+  }
+}
+
+void GraphInstance::Unwind(size_t failed_step) {
+  std::vector<bool> released(graph_.kernels.size());
+  for (size_t i = failed_step; i-- > 0;) {
+    const auto [kernel, is_guard] = graph_.steps[i];
+    if (is_guard) released[kernel] = true;
+    const KernelFunction release = graph_.kernels[kernel].release;
+    if (release != nullptr && !released[kernel]) release(kernels_.objects[kernel]);
+  }
+}
+
+void GraphInstance::RunGuards(std::span<const Step> steps) {
+  for (const Step step : steps) graph_.kernels[step.kernel].release(kernels_.objects[step.kernel]);
+}
+
+Executor::Executor(const LoweredProgram& program, const Device& device)
+    : stream_(device),
+      feeds_{.streams = {&stream_, 1}},
+      init_(program.init, {&feeds_, &program.init, {}, {}}, true),
+      deinit_(program.DeInitSteps()) {
+  for (const auto& main : program.mains) {
+    mains_.emplace_back(*main, Slots{&feeds_, &program.init, init_.kernels(), {}}, false);
+  }
+  init_.Run(stream_);
+  feeds_.statistics.pool_allocations = 0;  // Those of Init are no run's.
+}
+
+Executor::~Executor() { init_.RunGuards(deinit_); }
+
+void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs) {
+  feeds_.inputs = inputs;
+  feeds_.outputs = outputs;
+  ++feeds_.statistics.runs;
+  mains_[entry].Run(stream_);
+}
+
+void Executor::Trim() {
+  for (L2Allocator* pool : feeds_.l2_allocators) pool->ReturnIdleSegments();
+  for (L1Allocator* cache : feeds_.l1_allocators) cache->Trim();
+}
+
+gs_executor_statistics Executor::statistics() const {
+  gs_executor_statistics statistics = feeds_.statistics;
+  for (const L1Allocator* cache : feeds_.l1_allocators) {
+    statistics.system_allocations += cache->system_allocations();
+    statistics.cached_bytes += cache->held_bytes();
+  }
+  statistics.cached_bytes -= statistics.live_bytes;
+  return statistics;
+}
+
+}  // namespace gs::lowering

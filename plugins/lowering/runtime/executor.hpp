@@ -1,0 +1,72 @@
+// Loads a lowered program, and runs it with a flat loop.
+#pragma once
+
+#include <deque>
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+#include "runtime/exec_graph.hpp"
+#include "runtime/feeds.hpp"
+
+namespace gs::lowering {
+
+// One executor's copy of one graph.
+class GraphInstance {
+ public:
+  // slots.current is filled in here.
+  GraphInstance(const ExecGraph& graph, Slots slots, bool is_init);
+  GraphInstance(const GraphInstance&) = delete;
+  GraphInstance& operator=(const GraphInstance&) = delete;
+
+  std::span<void* const> kernels() const { return kernels_.objects; }
+
+  // After a failure it drains the stream, and runs the guards of exactly the kernels that had run.
+  void Run(const Stream& stream);
+
+  void RunGuards(std::span<const Step> steps);
+
+ private:
+  struct Record {
+    KernelFunction function;
+    void* kernel;
+  };
+
+  // Destroys the kernels, also when the construction of a later one throws.
+  struct Kernels {
+    const ExecGraph& graph;
+    std::vector<void*> objects;
+    ~Kernels();
+  };
+
+  void Unwind(size_t failed_step);
+
+  const ExecGraph& graph_;
+  std::pmr::monotonic_buffer_resource arena_;  // Neighbours in a run are neighbours in memory.
+  Kernels kernels_;
+  std::vector<Record> records_;
+};
+
+// Serves one run at a time. It borrows the program and the device.
+class Executor {
+ public:
+  // Runs Init.
+  Executor(const LoweredProgram& program, const Device& device);
+  // Runs DeInit.
+  ~Executor();
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+
+  void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs);
+  void Trim();
+  gs_executor_statistics statistics() const;
+
+ private:
+  Stream stream_;
+  Feeds feeds_;
+  GraphInstance init_;
+  std::deque<GraphInstance> mains_;
+  std::vector<Step> deinit_;
+};
+
+}  // namespace gs::lowering

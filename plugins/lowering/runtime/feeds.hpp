@@ -1,0 +1,52 @@
+// What an executor hands to its kernels: a run's arguments, and the hidden ones.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "runtime/allocators.hpp"
+
+namespace gs::lowering {
+
+struct Feeds {
+  std::span<Stream> streams;
+  std::span<const gs_tensor> inputs;
+  gs_output_allocator outputs{};
+
+  gs_executor_statistics statistics{};
+  std::vector<L1Allocator*> l1_allocators;  // Those that Init made, for statistics and trimming.
+  std::vector<L2Allocator*> l2_allocators;
+};
+
+// The value slot of one tensor.
+struct Tensor : gs_tensor {
+  size_t bytes = 0;
+  uint64_t shape_version = 0;  // Grows whenever the shape may have changed.
+
+  void SetShape(const gs_shape& new_shape) {
+    if (shape_version > 0 && shape == new_shape) return;
+    bytes = ByteSize(type, new_shape);
+    shape = new_shape;
+    ++shape_version;
+  }
+};
+
+// Without memory, and with its shape if that is static.
+inline Tensor TensorFor(const Value& value, uint32_t flags) {
+  Tensor tensor{{value.type, value.constant ? flags | GS_TENSOR_CONSTANT : flags, {}, {}}};
+  if (IsStatic(value.shape)) tensor.SetShape(value.shape);
+  return tensor;
+}
+
+// True if the actual shape has the rank, and the sizes, that were known at load.
+inline bool Fits(const gs_shape& actual, const gs_shape& known) {
+  if (actual.rank != known.rank) return false;
+  for (size_t axis = 0; axis < known.rank; ++axis) {
+    if (known.sizes[axis] >= 0 && known.sizes[axis] != actual.sizes[axis]) return false;
+  }
+  return true;
+}
+
+}  // namespace gs::lowering

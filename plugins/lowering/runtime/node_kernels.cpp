@@ -1,0 +1,93 @@
+#include "runtime/node_kernels.hpp"
+
+namespace gs::lowering {
+namespace {
+
+std::vector<Tensor> OutputTensors(const CompiledNode& compiled) {
+  std::vector<Tensor> tensors(compiled.node->outputs.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (compiled.node->outputs[i] == kNoValue) continue;
+    tensors[i] = TensorFor(compiled.output(i), compiled.on_host ? 0 : GS_TENSOR_ON_DEVICE);
+  }
+  return tensors;
+}
+
+}  // namespace
+
+InferShape::InferShape(Feeds& feeds, const CompiledNode& node, std::vector<Tensor*> inputs)
+    : feeds_(feeds),
+      node_(node),
+      outputs_(OutputTensors(node)),
+      binding_(*node.node, {inputs.begin(), inputs.end()},
+               PointersTo<gs_tensor>(outputs_, node.node->outputs)) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != nullptr && !IsStatic(node.input(i).shape)) inputs_.push_back(inputs[i]);
+    reads_values_ = reads_values_ || node.NeedsRunTimeValue(i);
+  }
+  if (reads_values_) published_shapes_.resize(outputs_.size());
+}
+
+void InferShape::Infer(uint64_t versions) {
+  inferred_for_ = 0;
+  ++inference_count_;
+  ++feeds_.statistics.shape_inferences;
+  node_.shape_function.Infer(binding_.get());
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (node_.node->outputs[i] == kNoValue) continue;
+    Tensor& output = outputs_[i];
+    const Value& at_load = node_.output(i);
+    // Static models were planned on what the same function said at load.
+    if (output.type != at_load.type || !Fits(output.shape, at_load.shape)) {
+      Fail(GS_INVALID_ARGUMENT, "output ", i, " is ", output.shape, ", but was ", at_load.shape,
+           " when the model was loaded");
+    }
+    output.bytes = ByteSize(output);
+    // A node that reads values is inferred on every run, which must not spread to its consumers.
+    if (reads_values_ && output.shape_version > 0 && output.shape == published_shapes_[i]) continue;
+    if (reads_values_) published_shapes_[i] = output.shape;
+    ++output.shape_version;
+  }
+  inferred_for_ = versions;
+}
+
+PrepareLaunch::PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Device& device)
+    : shapes_(shapes),
+      kernel_(*task.kernel),
+      launch_(task.LaunchFor(shapes.binding().get(), device)),
+      plans_(kernel_) {}
+
+void PrepareLaunch::Prepare() {
+  has_work_ = !shapes_.binding().AllOutputsAreEmpty();
+  if (has_work_ && kernel_.prepare != nullptr) {
+    const LaunchPlan& plan =
+        shapes_.reads_values() ? plans_.PrepareAfresh(launch_) : plans_.Find(launch_);
+    launch_.plan = plan.plan.data();
+    workspace_bytes_ = plan.workspace_bytes;
+  }
+  prepared_for_ = shapes_.inference_count();
+}
+
+LaunchKernel::LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool)
+    : prepared_(prepared), pool_(pool) {}
+
+LaunchKernel::LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool, const Stream& stream)
+    : LaunchKernel(prepared, pool) {
+  prepared.launch().stream = stream.get();
+}
+
+void LaunchKernel::Run() {
+  if (!prepared_.has_work()) return;
+  gs_launch& launch = prepared_.launch();
+  if (prepared_.workspace_bytes() == 0) {
+    Check(prepared_.kernel().launch(&launch));
+    return;
+  }
+  const L2Allocator::Block workspace =
+      pool_.Allocate(prepared_.workspace_bytes(), Usage::kWorkspace);
+  launch.workspace = workspace.memory;
+  gs_status* status = prepared_.kernel().launch(&launch);
+  pool_.Free(workspace);
+  Check(status);
+}
+
+}  // namespace gs::lowering

@@ -1,0 +1,84 @@
+// Runtime kernels for a node whose shapes only a run can tell: infer, prepare and launch.
+#pragma once
+
+#include <vector>
+
+#include "compile/compiled_node.hpp"
+#include "runtime/feeds.hpp"
+#include "runtime/plan_cache.hpp"
+
+namespace gs::lowering {
+
+// Owns the node's output tensors. It does nothing while the input shapes stay as they were.
+class InferShape {
+ public:
+  static constexpr const char* kName = "InferShape";
+  InferShape(Feeds& feeds, const CompiledNode& node, std::vector<Tensor*> inputs);
+
+  void Run() {
+    // Versions only grow, so their sum changes whenever one of them does.
+    uint64_t versions = 1;
+    for (const Tensor* input : inputs_) versions += input->shape_version;
+    if (versions != inferred_for_ || reads_values_) Infer(versions);
+  }
+
+  Tensor& output(size_t i) { return outputs_[i]; }
+  const NodeBinding& binding() const { return binding_; }
+  bool reads_values() const { return reads_values_; }
+  uint64_t inference_count() const { return inference_count_; }
+
+ private:
+  void Infer(uint64_t versions);
+
+  std::vector<Tensor*> inputs_;  // Those whose shapes can change.
+  uint64_t inferred_for_ = 0;
+  uint64_t inference_count_ = 0;
+  bool reads_values_ = false;
+  Feeds& feeds_;
+  const CompiledNode& node_;
+  std::vector<Tensor> outputs_;
+  std::vector<gs_shape> published_shapes_;
+  NodeBinding binding_;
+};
+
+class PrepareLaunch {
+ public:
+  static constexpr const char* kName = "PrepareLaunch";
+  PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Device& device);
+
+  void Run() {
+    if (prepared_for_ != shapes_.inference_count()) Prepare();
+  }
+
+  const gs_kernel& kernel() const { return kernel_; }
+  gs_launch& launch() { return launch_; }
+  size_t workspace_bytes() const { return workspace_bytes_; }
+  bool has_work() const { return has_work_; }
+
+ private:
+  void Prepare();
+
+  const InferShape& shapes_;
+  uint64_t prepared_for_ = 0;
+  const gs_kernel& kernel_;
+  gs_launch launch_;
+  size_t workspace_bytes_ = 0;
+  bool has_work_ = false;
+  PlanCache plans_;
+};
+
+class LaunchKernel {
+ public:
+  static constexpr const char* kName = "LaunchKernel";
+
+  // Without a stream, the result is there at once.
+  LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool);
+  LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool, const Stream& stream);
+  void Run();
+
+ private:
+  PrepareLaunch& prepared_;
+  L2Allocator& pool_;
+};
+
+}  // namespace gs::lowering

@@ -1,0 +1,59 @@
+#include "runtime/resource_kernels.hpp"
+
+namespace gs::lowering {
+
+SplitStreams::SplitStreams(Feeds& feeds, size_t count) : streams_(feeds.streams) {
+  if (streams_.size() < count) {
+    Fail(GS_FAILED_PRECONDITION, "the program needs ", count, " streams and has ", streams_.size());
+  }
+}
+
+CreateL2Allocators::CreateL2Allocators(Feeds& feeds, L1Allocator& l1, size_t count)
+    : feeds_(feeds) {
+  for (size_t i = 0; i < count; ++i) pools_.emplace_back(l1, feeds.statistics);
+}
+
+void CreateL2Allocators::Run() {
+  for (L2Allocator& pool : pools_) feeds_.l2_allocators.push_back(&pool);
+}
+
+void CreateL2Allocators::Release() {
+  for (L2Allocator& pool : pools_) pool.ReturnIdleSegments();
+}
+
+void RecyclePools::Run() {
+  for (L2Allocator* pool : pools_) pool->EndRun();
+}
+
+LoadWeight::LoadWeight(const ObtainWeightRegion& region, const CompiledNode& node, size_t input,
+                       const Device& device, const Stream& stream)
+    : region_(region),
+      node_(node),
+      input_(input),
+      device_(device),
+      stream_(stream),
+      tensor_(TensorFor(node.input(input), GS_TENSOR_ON_DEVICE)) {}
+
+void LoadWeight::Run() {
+  tensor_.memory =
+      region_.memory().Fill(*node_.weights[input_], [this](gs_memory target) { Write(target); });
+}
+
+void LoadWeight::Write(gs_memory target) const {
+  const Constant& source = *node_.input(input_).constant;
+  if (node_.weights[input_]->packed) {
+    LoadTimeNode bound(*node_.graph, *node_.node);
+    bound.input(input_).memory = {const_cast<std::byte*>(source.bytes().data()), 0};
+    const TaskDef& task = node_.result.GetTaskDefs()[0];
+    gs_launch launch = task.LaunchFor(bound.get(), device_);
+    launch.stream = stream_.get();
+    Check(task.kernel->pack_weight(&launch, input_, target));
+  } else {
+    stream_.Upload(source.bytes().data(), source.bytes().size(), target);
+  }
+  // Other executors take the weight as ready from here on.
+  stream_.Synchronize();
+  source.Evict();
+}
+
+}  // namespace gs::lowering

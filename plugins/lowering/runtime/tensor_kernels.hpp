@@ -1,0 +1,93 @@
+// Runtime kernels that give tensors their memory.
+#pragma once
+
+#include "runtime/feeds.hpp"
+
+namespace gs::lowering {
+
+// Checks one of the caller's inputs, and reads it where it lies.
+class FeedInput {
+ public:
+  static constexpr const char* kName = "FeedInput";
+  FeedInput(const Feeds& feeds, size_t index, const Value& expected)
+      : feeds_(feeds), index_(index), expected_(expected), tensor_(TensorFor(expected, 0)) {}
+  void Run();
+  Tensor& output(size_t) { return tensor_; }
+
+ private:
+  void Accept(const gs_tensor& given);
+
+  const Feeds& feeds_;
+  size_t index_;
+  const Value& expected_;
+  Tensor tensor_;
+};
+
+class AllocateTensor {
+ public:
+  static constexpr const char* kName = "AllocateTensor";
+  static constexpr const char* kReleaseName = "FreeTensor";
+  AllocateTensor(L2Allocator& pool, Tensor& tensor, Usage usage)
+      : pool_(pool), tensor_(tensor), usage_(usage) {}
+  void Run() {
+    block_ = pool_.Allocate(tensor_.bytes, usage_);
+    tensor_.memory = block_.memory;
+  }
+  void Release() { pool_.Free(block_); }
+
+ private:
+  L2Allocator& pool_;
+  Tensor& tensor_;
+  Usage usage_;
+  L2Allocator::Block block_;
+};
+
+class AliasTensor {
+ public:
+  static constexpr const char* kName = "AliasTensor";
+  AliasTensor(const Tensor& source, Tensor& view) : source_(source), view_(view) {}
+  void Run() {
+    view_.memory = source_.memory;
+    view_.flags = source_.flags & GS_TENSOR_ON_DEVICE;
+  }
+
+ private:
+  const Tensor& source_;
+  Tensor& view_;
+};
+
+// Puts a tensor in the caller's memory, so that its kernel writes the output in place. `declared`
+// is the model's output: the tensor's own value, or a static view of it.
+class AllocateOutput {
+ public:
+  static constexpr const char* kName = "AllocateOutput";
+  AllocateOutput(const Feeds& feeds, size_t index, const Value& declared, Tensor& tensor)
+      : feeds_(feeds),
+        index_(index),
+        shape_(IsStatic(declared.shape) ? declared.shape : tensor.shape),
+        tensor_(tensor) {}
+  void Run();
+
+ private:
+  const Feeds& feeds_;
+  size_t index_;
+  const gs_shape& shape_;
+  Tensor& tensor_;
+};
+
+// For an output that no kernel could write in place: an input, a constant or a repeat.
+class CopyOutput {
+ public:
+  static constexpr const char* kName = "CopyOutput";
+  CopyOutput(const Feeds& feeds, size_t index, const Tensor& tensor, const Stream& stream)
+      : feeds_(feeds), index_(index), tensor_(tensor), stream_(stream) {}
+  void Run();
+
+ private:
+  const Feeds& feeds_;
+  size_t index_;
+  const Tensor& tensor_;
+  const Stream& stream_;
+};
+
+}  // namespace gs::lowering

@@ -1,0 +1,50 @@
+#include "target/device.hpp"
+
+namespace gs::lowering {
+
+Device::Device(Host host, gs_options options) : backend_name_(FindOption(options, "backend")) {
+  if (backend_name_.empty()) backend_name_ = "cpu";
+  const auto feature = host.Acquire<gs_backend>("backend." + backend_name_, "1", GS_BACKEND_ID);
+  backend_ = feature.table;
+  const gs_backend& table = *backend_;
+  Require(GS_HAS(gs_backend, backend_, download) && table.open && table.close && table.allocate &&
+              table.release && table.create_stream && table.destroy_stream && table.synchronize &&
+              table.upload && table.download,
+          "backend ", backend_name_, " lacks a required function");
+  // Inputs, outputs and shape arithmetic are handed to kernels where they lie.
+  RequireSupport((table.flags & GS_BACKEND_HOST_ADDRESSABLE) != 0, "backend ", backend_name_,
+                 " has memory that the host cannot address, which lowering does not support");
+  Check(table.open(feature.self, options, &device_));
+}
+
+Device::~Device() { backend_->close(device_); }
+
+void* Device::Allocate(size_t bytes) const {
+  void* handle = nullptr;
+  Check(backend_->allocate(device_, bytes, &handle));
+  return handle;
+}
+
+void Device::Release(void* handle, size_t bytes) const {
+  backend_->release(device_, handle, bytes);
+}
+
+Stream::Stream(const Device& device) : backend_(device.backend()) {
+  Check(backend_.create_stream(device.get(), &stream_));
+}
+
+Stream::~Stream() { backend_.destroy_stream(stream_); }
+
+void Stream::Upload(const void* source, size_t bytes, gs_memory target) const {
+  if (bytes > 0) Check(backend_.upload(stream_, source, bytes, target));
+}
+
+void Stream::Download(gs_memory source, size_t bytes, void* target) const {
+  if (bytes > 0) Check(backend_.download(stream_, source, bytes, target));
+}
+
+void Stream::Synchronize() const { Check(backend_.synchronize(stream_)); }
+
+void Stream::Drain() const noexcept { gs_status_free(backend_.synchronize(stream_)); }
+
+}  // namespace gs::lowering

@@ -1,0 +1,72 @@
+#include "target/operator_registry.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "gearshift/cpp/operator.hpp"
+#include "operators/builtin.hpp"
+
+namespace gs::lowering {
+namespace {
+
+// Members that the plugin did not know of become zero.
+template <typename Table>
+std::vector<Table> CopyTables(const Table* const* tables, size_t count) {
+  std::vector<Table> copies(count);
+  for (size_t i = 0; i < count; ++i) {
+    Require(tables != nullptr && tables[i] != nullptr, "entry ", i, " is null");
+    std::memcpy(&copies[i], tables[i], std::min(tables[i]->struct_size, sizeof(Table)));
+    Require(copies[i].domain != nullptr && copies[i].op != nullptr, "entry ", i, " has no name");
+  }
+  return copies;
+}
+
+}  // namespace
+
+OperatorRegistry::OperatorRegistry(Host host, std::string backend) : backend_(std::move(backend)) {
+  Add(OperatorTable<AddBuiltinOperators>());
+  for (const std::string& name : host.FeatureNames(GS_OPERATORS_ID)) {
+    try {
+      Add(*host.Acquire<gs_operators>(name, nullptr, GS_OPERATORS_ID).table);
+    } catch (const Error& error) {
+      host.Log(GS_LOG_WARNING, "the operators of ", name, " are left out: ", error.what());
+    }
+  }
+}
+
+void OperatorRegistry::Add(const gs_operators& table) {
+  Require(GS_HAS(gs_operators, &table, kernel_count), "its table is too short");
+  const auto operators = CopyTables(table.operators, table.operator_count);
+  const auto kernels = CopyTables(table.kernels, table.kernel_count);
+  for (const gs_operator& op : operators) Require(op.infer != nullptr, op.op, " has no infer");
+  for (const gs_kernel& kernel : kernels) {
+    Require(kernel.backend != nullptr && kernel.launch != nullptr, "the kernel for ", kernel.op,
+            " lacks a backend or a launch");
+  }
+
+  for (const gs_operator& op : operators) operators_[{op.domain, op.op}].push_back(op);
+  for (const gs_kernel& kernel : kernels) {
+    if (kernel.backend == backend_) kernels_[{kernel.domain, kernel.op}].push_back(kernel);
+  }
+}
+
+const gs_operator& OperatorRegistry::OperatorFor(const Node& node) const {
+  const auto found = operators_.find({node.domain, node.op});
+  RequireSupport(found != operators_.end(), "no plugin defines this operator");
+  std::string offered;
+  for (const gs_operator& op : found->second) {
+    const bool open_ended = op.last_opset == 0;
+    if (node.opset >= op.first_opset && (open_ended || node.opset <= op.last_opset)) return op;
+    offered += StrCat(offered.empty() ? "" : ", ", op.first_opset,
+                      open_ended ? " and later" : StrCat(" to ", op.last_opset));
+  }
+  Fail(GS_UNSUPPORTED, "the model has opset ", node.opset, "; supported: ", offered);
+}
+
+std::span<const gs_kernel> OperatorRegistry::KernelsFor(const Node& node) const {
+  const auto found = kernels_.find({node.domain, node.op});
+  if (found == kernels_.end()) return {};
+  return found->second;
+}
+
+}  // namespace gs::lowering

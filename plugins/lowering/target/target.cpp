@@ -1,0 +1,42 @@
+#include "target/target.hpp"
+
+namespace gs::lowering {
+
+ShapeFunction::ShapeFunction(const gs_operator& op, const gs_node* node)
+    : op_(&op), parameters_(op.parameter_bytes) {
+  if (op.configure != nullptr) Check(op.configure(node, parameters_.data()));
+}
+
+gs_launch TaskDef::LaunchFor(const gs_node* node, const Device& device) const {
+  return {.struct_size = sizeof(gs_launch),
+          .node = node,
+          .parameters = parameters.data(),
+          .device = device.get()};
+}
+
+void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
+  workspace_bytes = 0;
+  if (kernel.prepare == nullptr) return;
+  if (plan.size() != kernel.plan_bytes) plan = AlignedBytes(kernel.plan_bytes);
+  Check(kernel.prepare(&launch, plan.data(), &workspace_bytes));
+  Require(workspace_bytes <= kMaxTensorBytes, "a workspace of ", workspace_bytes,
+          " bytes is too large");
+}
+
+TaskDef Target::SelectTask(const Node& node, const gs_node* bound) const {
+  std::string reasons;
+  for (const gs_kernel& kernel : registry_.KernelsFor(node)) {
+    AlignedBytes parameters(kernel.parameter_bytes);
+    const char* variant = "";
+    const OwnedStatus status(kernel.claim == nullptr
+                                 ? nullptr
+                                 : kernel.claim(device_.get(), bound, parameters.data(), &variant));
+    if (!status) return {&kernel, variant != nullptr ? variant : "", std::move(parameters)};
+    if (status->code != GS_UNSUPPORTED) Fail(status->code, status->message);
+    reasons += StrCat(reasons.empty() ? "" : "; ", status->message);
+  }
+  RequireSupport(reasons.empty(), reasons);
+  Fail(GS_UNSUPPORTED, "backend ", device_.backend_name(), " has no kernel for it");
+}
+
+}  // namespace gs::lowering
