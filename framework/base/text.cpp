@@ -4,7 +4,7 @@
 #include <charconv>
 #include <map>
 
-#include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/suggest.hpp"
 
 namespace gs::framework {
 namespace {
@@ -14,30 +14,17 @@ constexpr size_t kMaxSuggestions = 12;
 
 bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
-// Counts insertions, deletions, changes and swaps of neighbours. Case makes no difference.
-size_t EditDistance(std::string_view first, std::string_view second) {
-  const std::string a = Lowercase(std::string(first.substr(0, kMaxQuotedBytes)));
-  const std::string b = Lowercase(std::string(second.substr(0, kMaxQuotedBytes)));
-  std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
-  for (size_t i = 0; i <= a.size(); ++i) {
-    for (size_t j = 0; j <= b.size(); ++j) {
-      if (i == 0 || j == 0) {
-        cost[i][j] = i + j;
-        continue;
-      }
-      const size_t change = cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
-      cost[i][j] = std::min({change, cost[i - 1][j] + 1, cost[i][j - 1] + 1});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
-      }
-    }
-  }
-  return cost[a.size()][b.size()];
+// Letters in the wrong order count as one slip.
+size_t Slips(std::string_view typed, std::string_view valid) {
+  typed = typed.substr(0, kMaxQuotedBytes);
+  valid = valid.substr(0, kMaxQuotedBytes);
+  const size_t distance = SpellingDistance(typed, valid);
+  return distance > 1 && std::ranges::is_permutation(typed, valid) ? 1 : distance;
 }
 
 Strings NearestFirst(std::string_view name, const Strings& valid) {
   std::multimap<size_t, const std::string*> by_distance;
-  for (const std::string& other : valid) by_distance.emplace(EditDistance(name, other), &other);
+  for (const std::string& other : valid) by_distance.emplace(Slips(name, other), &other);
   Strings nearest;
   for (const auto& [distance, other] : by_distance) {
     if (nearest.size() > kMaxSuggestions) break;
@@ -94,7 +81,7 @@ bool IsName(std::string_view text, std::string_view also) {
 
 std::optional<std::string> NearMiss(std::string_view name, const Strings& valid) {
   const Strings nearest = NearestFirst(name, valid);
-  if (nearest.empty() || EditDistance(name, nearest[0]) > std::max<size_t>(1, name.size() / 3)) {
+  if (nearest.empty() || Slips(name, nearest[0]) > std::max<size_t>(1, name.size() / 3)) {
     return std::nullopt;
   }
   return nearest[0];

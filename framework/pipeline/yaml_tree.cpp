@@ -77,13 +77,15 @@ class TreeBuilder final : public YAML::EventHandler {
   explicit TreeBuilder(std::string path) : path_(std::move(path)) {}
 
   NodePointer Build(const std::string& text) {
+    const Strings lines = Split(text, '\n');
+    RefusePastingDamage(lines);
     std::istringstream stream(StrCat(text, kEndComment, '\n'));
     try {
       YAML::Parser parser(stream);
       while (parser.HandleNextDocument(*this)) {
       }
     } catch (const YAML::Exception& error) {
-      Explain(error, Split(text, '\n'));
+      Explain(error, lines);
     }
     return root_ ? root_ : NullAt(Place(YAML::Mark()));
   }
@@ -185,6 +187,23 @@ class TreeBuilder final : public YAML::EventHandler {
 
   std::string Place(const YAML::Mark& mark) const {
     return StrCat(path_, ':', std::max(mark.line, 0) + 1, ':', std::max(mark.column, 0) + 1);
+  }
+
+  // Text copied from a web page brings these along, and the parser takes them for parts of names.
+  void RefusePastingDamage(const Strings& lines) const {
+    YAML::Mark mark;
+    for (const std::string_view line : lines) {
+      Require(!line.starts_with("```"), Place(mark), ": remove this Markdown fence");
+      if (const size_t space = line.find("\u00A0"); space != std::string_view::npos) {
+        std::string_view before = line.substr(0, space);
+        before.remove_prefix(std::min(space, before.find_first_not_of(" -")));
+        if (before.empty() || (before.ends_with(':') && IsName(before, "-:"))) {
+          mark.column = static_cast<int>(space);
+          Fail(GS_INVALID_ARGUMENT, Place(mark), ": replace this no-break space with a plain one");
+        }
+      }
+      ++mark.line;
+    }
   }
 
   // The parser's words seldom name the cause, so the usual causes are added.

@@ -1,0 +1,100 @@
+// Where each member of the C ABI lies on a 64-bit machine. Plugins that are already built depend on
+// these numbers: append to a struct that opens with struct_size, and change nothing else.
+#include "gearshift/backend.h"
+#include "gearshift/base.h"
+#include "gearshift/cpu.h"
+#include "gearshift/embed.h"
+#include "gearshift/host.h"
+#include "gearshift/hybrid.h"
+#include "gearshift/lowering.h"
+#include "gearshift/model.h"
+#include "gearshift/node.h"
+#include "gearshift/operator.h"
+#include "gearshift/plugin.h"
+#include "gearshift/step.h"
+#include "gearshift/tensor.h"
+
+#define AT(member, offset) static_assert(offsetof(Struct, member) == (offset));
+#define LAYOUT(type, size_check, members) \
+  namespace layout_of_##type {            \
+    using Struct = type;                  \
+    static_assert(size_check);            \
+    members                               \
+  }
+#define GROWING(type, members) LAYOUT(type, offsetof(type, struct_size) == 0, members)
+#define FIXED(type, bytes, members) LAYOUT(type, sizeof(type) == (bytes), members)
+
+// clang-format off
+GROWING(gs_backend, AT(flags, 8) AT(open, 16) AT(close, 24) AT(allocate, 32) AT(release, 40)
+    AT(create_stream, 48) AT(destroy_stream, 56) AT(synchronize, 64) AT(upload, 72)
+    AT(download, 80))
+
+GROWING(gs_status, AT(message, 8) AT(release, 16) AT(code, 24) AT(reserved, 28))
+FIXED(gs_option, 16, AT(name, 0) AT(value, 8))
+FIXED(gs_options, 16, AT(items, 0) AT(count, 8))
+FIXED(gs_text_sink, 16, AT(context, 0) AT(write, 8))
+
+GROWING(gs_cpu_device, AT(thread_count, 8) AT(parallel_for, 16))
+
+GROWING(gs_host_options, AT(plugin_folders, 8) AT(plugin_folder_count, 16) AT(flags, 24)
+    AT(verbosity, 28) AT(log, 32) AT(log_context, 40))
+GROWING(gs_pipeline_request, AT(path, 8) AT(assignments, 16) AT(assignment_count, 24) AT(flags, 32))
+
+FIXED(gs_feature, 24, AT(table, 0) AT(self, 8) AT(major, 16) AT(minor, 20))
+GROWING(gs_feature_info, AT(name, 8) AT(plugin, 16) AT(path, 24) AT(major, 32) AT(minor, 36))
+GROWING(gs_host, AT(release, 8) AT(executable_path, 16) AT(plugin_folders, 24) AT(log, 32)
+    AT(acquire, 40) AT(list_features, 48) AT(check_step, 56) AT(run_step, 64) AT(is_cancelled, 72))
+
+FIXED(gs_route, 8, AT(path, 0) AT(gear, 4))
+GROWING(gs_graph_info, AT(signature, 8) AT(gear_shapes, 16) AT(gear_count, 24) AT(has_dynamic, 32)
+    AT(reserved, 36))
+GROWING(gs_async_run, AT(inputs, 8) AT(input_count, 16) AT(outputs, 24) AT(context, 40)
+    AT(release_inputs, 48) AT(done, 56))
+FIXED(gs_miss, 24, AT(shapes, 0) AT(shape_count, 8) AT(count, 16))
+GROWING(gs_graph_statistics, AT(gear_hits, 8) AT(gear_count, 16) AT(dynamic_runs, 24)
+    AT(misses, 32) AT(miss_count, 40) AT(unlisted_misses, 48) AT(gear_totals, 56)
+    AT(dynamic_totals, 64) AT(gear_executors, 72) AT(dynamic_executors, 80))
+GROWING(gs_hybrid, AT(create, 8) AT(destroy, 16) AT(add_graph, 24) AT(replace_model, 32)
+    AT(build_graph, 40) AT(run_graph, 48) AT(run_graph_async, 56) AT(needs_rebuild, 64)
+    AT(get_compiled_flag, 72) AT(set_compiled_flag, 80) AT(remove_graph, 88) AT(finalize, 96)
+    AT(graph_info, 104) AT(statistics, 112) AT(describe, 120))
+
+GROWING(gs_compile_request, AT(name, 8) AT(gear_shapes, 16) AT(gear_count, 24))
+GROWING(gs_executor_statistics, AT(runs, 8) AT(shape_inferences, 16) AT(pool_allocations, 24)
+    AT(system_allocations, 32) AT(live_bytes, 40) AT(peak_bytes, 48) AT(cached_bytes, 56)
+    AT(weight_bytes, 64) AT(live_bytes_by_usage, 72) AT(peak_bytes_by_usage, 96))
+GROWING(gs_lowering, AT(open_model, 8) AT(close_model, 16) AT(signature, 24) AT(compile, 32)
+    AT(destroy_program, 40) AT(describe, 48) AT(load, 56) AT(unload, 64) AT(run, 72)
+    AT(statistics, 80) AT(trim, 88))
+
+GROWING(gs_model_source, AT(path, 8))
+GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96))
+GROWING(gs_signature, AT(name, 8) AT(inputs, 16) AT(input_count, 24) AT(outputs, 32)
+    AT(output_count, 40))
+FIXED(gs_output_allocator, 16, AT(context, 0) AT(allocate, 8))
+
+FIXED(gs_attribute, 32, AT(name, 0) AT(values, 8) AT(count, 16) AT(kind, 24) AT(reserved, 28))
+GROWING(gs_node, AT(inputs, 8) AT(input_count, 16) AT(outputs, 24) AT(output_count, 32)
+    AT(attributes, 40) AT(attribute_count, 48) AT(name, 56) AT(domain, 64) AT(op, 72) AT(opset, 80))
+
+GROWING(gs_operator, AT(domain, 8) AT(op, 16) AT(first_opset, 24) AT(last_opset, 32) AT(flags, 40)
+    AT(value_inputs, 48) AT(parameter_bytes, 56) AT(configure, 64) AT(infer, 72))
+GROWING(gs_launch, AT(node, 8) AT(parameters, 16) AT(plan, 24) AT(workspace, 32) AT(device, 48)
+    AT(stream, 56))
+GROWING(gs_weight_form, AT(layout, 8) AT(packed_bytes, 72) AT(flags, 80))
+GROWING(gs_kernel, AT(backend, 8) AT(domain, 16) AT(op, 24) AT(parameter_bytes, 32) AT(claim, 40)
+    AT(describe_weight, 48) AT(pack_weight, 56) AT(plan_bytes, 64) AT(prepare, 72) AT(launch, 80))
+GROWING(gs_operators, AT(operators, 8) AT(operator_count, 16) AT(kernels, 24) AT(kernel_count, 32))
+
+FIXED(gs_offer, 24, AT(name, 0) AT(interface_id, 8) AT(table, 16))
+GROWING(gs_plugin, AT(offers, 8) AT(offer_count, 16) AT(create, 24) AT(destroy, 32))
+
+GROWING(gs_step_call, AT(host, 8) AT(options_json, 16) AT(count, 24) AT(text, 32) AT(integer, 40)
+    AT(number, 48) AT(set_text, 56) AT(set_integer, 64) AT(set_number, 72) AT(set_json, 80)
+    AT(set_summary, 88))
+GROWING(gs_step, AT(run, 8))
+
+FIXED(gs_shape, 72, AT(rank, 0) AT(sizes, 8))
+FIXED(gs_memory, 16, AT(handle, 0) AT(offset_bytes, 8))
+FIXED(gs_tensor, 96, AT(type, 0) AT(flags, 4) AT(shape, 8) AT(memory, 80))
+// clang-format on
