@@ -57,8 +57,11 @@ GemmPlan::GemmPlan(const Device& device, GemmSizes sizes, size_t threads)
   const size_t b_elements = sizes.depth * sizes.columns;
   read_ahead_ = b_elements * sizeof(float) > caches.level1_bytes;
 
-  // A block of A stays in the second level while the panels pass it, one piece after another.
-  depth_block_ = EvenBlock(sizes.depth, 384);
+  // A piece of a panel that is one cache line wide stays in the first level while the tiles pass
+  // it. A wider one comes from the second level for each tile, which costs less than a shorter
+  // pass.
+  depth_block_ = EvenBlock(sizes.depth, caches.level1_bytes * 3 / 4 / kCacheLineBytes);
+  // A block of A stays in the second level while the pieces pass it.
   const size_t tile_bytes = routines_->tile_rows * depth_block_ * sizeof(float);
   row_blocks_ = DivideUp(tiles, std::max<size_t>(caches.level2_bytes / 3 / tile_bytes, 1));
   column_blocks_ = 1;

@@ -7,6 +7,7 @@
 #endif
 
 #include <array>
+#include <cstdint>
 #include <utility>
 
 #include "backend/machine.hpp"
@@ -30,31 +31,37 @@ inline constexpr size_t kStepsPerRound = 4;
 // core does faster than a single stream.
 class ReadAhead {
  public:
-  ReadAhead() = default;
   ReadAhead(const float* piece, size_t elements, size_t rounds)
       : next_(reinterpret_cast<const char*>(piece)),
         stream_bytes_(elements * sizeof(float) / kStreams) {
     if (rounds == 0 || stream_bytes_ == 0) return;
-    fetches_per_round_ = DivideUp(stream_bytes_, rounds * kCacheLineBytes);
-    step_bytes_ = DivideUp(stream_bytes_, rounds * fetches_per_round_);
+    const size_t lines = DivideUp(stream_bytes_, kCacheLineBytes);
+    steps_per_turn_ = DivideUp(lines, rounds);
+    rounds_per_turn_ = std::max<size_t>(rounds / lines, 1);
+    step_bytes_ = DivideUp(stream_bytes_, DivideUp(rounds, rounds_per_turn_) * steps_per_turn_);
+    rounds_to_wait_ = 1;
   }
 
   HWY_INLINE void Round() {
-    for (size_t fetch = 0; fetch < fetches_per_round_; ++fetch) {
+    if (--rounds_to_wait_ != 0) return;
+    rounds_to_wait_ = rounds_per_turn_;
+    for (size_t step = 0; step < steps_per_turn_; ++step, next_ += step_bytes_) {
       for (size_t stream = 0; stream < kStreams; ++stream) {
         __builtin_prefetch(next_ + stream * stream_bytes_, /*rw=*/0, /*locality=*/2);
       }
-      next_ += step_bytes_;
     }
   }
 
  private:
-  static constexpr size_t kStreams = 4;
+  static constexpr size_t kStreams = 8;
 
+  // Every few rounds comes a turn, in which each stream takes steps of a cache line or less.
   const char* next_ = nullptr;
   size_t stream_bytes_ = 0;
-  size_t fetches_per_round_ = 0;
   size_t step_bytes_ = 0;
+  size_t steps_per_turn_ = 0;
+  size_t rounds_per_turn_ = 0;
+  size_t rounds_to_wait_ = SIZE_MAX;
 };
 
 struct Tile {
@@ -66,6 +73,17 @@ struct Tile {
   size_t sums_stride;
   bool resume;  // Adds to the sums, instead of starting from zero.
 };
+
+// x86 has three forms of this instruction, which overwrite different operands. GCC mixes them in an
+// unrolled loop, moves the sums between registers and then spills them, which costs AVX2 40% of its
+// speed.
+HWY_INLINE void AddProduct(Floats a, Floats b, Floats& sum) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
 
 template <size_t kRows, size_t kVectors>
 HWY_INLINE void MultiplyStep(const float* a, size_t a_stride, const float* b,
@@ -79,23 +97,29 @@ HWY_INLINE void MultiplyStep(const float* a, size_t a_stride, const float* b,
   for (size_t row = 0; row < kRows; ++row) {
     const Floats element = Splat(a[row * a_stride]);
 #pragma GCC unroll 8
-    for (size_t v = 0; v < kVectors; ++v) {
-      sums[row][v] = hn::MulAdd(element, weights[v], sums[row][v]);
-    }
+    for (size_t v = 0; v < kVectors; ++v) AddProduct(element, weights[v], sums[row][v]);
+  }
+}
+
+// Calls visit(sum, its place in memory).
+template <size_t kRows, size_t kVectors, typename Visit>
+HWY_INLINE void ForEachSum(const Tile& tile, Floats (&sums)[kRows][kVectors], const Visit& visit) {
+  float* place = tile.sums;
+  const size_t stride = tile.sums_stride;
+#pragma GCC unroll 16
+  for (size_t row = 0; row < kRows; ++row, place += stride) {
+#pragma GCC unroll 8
+    for (size_t v = 0; v < kVectors; ++v) visit(sums[row][v], place + v * kLanes);
   }
 }
 
 template <size_t kRows, size_t kVectors>
 void MultiplyTile(const Tile& tile, ReadAhead& shared_read_ahead) {
   constexpr size_t kWidth = kVectors * kLanes;
-  float* const out = tile.sums;
-  const size_t out_stride = tile.sums_stride;
   Floats sums[kRows][kVectors];
-#pragma GCC unroll 32
-  for (size_t i = 0; i < kRows * kVectors; ++i) {
-    const float* from = out + i / kVectors * out_stride + i % kVectors * kLanes;
-    sums[i / kVectors][i % kVectors] = tile.resume ? LoadFloats(from) : hn::Zero(kFloats);
-  }
+  ForEachSum(tile, sums, [resume = tile.resume](Floats& sum, const float* place) GS_INLINE_LAMBDA {
+    sum = resume ? LoadFloats(place) : hn::Zero(kFloats);
+  });
 
   ReadAhead read_ahead = shared_read_ahead;  // A copy can live in registers.
   const float* a = tile.a;
@@ -113,11 +137,9 @@ void MultiplyTile(const Tile& tile, ReadAhead& shared_read_ahead) {
   }
   shared_read_ahead = read_ahead;
 
-#pragma GCC unroll 32
-  for (size_t i = 0; i < kRows * kVectors; ++i) {
-    StoreFloats(sums[i / kVectors][i % kVectors],
-                out + i / kVectors * out_stride + i % kVectors * kLanes);
-  }
+  HWY_FENCE;  // Otherwise the sums' addresses are kept, in registers that the loop needs.
+  ForEachSum(tile, sums,
+             [](Floats sum, float* place) GS_INLINE_LAMBDA { StoreFloats(sum, place); });
 }
 
 // Picks the loop for a tile of 1 to kTileRows rows and 1 to kTileVectors vectors.

@@ -1,40 +1,37 @@
-// Names instruction sets, and asks Highway which of them the processor runs.
+// Names instruction sets, and finds out which of them the processor runs.
 #include "simd/instruction_set.hpp"
 
-#include <hwy/targets.h>
+#include <hwy/detect_targets.h>
 
-#include <array>
 #include <string>
 
 #include "gearshift/cpp/error.hpp"
 
 namespace gs::cpu {
-namespace {
 
-struct InstructionSetInfo {
-  InstructionSet set;
-  const char* name;
-  int64_t highway_target;
-};
+const char* NameOf(InstructionSet set) {
+  constexpr const char* kNames[] = {"avx512", "avx2", "neon", "baseline"};
+  return kNames[static_cast<size_t>(set)];
+}
 
-constexpr std::array<InstructionSetInfo, 4> kInstructionSets = {{
-    {InstructionSet::kAvx512, "avx512", HWY_AVX3},
-    {InstructionSet::kAvx2, "avx2", HWY_AVX2},
-    {InstructionSet::kNeon, "neon", HWY_NEON},
-    {InstructionSet::kBaseline, "baseline", HWY_SCALAR},
-}};
-
-}  // namespace
-
-const char* NameOf(InstructionSet set) { return kInstructionSets[static_cast<size_t>(set)].name; }
-
+// hwy::SupportedTargets would do, but it is all that we would need from Highway's shared library,
+// and loading that spends over 4 ms on calibrating a timer.
 std::vector<InstructionSet> AvailableInstructionSets() {
-  // Asked once: the query is slow in a virtual machine, and writes Highway's own globals.
-  static const int64_t kTargets = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_SCALAR;
   std::vector<InstructionSet> sets;
-  for (const InstructionSetInfo& info : kInstructionSets) {
-    if ((kTargets & info.highway_target) != 0) sets.push_back(info.set);
+#if HWY_TARGETS & HWY_AVX2
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")) {
+    if ((HWY_TARGETS & HWY_AVX3) != 0 && __builtin_cpu_supports("avx512f") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw")) {
+      sets.push_back(InstructionSet::kAvx512);
+    }
+    sets.push_back(InstructionSet::kAvx2);
   }
+#elif HWY_ARCH_ARM_A64
+  sets.push_back(InstructionSet::kNeon);
+#endif
+  sets.push_back(InstructionSet::kBaseline);
   return sets;
 }
 
