@@ -79,9 +79,7 @@ GraphStatistics Graph::Statistics() const {
   statistics.dynamic_totals.struct_size = sizeof(gs_executor_statistics);
   router_.ReadCounts(statistics);
 
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<Build> build = build_;
-  lock.unlock();
+  const std::shared_ptr<Build> build = LastBuild();
   if (build == nullptr) return statistics;
   if (Program* gears = build->Find(GS_PATH_GEAR)) {
     statistics.gear_executors = gears->AddUp(statistics.gear_totals);
@@ -90,6 +88,19 @@ GraphStatistics Graph::Statistics() const {
     statistics.dynamic_executors = dynamic->AddUp(statistics.dynamic_totals);
   }
   return statistics;
+}
+
+void Graph::Trim() {
+  const std::shared_ptr<Build> build = LastBuild();
+  if (build == nullptr) return;
+  for (const gs_path path : {GS_PATH_GEAR, GS_PATH_DYNAMIC}) {
+    if (Program* program = build->Find(path)) program->Trim();
+  }
+}
+
+std::shared_ptr<Build> Graph::LastBuild() const {
+  const std::lock_guard lock(mutex_);
+  return build_;
 }
 
 }  // namespace gs::hybrid

@@ -39,6 +39,7 @@ class Graph {
 
   std::string Describe(gs_path path) const;
   GraphStatistics Statistics() const;
+  void Trim();
 
  private:
   // One call's build, whose outcome the calls that overlap it share.
@@ -46,6 +47,9 @@ class Graph {
     bool finished = false;
     OwnedStatus failure;
   };
+
+  // Null if there has been none.
+  std::shared_ptr<Build> LastBuild() const;
 
   std::shared_ptr<const GraphSettings> settings_;  // First, so that the lease goes last.
   Owned<gs_model> model_;

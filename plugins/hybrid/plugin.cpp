@@ -124,6 +124,10 @@ gs_status* Describe(gs_manager* manager, gs_graph_id id, gs_path path, gs_text_s
   });
 }
 
+gs_status* TrimGraph(gs_manager* manager, gs_graph_id id) {
+  return Guard([&] { manager->Find(id)->Trim(); });
+}
+
 constexpr gs_hybrid kTable{.struct_size = sizeof(gs_hybrid),
                            .create = Create,
                            .destroy = Destroy,
@@ -139,7 +143,8 @@ constexpr gs_hybrid kTable{.struct_size = sizeof(gs_hybrid),
                            .finalize = Finalize,
                            .graph_info = GraphInfo,
                            .statistics = Statistics,
-                           .describe = Describe};
+                           .describe = Describe,
+                           .trim = TrimGraph};
 
 }  // namespace
 }  // namespace gs::hybrid

@@ -30,6 +30,13 @@ std::string Program::Describe() const {
   return json;
 }
 
+void Program::Trim() {
+  const std::lock_guard lock(mutex_);
+  for (Executor* executor = idle_; executor != nullptr; executor = executor->next_idle) {
+    lowering_.trim(executor->handle.get());
+  }
+}
+
 size_t Program::AddUp(gs_executor_statistics& totals) {
   const std::lock_guard lock(mutex_);
   for (Executor* executor = idle_; executor != nullptr; executor = executor->next_idle) {
@@ -45,6 +52,10 @@ size_t Program::AddUp(gs_executor_statistics& totals) {
     totals.peak_bytes += seen.peak_bytes;
     totals.cached_bytes += seen.cached_bytes;
     totals.weight_bytes = std::max(totals.weight_bytes, seen.weight_bytes);
+    for (size_t usage = 0; usage < GS_USAGE_COUNT; ++usage) {
+      totals.live_bytes_by_usage[usage] += seen.live_bytes_by_usage[usage];
+      totals.peak_bytes_by_usage[usage] += seen.peak_bytes_by_usage[usage];
+    }
   }
   return executors_.size();
 }

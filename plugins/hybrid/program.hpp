@@ -26,6 +26,9 @@ class Program {
 
   std::string Describe() const;
 
+  // Only the idle executors.
+  void Trim();
+
   // Adds every executor's statistics to totals, and returns how many executors there are.
   size_t AddUp(gs_executor_statistics& totals);
 

@@ -29,25 +29,25 @@ void* Counted(void* block) {
 extern "C" {
 
 // NOLINTBEGIN(bugprone-reserved-identifier): glibc exports its allocator under these names.
-void* __libc_malloc(size_t bytes);
-void* __libc_calloc(size_t count, size_t bytes);
-void* __libc_realloc(void* block, size_t bytes);
-void* __libc_memalign(size_t alignment, size_t bytes);
+void* __libc_malloc(size_t size);
+void* __libc_calloc(size_t nmemb, size_t size);
+void* __libc_realloc(void* ptr, size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
 // NOLINTEND(bugprone-reserved-identifier)
 
-void* malloc(size_t bytes) noexcept { return Counted(__libc_malloc(bytes)); }
-void* calloc(size_t count, size_t bytes) noexcept { return Counted(__libc_calloc(count, bytes)); }
-void* realloc(void* block, size_t bytes) noexcept { return Counted(__libc_realloc(block, bytes)); }
+void* malloc(size_t size) noexcept { return Counted(__libc_malloc(size)); }
+void* calloc(size_t nmemb, size_t size) noexcept { return Counted(__libc_calloc(nmemb, size)); }
+void* realloc(void* ptr, size_t size) noexcept { return Counted(__libc_realloc(ptr, size)); }
 
-void* memalign(size_t alignment, size_t bytes) noexcept {
-  return Counted(__libc_memalign(alignment, bytes));
+void* memalign(size_t alignment, size_t size) noexcept {
+  return Counted(__libc_memalign(alignment, size));
 }
 
-void* aligned_alloc(size_t alignment, size_t bytes) noexcept { return memalign(alignment, bytes); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }
 
-int posix_memalign(void** out, size_t alignment, size_t bytes) noexcept {
-  *out = memalign(alignment, bytes);
-  return *out != nullptr ? 0 : ENOMEM;
+int posix_memalign(void** memptr, size_t alignment, size_t size) noexcept {
+  *memptr = memalign(alignment, size);
+  return *memptr != nullptr ? 0 : ENOMEM;
 }
 }
 #pragma GCC visibility pop

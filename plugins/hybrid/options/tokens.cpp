@@ -29,8 +29,9 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
 
 int64_t ParseInteger(std::string_view token) {
   int64_t value = 0;
-  const char* last = token.data() + token.size();
-  const auto [stop, error] = std::from_chars(token.data(), last, value);
+  const char* first = token.data();
+  const char* last = first + token.size();
+  const auto [stop, error] = std::from_chars(first, last, value);
   Require(error != std::errc::result_out_of_range, Quoted{token}, " does not fit in 64 bits");
   Require(error == std::errc() && stop == last, Quoted{token}, " is not a whole decimal number");
   return value;

@@ -133,6 +133,9 @@ typedef struct gs_hybrid {
   /* Writes lowering's description of the gear graph or of the dynamic graph. NOT_FOUND if there is
    * no such path, FAILED_PRECONDITION while a rebuild is needed. */
   gs_status* (*describe)(gs_manager* manager, gs_graph_id id, gs_path path, gs_text_sink out);
+
+  /* Gives the memory that is cached by the graph's idle executors back to the system. */
+  gs_status* (*trim)(gs_manager* manager, gs_graph_id id);
 } gs_hybrid;
 
 GS_EXTERN_C_END

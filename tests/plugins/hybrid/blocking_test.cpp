@@ -99,6 +99,7 @@ TEST_F(Blocking, EveryCallThatSharesAFailedBuildFails) {
   const auto second = Start(build);
   EXPECT_TRUE(IsHeldUp(second));
   gate_.Open();
+  first.wait();
 }
 
 TEST_F(Blocking, ABuildOfAReplacedModelIsNotPublished) {

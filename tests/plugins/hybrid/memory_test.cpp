@@ -118,9 +118,9 @@ class Weights : public Memory {
     const Held held{static_cast<int64_t>(statistics.gear_totals.weight_bytes),
                     StatusBytes("VmRSS:") - before.resident,
                     StatusBytes("RssAnon:") - before.anonymous};
-    RecordProperty("reported_mib", held.reported / kMebibyte);
-    RecordProperty("resident_mib", held.resident / kMebibyte);
-    RecordProperty("anonymous_mib", held.anonymous / kMebibyte);
+    RecordProperty("reported_mib", StrCat(held.reported / kMebibyte));
+    RecordProperty("resident_mib", StrCat(held.resident / kMebibyte));
+    RecordProperty("anonymous_mib", StrCat(held.anonymous / kMebibyte));
     return held;
   }
 

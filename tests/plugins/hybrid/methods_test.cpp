@@ -96,12 +96,17 @@ TEST_P(EveryMode, ARemovedIdIsUnknown) {
   manager_.BuildGraph(0);
   manager_.RemoveGraph(0);
   EXPECT_TRUE(manager_.NeedsRebuild(0));
-  const std::function<void()> calls[] = {
-      [&] { manager_.BuildGraph(0); },      [&] { manager_.ReplaceModel(0, SumModel()); },
-      [&] { RunSum(0, {4, 32}, {1, 32}); }, [&] { manager_.RunGraphAsync(0, inputs_.views, {}); },
-      [&] { manager_.GetCompiledFlag(0); }, [&] { manager_.SetCompiledFlag(0, false); },
-      [&] { manager_.RemoveGraph(0); },     [&] { manager_.Info(0); },
-      [&] { manager_.Statistics(0); },      [&] { manager_.Describe(0, GS_PATH_GEAR); }};
+  const std::function<void()> calls[] = {[&] { manager_.BuildGraph(0); },
+                                         [&] { manager_.ReplaceModel(0, SumModel()); },
+                                         [&] { RunSum(0, {4, 32}, {1, 32}); },
+                                         [&] { manager_.RunGraphAsync(0, inputs_.views, {}); },
+                                         [&] { manager_.GetCompiledFlag(0); },
+                                         [&] { manager_.SetCompiledFlag(0, false); },
+                                         [&] { manager_.RemoveGraph(0); },
+                                         [&] { manager_.Info(0); },
+                                         [&] { manager_.Trim(0); },
+                                         [&] { manager_.Statistics(0); },
+                                         [&] { manager_.Describe(0, GS_PATH_GEAR); }};
   for (const auto& call : calls) EXPECT_TRUE(Fails(call, GS_NOT_FOUND, {"no graph 0"}));
 }
 
@@ -206,6 +211,20 @@ TEST_F(Methods, CountsHitsAndABoundedListOfMisses) {
   manager_.RemoveGraph(0);
   manager_.AddGraph(0, SumModel(), TwoGears());
   EXPECT_THAT(manager_.Statistics(0).gear_hits, ElementsAre(0, 0));
+}
+
+TEST_F(Methods, TrimGivesBackWhatALargeInputLeftCached) {
+  manager_.AddGraph(0, SumModel(), TwoGears());
+  manager_.Trim(0);
+  manager_.BuildGraph(0);
+  RunSum(0, {256, 1024}, {1, 1024});
+  const gs_executor_statistics before = manager_.Statistics(0).dynamic_totals;
+  EXPECT_GE(before.cached_bytes, 1 << 20);
+  EXPECT_GE(before.peak_bytes_by_usage[GS_USAGE_NODE_OUTPUT], 1 << 20);
+  manager_.Trim(0);
+  EXPECT_EQ(manager_.Statistics(0).dynamic_totals.cached_bytes, 0);
+  EXPECT_EQ(RunSum(0, {256, 1024}, {1, 1024}), kDynamic);
+  EXPECT_EQ(RunSum(0, {4, 32}, {1, 32}), 1);
 }
 
 TEST_F(Methods, TheCInterfaceReleasesInputsThenReportsIntoTheCallersMemory) {

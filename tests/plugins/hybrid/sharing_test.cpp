@@ -62,6 +62,7 @@ TEST_P(SharedGraph, FourCallersGetWhatOneCallerGets) {
       const gs_route route = manager_.RunGraph(0, inputs, outputs.allocator());
       check(request, route, outputs[0]);
       EXPECT_LE(manager_.Statistics(0).gear_executors, kCallers + 2);
+      if (caller == 0) manager_.Trim(0);
     }
   });
 

@@ -121,6 +121,7 @@ class GraphManager {
     Check(hybrid_->set_compiled_flag(manager_, id, flag ? 1 : 0));
   }
 
+  void Trim(gs_graph_id id) { Check(hybrid_->trim(manager_, id)); }
   void RemoveGraph(gs_graph_id id) { Check(hybrid_->remove_graph(manager_, id)); }
   void Finalize() { Check(hybrid_->finalize(manager_)); }
 
