@@ -65,7 +65,10 @@ inline void ForEachPlace(const Sizes& sizes,
   Sizes place(sizes.size());
   for (size_t index = 0, count = CountOf(sizes); index < count; ++index) {
     body(place, index);
-    for (size_t axis = sizes.size(); axis-- > 0 && ++place[axis] == sizes[axis];) place[axis] = 0;
+    for (size_t axis = sizes.size(); axis-- > 0;) {
+      if (++place[axis] < sizes[axis]) break;
+      place[axis] = 0;
+    }
   }
 }
 

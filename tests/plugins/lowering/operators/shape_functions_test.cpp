@@ -88,7 +88,7 @@ void Damage(WrittenNode& node, std::mt19937& random) {
   WrittenTensor& input = node.inputs[random() % node.inputs.size()];
   switch (random() % 8) {
     case 0: input.type = static_cast<gs_type>(random() % 8); break;
-    case 1: node.inputs.push_back(WrittenTensor(input)); break;
+    case 1: node.inputs.push_back(input); break;
     case 2: node.output_count = random() % 4; break;
     case 3: node.opset = static_cast<int64_t>(9 + random() % 12); break;
     case 4:

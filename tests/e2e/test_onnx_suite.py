@@ -1,0 +1,41 @@
+"""ONNX's own test cases: each passes or is refused as unsupported, and none is wrong."""
+
+from pathlib import Path
+
+import onnx
+import pytest
+
+DEBIAN = Path("/usr/share/libonnx-testdata/data")
+PACKAGE = Path(onnx.__file__).parent / "backend/test/data"
+
+# Each suite's folder, and how many of its cases pass.
+SUITES = {
+    "debian-node": (DEBIAN / "node", 412),
+    "onnx-node": (PACKAGE / "node", 738),
+    "onnx-pytorch-converted": (PACKAGE / "pytorch-converted", 14),
+    "onnx-pytorch-operator": (PACKAGE / "pytorch-operator", 16),
+    "onnx-simple": (PACKAGE / "simple", 5),
+}
+
+
+def is_mislabelled(case):
+    """Debian's six bfloat16 cases hold uint16 tensors, which contradict their own models."""
+    return case.is_relative_to(DEBIAN) and "BFLOAT16" in case.name
+
+
+@pytest.mark.parametrize(("folder", "floor"), SUITES.values(), ids=SUITES)
+def test_every_case_passes_or_is_refused(gearshift, folder, floor):
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is not installed")
+    cases = [case for case in sorted(folder.iterdir()) if not is_mislabelled(case)]
+
+    result = gearshift.json("model", "verify", *cases, status=None)
+
+    failures = {
+        Path(case["case"]).name: case["reason"]
+        for case in result["cases"]
+        if case["status"] == "failed"
+    }
+    assert failures == {}
+    assert result["passed"] + result["unsupported"] == len(cases)
+    assert result["passed"] >= floor
