@@ -78,13 +78,13 @@ Timings Measure(const StepCall& call, Session& session, std::span<const gs_tenso
   return {first.route, first.ms, std::move(ms)};
 }
 
-// The operators that remain after folding and fusion, each of which is one kernel.
+// The backend's kernels that one run launches, singly or in static models.
 size_t KernelCount(const Session& session, gs_route route) {
   const Json description = Json::parse(session.Describe(route.path));
+  const Json& entry = description.at("entries").at(std::max(route.gear, 0));
   size_t kernels = 0;
-  for (const Json& count : description.at("entries").at(std::max(route.gear, 0)).at("operators")) {
-    kernels += count.get<size_t>();
-  }
+  for (const Json& step : entry.at("main")) kernels += step.at("kernel") == "LaunchKernel" ? 1 : 0;
+  for (const Json& model : entry.at("static_models")) kernels += model.at("launches").size();
   return kernels;
 }
 

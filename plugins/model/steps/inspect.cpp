@@ -158,7 +158,7 @@ std::string KernelListsSection(const Json& graphs) {
       for (const Json& launch : model.at("launches")) {
         table.AddRow({launch.at("op"), launch.at("variant"), launch.at("node")});
       }
-      text += StrCat("\nStatic model ", model.at("name").get<std::string>(), '\n', table.Text());
+      text += StrCat("\nLaunches of ", model.at("name").get<std::string>(), '\n', table.Text());
     }
   }
   return text;
