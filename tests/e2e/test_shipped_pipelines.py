@@ -1,0 +1,54 @@
+"""The pipelines in configs/, run as they are, against ONNX Runtime."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime as ort
+import pytest
+
+from tools import minilm
+
+
+def assert_match_onnxruntime(runs, model):
+    assert [run["path"] for run in runs] == ["gear", "gear", "dynamic"]
+    session = ort.InferenceSession(model)
+    for run in runs:
+        feed = {i.name: np.load(Path(run["data"], f"{i.name}.npy")) for i in session.get_inputs()}
+        (expected,) = session.run(None, feed)
+        actual = np.load(Path(run["output"], "output_0.npy"))
+        np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4, strict=True)
+
+
+def test_quickstart(gearshift, root, tmp_path):
+    steps = gearshift.json("run", root / "configs/quickstart.yaml")["steps"]
+    assert steps["infer"]["output"] == str(tmp_path / "out/quickstart")
+    assert_match_onnxruntime(steps["infer"]["runs"], root / "configs/tiny-encoder/model.onnx")
+    assert steps["verify"]["passed"] == 1
+
+
+@pytest.fixture(scope="module")
+def minilm_model():
+    try:
+        return minilm.download()
+    except Exception as error:  # The hub's client fails in many ways, with no common base.
+        pytest.skip(f"could not download {minilm.REPOSITORY}: {error}")
+
+
+def test_minilm(gearshift, root, minilm_model):
+    steps = gearshift.json("run", root / "configs/minilm.yaml")["steps"]
+    assert_match_onnxruntime(steps["embed"]["runs"], minilm_model)
+
+
+def test_minilm_from_another_path(gearshift, root, tmp_path, minilm_model):
+    pipeline = [
+        "run",
+        root / "configs/minilm.yaml",
+        "--set",
+        "model=copy.onnx",
+        "--set",
+        "out=here",
+    ]
+    assert str(tmp_path / "copy.onnx") in gearshift.refusal(*pipeline)
+    (tmp_path / "copy.onnx").symlink_to(minilm_model)
+    gearshift(*pipeline)
+    assert np.load(tmp_path / "here/minilm/question/output_0.npy").shape == (1, 16, 384)
