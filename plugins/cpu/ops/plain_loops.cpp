@@ -142,8 +142,8 @@ TileLoop* BoolLoop(Operation operation) {
   using enum Operation;
   switch (operation) {
     case kNot: return MapElements<std::logical_not<>, uint8_t>;
-    case kAnd: return loop(std::logical_and<>{});
-    case kOr: return loop(std::logical_or<>{});
+    case kAnd: return loop(std::bit_and<bool>{});  // Unlike && and ||, these do not branch.
+    case kOr: return loop(std::bit_or<bool>{});
     case kXor: return loop(std::not_equal_to<bool>{});
     case kEqual: return loop(std::equal_to<bool>{});
     default: return nullptr;
