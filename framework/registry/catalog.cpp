@@ -53,9 +53,11 @@ std::vector<Provider> Catalog::Providers(std::string_view name) const {
       if (feature.name == name) providers.push_back({&plugin, &feature});
     }
   }
-  std::ranges::stable_sort(providers, [](const Provider& a, const Provider& b) {
+  std::ranges::sort(providers, [](const Provider& a, const Provider& b) {
     if (a.plugin->folder != b.plugin->folder) return a.plugin->folder < b.plugin->folder;
-    return a.feature->version > b.feature->version;
+    if (a.feature->version != b.feature->version) return a.feature->version > b.feature->version;
+    return a.plugin != b.plugin ? a.plugin < b.plugin
+                                : a.feature < b.feature;  // As they were read.
   });
   return providers;
 }

@@ -50,6 +50,7 @@ class Fields {
     const Json& list = (*this)[key];
     Require(list.is_null() || list.is_array(), Quote(key), " must be a list");
     std::vector<decltype(read(list))> items;
+    items.reserve(list.size());
     for (size_t i = 0; i < list.size(); ++i) {
       items.push_back(WithContext([&] { return read(list[i]); }, key, '[', i, ']'));
     }
