@@ -14,7 +14,7 @@ namespace gs::lowering {
 namespace argument {
 
 template <typename T>
-const T& Resolve(const Slots&, const T& constant) {
+T Resolve(const Slots&, const T& constant) {
   return constant;
 }
 
@@ -46,7 +46,7 @@ class Frames {
 
   // Adds a kernel to the current frame, after the kernels whose values it takes.
   template <typename Kernel, typename... Arguments>
-  Holder<Kernel> Emit(Arguments... arguments);
+  Holder<Kernel> Emit(const Arguments&... arguments);
 
   // `after` is a kernel of the current graph. A null `before` is ignored, and so is `after` itself.
   void AddEdge(const ValueHolder& before, const ValueHolder& after);
@@ -117,7 +117,7 @@ class Frames {
 };
 
 template <typename Kernel, typename... Arguments>
-Holder<Kernel> Frames::Emit(Arguments... arguments) {
+Holder<Kernel> Frames::Emit(const Arguments&... arguments) {
   KernelDef kernel{.name = Kernel::kName};
   (AddInputs(kernel, arguments), ...);
   kernel.construct = [arguments...](const Slots& slots, std::pmr::memory_resource& arena) -> void* {

@@ -37,7 +37,7 @@ class MainConverter {
     ChooseOutputsInPlace();
     for (const Region& region : compiled_.regions()) {
       if (region.model) {
-        ConvertStaticRegion(region);
+        ConvertStaticRegion(region.model->name, region.nodes);
         continue;
       }
       for (const CompiledNode& node : region.nodes) {
@@ -86,10 +86,11 @@ class MainConverter {
       ConvertView(node, StaticTensor(node.node->outputs[0]));
       return;
     }
-    std::vector<LoweredValue> inputs;
-    std::vector<Holder<Tensor>> tensors;
-    for (size_t i = 0; i < node.node->inputs.size(); ++i) {
-      tensors.push_back(inputs.emplace_back(InputOf(node, i)).tensor);
+    std::vector<LoweredValue> inputs(node.node->inputs.size());
+    std::vector<Holder<Tensor>> tensors(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = InputOf(node, i);
+      tensors[i] = inputs[i].tensor;
     }
     const auto shapes = frames_.Emit<InferShape>(Frames::feeds(), std::cref(node), tensors);
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -132,8 +133,8 @@ class MainConverter {
     }
   }
 
-  void ConvertStaticRegion(const Region& region) {
-    const StaticModel& model = *global_.GetGraphStaticCompiledModel(region.model->name);
+  void ConvertStaticRegion(const std::string& name, std::span<const CompiledNode> nodes) {
+    const StaticModel& model = *global_.GetGraphStaticCompiledModel(name);
     std::vector<Holder<Tensor>> externals;
     std::vector<ValueId> results;
     for (const ValueId id : model.externals) {
@@ -148,7 +149,7 @@ class MainConverter {
     for (const ValueId id : model.externals) Follow(lowered_[id], run);
     for (const ValueId id : results) Write(lowered_[id], run);
 
-    for (const CompiledNode& node : region.nodes) {
+    for (const CompiledNode& node : nodes) {
       if (!node.Has(GS_OPERATOR_VIEW) || !compiled_.Escapes(node.node->outputs[0])) continue;
       frames_.ForNode(node.node, [&] { ConvertNode(node); });
     }
