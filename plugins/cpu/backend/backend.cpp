@@ -21,8 +21,8 @@ size_t ChooseThreadCount(gs_options options) {
   const std::string_view text = FindOption(options, "threads");
   if (text.empty()) return std::min(UsableProcessorCount(), kMaxThreads);
   size_t count = 0;
-  const char* end = text.data() + text.size();
-  Require(std::from_chars(text.data(), end, count).ptr == end && count >= 1 && count <= kMaxThreads,
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), count);
+  Require(parsed.ptr == text.data() + text.size() && count >= 1 && count <= kMaxThreads,
           "option threads: '", text, "' is not a whole number from 1 to ", kMaxThreads);
   return count;
 }

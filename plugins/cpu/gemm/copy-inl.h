@@ -89,7 +89,7 @@ HWY_INLINE size_t CopyVectors([[maybe_unused]] MatrixView from, [[maybe_unused]]
   return 0;
 }
 
-// to_stride is columns rounded up to whole vectors, and the padding is zeroed.
+// Pads each row with zeros to whole vectors, for which to_stride leaves room.
 inline void CopyMatrix(MatrixView from, size_t rows, size_t columns, float* to, size_t to_stride) {
   const size_t whole = columns / kLanes * kLanes;
   const size_t rows_done = CopyVectors(from, rows, whole, to, to_stride);

@@ -21,6 +21,11 @@ struct Epilogue {
   Activation activation = Activation::kNone;
   MatrixView addend;  // Its column stride is 1 or 0.
   float addend_scale = 1;
+
+  bool IsIdentity() const {
+    return scale == 1 && bias == nullptr && activation == Activation::kNone &&
+           addend.data == nullptr;
+  }
 };
 
 struct GemmSizes {
@@ -52,6 +57,7 @@ struct GemmRoutines {
   size_t lanes;
   size_t tile_rows;
   size_t panel_columns;
+  // Pads each row with zeros to whole vectors. The source may have any alignment.
   void (*copy)(MatrixView from, size_t rows, size_t columns, float* to, size_t to_stride);
   void (*multiply)(const GemmOperands& operands, const GemmBlock& block);
 };

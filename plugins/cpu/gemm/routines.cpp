@@ -31,10 +31,11 @@ HWY_INLINE Floats Activate(Floats x) {
 }
 
 template <Activation kActivation>
-void FinishTile(const GemmOperands& operands, const Tile& tile, TilePlace place) {
+void FinishTile(const GemmOperands& operands, const Tile& tile, const TilePlace& place) {
   // Copies, since the compiler must assume that a vector store changes anything in memory.
   const Epilogue epilogue = operands.epilogue;
   const MatrixView sums{tile.sums, tile.sums_stride};
+  const size_t rows = place.rows;
   const size_t c_stride = operands.c_stride;
   float* const c = operands.c + place.row * c_stride + place.column;
 
@@ -42,13 +43,14 @@ void FinishTile(const GemmOperands& operands, const Tile& tile, TilePlace place)
     const size_t column = place.column + first;
     const Floats bias =
         epilogue.bias != nullptr ? LoadFirst(epilogue.bias + column, lanes) : hn::Zero(kFloats);
-    for (size_t row = 0; row < place.rows; ++row) {
+    const MatrixView addends =
+        epilogue.addend.data != nullptr ? epilogue.addend.From(place.row, column) : MatrixView{};
+    for (size_t row = 0; row < rows; ++row) {
       Floats result = Activate<kActivation>(
           hn::MulAdd(LoadFloats(sums.At(row, first)), Splat(epilogue.scale), bias));
-      if (epilogue.addend.data != nullptr) {
-        const float* from = epilogue.addend.At(place.row + row, column);
-        const Floats addend =
-            epilogue.addend.column_stride == 0 ? Splat(*from) : LoadFirst(from, lanes);
+      if (addends.data != nullptr) {
+        const float* from = addends.At(row, 0);
+        const Floats addend = addends.column_stride == 0 ? Splat(*from) : LoadFirst(from, lanes);
         result = hn::MulAdd(addend, Splat(epilogue.addend_scale), result);
       }
       StoreFirst(result, c + row * c_stride + first, lanes);
@@ -56,21 +58,12 @@ void FinishTile(const GemmOperands& operands, const Tile& tile, TilePlace place)
   });
 }
 
-HWY_INLINE void FinishTile(const GemmOperands& operands, const Tile& tile, TilePlace place) {
+HWY_INLINE void FinishTile(const GemmOperands& operands, const Tile& tile, const TilePlace& place) {
   switch (operands.epilogue.activation) {
     case Activation::kNone: return FinishTile<Activation::kNone>(operands, tile, place);
     case Activation::kRelu: return FinishTile<Activation::kRelu>(operands, tile, place);
     case Activation::kGelu: return FinishTile<Activation::kGelu>(operands, tile, place);
     case Activation::kGeluTanh: return FinishTile<Activation::kGeluTanh>(operands, tile, place);
-  }
-}
-
-HWY_INLINE void PrefetchTile(MatrixView matrix, TilePlace place) {
-  for (size_t row = 0; row < place.rows; ++row) {
-    const float* from = matrix.At(place.row + row, place.column);
-    for (size_t column = 0; column < kPanelColumns; column += kCacheLineBytes / sizeof(float)) {
-      __builtin_prefetch(from + column);
-    }
   }
 }
 
@@ -101,13 +94,21 @@ HWY_INLINE Piece PieceAfter(const float* packed, const GemmBlock& block, const P
   return block.rows.end < block.sizes.rows ? PieceAt(packed, block, 0, 0) : Piece{};
 }
 
+// A first pass writes C at the end of a tile. A later one reads it at the start, so only the next
+// tile's rows can still be fetched in time.
+HWY_INLINE void AddRowsOfC(const GemmOperands& operands, const GemmBlock& block,
+                           const TilePlace& place, bool resume, RowsAhead& rows_ahead) {
+  const size_t row = resume ? place.row + place.rows : place.row;
+  if (row == block.rows.end) return;
+  rows_ahead.Add(operands.c + row * operands.c_stride + place.column, operands.c_stride,
+                 std::min(place.rows, block.rows.end - row));
+}
+
 HWY_INLINE void MultiplyPiece(const GemmOperands& operands, const GemmBlock& block,
                               const Piece& piece, ReadAhead read_ahead) {
-  const Epilogue& epilogue = operands.epilogue;
+  const MatrixView& addend = operands.epilogue.addend;
   const bool finishes =
-      piece.first_step + piece.depth == block.sizes.depth &&
-      (epilogue.scale != 1 || epilogue.bias != nullptr ||
-       epilogue.activation != Activation::kNone || epilogue.addend.data != nullptr);
+      piece.first_step + piece.depth == block.sizes.depth && !operands.epilogue.IsIdentity();
   // The loop stores whole vectors, so a ragged tile is summed on the side.
   const bool ragged = piece.columns % kLanes != 0;
   HWY_ALIGN float spare[kTileRows * kPanelColumns];
@@ -127,15 +128,17 @@ HWY_INLINE void MultiplyPiece(const GemmOperands& operands, const GemmBlock& blo
                     .sums = ragged ? spare : c,
                     .sums_stride = ragged ? kPanelColumns : operands.c_stride,
                     .resume = piece.first_step > 0};
+    RowsAhead rows_ahead;
     if (block.read_ahead) {
-      PrefetchTile({operands.c, operands.c_stride}, {place.row + (tile.resume ? place.rows : 0),
-                                                     place.rows, place.column, place.columns});
-      if (finishes && epilogue.addend.data != nullptr) PrefetchTile(epilogue.addend, place);
+      AddRowsOfC(operands, block, place, tile.resume, rows_ahead);
+      if (finishes && addend.data != nullptr) {
+        rows_ahead.Add(addend.At(place.row, place.column), addend.row_stride, place.rows);
+      }
     }
     if (ragged && tile.resume) {
       CopyMatrix({c, operands.c_stride}, place.rows, place.columns, spare, kPanelColumns);
     }
-    MultiplyTile(place.rows, piece.vectors(), tile, read_ahead);
+    MultiplyTile(place.rows, piece.vectors(), tile, rows_ahead, read_ahead);
     if (finishes) {
       FinishTile(operands, tile, place);
     } else if (ragged) {

@@ -23,7 +23,7 @@ inline constexpr size_t kTileVectors = kRegisters == 32 ? 3 : 2;
 inline constexpr size_t kTileRows = kRegisters * 3 / 4 / kTileVectors;
 inline constexpr size_t kPanelColumns = kTileVectors * kLanes;
 
-// The loop takes this many steps along the depth between two looks at its ReadAhead.
+// The loop takes this many steps along the depth between two looks at what to prefetch.
 inline constexpr size_t kStepsPerRound = 4;
 
 // Fetches a piece of B into the second level, evenly over some rounds of the loop, so that memory
@@ -64,6 +64,29 @@ class ReadAhead {
   size_t rounds_to_wait_ = SIZE_MAX;
 };
 
+// Rows of C and of the addend that are about to be needed. Fetching them all at once would fill the
+// core's queue of misses and stop it, so the loop takes one now and then.
+class RowsAhead {
+ public:
+  HWY_INLINE void Add(const float* first, size_t stride, size_t rows) {
+    for (size_t row = 0; row < rows; ++row) rows_[count_++] = first + row * stride;
+  }
+
+  template <size_t kWidth>
+  HWY_INLINE void Round(size_t round) const {
+    if (round % kRoundsPerRow != 0 || round / kRoundsPerRow >= count_) return;
+    for (size_t column = 0; column < kWidth; column += kCacheLineBytes / sizeof(float)) {
+      __builtin_prefetch(rows_[round / kRoundsPerRow] + column);
+    }
+  }
+
+ private:
+  static constexpr size_t kRoundsPerRow = 4;
+
+  size_t count_ = 0;
+  std::array<const float*, 2 * kTileRows> rows_;
+};
+
 struct Tile {
   const float* a;
   size_t a_stride;
@@ -73,6 +96,9 @@ struct Tile {
   size_t sums_stride;
   bool resume;  // Adds to the sums, instead of starting from zero.
 };
+
+// Stops the compiler from moving loads across this point. It emits nothing.
+HWY_INLINE void KeepInOrder() { asm volatile("" ::: "memory"); }
 
 // x86 has three forms of this instruction, which overwrite different operands. GCC mixes them in an
 // unrolled loop, moves the sums between registers and then spills them, which costs AVX2 40% of its
@@ -98,6 +124,7 @@ HWY_INLINE void MultiplyStep(const float* a, size_t a_stride, const float* b,
     const Floats element = Splat(a[row * a_stride]);
 #pragma GCC unroll 8
     for (size_t v = 0; v < kVectors; ++v) AddProduct(element, weights[v], sums[row][v]);
+    if (HWY_ARCH_ARM) KeepInOrder();  // There GCC loads too far ahead, and spills the sums.
   }
 }
 
@@ -114,7 +141,7 @@ HWY_INLINE void ForEachSum(const Tile& tile, Floats (&sums)[kRows][kVectors], co
 }
 
 template <size_t kRows, size_t kVectors>
-void MultiplyTile(const Tile& tile, ReadAhead& shared_read_ahead) {
+void MultiplyTile(const Tile& tile, const RowsAhead& rows_ahead, ReadAhead& shared_read_ahead) {
   constexpr size_t kWidth = kVectors * kLanes;
   Floats sums[kRows][kVectors];
   ForEachSum(tile, sums, [resume = tile.resume](Floats& sum, const float* place) GS_INLINE_LAMBDA {
@@ -122,32 +149,35 @@ void MultiplyTile(const Tile& tile, ReadAhead& shared_read_ahead) {
   });
 
   ReadAhead read_ahead = shared_read_ahead;  // A copy can live in registers.
+  const size_t a_stride = tile.a_stride;
   const float* a = tile.a;
   const float* b = tile.b;
-  for (const float* end = a + tile.depth / kStepsPerRound * kStepsPerRound; a != end;) {
+  for (size_t round = 0, rounds = tile.depth / kStepsPerRound; round < rounds; ++round) {
     read_ahead.Round();
+    rows_ahead.Round<kWidth>(round);
 #pragma GCC unroll 16
     for (size_t step = 0; step < kStepsPerRound; ++step, ++a, b += kWidth) {
-      MultiplyStep(a, tile.a_stride, b, sums);
+      MultiplyStep(a, a_stride, b, sums);
     }
   }
 #pragma GCC unroll 1
   for (const float* end = tile.a + tile.depth; a != end; ++a, b += kWidth) {
-    MultiplyStep(a, tile.a_stride, b, sums);
+    MultiplyStep(a, a_stride, b, sums);
   }
   shared_read_ahead = read_ahead;
 
-  HWY_FENCE;  // Otherwise the sums' addresses are kept, in registers that the loop needs.
+  KeepInOrder();  // Otherwise the sums' addresses are kept, in registers that the loop needs.
   ForEachSum(tile, sums,
              [](Floats sum, float* place) GS_INLINE_LAMBDA { StoreFloats(sum, place); });
 }
 
 // Picks the loop for a tile of 1 to kTileRows rows and 1 to kTileVectors vectors.
-HWY_INLINE void MultiplyTile(size_t rows, size_t vectors, const Tile& tile, ReadAhead& read_ahead) {
+HWY_INLINE void MultiplyTile(size_t rows, size_t vectors, const Tile& tile,
+                             const RowsAhead& rows_ahead, ReadAhead& read_ahead) {
   static constexpr auto kLoops = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
     return std::array{&MultiplyTile<kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
   }(std::make_index_sequence<kTileRows * kTileVectors>());
-  kLoops[(rows - 1) * kTileVectors + vectors - 1](tile, read_ahead);
+  kLoops[(rows - 1) * kTileVectors + vectors - 1](tile, rows_ahead, read_ahead);
 }
 
 }  // namespace gs::cpu::HWY_NAMESPACE

@@ -76,7 +76,8 @@ class Trial {
     for (const HostTensor& input : call.inputs) inputs_.push_back(AddTensor(input));
     for (const HostTensor& output : call.outputs) outputs_.push_back(AddTensor(output));
     for (const auto& [name, value] : call.attributes) {
-      attributes_.push_back(std::visit([this](const auto& held) { return Convert(held); }, value));
+      attributes_.push_back(
+          std::visit([this](const auto& held) { return this->Convert(held); }, value));
       attributes_.back().name = name.c_str();
     }
     node_ = {sizeof(gs_node),     inputs_.data(),     inputs_.size(),     outputs_.data(),

@@ -22,7 +22,8 @@ void ForEachPosition(const Sizes& sizes, const Visit& visit) {
   Sizes position(sizes.size());
   for (size_t index = 0, count = ElementCount(MakeShape(sizes)); index < count; ++index) {
     visit(index, position);
-    for (size_t axis = sizes.size(); axis-- > 0 && ++position[axis] == sizes[axis];) {
+    for (size_t axis = sizes.size(); axis-- > 0;) {
+      if (++position[axis] < sizes[axis]) break;
       position[axis] = 0;
     }
   }
@@ -77,7 +78,7 @@ Tensor Transpose(const Tensor& x, const Sizes& permutation) {
   for (size_t i = 0; i < permutation.size(); ++i) result.sizes[i] = x.sizes[permutation[i]];
   Sizes source(permutation.size());
   ForEachPosition(result.sizes, [&](size_t index, const Sizes& position) {
-    for (size_t i = 0; i < permutation.size(); ++i) source[permutation[i]] = position[i];
+    for (size_t i = 0; i < position.size(); ++i) source[permutation[i]] = position[i];
     result.values[index] = x.values[IndexOf(source, x.sizes)];
   });
   return result;
