@@ -31,6 +31,8 @@ set(GEARSHIFT_SANITIZER "" CACHE STRING "A value for -fsanitize, such as thread"
 if(GEARSHIFT_SANITIZER)
   add_compile_options(-fsanitize=${GEARSHIFT_SANITIZER} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${GEARSHIFT_SANITIZER})
+  # Highway has a fence that ThreadSanitizer cannot model. It orders nothing between threads.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
 
 find_package(Threads REQUIRED)
