@@ -16,7 +16,6 @@ add_library(gearshift_framework STATIC
   pipeline/pipeline.cpp
   pipeline/pipeline_file.cpp
   pipeline/scope.cpp
-  pipeline/text_file.cpp
   pipeline/yaml_tree.cpp
   registry/catalog.cpp
   registry/control_turn.cpp
@@ -34,7 +33,7 @@ target_compile_definitions(gearshift_framework PRIVATE
   BOOST_DLL_USE_STD_FS GEARSHIFT_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(gearshift_framework
   PUBLIC Gearshift::sdk nlohmann_json::nlohmann_json
-  PRIVATE Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${CMAKE_DL_LIBS})
+  PRIVATE gearshift_io Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${CMAKE_DL_LIBS})
 
 # libgearshift.so, for programs that embed the host.
 add_library(gearshift_host SHARED embed.cpp)

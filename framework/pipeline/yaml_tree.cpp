@@ -13,7 +13,7 @@
 
 #include "base/json.hpp"
 #include "base/mistakes.hpp"
-#include "pipeline/text_file.hpp"
+#include "gearshift/io/text_file.hpp"
 
 namespace gs::framework {
 namespace {

@@ -1,5 +1,4 @@
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 gearshift_builtin_plugin(model
   SOURCES
@@ -12,8 +11,6 @@ gearshift_builtin_plugin(model
     steps/verify.cpp
     tensors/compare.cpp
     tensors/data_folder.cpp
-    tensors/files.cpp
     tensors/made_inputs.cpp
-    tensors/npy.cpp
     tensors/tensor_file.cpp
-  LIBRARIES gearshift_onnx fmt::fmt nlohmann_json::nlohmann_json)
+  LIBRARIES gearshift_io gearshift_onnx fmt::fmt)

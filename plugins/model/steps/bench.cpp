@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gearshift/io/files.hpp"
 #include "steps/graph_options.hpp"
 #include "steps/report.hpp"
 #include "steps/session.hpp"
 #include "steps/steps.hpp"
 #include "tensors/data_folder.hpp"
-#include "tensors/files.hpp"
 #include "tensors/made_inputs.hpp"
 
 namespace gs::model {

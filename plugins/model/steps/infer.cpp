@@ -3,12 +3,12 @@
 
 #include <set>
 
+#include "gearshift/io/files.hpp"
 #include "steps/graph_options.hpp"
 #include "steps/report.hpp"
 #include "steps/session.hpp"
 #include "steps/steps.hpp"
 #include "tensors/data_folder.hpp"
-#include "tensors/files.hpp"
 #include "tensors/tensor_file.hpp"
 
 namespace gs::model {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "gearshift/cpp/hybrid.hpp"
-#include "tensors/host_tensor.hpp"
+#include "gearshift/io/host_tensor.hpp"
 #include "tensors/ports.hpp"
 
 namespace gs::model {

@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <map>
 
+#include "gearshift/io/files.hpp"
 #include "steps/graph_options.hpp"
 #include "steps/report.hpp"
 #include "steps/session.hpp"
 #include "steps/steps.hpp"
 #include "tensors/compare.hpp"
 #include "tensors/data_folder.hpp"
-#include "tensors/files.hpp"
 
 namespace gs::model {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "tensors/files.hpp"
+#include "gearshift/io/files.hpp"
 #include "tensors/tensor_file.hpp"
 
 namespace gs::model {

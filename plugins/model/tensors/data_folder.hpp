@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tensors/host_tensor.hpp"
+#include "gearshift/io/host_tensor.hpp"
 #include "tensors/ports.hpp"
 
 namespace gs::model {

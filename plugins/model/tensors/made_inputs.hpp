@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tensors/host_tensor.hpp"
+#include "gearshift/io/host_tensor.hpp"
 #include "tensors/ports.hpp"
 
 namespace gs::model {

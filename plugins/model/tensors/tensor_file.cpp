@@ -1,9 +1,9 @@
 // Tensor files: NumPy's .npy and ONNX's .pb.
 #include "tensors/tensor_file.hpp"
 
+#include "gearshift/io/files.hpp"
+#include "gearshift/io/npy.hpp"
 #include "gearshift/onnx/tensor_message.hpp"
-#include "tensors/files.hpp"
-#include "tensors/npy.hpp"
 
 namespace gs::model {
 namespace {

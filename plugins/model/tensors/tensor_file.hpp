@@ -4,7 +4,7 @@
 #include <limits>
 #include <string>
 
-#include "tensors/host_tensor.hpp"
+#include "gearshift/io/host_tensor.hpp"
 
 namespace gs::model {
 

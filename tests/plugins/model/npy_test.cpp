@@ -1,6 +1,6 @@
 // The .npy decoder on files that NumPy no longer writes, or never would. tests/e2e checks the
 // ordinary ones against NumPy itself.
-#include "tensors/npy.hpp"
+#include "gearshift/io/npy.hpp"
 
 #include <gmock/gmock.h>
 

@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
+#include "gearshift/io/files.hpp"
 #include "refusal.hpp"
 #include "steps/graph_options.hpp"
 #include "support/model_builder.hpp"
 #include "support/temp_dir.hpp"
 #include "tensors/data_folder.hpp"
-#include "tensors/files.hpp"
 #include "tensors/made_inputs.hpp"
 #include "tensors/tensor_file.hpp"
 

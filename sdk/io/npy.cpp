@@ -1,12 +1,12 @@
 // NumPy's .npy format: a magic string, a Python dictionary that describes the array, its elements.
-#include "tensors/npy.hpp"
+#include "gearshift/io/npy.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <set>
 
-namespace gs::model {
+namespace gs {
 namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
@@ -192,4 +192,4 @@ std::string NpyHeader(gs_type type, const gs_shape& shape) {
                 static_cast<char>(dictionary.size() >> 8), dictionary);
 }
 
-}  // namespace gs::model
+}  // namespace gs

@@ -1,5 +1,5 @@
 // Whole files and folders, with errors that name the path.
-#include "tensors/files.hpp"
+#include "gearshift/io/files.hpp"
 
 #include <unistd.h>
 
@@ -11,7 +11,7 @@
 
 #include "gearshift/cpp/error.hpp"
 
-namespace gs::model {
+namespace gs {
 
 namespace fs = std::filesystem;
 
@@ -75,4 +75,4 @@ void ReplaceFile(const std::string& path, std::initializer_list<std::string_view
   }
 }
 
-}  // namespace gs::model
+}  // namespace gs

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "tensors/host_tensor.hpp"
+#include "gearshift/io/host_tensor.hpp"
 
-namespace gs::model {
+namespace gs {
 
 // Reads versions 1 to 3, in either byte order and either element order.
 HostTensor DecodeNpy(std::string_view file);
@@ -14,4 +14,4 @@ HostTensor DecodeNpy(std::string_view file);
 // What precedes a tensor's elements in a version 1 file.
 std::string NpyHeader(gs_type type, const gs_shape& shape);
 
-}  // namespace gs::model
+}  // namespace gs

@@ -3,9 +3,9 @@
 
 #include <string>
 
-namespace gs::framework {
+namespace gs {
 
 // Returns UTF-8 without a byte order mark, in which every line ends with "\n".
 std::string ReadTextFile(const std::string& path, size_t max_bytes);
 
-}  // namespace gs::framework
+}  // namespace gs

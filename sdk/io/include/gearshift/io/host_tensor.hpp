@@ -7,7 +7,7 @@
 
 #include "gearshift/cpp/tensor.hpp"
 
-namespace gs::model {
+namespace gs {
 
 struct HostTensor {
   gs_type type = 0;
@@ -29,4 +29,4 @@ inline std::vector<gs_shape> Shapes(const std::vector<HostTensor>& tensors) {
   return shapes;
 }
 
-}  // namespace gs::model
+}  // namespace gs

@@ -1,5 +1,5 @@
 // Reads a small text file however an editor saved it.
-#include "pipeline/text_file.hpp"
+#include "gearshift/io/text_file.hpp"
 
 #include <iconv.h>
 
@@ -10,7 +10,7 @@
 
 #include "gearshift/cpp/error.hpp"
 
-namespace gs::framework {
+namespace gs {
 namespace {
 
 std::string ReadBytes(const std::string& path, size_t max_bytes) {
@@ -61,4 +61,4 @@ std::string ReadTextFile(const std::string& path, size_t max_bytes) {
   return WithPlainLineEnds(text);
 }
 
-}  // namespace gs::framework
+}  // namespace gs

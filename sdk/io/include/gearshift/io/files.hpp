@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gs::model {
+namespace gs {
 
 bool IsFile(const std::string& path);
 
@@ -25,4 +25,4 @@ std::string ReadFile(const std::string& path, size_t max_bytes);
 // A reader sees the old file or the whole new one, never a part.
 void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> pieces);
 
-}  // namespace gs::model
+}  // namespace gs
