@@ -63,7 +63,7 @@ GemmPlan::GemmPlan(const Device& device, GemmSizes sizes, size_t threads)
   depth_block_ = EvenBlock(sizes.depth, caches.level1_bytes * 3 / 4 / kCacheLineBytes);
   // A block of A stays in the second level while the pieces pass it.
   const size_t tile_bytes = routines_->tile_rows * depth_block_ * sizeof(float);
-  row_blocks_ = DivideUp(tiles, std::max<size_t>(caches.level2_bytes / 3 / tile_bytes, 1));
+  row_blocks_ = DivideUp(tiles, std::max<size_t>(caches.level2_bytes / 2 / tile_bytes, 1));
   column_blocks_ = 1;
 
   parallel_ = threads > 1 && IsWorthSharing(sizes);
