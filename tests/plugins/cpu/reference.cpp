@@ -78,7 +78,8 @@ Tensor Transpose(const Tensor& x, const Sizes& permutation) {
   for (size_t i = 0; i < permutation.size(); ++i) result.sizes[i] = x.sizes[permutation[i]];
   Sizes source(permutation.size());
   ForEachPosition(result.sizes, [&](size_t index, const Sizes& position) {
-    for (size_t i = 0; i < position.size(); ++i) source[permutation[i]] = position[i];
+    auto step = position.begin();
+    for (const int64_t axis : permutation) source[axis] = *step++;
     result.values[index] = x.values[IndexOf(source, x.sizes)];
   });
   return result;
