@@ -10,7 +10,10 @@ namespace {
 
 // Long enough to bridge the serial steps between a model's parallel loops.
 constexpr std::chrono::microseconds kSpinTime{1000};
-constexpr int kSpinsPerYield = 128;
+// With more threads than processors, the awaited one may need ours. But a yield can hand a whole
+// time slice to some background job, so the usual wait must end before the first.
+constexpr std::chrono::microseconds kTimeBeforeYielding{250};
+constexpr int kSpinsPerClockRead = 64;
 
 void RelaxProcessor() {
 #if defined(__x86_64__)
@@ -39,14 +42,15 @@ uint64_t ThreadPool::Counter::WaitFor(uint64_t target) {
   };
   if (reached()) return value;
 
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  do {
-    for (int spin = 0; spin < kSpinsPerYield; ++spin) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  for (Clock::duration waited{}; waited < kSpinTime; waited = Clock::now() - start) {
+    if (waited >= kTimeBeforeYielding) std::this_thread::yield();
+    for (int spin = 0; spin < kSpinsPerClockRead; ++spin) {
       RelaxProcessor();
       if (reached()) return value;
     }
-    std::this_thread::yield();  // With more threads than processors, the awaited one may need ours.
-  } while (std::chrono::steady_clock::now() < deadline);
+  }
 
   std::unique_lock lock(mutex_);
   ++sleepers_;
