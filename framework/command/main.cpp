@@ -1,4 +1,7 @@
 // The gearshift command.
+#include <sys/auxv.h>
+#include <unistd.h>
+
 #include "base/paths.hpp"
 #include "command/command_line.hpp"
 #include "command/help.hpp"
@@ -15,8 +18,16 @@ int ExitStatus(gs_code code) {
   return Contains(kBadInput, code) ? 2 : 1;
 }
 
+// Without /proc, as in a bare chroot, the path that the program was started by has to do.
+std::string ExecutablePath() {
+  constexpr const char* kLink = "/proc/self/exe";
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the auxiliary vector holds addresses as integers.
+  const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  return CanonicalPath(access(kLink, F_OK) == 0 ? kLink : started_as);
+}
+
 HostSettings SettingsOfCommand(const CommandLine& line, const std::shared_ptr<Session>& session) {
-  const std::string executable = CanonicalPath("/proc/self/exe");
+  const std::string executable = ExecutablePath();
   return {session, line.ValuesOf("plugin_path"),
           StandardFolders(ResolvePath("../lib", FolderOf(executable))), executable};
 }
