@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Gearshift VERSION 0.1.0 LANGUAGES C CXX)
 
-set(GEARSHIFT_PLUGINS "cpu;lowering;hybrid;model" CACHE STRING "The plugins to build")
+set(GEARSHIFT_PLUGINS "cpu;lowering;hybrid;model;hotspot" CACHE STRING "The plugins to build")
 option(GEARSHIFT_TESTS "Build the tests, examples and benchmarks" OFF)
 include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)

@@ -3,7 +3,7 @@
 //   GS_PLUGIN(gs::OfferStep<Greet>("hello.greet"), gs::OfferStep<Wave>("hello.wave"))
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "gearshift/cpp/host.hpp"
 #include "gearshift/plugin.h"
@@ -24,10 +24,11 @@ gs_plugin DescribePlugin(std::span<const gs_offer> offers) {
 
 }  // namespace gs::internal
 
-// Each host makes one State from its gs::Host; the features get it as `self`.
+// Each host makes one State from its gs::Host; the features get it as `self`. The offers are listed
+// one by one, or given as one std::vector<gs_offer>.
 #define GS_PLUGIN_WITH_STATE(State, ...)                                           \
   const gs_plugin* gs_plugin_entry(uint32_t host_abi) {                            \
-    static const auto kOffers = std::to_array<gs_offer>({__VA_ARGS__});            \
+    static const std::vector<gs_offer> kOffers{__VA_ARGS__};                       \
     static const gs_plugin kPlugin = gs::internal::DescribePlugin<State>(kOffers); \
     return host_abi == GS_ABI_VERSION ? &kPlugin : nullptr;                        \
   }

@@ -1,0 +1,5 @@
+#include "gearshift/cpp/plugin.hpp"
+
+#include "offers.hpp"
+
+GS_PLUGIN(gs::hotspot::AllOffers())

@@ -1,0 +1,1 @@
+hotspot_part(SOURCES offers.cpp)

@@ -1,0 +1,7 @@
+add_subdirectory(dumps)
+add_subdirectory(tensors)
+add_subdirectory(traces)
+add_subdirectory(store)
+add_subdirectory(policies)
+add_subdirectory(plans)
+add_subdirectory(report)
