@@ -1,1 +1,1 @@
-hotspot_part(SOURCES offers.cpp)
+hotspot_part(SOURCES bounds.cpp measures.cpp offers.cpp)
