@@ -47,6 +47,15 @@ def root():
 
 
 @pytest.fixture(scope="session")
+def shared_data():
+    """The folder of third-party data beside the checkout. It holds expert-load/, among others."""
+    folder = ROOT.parent / "shared/data"
+    if not folder.is_dir():
+        pytest.skip(f"the third-party data in {folder} is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def build_folder():
     """build/, or the folder that GEARSHIFT_BUILD names."""
     folder = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
