@@ -25,6 +25,17 @@ std::string ReadBytes(const std::string& path, size_t max_bytes) {
   return bytes;
 }
 
+std::string WithPlainLineEnds(std::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") plain += text[i] == '\r' ? '\n' : text[i];
+  }
+  if (!plain.ends_with('\n')) plain += '\n';
+  return plain;
+}
+
+}  // namespace
+
 std::string Utf16ToUtf8(std::string bytes) {
   const iconv_t converter = iconv_open("UTF-8", "UTF-16");
   RequireSupport(reinterpret_cast<intptr_t>(converter) != -1, "save the file as UTF-8");
@@ -39,17 +50,6 @@ std::string Utf16ToUtf8(std::string bytes) {
   text.resize(text.size() - unused);
   return text;
 }
-
-std::string WithPlainLineEnds(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text.substr(i, 2) != "\r\n") plain += text[i] == '\r' ? '\n' : text[i];
-  }
-  if (!plain.ends_with('\n')) plain += '\n';
-  return plain;
-}
-
-}  // namespace
 
 std::string ReadTextFile(const std::string& path, size_t max_bytes) {
   constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";

@@ -8,4 +8,7 @@ namespace gs {
 // Returns UTF-8 without a byte order mark, in which every line ends with "\n".
 std::string ReadTextFile(const std::string& path, size_t max_bytes);
 
+// The bytes open with a byte order mark, which is dropped.
+std::string Utf16ToUtf8(std::string bytes);
+
 }  // namespace gs
