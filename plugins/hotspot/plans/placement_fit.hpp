@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "dumps/placement_file.hpp"
 #include "gearshift/cpp/expert_load.hpp"
 #include "gearshift/cpp/host.hpp"
 
@@ -13,5 +14,12 @@ namespace gs::hotspot {
 // flags and numbering are used, and its ranks if neither the file nor `ranks` tells them.
 Placement ReadPlacementFor(const Host& host, const std::string& path, const LoadShape& load,
                            size_t ranks = 0);
+
+// The same, but without the row of multi-token prediction if the load has one and the file has not.
+// ReadPlacementFor makes that row contiguous, as vLLM-Ascend does.
+Placement FitToLoad(const Host& host, const PlacementFile& file, LoadShape load, size_t ranks);
+
+// The shape without its row of multi-token prediction, if it has one.
+LoadShape WithoutDraftRow(LoadShape load);
 
 }  // namespace gs::hotspot

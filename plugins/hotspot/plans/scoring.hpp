@@ -9,6 +9,9 @@
 
 namespace gs::hotspot {
 
+// In all the loads that are held at once.
+inline constexpr size_t kMostLoadValues = size_t{4} * GS_MAX_LOAD_CELLS;
+
 // One or more workloads or windows; see gs_expert_loads.
 struct Loads {
   size_t layers = 0;
@@ -28,9 +31,13 @@ struct Score {
   double mean = 1;
   double worst = 1;
   size_t worst_layer = 0;
+  size_t loaded_layers = 0;
 
   static Score Of(std::vector<std::optional<double>> layers);
 };
+
+// Throws unless values and weights are finite, not negative, and not all zero.
+void RequireSound(const Loads& loads);
 
 // Throws unless the placement has these layers, and exactly these experts in each.
 void RequireFit(const Placement& placement, size_t layers, size_t experts);

@@ -57,6 +57,7 @@ typedef struct gs_plan_outcome {
   size_t moves;       /* In all layers together. */
   size_t most_moves_in_a_layer;
   uint32_t worthwhile; /* Whether the gain on these loads is large enough to act on. */
+  uint32_t reserved;
 } gs_plan_outcome;
 
 /* Receives a placement, which is borrowed for the call. A failure is passed on. */

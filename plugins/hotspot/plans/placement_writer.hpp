@@ -1,0 +1,27 @@
+// Writes a placement as a server loads it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gearshift/cpp/expert_load.hpp"
+
+namespace gs::hotspot {
+
+struct OutputFormat {
+  std::string_view name;
+  std::string (*text)(const Placement& placement, size_t experts);
+  std::string (*usage)(const Placement& placement, size_t experts);  // How a server is given it.
+  bool has_shared_ranks;
+  bool has_draft_row;
+  bool numbers_model_layers;  // Dense layers count. Without a numbering it assumes there are none.
+
+  // mindie, vllm-ascend, sglang or trtllm.
+  static const OutputFormat& Named(std::string_view name);
+
+  // What a server might take otherwise than the placement means it.
+  std::vector<std::string> Caveats(const Placement& placement) const;
+};
+
+}  // namespace gs::hotspot

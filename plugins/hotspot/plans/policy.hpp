@@ -1,0 +1,25 @@
+// A registered placement policy, whose answers are checked.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gearshift/cpp/host.hpp"
+#include "gearshift/placement_policy.h"
+
+namespace gs::hotspot {
+
+class CheckedPolicy {
+ public:
+  // The feature is placement_policy.NAME. The error for an unknown name lists the known ones.
+  CheckedPolicy(const Host& host, std::string name);
+
+  // A valid plan within the budget, arranged to differ little from the problem's current placement.
+  std::vector<int32_t> PlanLayer(const gs_layer_problem& problem) const;
+
+ private:
+  std::string name_;
+  Feature<gs_placement_policy> feature_;
+};
+
+}  // namespace gs::hotspot

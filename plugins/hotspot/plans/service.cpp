@@ -1,0 +1,100 @@
+#include "plans/service.hpp"
+
+#include <algorithm>
+
+#include "gearshift/planner.h"
+#include "plans/placement_fit.hpp"
+#include "plans/planner.hpp"
+#include "plans/verdict.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+// Multiplies as doubles, which cannot wrap around.
+void RequireCopyable(const char* what, const void* array, size_t a, size_t b, size_t c,
+                     size_t limit) {
+  const double cells = static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c);
+  Require(cells >= 1 && cells <= static_cast<double>(limit), what, " has ", a, " x ", b, " x ", c,
+          " cells; it may have 1 to ", limit);
+  Require(array != nullptr, what, " has no array");
+}
+
+Loads CopyLoads(const gs_expert_loads* view) {
+  Require(view != nullptr, "no load was given");
+  RequireCopyable("the load", view->values, view->load_count, view->layer_count, view->expert_count,
+                  kMostLoadValues);
+  const size_t cells = view->load_count * view->layer_count * view->expert_count;
+  Loads loads{view->layer_count, view->expert_count, {view->values, view->values + cells}};
+  if (view->weights != nullptr)
+    loads.weights.assign(view->weights, view->weights + view->load_count);
+  return loads;
+}
+
+Placement CopyPlacement(const gs_placement* view) {
+  Require(view != nullptr, "no placement was given");
+  RequireCopyable("the placement", view->experts, view->layer_count, view->rank_count,
+                  view->slots_per_rank, GS_MAX_LOAD_CELLS);
+  return Placement::From(*view);
+}
+
+PlanRequest CopyRequest(const gs_plan_request& view) {
+  PlanRequest request{.ranks = view.rank_count,
+                      .slots = view.slots_per_rank,
+                      .nodes = std::max<size_t>(view.node_count, 1),
+                      .groups = std::max<size_t>(view.group_count, 1),
+                      .effort = view.effort,
+                      .threads = view.thread_count};
+  Require(view.effort == GS_EFFORT_QUICK || view.effort == GS_EFFORT_FULL, "there is no effort ",
+          view.effort);
+  if (view.current != nullptr) request.current = CopyPlacement(view.current);
+  if (view.has_move_budget != 0) request.max_moves = view.max_moves;
+  if (view.policy != nullptr) request.policy = view.policy;
+  return request;
+}
+
+gs_status* ServePlan(void* self, const gs_plan_request* request, int32_t* out_experts,
+                     gs_plan_outcome* out_outcome) {
+  return Guard([&] {
+    const Plan plan =
+        MakePlan(Host::FromSelf(self), CopyLoads(request->loads), CopyRequest(*request));
+    std::ranges::copy(plan.placement.experts, out_experts);
+    if (out_outcome == nullptr) return;
+    *out_outcome = {.struct_size = out_outcome->struct_size,
+                    .imbalance = plan.after.mean,
+                    .imbalance_before = plan.before.mean,
+                    .lower_bound = plan.lower_bound.mean,
+                    .moves = plan.total_moves(),
+                    .most_moves_in_a_layer = plan.most_moves(),
+                    .worthwhile = Judge({plan.before.mean, plan.after.mean}).worthwhile};
+  });
+}
+
+gs_status* ServeScore(void*, const gs_expert_loads* loads_view, const gs_placement* placement_view,
+                      gs_placement_score* out_score, double* out_rank_loads) {
+  return Guard([&] {
+    const Loads loads = CopyLoads(loads_view);
+    const Placement placement = CopyPlacement(placement_view);
+    const Score score = ScorePlacement(loads, placement);
+    if (out_rank_loads != nullptr) std::ranges::copy(LoadPerRank(loads, placement), out_rank_loads);
+    *out_score = {out_score->struct_size, score.mean, score.worst, score.worst_layer};
+  });
+}
+
+gs_status* ServePlacementFile(void* self, const char* path, const gs_load_shape* model,
+                              gs_placement_sink sink) {
+  return Guard([&] {
+    const Placement placement =
+        ReadPlacementFor(Host::FromSelf(self), path, LoadShape::From(*model));
+    const gs_placement view = placement.view();
+    Check(sink.take(sink.context, &view));
+  });
+}
+
+}  // namespace
+
+gs_offer OfferPlanner(const char* name) {
+  static constexpr gs_planner kTable{sizeof(gs_planner), ServePlan, ServeScore, ServePlacementFile};
+  return {name, GS_PLANNER_ID, &kTable};
+}
+
+}  // namespace gs::hotspot

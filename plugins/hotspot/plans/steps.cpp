@@ -1,0 +1,202 @@
+#include "plans/steps.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "dumps/folder_search.hpp"
+#include "gearshift/io/files.hpp"
+#include "plans/hold_out.hpp"
+#include "plans/output_path.hpp"
+#include "plans/placement_fit.hpp"
+#include "plans/plan_shape.hpp"
+#include "plans/summaries.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+// The manifest allows no negative count. An absent one is 0.
+size_t CountOption(const StepCall& call, const char* option) {
+  return static_cast<size_t>(call.Integer(option));
+}
+
+PlanRequest RequestFromOptions(const StepCall& call) {
+  Require(call.Has("nodes") || CountOption(call, "groups") <= 1, "--groups ",
+          call.Integer("groups"), " needs --nodes, the number of nodes that share the groups");
+  Require(call.Has("groups") || CountOption(call, "nodes") <= 1, "--nodes ", call.Integer("nodes"),
+          " needs --groups, the number of groups that the model's router has");
+  PlanRequest request{.ranks = CountOption(call, "ranks"),
+                      .slots = CountOption(call, "slots"),
+                      .nodes = std::max<size_t>(CountOption(call, "nodes"), 1),
+                      .groups = std::max<size_t>(CountOption(call, "groups"), 1),
+                      .effort = call.Text("effort") == "quick" ? GS_EFFORT_QUICK : GS_EFFORT_FULL,
+                      .policy = call.Text("policy"),
+                      .threads = CountOption(call, "threads")};
+  if (call.Has("max_moves")) request.max_moves = CountOption(call, "max_moves");
+  return request;
+}
+
+// The first placement imported with a workload that can be the start of this plan.
+std::optional<Placement> FindStoredStart(const Host& host, const Workloads& workloads,
+                                         const PlanRequest& request) {
+  const LoadShape& shape = workloads.shape();
+  for (const Workload& workload : workloads.all()) {
+    if (!workload.dataset.placement) continue;
+    PlanRequest from_stored = request;
+    from_stored.current = workload.dataset.PlacementInForce();
+    const OwnedStatus misfit(
+        Guard([&] { RequirePlannable(shape.layers, shape.experts, from_stored); }));
+    if (misfit == nullptr) return from_stored.current;
+    host.Log(GS_LOG_WARNING, workload.name, ": not starting from its placement: ", misfit->message);
+  }
+  return std::nullopt;
+}
+
+struct Start {
+  Placement placement;
+  std::string origin;
+};
+
+Start FindStart(const StepCall& call, const Workloads& workloads, const PlanRequest& request) {
+  const LoadShape& shape = workloads.shape();
+  if (call.Has("from")) {
+    const std::string path = call.Text("from");
+    Placement placement = ReadPlacementFor(call.host(), path, shape, request.ranks);
+    Require(placement.slots == request.slots, path, ": it has ", placement.slots,
+            " slots on each rank, but --slots is ", request.slots);
+    return {std::move(placement), path};
+  }
+  if (std::optional<Placement> stored = FindStoredStart(call.host(), workloads, request)) {
+    return {std::move(*stored), "stored"};
+  }
+  return {ContiguousPlacement(shape.layers, shape.experts, request.ranks, request.slots),
+          "contiguous"};
+}
+
+// Gives the start the rows, layer numbers and shared-expert ranks that the plan inherits.
+void AlignStart(const StepCall& call, const LoadShape& shape, Placement& start) {
+  start.layers = shape.layers;
+  start.experts.resize(shape.layers * start.ranks * start.slots);
+  if (!shape.numbering.numbers.empty() || start.numbering.numbers.empty()) {
+    start.numbering = shape.numbering;
+  } else {
+    start.numbering.numbers.resize(shape.layers);
+  }
+  start.shared_ranks = call.Has("shared_ranks") ? CountOption(call, "shared_ranks")
+                                                : std::max(start.shared_ranks, shape.shared_ranks);
+}
+
+bool HasLoad(const Loads& loads) { return std::ranges::max(loads.weights) > 0; }
+
+Change ChangeOn(const Loads& loads, const Placement& before, const Placement& after) {
+  return {ScorePlacement(loads, before).mean, ScorePlacement(loads, after).mean};
+}
+
+// Each on its own summed load.
+std::vector<NamedChange> ChangeByWorkload(const std::vector<Workload>& workloads,
+                                          const LoadShape& shape, const Placement& before,
+                                          const Placement& after) {
+  std::vector<NamedChange> changes;
+  for (const Workload& workload : workloads) {
+    const auto change = [&] { return ChangeOn(GatherLoads({workload}, shape), before, after); };
+    changes.push_back({workload.name, WithContext(change, workload.name)});
+  }
+  return changes;
+}
+
+// The plan itself uses all the load. A quick one, made without the last windows, shows on them how
+// much of the gain to expect later.
+std::optional<NamedChange> RunTrial(const Host& host, const std::vector<Workload>& workloads,
+                                    const LoadShape& shape, size_t stretches, PlanRequest request,
+                                    const Placement& start) {
+  const std::optional<LoadSplit> split = SplitForTrial(workloads);
+  if (!split) return std::nullopt;
+  const Loads earlier = GatherLoads(split->planned, shape, stretches);
+  const Loads later = GatherLoads(split->held, shape);
+  if (!HasLoad(earlier) || !HasLoad(later)) return std::nullopt;
+  request.effort = GS_EFFORT_QUICK;
+  if (!KeepsGroups(request)) request.nodes = 1;  // The plan has given that warning already.
+  const Plan trial = MakePlan(host, earlier, request);
+  return NamedChange{split->description, ChangeOn(later, start, trial.placement)};
+}
+
+LoadShape RowsOfFormat(const Host& host, const LoadShape& shape, const OutputFormat& format) {
+  LoadShape rows = format.has_draft_row ? shape : WithoutDraftRow(shape);
+  if (rows.layers < shape.layers) {
+    host.Log(GS_LOG_WARNING, "the ", format.name,
+             " format has no row for multi-token prediction; leaving that layer out");
+  }
+  return rows;
+}
+
+void WritePlan(const Host& host, const PlanSummary& summary) {
+  const Placement& placement = summary.plan.placement;
+  for (const std::string& caveat : summary.format->Caveats(placement)) {
+    host.Log(GS_LOG_WARNING, caveat);
+  }
+  host.ThrowIfCancelled();
+  MakeFolder(FolderOf(summary.output));
+  ReplaceFile(summary.output, {summary.format->text(placement, summary.experts)});
+}
+
+}  // namespace
+
+void PlanStep(const StepCall& call) {
+  const Host host = call.host();
+  PlanSummary summary{.format = &OutputFormat::Named(call.Text("format")),
+                      .output = call.Text("output")};
+  RequireHarmlessOutput(summary.output, call.Texts("input"));
+  PlanRequest request = RequestFromOptions(call);
+
+  const Workloads workloads(call);
+  const LoadShape shape = RowsOfFormat(host, workloads.shape(), *summary.format);
+  RequirePlannable(shape.layers, shape.experts, request);
+  summary.experts = shape.experts;
+  Start start = FindStart(call, workloads, request);
+  AlignStart(call, shape, start.placement);
+  summary.start = start.origin;
+  request.current = start.placement;
+
+  const LoadSplit split = call.Has("hold_out")
+                              ? SplitAsAsked(workloads.all(), call.Text("hold_out"))
+                              : LoadSplit{workloads.all()};
+  const size_t stretches = CountOption(call, "stretches");
+  const Loads loads = GatherLoads(split.planned, shape, stretches);
+  const auto began = std::chrono::steady_clock::now();
+  summary.plan = MakePlan(host, loads, request);
+  summary.ms =
+      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began).count();
+
+  const Placement& planned = summary.plan.placement;
+  summary.workloads = ChangeByWorkload(split.planned, shape, start.placement, planned);
+  if (!call.Has("hold_out")) {
+    summary.held_out = RunTrial(host, split.planned, shape, stretches, request, start.placement);
+    summary.is_trial = true;
+  } else if (!split.held.empty()) {
+    const Loads held = GatherLoads(split.held, shape);
+    Require(HasLoad(held), "there is no load in ", split.description, " to hold out");
+    summary.held_out = {split.description, ChangeOn(held, start.placement, planned)};
+  }
+  WritePlan(host, summary);
+  ShowPlan(call, summary);
+}
+
+void ScoreStep(const StepCall& call) {
+  const Workloads workloads(call);
+  LoadShape shape = workloads.shape();
+  const PlacementFile file = ReadPlacementFile(call.Text("placement"));
+  const Placement placement = FitToLoad(call.host(), file, shape, CountOption(call, "ranks"));
+  if (placement.layers < shape.layers) {
+    call.host().Log(GS_LOG_WARNING, file.path,
+                    " has no row for multi-token prediction; leaving that layer out");
+    shape = WithoutDraftRow(shape);
+  }
+
+  const Loads loads = GatherLoads(workloads.all(), shape, CountOption(call, "stretches"));
+  const Placement contiguous =
+      ContiguousPlacement(shape.layers, shape.experts, placement.ranks, placement.slots);
+  ShowScore(call, {placement, shape.experts, ScorePlacement(loads, placement),
+                   ScorePlacement(loads, contiguous),
+                   ChangeByWorkload(workloads.all(), shape, contiguous, placement)});
+}
+
+}  // namespace gs::hotspot
