@@ -3,6 +3,8 @@ set(folder "${PROJECT_BINARY_DIR}/examples")
 
 gearshift_add_plugin(example_greet NAME greet SOURCES greet.c FOLDER "${folder}")
 
+gearshift_add_plugin(example_load_log NAME load_log SOURCES load_log.c FOLDER "${folder}")
+
 gearshift_add_plugin(example_soft_clip
   NAME soft_clip MANIFEST soft_clip.json SOURCES soft_clip.cpp FOLDER "${folder}")
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,9 @@ struct Dataset {
 
   // True if there is load, of all ranks, that counts tokens.
   bool CanPlan() const;
+
+  // By the placement; where there is none, slot i holds expert i modulo the expert count.
+  int32_t ExpertInSlot(size_t layer, size_t slot) const;
 
   // The placement that the load was measured under, with a row for each of the load's layers: the
   // imported one, or for load by slot the contiguous one. Otherwise nothing.

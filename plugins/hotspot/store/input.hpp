@@ -23,6 +23,12 @@ struct Choice {
   std::string stage;
 
   static Choice From(const StepCall& call) { return {call.Text("label"), call.Text("stage")}; }
+
+  std::string Name() const;
+  std::vector<Dataset> Among(const std::vector<Dataset>& datasets) const;
+
+  // Says that it fits several of the datasets or none, and lists them.
+  [[noreturn]] void FailAmong(const std::string& path, const std::vector<Dataset>& datasets) const;
 };
 
 // It sees a store as it was when opened, and makes importers wait meanwhile. It never creates or
@@ -38,6 +44,9 @@ class Input {
 
   // All that have load or a placement, by label and then by stage.
   const std::vector<Dataset>& datasets() const { return datasets_; }
+
+  // Their labels and those that have only model info, sorted.
+  std::vector<std::string> Labels() const;
 
   // The only dataset that fits; otherwise the error lists what there is. Where only model info has
   // been set, the dataset has neither load nor placement.

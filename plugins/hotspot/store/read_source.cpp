@@ -1,0 +1,103 @@
+// Finds the reader for a file or folder, and reads it into a temporary store.
+#include "store/read_source.hpp"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <fstream>
+#include <optional>
+#include <system_error>
+
+#include "store/checks.hpp"
+#include "store/import_sink.hpp"
+#include "store/store_file.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+constexpr size_t kSourceHeadBytes = 64 << 10;
+
+// Nothing for a folder.
+std::optional<std::string> HeadOfSource(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) {
+    Fail(GS_NOT_FOUND, path, ": ", std::generic_category().message(errno));
+  }
+  if (S_ISDIR(status.st_mode)) return std::nullopt;
+  // The reader opens it again, and a pipe would have lost its head by then.
+  Require(S_ISREG(status.st_mode), path, ": this is neither a file nor a folder");
+
+  std::ifstream file(path, std::ios::binary);
+  Require(file.is_open(), path, ": cannot read the file: ", std::generic_category().message(errno));
+  std::string head(kSourceHeadBytes, '\0');
+  head.resize(static_cast<size_t>(file.read(head.data(), std::ssize(head)).gcount()));
+  Require(!head.empty(), path, ": the file is empty");
+  return head;
+}
+
+struct NamedReader {
+  std::string name;
+  Feature<gs_load_reader> feature;
+};
+
+// A plugin that does not load must not take the other formats with it.
+std::vector<NamedReader> AcquireReaders(Host host) {
+  std::vector<NamedReader> readers;
+  for (const std::string& name : host.FeatureNames(GS_LOAD_READER_ID)) {
+    try {
+      const auto feature = host.Acquire<gs_load_reader>(name, nullptr, GS_LOAD_READER_ID);
+      Require(GS_HAS(gs_load_reader, feature, read) && feature->description != nullptr &&
+                  feature->recognize != nullptr && feature->read != nullptr,
+              "its gs_load_reader is incomplete");
+      readers.push_back({name, feature});
+    } catch (const Error& error) {
+      host.Log(GS_LOG_WARNING, name, " is left out: ", error.what());
+    }
+  }
+  return readers;
+}
+
+NamedReader ChooseReader(Host host, const gs_load_source& source) {
+  const std::vector<NamedReader> readers = AcquireReaders(host);
+  const NamedReader* surest = nullptr;
+  int32_t best = GS_NOT_RECOGNIZED;
+  std::string formats;
+  for (const NamedReader& reader : readers) {
+    formats += StrCat("\n  ", reader.feature->description);
+    const int32_t certainty = reader.feature->recognize(reader.feature.self, &source);
+    if (certainty <= best) continue;
+    best = certainty;
+    surest = &reader;
+  }
+  if (surest == nullptr) {
+    Fail(GS_UNSUPPORTED, source.path, ": no reader recognises this ",
+         source.head == nullptr ? "folder" : "file", ". These can be read:", formats);
+  }
+  return *surest;
+}
+
+}  // namespace
+
+SourceContents ReadSource(Host host, const std::string& path, const Choice& choice) {
+  CheckLabel(choice.label);
+  if (!choice.stage.empty()) CheckStage(choice.stage);
+  const std::optional<std::string> head = HeadOfSource(path);
+  const gs_load_source source{sizeof(gs_load_source), path.c_str(), head ? head->data() : nullptr,
+                              head ? head->size() : 0};
+  const NamedReader reader = ChooseReader(host, source);
+  host.Log(GS_LOG_DEBUG, reader.name, " reads ", path);
+
+  SourceContents contents{MakeTemporaryStore(), reader.name};
+  ImportSink sink(host, *contents.store, path, choice);
+  try {
+    Check(reader.feature->read(reader.feature.self, &source, &sink));
+    contents.warnings = sink.Finish();
+  } catch (const Error& error) {
+    // A reader names the file in its own errors, but may pass the sink's on as they are.
+    if (std::string_view(error.what()).find(path) != std::string_view::npos) throw;
+    Fail(error.code(), path, ": ", error.what());
+  }
+  return contents;
+}
+
+}  // namespace gs::hotspot
