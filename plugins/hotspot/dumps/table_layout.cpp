@@ -1,0 +1,338 @@
+// Finds the counts in a table: below its title and header, and beside its index columns.
+#include "dumps/table_layout.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <map>
+
+#include "dumps/csv_number.hpp"
+#include "gearshift/cpp/error.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+using CsvRows = std::span<const CsvRow>;
+
+// So many counts are never consecutive by chance.
+constexpr size_t kConvincingRun = 8;
+constexpr size_t kHighestFirstLayer = 16;
+
+bool IsOneOf(std::string_view cell, std::initializer_list<std::string_view> lowercase_words) {
+  return std::ranges::count(lowercase_words, Lowercase(cell)) > 0;
+}
+
+bool IsRuleLine(std::string_view cell) {
+  return cell.size() >= 3 && cell.find_first_not_of("-=:+_* ") == std::string_view::npos;
+}
+
+bool IsNameCell(std::string_view cell) {
+  if (cell.empty() || IsOneOf(cell, {"nan", "inf", "null", "none", "n/a", "na", "true", "false"})) {
+    return false;
+  }
+  const size_t start = std::min(cell.find_first_not_of("_([<*'\""), cell.size() - 1);
+  return IsLetter(cell[start]) || IsRuleLine(cell);
+}
+
+bool IsIndexName(std::string_view cell) {
+  const std::string name = Lowercase(cell);
+  return name.find("layer") != std::string::npos || name.starts_with("unnamed") ||
+         name.starts_with("level_") || IsOneOf(name, {"", "index", "idx", "id", "row", "层"});
+}
+
+size_t CountNumbers(const CsvRow& row) {
+  return static_cast<size_t>(std::ranges::count_if(row.cells, IsNumber));
+}
+
+size_t CountFilled(const CsvRow& row) {
+  return row.cells.size() - static_cast<size_t>(std::ranges::count(row.cells, ""));
+}
+
+// Where the cells count up in ones, the first of them.
+std::optional<size_t> StartOfRun(const std::vector<std::string_view>& cells) {
+  std::optional<size_t> start;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const std::optional<size_t> number =
+        IsNumber(cells[i]) ? NumberInLabel(cells[i]) : std::nullopt;
+    if (i == 0) start = number;
+    if (!start || number != *start + i) return std::nullopt;
+  }
+  return start;
+}
+
+// 0 or 1, if the row's numbers count up from there.
+std::optional<size_t> StartOfNumbering(const CsvRow& row) {
+  std::vector<std::string_view> numbers;
+  std::ranges::copy_if(row.cells, std::back_inserter(numbers), IsNumber);
+  const std::optional<size_t> start = StartOfRun(numbers);
+  return numbers.size() >= 2 && start <= 1 ? start : std::nullopt;
+}
+
+double SumOfNumbers(const CsvRow& row) {
+  double sum = 0;
+  for (const std::string& cell : row.cells) {
+    double value = 0;
+    std::from_chars(cell.data(), cell.data() + cell.size(), value);
+    sum += value;
+  }
+  return sum;
+}
+
+class LayoutFinder {
+ public:
+  LayoutFinder(CsvRows sample, NumberedHeader numbered_header, CsvReader& reader)
+      : rows_(sample),
+        is_cautious_(numbered_header == NumberedHeader::kUnlikely),
+        reader_(reader) {}
+
+  TableLayout Find() {
+    FindWidth();
+    SkipProse();
+    if (header_ == nullptr && rows_.size() > 1 && TakeNumberedHeader()) SkipProse();
+    layout_.first_line = rows_.front().line;
+    RefuseOtherTables();
+    while (layout_.index_columns + 1 < layout_.width && IsIndex(layout_.index_columns)) {
+      ++layout_.index_columns;
+    }
+    FindCountColumns();
+    return layout_;
+  }
+
+ private:
+  template <typename... Parts>
+  void Warn(const CsvRow& row, const Parts&... parts) {
+    reader_.warnings().push_back(StrCat(reader_.Place(row.line), ": ", parts...));
+  }
+
+  // The commonest, so that the odd row is the one named even if it comes first.
+  void FindWidth() {
+    Require(!rows_.empty(), reader_.lines().path(), ": the file holds no rows");
+    layout_.width = rows_.back().cells.size();
+    layout_.model_line = rows_.back().line;
+    std::map<size_t, size_t> votes;
+    size_t most = 0;
+    for (const CsvRow& row : rows_) {
+      if (!IsNumericRow(row)) continue;
+      // A row that could be a header or a title gives way to one that could not.
+      const size_t weight = IsNumber(row.cells[0]) && StartOfNumbering(row) != 0 ? 3 : 2;
+      if ((votes[row.cells.size()] += weight) <= most) continue;
+      most = votes[row.cells.size()];
+      layout_.width = row.cells.size();
+      layout_.model_line = row.line;
+    }
+  }
+
+  void SkipProse() {
+    for (; rows_.size() > 1 && IsProse(rows_.front(), layout_.width); rows_ = rows_.subspan(1)) {
+      const CsvRow& row = rows_.front();
+      if (IsRuleLine(row.cells.back())) continue;
+      const bool lacks_corner = row.cells.size() + 1 == layout_.width && row.cells.size() > 1 &&
+                                LooksLikeIndex(0, rows_.subspan(1));
+      if (CountNumbers(row) == 0 && (row.cells.size() == layout_.width || lacks_corner)) {
+        header_ = &row;
+      } else {
+        Warn(row, "skipping this line as a title: ", Excerpt(row.cells.front()));
+      }
+    }
+  }
+
+  // pandas names columns 0,1,2,... The corner above an index is empty, named or absent.
+  bool TakeNumberedHeader() {
+    const CsvRow& row = rows_.front();
+    const std::optional<size_t> start = StartOfNumbering(row);
+    if (!start) return false;
+    const std::string& corner = row.cells.front();
+    const CsvRows below = rows_.subspan(1);
+    bool is_header = false;
+    if (row.cells.size() != layout_.width) {
+      is_header = row.cells.size() + 1 == layout_.width && LooksLikeIndex(0, below);
+    } else if (IsNumber(corner)) {
+      is_header = CountNumbers(row) == row.cells.size() && IsBareHeader(*start);
+    } else if (!NumberInLabel(corner) || Lowercase(corner).starts_with("unnamed")) {
+      is_header = (!corner.empty() && IsIndexName(corner)) || LooksLikeIndex(0, below) ||
+                  (corner.empty() && *start == 0);
+    }
+    if (is_header) {
+      header_ = &row;
+      rows_ = below;
+    }
+    return is_header;
+  }
+
+  // Nothing but its values sets such a row apart from counts.
+  bool IsBareHeader(size_t start) {
+    const CsvRow& row = rows_[0];
+    const size_t width = layout_.width;
+    const double step_up = SumOfNumbers(rows_[1]) / SumOfNumbers(row);
+    const bool is_header =
+        start == 0 ? !is_cautious_ || step_up >= 10'000
+                   : width >= 2 * kConvincingRun || (width >= kConvincingRun && step_up >= 10);
+    layout_.may_have_header = !is_header && start == 0;
+    if (is_header) {
+      Warn(row, "reading ", start, ',', start + 1,
+           ",... as a header; if these are counts, put a row of names above them");
+    } else if (width > 2) {
+      Warn(row, "reading ", start, ',', start + 1,
+           ",... as counts; if this is a header, remove it");
+    }
+    return is_header;
+  }
+
+  std::vector<std::string_view> Column(size_t column, CsvRows rows) const {
+    std::vector<std::string_view> cells;
+    for (const CsvRow& row : rows) {
+      if (row.cells.size() == layout_.width && !IsSummaryName(row.cells[0]) &&
+          !IsProse(row, layout_.width)) {
+        cells.emplace_back(row.cells[column]);
+      }
+    }
+    return cells;
+  }
+
+  // One odd cell is damage, and no label.
+  static bool AreLabels(const std::vector<std::string_view>& cells) {
+    const auto is_label = [&](std::string_view cell) {
+      return cells.size() > 1 ? cell.empty() || IsNameCell(cell)
+                              : IsNameCell(cell) && NumberInLabel(cell).has_value();
+    };
+    return 2 * std::ranges::count_if(cells, is_label) > std::ssize(cells);
+  }
+
+  // The numbers may start again with each snapshot; this is the length of the first run.
+  static size_t LayerRun(std::vector<std::string_view> cells) {
+    if (cells.empty()) return 0;
+    const size_t count = cells.size();
+    cells.erase(std::find(cells.begin() + 1, cells.end(), cells.front()), cells.end());
+    const std::optional<size_t> start = StartOfRun(cells);
+    const bool is_short_cycle = cells.size() < count && start != 0;
+    return start && *start <= kHighestFirstLayer && !is_short_cycle ? cells.size() : 0;
+  }
+
+  bool LooksLikeIndex(size_t column, CsvRows rows) const {
+    const std::vector<std::string_view> cells = Column(column, rows);
+    return AreLabels(cells) || LayerRun(cells) >= 2 || (cells.size() == 1 && cells[0] == "0");
+  }
+
+  // Null where the header has no cell for a column.
+  const std::string* NameOf(size_t column) const {
+    if (header_ == nullptr || column + header_->cells.size() < layout_.width) return nullptr;
+    return &header_->cells[column + header_->cells.size() - layout_.width];
+  }
+
+  bool IsIndex(size_t column) {
+    const std::vector<std::string_view> cells = Column(column, rows_);
+    if (AreLabels(cells)) return true;
+    const size_t run = LayerRun(cells);
+    if (header_ != nullptr) {
+      const std::string* name = NameOf(column);
+      if (name == nullptr || IsIndexName(*name)) return true;
+      if (NumberInLabel(*name)) return false;
+      if (NumberInLabel(*NameOf(column + 1)) && run >= 2) return true;
+    }
+    if (run < 2) return false;
+    // Expert counts are mostly powers of two.
+    const bool is_index =
+        run >= kConvincingRun ||
+        (run >= 3 &&
+         (is_cautious_ ? cells[0] == "0" : !std::has_single_bit(layout_.width - column)));
+    Warn(rows_.front(), "column ", column + 1, " counts up from ", cells[0],
+         is_index ? "; reading it as the layer's number" : "; reading it as counts",
+         ". A header row such as layer,e0,e1,... or e0,e1,... settles this");
+    return is_index;
+  }
+
+  void RefuseOtherTables() const {
+    if (header_ == nullptr) return;
+    const std::string place = reader_.Place(header_->line);
+    for (const std::string& name : header_->cells) {
+      Require(!IsOneOf(name, {"expert", "expert_id"}) || &name == &header_->cells.front(), place,
+              ": the column ", Excerpt(name),
+              " makes this a list of records. Expected a row for each layer and a column for each "
+              "expert, or the columns layer_id, expert_id and count");
+    }
+    Require(!Lowercase(header_->cells.back()).starts_with("layer"), place,
+            ": the columns are layers; transpose the table, to have a row for each layer");
+  }
+
+  // Names sorted as text put expert 10 before expert 2.
+  void FindCountColumns() {
+    std::vector<size_t>& columns = layout_.count_columns;
+    std::map<size_t, size_t> column_of_expert;
+    for (size_t column = layout_.index_columns; column < layout_.width; ++column) {
+      const std::string* name = NameOf(column);
+      if (name != nullptr && IsSummaryName(*name)) {
+        Warn(*header_, "leaving out the column ", Excerpt(*name));
+        continue;
+      }
+      columns.push_back(column);
+      const std::optional<size_t> expert = name != nullptr ? NumberInLabel(*name) : std::nullopt;
+      if (expert) column_of_expert[*expert] = column;
+    }
+    Require(!columns.empty(), reader_.Place(layout_.first_line), ": no column holds counts");
+    if (column_of_expert.size() != columns.size()) {
+      if (2 * column_of_expert.size() > columns.size()) {
+        Warn(*header_, "not every column names an expert of its own; reading all ", columns.size(),
+             " as experts, from left to right");
+      }
+      return;
+    }
+    std::ranges::transform(column_of_expert, columns.begin(),
+                           [](auto entry) { return entry.second; });
+    if (!std::ranges::is_sorted(columns))
+      Warn(*header_, "ordering the columns by their names' numbers");
+    if (const size_t highest = column_of_expert.rbegin()->first; highest > columns.size()) {
+      Warn(*header_, "the names go up to ", highest, ", but there are ", columns.size(),
+           " columns; numbering them from 0");
+    }
+  }
+
+  CsvRows rows_;  // Those not yet passed over.
+  bool is_cautious_;
+  CsvReader& reader_;
+  const CsvRow* header_ = nullptr;
+  TableLayout layout_;
+};
+
+}  // namespace
+
+TableLayout FindTableLayout(std::span<const CsvRow> sample, NumberedHeader numbered_header,
+                            CsvReader& reader) {
+  return LayoutFinder(sample, numbered_header, reader).Find();
+}
+
+bool IsNumericRow(const CsvRow& row) { return 2 * CountNumbers(row) >= CountFilled(row); }
+
+bool IsProse(const CsvRow& row, size_t width) {
+  const size_t filled = CountFilled(row);
+  const size_t numbers = CountNumbers(row);
+  const auto names = static_cast<size_t>(std::ranges::count_if(row.cells, IsNameCell));
+  if (names == filled) return true;
+  if (row.cells.size() == width) return false;
+  // "expert 0  expert 1", split at spaces.
+  if (names >= numbers && StartOfNumbering(row)) return true;
+  const auto is_wordy = [](const std::string& cell) {
+    return std::ranges::count_if(cell, IsLetter) > std::ranges::count_if(cell, IsDigit);
+  };
+  const bool has_words = names > 0 || (filled == 1 && is_wordy(row.cells.back()));
+  return has_words && 2 * numbers <= filled && 2 * numbers < width;
+}
+
+bool IsSummaryName(std::string_view cell) {
+  if (cell.ends_with(':')) cell.remove_suffix(1);
+  return IsOneOf(cell, {"total", "totals", "grand total", "subtotal", "sum", "all", "mean",
+                        "average", "avg", "max", "min", "std"});
+}
+
+std::optional<size_t> NumberInLabel(std::string_view cell) {
+  if (cell.ends_with(".0") && IsNumber(cell)) cell.remove_suffix(2);
+  size_t number = 0;
+  const auto [end, error] =
+      std::from_chars(std::ranges::find_if(cell, IsDigit), cell.end(), number);
+  if (error != std::errc() || cell.starts_with('-') || std::any_of(end, cell.end(), IsDigit)) {
+    return std::nullopt;
+  }
+  return number;
+}
+
+}  // namespace gs::hotspot
