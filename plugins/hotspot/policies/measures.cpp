@@ -1,6 +1,7 @@
 #include "policies/measures.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "gearshift/cpp/error.hpp"
@@ -50,6 +51,11 @@ double Imbalance(std::span<const double> load, std::span<const int32_t> placemen
   const std::vector<double> rank_loads = RankLoads(load, placement, ranks);
   const double total = std::accumulate(rank_loads.begin(), rank_loads.end(), 0.0);
   if (total == 0) return 1;
+  if (std::isinf(total) && std::isfinite(std::ranges::max(load))) {
+    std::vector<double> smaller(load.begin(), load.end());
+    for (double& value : smaller) value *= 0x1p-64;
+    return Imbalance(smaller, placement, ranks);
+  }
   return std::max(1.0, std::ranges::max(rank_loads) / total * static_cast<double>(ranks));
 }
 

@@ -1,7 +1,28 @@
 #include "offers.hpp"
 
-namespace gs::hotspot {
+#include <algorithm>
 
-std::vector<gs_offer> PolicyOffers() { return {}; }
+#include "gearshift/cpp/error.hpp"
+#include "policies/policies.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+template <SlotExperts (*kPlan)(const gs_layer_problem&)>
+gs_offer OfferPolicy(const char* name) {
+  static constexpr gs_placement_policy kTable{
+      sizeof(gs_placement_policy),
+      [](void*, const gs_layer_problem* problem, int32_t* out_experts) {
+        return Guard([&] { std::ranges::copy(kPlan(*problem), out_experts); });
+      }};
+  return {name, GS_PLACEMENT_POLICY_ID, &kTable};
+}
+
+}  // namespace
+
+std::vector<gs_offer> PolicyOffers() {
+  return {OfferPolicy<PlanBySearch>("placement_policy.search"),
+          OfferPolicy<PlanGreedily>("placement_policy.greedy")};
+}
 
 }  // namespace gs::hotspot
