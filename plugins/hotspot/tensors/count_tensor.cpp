@@ -1,0 +1,130 @@
+// A tensor of counts as it lies in a file, and its way into a sink.
+#include "tensors/count_tensor.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "dumps/counts.hpp"
+#include "dumps/dense_layers.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+double FromFloat16(uint16_t bits) {
+  const int exponent = bits >> 10 & 0x1f;
+  const int fraction = bits & 0x3ff;
+  double size = std::ldexp(exponent == 0 ? 2 * fraction : 0x400 + fraction, exponent - 25);
+  if (exponent == 0x1f) size = fraction == 0 ? INFINITY : NAN;
+  return (bits & 0x8000) != 0 ? -size : size;
+}
+
+double FromBfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+template <typename Element, typename Convert = std::identity>
+void DecodeAs(const std::byte* first, size_t stride, std::span<double> out, Convert convert = {}) {
+  for (size_t i = 0; i < out.size(); ++i) {
+    Element element{};
+    std::memcpy(&element, first + i * stride * sizeof element, sizeof element);
+    const auto count = static_cast<double>(convert(element));
+    if (!(count >= 0 && count <= static_cast<double>(kMaxCount))) {
+      Fail(GS_INVALID_ARGUMENT,
+           fmt::format("column {}: {} is {}", i, count,
+                       count < 0 ? "negative" : "not a number from 0 to 2^53"));
+    }
+    out[i] = count;
+  }
+}
+
+}  // namespace
+
+void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span<double> out) {
+  switch (type) {
+    case GS_INT8: return DecodeAs<int8_t>(first, stride, out);
+    case GS_INT16: return DecodeAs<int16_t>(first, stride, out);
+    case GS_INT32: return DecodeAs<int32_t>(first, stride, out);
+    case GS_INT64: return DecodeAs<int64_t>(first, stride, out);
+    case GS_UINT8: return DecodeAs<uint8_t>(first, stride, out);
+    case GS_UINT16: return DecodeAs<uint16_t>(first, stride, out);
+    case GS_UINT32: return DecodeAs<uint32_t>(first, stride, out);
+    case GS_UINT64: return DecodeAs<uint64_t>(first, stride, out);
+    case GS_FLOAT16: return DecodeAs<uint16_t>(first, stride, out, FromFloat16);
+    case GS_BFLOAT16: return DecodeAs<uint16_t>(first, stride, out, FromBfloat16);
+    case GS_FLOAT32: return DecodeAs<float>(first, stride, out);
+    case GS_FLOAT64: return DecodeAs<double>(first, stride, out);
+    default: Fail(GS_INVALID_ARGUMENT, "elements of type ", TypeName(type), " are not counts");
+  }
+}
+
+CountTensor CountTensor::From(gs_type type, const gs_shape& shape, const gs_shape* strides) {
+  Require(shape.rank == 2 || shape.rank == 3, "its shape is ", shape,
+          "; expected [layers, experts] or [windows, layers, experts]");
+  Require(ByteSize(type, shape) > 0, "its shape ", shape, " is empty");
+  Require(strides == nullptr || strides->rank == shape.rank, "its strides do not match its shape");
+  const auto axis = [&](size_t index) {
+    const size_t stride =
+        strides != nullptr ? strides->sizes[index] : ElementCount(shape, index + 1);
+    const size_t size = shape.sizes[index];
+    Require(stride <= kMaxTensorBytes / size, "its stride of ", static_cast<int64_t>(stride),
+            " is out of range");
+    return Axis{size, stride};
+  };
+  const bool has_windows = shape.rank == 3;
+  const CountTensor tensor{type, has_windows, has_windows ? axis(0) : Axis{}, axis(shape.rank - 2),
+                           axis(shape.rank - 1)};
+  Require(tensor.windows.size <= kMaxTensorWindows && tensor.matrix_cells() <= GS_MAX_LOAD_CELLS,
+          "its shape ", shape, " is beyond the limit of ", kMaxTensorWindows, " windows of ",
+          GS_MAX_LOAD_CELLS, " cells");
+  return tensor;
+}
+
+void CountTensor::ForEachMatrix(const std::function<const std::byte*(size_t)>& locate,
+                                const MatrixVisitor& visit) const {
+  std::vector<double> matrix(matrix_cells());
+  for (size_t window = 0; window < windows.size; ++window) {
+    const std::byte* first = locate(window);
+    const std::string place = has_windows ? StrCat("window ", window, ", row ") : "row ";
+    for (size_t layer = 0; layer < layers.size; ++layer) {
+      const std::byte* source = first + layer * layers.stride * ElementBytes(type);
+      const auto row = std::span(matrix).subspan(layer * columns.size, columns.size);
+      WithContext([&] { DecodeCounts(type, source, columns.stride, row); }, place, layer);
+    }
+    visit(matrix);
+  }
+}
+
+void CountTensor::ForEachMatrix(const std::byte* first, const MatrixVisitor& visit) const {
+  ForEachMatrix([&](size_t window) { return first + window * windows.stride * ElementBytes(type); },
+                visit);
+}
+
+size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink) {
+  double visits = 0;
+  const auto advance = [&] { sink.Progress(++visits / static_cast<double>(2 * windows.count)); };
+
+  std::vector<double> sums(windows.layers * windows.experts);
+  windows.for_each([&](std::span<const double> matrix) {
+    std::ranges::transform(sums, matrix, sums.begin(), std::plus());
+    advance();
+  });
+  const LayerNumbering numbering = FindMoeLayers(sums, windows.layers, windows.experts);
+  sink.BeginLoad({.layers = numbering.numbers.size(),
+                  .columns = windows.experts,
+                  .experts = windows.experts,
+                  .numbering = numbering});
+
+  size_t sent = 0;
+  windows.for_each([&](std::span<const double> matrix) {
+    if (std::ranges::any_of(matrix, [](double count) { return count != 0; })) {
+      sink.AddWindow(MoeRows(matrix, windows.experts, numbering));
+      ++sent;
+    }
+    advance();
+  });
+  return sent;
+}
+
+}  // namespace gs::hotspot

@@ -1,0 +1,61 @@
+// A tensor of counts as it lies in a file, and its way into a sink.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "gearshift/cpp/expert_load.hpp"
+#include "gearshift/cpp/tensor.hpp"
+
+namespace gs::hotspot {
+
+inline constexpr size_t kMaxTensorWindows = size_t{1} << 20;
+
+// Converts out.size() little-endian elements that lie `stride` elements apart. Refuses one that is
+// negative, not a number or beyond kMaxCount, and names its position.
+void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span<double> out);
+
+using MatrixVisitor = std::function<void(std::span<const double>)>;
+
+// [layers, columns] or [windows, layers, columns]. Strides count elements.
+struct CountTensor {
+  struct Axis {
+    size_t size = 1;
+    size_t stride = 0;
+    size_t reach() const { return (size - 1) * stride; }
+  };
+
+  // Contiguous unless strides are given. No reach exceeds kMaxTensorBytes.
+  static CountTensor From(gs_type type, const gs_shape& shape, const gs_shape* strides = nullptr);
+
+  gs_type type = 0;
+  bool has_windows = false;
+  Axis windows;
+  Axis layers;
+  Axis columns;
+
+  size_t matrix_cells() const { return layers.size * columns.size; }
+  // In elements, from the first to the last.
+  size_t matrix_span() const { return layers.reach() + columns.reach() + 1; }
+  size_t span() const { return windows.reach() + matrix_span(); }
+
+  // `locate` gives the address of each window's first element, in turn.
+  void ForEachMatrix(const std::function<const std::byte*(size_t window)>& locate,
+                     const MatrixVisitor& visit) const;
+  void ForEachMatrix(const std::byte* first, const MatrixVisitor& visit) const;
+};
+
+// Windows of [layers, experts] that can be gone through more than once.
+struct ExpertWindows {
+  size_t count = 0;
+  size_t layers = 0;
+  size_t experts = 0;
+  std::function<void(const MatrixVisitor&)> for_each;
+};
+
+// Leaves out the layers (dense ones) and the windows that are all zero, and holds one window at a
+// time. Returns the number of windows sent.
+size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink);
+
+}  // namespace gs::hotspot
