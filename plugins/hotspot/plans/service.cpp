@@ -84,7 +84,7 @@ gs_status* ServePlacementFile(void* self, const char* path, const gs_load_shape*
                               gs_placement_sink sink) {
   return Guard([&] {
     const Placement placement =
-        ReadPlacementFor(Host::FromSelf(self), path, LoadShape::From(*model));
+        ReadPlacementFor(Host::FromSelf(self), path, LoadShape::From(*model), model->rank_count);
     const gs_placement view = placement.view();
     Check(sink.take(sink.context, &view));
   });
