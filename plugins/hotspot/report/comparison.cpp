@@ -1,0 +1,180 @@
+#include "report/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "gearshift/io/files.hpp"
+#include "plans/hold_out.hpp"
+#include "plans/placement_fit.hpp"
+#include "plans/planner.hpp"
+#include "policies/measures.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+using Side = Comparison::Side;
+
+// The curve's limits on moves, in percent of a layer's slots. Most of the gain comes early.
+constexpr std::array<size_t, 7> kCurvePercents = {1, 2, 4, 7, 10, 20, 40};
+
+// Imbalances that differ by less are printed alike.
+constexpr double kVisibleDifference = 0.0005;
+
+Loads AsLoads(LoadMatrix load) { return {load.layers, load.columns, std::move(load.values), {}}; }
+
+// The first point is the start itself. The curve ends once more moves would show no gain.
+std::vector<Comparison::CurvePoint> TraceCurve(const Host& host, const Loads& loads,
+                                               PlanRequest request, const Plan& unlimited) {
+  std::vector<Comparison::CurvePoint> curve = {{std::nullopt, 0, unlimited.before.mean}};
+  for (const size_t percent : kCurvePercents) {
+    const size_t limit = (request.ranks * request.slots * percent + 99) / 100;
+    if (limit == request.max_moves) continue;
+    if (limit >= unlimited.most_moves()) break;
+    request.max_moves = limit;
+    try {
+      const Plan plan = MakePlan(host, loads, request);
+      curve.push_back({limit, plan.mean_moves(), plan.after.mean});
+      if (plan.after.mean < unlimited.after.mean + kVisibleDifference) break;
+    } catch (const Error& error) {
+      // So few moves cannot mend a start that breaks the planner's rules.
+      if (!IsRefusal(error)) throw;
+    }
+  }
+  if (unlimited.mean_moves() > curve.back().moves) {
+    curve.push_back({std::nullopt, unlimited.mean_moves(), unlimited.after.mean});
+  }
+  return curve;
+}
+
+// What a plan from the earlier windows does on the last ones. A gain on noise does not last.
+std::optional<Change> ChangeOnLaterLoad(const Host& host, const Input& input,
+                                        const Dataset& dataset, const PlanRequest& request,
+                                        const Placement& before) {
+  const auto split = SplitForTrial({{&input, dataset, dataset.Name(), {0, dataset.windows}}});
+  if (!split) return std::nullopt;
+  const Loads earlier = AsLoads(input.ExpertLoad(dataset, split->planned[0].windows));
+  const Loads later = AsLoads(input.ExpertLoad(dataset, split->held[0].windows));
+  if (std::ranges::max(earlier.values) == 0 || std::ranges::max(later.values) == 0) {
+    return std::nullopt;
+  }
+  return Change{ScorePlacement(later, before).mean,
+                ScorePlacement(later, MakePlan(host, earlier, request).placement).mean};
+}
+
+double MeanMovesBetween(const Placement& from, const Placement& to) {
+  size_t moves = 0;
+  for (size_t layer = 0; layer < to.layers; ++layer) {
+    moves += CountMoves(from.Layer(layer), to.Layer(layer), to.ranks);
+  }
+  return static_cast<double>(moves) / static_cast<double>(to.layers);
+}
+
+// The shape comes from the options, or else from `model`, or else is the least that holds the load.
+PlanRequest QuickRequest(const ComparisonOptions& options, const LoadShape& load,
+                         const Placement* model) {
+  PlanRequest request;
+  const size_t own_ranks = model != nullptr ? model->ranks : load.ranks;
+  request.ranks = options.ranks > 0 ? options.ranks : own_ranks;
+  Require(request.ranks > 0, "the load does not tell its ranks; give --ranks");
+  request.slots = options.slots;
+  if (request.slots == 0) {
+    request.slots = model != nullptr && model->ranks == request.ranks
+                        ? model->slots
+                        : (load.experts + request.ranks - 1) / request.ranks;
+  }
+  request.nodes = std::max<size_t>(options.nodes, 1);
+  request.groups = std::max<size_t>(options.groups, 1);
+  request.effort = GS_EFFORT_QUICK;
+  return request;
+}
+
+bool HasShapeOf(const Placement& placement, const PlanRequest& request) {
+  return placement.ranks == request.ranks && placement.slots == request.slots;
+}
+
+}  // namespace
+
+double RecordedImbalance(const Input& input, const Dataset& dataset, const LoadShape& shape) {
+  const Placement column_by_column =
+      ContiguousPlacement(shape.layers, shape.columns, shape.ranks, shape.columns / shape.ranks);
+  return ScorePlacement(AsLoads(input.SourceLoad(dataset)), column_by_column).mean;
+}
+
+std::optional<Comparison> CompareOn(const Host& host, const Input& input, const Dataset& dataset,
+                                    const ComparisonOptions& options) {
+  LoadShape shape = dataset.load.value_or(LoadShape{});
+  shape.experts = dataset.info.experts;
+  shape.ranks = dataset.info.ranks;
+  shape.numbering = dataset.info.numbering;
+  const std::optional<Placement> in_force = dataset.PlacementInForce();
+  if (options == ComparisonOptions{} && !(dataset.CanPlan() && shape.ranks > 0))
+    return std::nullopt;
+
+  const Loads loads = AsLoads(input.ExpertLoad(dataset));
+  const auto side = [&](std::string title, const Placement& placement) {
+    return Side{std::move(title), placement, ScorePlacement(loads, placement).mean};
+  };
+  const auto read = [&](const std::string& path, size_t ranks) -> std::optional<Side> {
+    if (path.empty()) return std::nullopt;
+    return side(BaseName(path), ReadPlacementFor(host, path, shape, ranks));
+  };
+  const std::optional<Side> given = read(options.placement, options.ranks);
+  std::optional<Side> current = read(options.from, options.ranks);
+  // The planner knows only routed experts, so a placement with the shared one is no start.
+  if (!current && in_force && std::cmp_less(std::ranges::max(in_force->experts), loads.experts)) {
+    current = side("the placement in force", *in_force);
+  }
+
+  const std::optional<Side>& model = given ? given : current;
+  PlanRequest request = QuickRequest(options, shape, model ? &model->placement : nullptr);
+  if (given) {
+    Require(HasShapeOf(given->placement, request), options.placement, " has ",
+            given->placement.ranks, " ranks x ", given->placement.slots,
+            " slots, but the options say ", request.ranks, " x ", request.slots);
+  }
+  if (current && HasShapeOf(current->placement, request)) request.current = current->placement;
+  const Plan plan = MakePlan(host, loads, request);
+  request.nodes = plan.nodes;  // If they do not divide the groups, one warning is enough.
+  request.groups = plan.groups;
+  const Placement start = request.current.value_or(
+      ContiguousPlacement(loads.layers, loads.experts, request.ranks, request.slots));
+
+  Comparison comparison;
+  comparison.before = current.value_or(Side{"experts in order", start, plan.before.mean});
+  comparison.after = given.value_or(Side{"a quick plan", plan.placement, plan.after.mean});
+  comparison.moves = MeanMovesBetween(start, comparison.after.placement);
+  comparison.lower_bound = plan.lower_bound.mean;
+  comparison.verdict =
+      Judge({comparison.before.imbalance, comparison.after.imbalance},
+            given ? std::nullopt
+                  : ChangeOnLaterLoad(host, input, dataset, request, comparison.before.placement));
+  comparison.curve = TraceCurve(host, loads, request, plan);
+
+  if (current && !request.current) {
+    comparison.notes.push_back(fmt::format(
+        "The shape changes, so moves count from what a server with {} ranks of {} slots starts "
+        "with: the experts in order, at an imbalance of {:.3f}.",
+        request.ranks, request.slots, plan.before.mean));
+  }
+  if (comparison.after.imbalance < comparison.lower_bound - kVisibleDifference) {
+    comparison.notes.emplace_back(
+        "The placement is below the lower bound, which holds only for plans that have no expert "
+        "twice on a rank and, with --nodes, keep each group on one node.");
+  }
+  if (shape.kind == GS_COLUMNS_SLOTS && options.from.empty()) {
+    const double recorded = RecordedImbalance(input, dataset, shape);
+    if (std::abs(recorded - comparison.before.imbalance) > kVisibleDifference) {
+      comparison.notes.push_back(fmt::format(
+          "Replicas got unequal shares in the recording, whose imbalance is {:.3f}. Before and "
+          "after both assume equal shares.",
+          recorded));
+    }
+  }
+  return comparison;
+}
+
+}  // namespace gs::hotspot

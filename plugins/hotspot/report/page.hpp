@@ -1,0 +1,11 @@
+// The files of page/ as one document, which embed_page.cmake cuts where the data goes.
+#pragma once
+
+#include <string_view>
+
+namespace gs::hotspot {
+
+extern const std::string_view kPageBeforeData;
+extern const std::string_view kPageAfterData;
+
+}  // namespace gs::hotspot

@@ -1,0 +1,161 @@
+// A heat map of layers by slots, ranks or experts. A canvas with one pixel for each cell is
+// stretched under an SVG, which holds the axes, the rank boundaries and the dense layers.
+
+const MAP_MARGIN = { left: 42, top: 2, right: 12, bottom: 32 };
+const IMBALANCE_BARS_WIDTH = 70;
+const ENLARGED_CELL = 10;
+const LEAST_BOUNDARY_GAP = 7;
+
+function paintCells(grid, scale) {
+  const { rows, layers } = grid.dataset;
+  const canvas = html("canvas", { width: grid.columns, height: rows, role: "img" });
+  canvas.ariaLabel = `Heat map of layers by ${grid.unit}s`;
+  const image = new ImageData(grid.columns, rows);
+  layers.forEach((row, layer) => {
+    for (let column = 0; column < grid.columns; column++) {
+      const pixel = [...scale.colourOf(grid, layer, column), 255];
+      image.data.set(pixel, 4 * (row * grid.columns + column));
+    }
+  });
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return canvas;
+}
+
+function cellFacts(grid, row, column) {
+  const { dataset } = grid;
+  const layer = dataset.layers.indexOf(row);
+  if (layer < 0) {
+    return { Layer: row, Experts: dataset.dense_layers.includes(row) ? "none: dense" : "no data" };
+  }
+  const cell = layer * grid.columns + column;
+  const expert = grid.unit === "expert" ? column : (grid.experts?.[cell] ?? null);
+  const copies = grid.copies?.[layer][expert];
+  return {
+    Layer: layerName(dataset, layer),
+    Slot: grid.unit === "slot" ? column : null,
+    Rank: grid.slots ? grid.firstRank + Math.floor(column / grid.slots) : null,
+    Expert: expert >= dataset.experts ? "shared" : expert,
+    Replicas: copies > 1 ? copies : null,
+    ...(grid.load && loadFact(dataset, grid.load[cell])),
+    Ratio: grid.load ? formatRatio(grid.ratios[cell]) : null,
+  };
+}
+
+// Runs of dense layers become one band each.
+function denseBands({ dense_layers: dense }, box) {
+  return dense
+    .filter((row) => !dense.includes(row - 1))
+    .flatMap((first) => {
+      let count = 1;
+      while (dense.includes(first + count)) count++;
+      const [top, height] = [box.y(first), count * box.cellHeight];
+      const band = svgBox("dense", box.x(0), top, box.width, height);
+      const name = svgText("dense", box.x(0) + 6, top + height / 2, "start");
+      return height < 11 ? [band] : [band, name];
+    });
+}
+
+function layerAxis({ rows }, box) {
+  const step = Math.max(1, roundStep(15 / box.cellHeight));
+  const title = svgText("layer", -box.y(rows / 2), 7);
+  return [
+    filled(title, { transform: "rotate(-90)" }, []),
+    ...range(rows, step).map((row) =>
+      svgText(row, box.x(0) - 5, Math.max(6, box.y(row + 0.5)), "end"),
+    ),
+  ];
+}
+
+// Counts ranks where there are any. Boundaries that would hide the cells are thinned out.
+function columnAxis(grid, box) {
+  const { slots = 1, firstRank = 0 } = grid;
+  const [count, size] = [grid.columns / slots, slots * box.cellWidth];
+  const bottom = box.y(grid.dataset.rows);
+  const marks = range(count, binaryStep(size, 30)).flatMap((item) => {
+    const x = box.x((item + 0.5) * slots);
+    return [svgLine("tick", x, bottom, x, bottom + 3), svgText(firstRank + item, x, bottom + 11)];
+  });
+
+  const step = binaryStep(size, LEAST_BOUNDARY_GAP);
+  for (const rank of grid.slots ? range(count, step).slice(1) : []) {
+    const x = box.x(rank * slots);
+    marks.push(svgLine(`boundary of-${grid.unit}s`, x, box.y(0), x, bottom));
+  }
+
+  let title = grid.unit;
+  if (grid.unit === "slot") {
+    title = `rank, ${counted(slots, "slot")} each${step > 1 ? `; a line every ${step} ranks` : ""}`;
+  }
+  return [...marks, svgText(title, box.x(0) + Math.min(box.width, box.visible) / 2, bottom + 25)];
+}
+
+// Beside each row, a bar from 1 to that layer's imbalance.
+function imbalanceBars({ dataset, style, balance }, most, box) {
+  const [left, room] = [box.x(0) + box.width + 8, IMBALANCE_BARS_WIDTH - 14];
+  const bottom = box.y(dataset.rows);
+  const height = box.cellHeight - (box.cellHeight > 3 ? 1 : 0);
+  const bars = balance.worstFirst.map(({ layer, imbalance }) => {
+    const length = Math.max(0, (room * (imbalance - 1)) / (most - 1));
+    return svgBox("bar", left, box.y(dataset.layers[layer]), length, height);
+  });
+  return [
+    svg("g", { class: style }, bars),
+    svgLine("tick", left, box.y(0), left, bottom + 3),
+    svgLine("grid", left + room, box.y(0), left + room, bottom + 3),
+    svgText("1", left + 2, bottom + 11),
+    svgText(most.toFixed(2), left + room, bottom + 11),
+    svgText("imbalance", left + room / 2, bottom + 25),
+  ];
+}
+
+// Options: the scale; enlarge; the height to aim at; the chosen row and onChoose(row); and, for
+// imbalance bars, the view and the largest imbalance on show.
+function drawHeatMap(holder, grid, options) {
+  const { dataset, columns } = grid;
+  const { left, top, right, bottom } = MAP_MARGIN;
+  const hasBars = Boolean(options.view?.balance);
+  const beside = left + right + (hasBars ? IMBALANCE_BARS_WIDTH : 0);
+  const visible = holder.clientWidth - beside;
+  const cellWidth = Math.max(visible / columns, options.enlarge ? ENLARGED_CELL : 1);
+  const fitting = Math.min(28, Math.floor(options.height / dataset.rows));
+  const cellHeight = Math.max(fitting, options.enlarge ? ENLARGED_CELL : 2);
+  const [width, height] = [Math.round(cellWidth * columns), cellHeight * dataset.rows];
+  const x = (column) => left + column * cellWidth;
+  const y = (row) => top + row * cellHeight;
+  const box = { x, y, cellWidth, cellHeight, width, visible };
+
+  const canvas = paintCells(grid, options.scale);
+  for (const [name, pixels] of Object.entries({ left, top, width, height })) {
+    canvas.style[name] = `${pixels}px`;
+  }
+  const cursor = svgBox("cursor", 0, 0, 0, 0);
+  const overlay = svg(
+    "svg",
+    { width: width + beside, height: top + height + bottom },
+    columnAxis(grid, box),
+    denseBands(dataset, box),
+    layerAxis(dataset, box),
+    svgBox("frame", left, top, width, height),
+    hasBars ? imbalanceBars(options.view, options.mostImbalance, box) : [],
+    options.chosen === null ? [] : svgBox("chosen", left, y(options.chosen), width, cellHeight),
+    cursor,
+  );
+
+  function cellAt(event) {
+    const corner = canvas.getBoundingClientRect();
+    const index = (offset, size, count) =>
+      Math.max(0, Math.min(Math.floor(offset / size), count - 1));
+    return [
+      index(event.clientY - corner.top, cellHeight, dataset.rows),
+      index(event.clientX - corner.left, cellWidth, columns),
+    ];
+  }
+  withTooltip(canvas, (event) => {
+    const [row, column] = cellAt(event);
+    filled(cursor, { x: x(column), y: y(row), width: cellWidth, height: cellHeight }, []);
+    return cellFacts(grid, row, column);
+  });
+  canvas.addEventListener("pointerleave", () => cursor.setAttribute("width", 0));
+  canvas.addEventListener("pointerup", (event) => options.onChoose(cellAt(event)[0]));
+  holder.replaceChildren(html("div", { class: "map" }, canvas, overlay));
+}

@@ -1,0 +1,115 @@
+// The headline, the verdict under it, and the figures beside it.
+
+function shapeOf({ layout }) {
+  const ranks = counted(layout.ranks, "rank");
+  return layout.experts ? `${ranks} × ${counted(layout.slots, "slot")}` : ranks;
+}
+
+function busiestRank({ dataset, balance }) {
+  const excess = formatShare(Math.max(0, balance.mean - 1));
+  const [subject, verb] = dataset.timed ? ["slowest", "takes"] : ["busiest", "carries"];
+  const amount = balance.mean >= 2 ? formatRatio(balance.mean) : `${excess} more than`;
+  return `the ${subject} rank ${verb} ${amount} the mean`;
+}
+
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+const imbalanceFigure = (view, name = view.title) =>
+  [name, formatImbalance(view.balance.mean), view.style];
+
+function summariseLayout(view) {
+  const { bySlot, dataset } = view;
+  const cells = range(bySlot.experts.length);
+  const repeats = cells.filter((cell) =>
+    repeatsOnRank(bySlot, Math.floor(cell / bySlot.columns), cell % bySlot.columns),
+  );
+  return {
+    headline: `A placement of ${counted(dataset.experts, "expert")} on ${shapeOf(view)}`,
+    verdict: dataset.advice,
+    figures: [
+      ["Spare slots per layer", formatNumber(bySlot.columns - dataset.experts)],
+      ["Most replicas", largest(bySlot.copies.map(largest))],
+      ["Repeats on a rank", formatNumber(repeats.length)],
+    ],
+  };
+}
+
+function summariseExperts({ byExpert, dataset }) {
+  const peaks = dataset.layers
+    .map((_, layer) => largest(rowOf(byExpert.ratios, byExpert.columns, layer)))
+    .filter((peak) => peak > 0);
+  const idle = byExpert.load.filter((load) => load === 0).length / byExpert.load.length;
+  return {
+    headline: `A layer's hottest expert carries ${formatRatio(sum(peaks) / peaks.length)} the mean`,
+    verdict: dataset.advice,
+    figures: [
+      ["Hottest of all", formatRatio(largest(peaks))],
+      ["Experts without load", formatShare(idle)],
+    ],
+  };
+}
+
+function summariseRanks(view, other) {
+  const [worst] = view.balance.worstFirst;
+  const worstName = `Worst layer: ${layerName(view.dataset, worst.layer)}`;
+  return {
+    headline: capitalised(busiestRank(view)),
+    verdict: other?.balance ? `In ${other.title}, ${busiestRank(other)}.` : view.dataset.advice,
+    figures: other?.balance
+      ? [imbalanceFigure(view), imbalanceFigure(other)]
+      : [imbalanceFigure(view, "Imbalance"), [worstName, formatImbalance(worst.imbalance)]],
+  };
+}
+
+// The verdict, the bound and the moves belong to the whole recording.
+function summarisePlan(before, after, isWhole) {
+  const { plan } = before.dataset;
+  const figures = [
+    imbalanceFigure(before, "Imbalance before"),
+    imbalanceFigure(after, "Imbalance after"),
+  ];
+  const headline = capitalised(busiestRank(before));
+  if (!isWhole) return { headline, verdict: `After, ${busiestRank(after)}.`, figures };
+  return {
+    headline,
+    notes: plan.notes,
+    verdict: plan.verdict,
+    figures: [
+      ...figures,
+      ["Lower bound", formatImbalance(plan.lower_bound)],
+      ["Moves per layer", plan.moves.toFixed(1)],
+    ],
+  };
+}
+
+function summarise([view, other], isWhole) {
+  if (!view.dataset.load) return summariseLayout(view);
+  if (view.balance && other?.dataset === view.dataset) return summarisePlan(view, other, isWhole);
+  if (view.balance) return summariseRanks(view, other);
+  if (view.byExpert && sum(view.byExpert.load) > 0) return summariseExperts(view);
+  return { headline: "Nothing was recorded in this stretch", figures: [] };
+}
+
+function drawSummary(views, stretch) {
+  const { dataset, layout } = views[0];
+  const { headline, verdict = "", figures, notes = [] } = summarise(views, !stretch);
+  find("#headline").textContent = headline;
+  const [, answer = "", reason] = verdict.match(/^(Rebalancing [^:]*)?(.*)/s);
+  find("#verdict").replaceChildren(html("b", {}, answer), reason);
+  find("#figures").replaceChildren(
+    ...figures.map(([name, value, style = ""]) =>
+      html("div", {}, html("dt", {}, name), html("dd", { class: style }, value)),
+    ),
+  );
+  const facts = [
+    counted(dataset.layers.length, "MoE layer"),
+    dataset.dense_layers.length > 0 && `${dataset.dense_layers.length} dense`,
+    !dataset.timed && counted(dataset.experts, "expert"),
+    layout && shapeOf(views[0]),
+    stretch && `${windowName(stretch)} alone`,
+    !stretch && dataset.window_count > 1 && counted(dataset.window_count, "window"),
+  ];
+  find("#shape").textContent = facts.filter(Boolean).join(" · ");
+
+  find("#notes").replaceChildren(...notes.map((note) => html("li", {}, note)));
+  find("#notes").hidden = notes.length === 0;
+}

@@ -1,0 +1,84 @@
+#include "report/report_step.hpp"
+
+#include <fmt/format.h>
+
+#include "dumps/folder_search.hpp"
+#include "gearshift/io/files.hpp"
+#include "gearshift/io/step_output.hpp"
+#include "plans/output_path.hpp"
+#include "report/page.hpp"
+#include "report/page_data.hpp"
+
+namespace gs::hotspot {
+namespace {
+
+// No reader takes an .html file from a folder, so a report may be kept and renewed inside a dump.
+std::vector<std::string> PathsToSpare(const StepCall& call) {
+  std::vector<std::string> paths = {call.Text("placement"), call.Text("from")};
+  if (IsFile(call.Text("input")) || !call.Text("output").ends_with(".html")) {
+    paths.push_back(call.Text("input"));
+  }
+  return paths;
+}
+
+ComparisonOptions ComparisonOptionsOf(const StepCall& call) {
+  const auto count = [&](const char* name) { return static_cast<size_t>(call.Integer(name)); };
+  Require(
+      (count("nodes") > 1) == (count("groups") > 1) || (call.Has("nodes") && call.Has("groups")),
+      "give --nodes and --groups together");
+  return {.placement = call.Text("placement"),
+          .from = call.Text("from"),
+          .ranks = count("ranks"),
+          .slots = count("slots"),
+          .nodes = count("nodes"),
+          .groups = count("groups")};
+}
+
+Json ChapterResult(const Chapter& chapter) {
+  Json result = {{"label", chapter.dataset.label}, {"stage", chapter.dataset.stage}};
+  if (const std::optional<Comparison>& comparison = chapter.comparison) {
+    result["imbalance_before"] = comparison->before.imbalance;
+    result["imbalance"] = comparison->after.imbalance;
+    result["lower_bound"] = comparison->lower_bound;
+    result["worthwhile"] = comparison->verdict.worthwhile;
+  }
+  return result;
+}
+
+std::string ChapterSummary(const Chapter& chapter) {
+  const std::string name = chapter.dataset.Name();
+  if (!chapter.comparison) return fmt::format("{}\n  {}\n", name, chapter.advice);
+  const Comparison& comparison = *chapter.comparison;
+  return fmt::format(
+      "{}\n  Imbalance {:.3f} -> {:.3f} with {} for {} ranks x {} slots; the bound is {:.3f}.\n"
+      "  {}\n",
+      name, comparison.before.imbalance, comparison.after.imbalance, comparison.after.title,
+      comparison.after.placement.ranks, comparison.after.placement.slots, comparison.lower_bound,
+      comparison.verdict.text);
+}
+
+}  // namespace
+
+void ReportStep(const StepCall& call) {
+  const std::string output = call.Text("output");
+  RequireHarmlessOutput(output, PathsToSpare(call));
+  const ComparisonOptions options = ComparisonOptionsOf(call);
+
+  const Choice choice = Choice::From(call);
+  const Input input(call.host(), call.Text("input"), choice);
+  const std::vector<Chapter> chapters = GatherChapters(call.host(), input, choice, options);
+  const std::string data = PageData(call.host(), input, chapters);
+  MakeFolder(FolderOf(output));
+  ReplaceFile(output, {kPageBeforeData, data, kPageAfterData});
+
+  Json datasets = Json::array();
+  std::string summary;
+  for (const Chapter& chapter : chapters) {
+    datasets.push_back(ChapterResult(chapter));
+    summary += ChapterSummary(chapter);
+  }
+  SetResult(call, {{"output", output}, {"datasets", std::move(datasets)}});
+  call.SetSummary(StrCat(summary, "Wrote ", output, "\n"));
+}
+
+}  // namespace gs::hotspot
