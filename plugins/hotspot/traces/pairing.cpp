@@ -59,20 +59,25 @@ struct Stretch {
   void LeaveOut() const { Stretch{{launches.end(), launches.end()}, kernels}.PairInOrder(); }
 };
 
-// If one layer has too few kernels and another too many, the device ran behind the host, and time
-// does not tell a kernel's layer.
-void PairByLayer(const Pass& pass, const Stretch& whole) {
-  Stretch rest = whole;
+// The first holds what was launched before the first layer.
+std::vector<Stretch> SplitIntoLayers(const Pass& pass, Stretch rest) {
   std::vector<Stretch> layers;
   layers.reserve(pass.layer_starts.size() + 1);
   for (const int64_t start : pass.layer_starts) layers.push_back(rest.TakeLaunchesBefore(start));
   layers.push_back(rest);
+  return layers;
+}
+
+// If one layer has too few kernels and another too many, the device ran behind the host, and time
+// does not tell a kernel's layer.
+void PairByLayer(const Pass& pass, const Stretch& whole) {
+  const std::vector<Stretch> layers = SplitIntoLayers(pass, whole);
   const auto [fewest, most] = std::ranges::minmax(layers, {}, &Stretch::spare_kernels);
   if (fewest.spare_kernels() < 0 && most.spare_kernels() > 0) return whole.LeaveOut();
   std::ranges::for_each(layers, &Stretch::PairInOrder);
 }
 
-// A lost kernel and a lost launch leave the totals equal. They show as passes that do not add up,
+// A lost kernel and a lost launch leave the totals equal. They show as layers that do not add up,
 // together with passes of one kind that differ in their launches.
 bool LossesMayCancel(const Timeline& timeline, Stretch rest) {
   std::map<std::pair<bool, size_t>, size_t> launches_by_kind;
@@ -83,7 +88,7 @@ bool LossesMayCancel(const Timeline& timeline, Stretch rest) {
     const size_t count = stretch.launches.size();
     const std::pair kind(pass.prefill, pass.layer_starts.size());
     irregular |= launches_by_kind.try_emplace(kind, count).first->second != count;
-    uneven |= !stretch.AddsUp();
+    uneven |= !std::ranges::all_of(SplitIntoLayers(pass, stretch), &Stretch::AddsUp);
   });
   return irregular && uneven;
 }
@@ -122,7 +127,7 @@ std::string MoveKernelsToLaunches(Timeline& timeline) {
   timeline.Sort();
 
   if (!sure) {
-    return "its passes differ in their launches, and some kernels start during a later pass; they "
+    return "its passes differ in their launches, and some kernels start during a later layer; they "
            "were paired in order, which puts time in the wrong layers if events are missing";
   }
   const size_t paired = timeline.kernels.size();

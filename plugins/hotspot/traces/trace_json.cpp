@@ -107,7 +107,7 @@ class EventCollector {
     const Role role = RoleOf(name);
     if (role != Role::kNone) {
       if (FieldText(event, "ph") == "X") AddSpan(event, role);
-    } else if (name == "Node@launch") {
+    } else if (name == "Node@launch" && FieldText(event, "ph") == "X") {
       // Nested in a launch; it is this call that shares the kernel's connection id.
       if (RoleOf(ArgumentText(event, "item_id")) != Role::kKernel) return;
       Timeline& events = ProcessOf(event).events;
