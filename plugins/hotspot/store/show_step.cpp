@@ -96,9 +96,9 @@ void ShowStep(const StepCall& call) {
                    {"columns", grid.columns}});
   call.SetJson("cells", CellsJson(grid));
   call.SetSummary(StrCat(DatasetsTable({dataset}), PeaksTable(dataset, grid), "\n",
-                         call.Has("window") ? StrCat("Window ", windows.begin, ": ") : "",
-                         grid.rows, " rows by ", grid.columns,
-                         " columns. --json prints every cell, and `hotspot report` draws them."));
+                         call.Has("window") ? StrCat("This is window ", windows.begin, ". ") : "",
+                         "The grid is ", grid.rows, " x ", grid.columns,
+                         "; --json prints every cell, and `hotspot report` draws them."));
 }
 
 }  // namespace gs::hotspot

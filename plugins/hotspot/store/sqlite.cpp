@@ -163,7 +163,11 @@ Transaction::Transaction(Database& database, Kind kind) : database_(database) {
 }
 
 Transaction::~Transaction() {
-  if (!committed_) sqlite3_exec(database_.handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+  if (committed_) return;
+  sqlite3* handle = database_.handle_.get();
+  // After a failed write SQLite ends the transaction, but only the next read undoes it on disk.
+  const bool has_ended = sqlite3_get_autocommit(handle) != 0;
+  sqlite3_exec(handle, has_ended ? "PRAGMA schema_version" : "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
 void Transaction::Commit() {

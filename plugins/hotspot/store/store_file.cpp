@@ -60,7 +60,9 @@ std::unique_ptr<Store> BeginOnStoreFile(Host host, const std::string& path,
     return host.table()->is_cancelled(host.table()) == 0;
   });
   try {
-    if (kind == Transaction::kRead) database->ExecuteScript("PRAGMA query_only = ON");
+    // Where SQLite wipes deleted rows, removing a label would need as much room as it frees.
+    database->ExecuteScript(kind == Transaction::kRead ? "PRAGMA query_only = ON"
+                                                       : "PRAGMA secure_delete = OFF");
     return std::make_unique<Store>(std::move(database), kind);
   } catch (const Error&) {
     host.ThrowIfCancelled();
