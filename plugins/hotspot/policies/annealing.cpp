@@ -31,7 +31,8 @@ class Annealer {
       context_.ThrowIfCancelled();
       const double left = 1 - static_cast<double>(epoch) / static_cast<double>(epochs);
       // The schedule scales with what there is to gain, be it a tenth or a thousandth.
-      const double room = std::min(best_.imbalance - 1, kMostRoom * best_.imbalance);
+      const double room = std::min(best_.imbalance - 1, kMostRoom * best_.imbalance) +
+                          layer_.barrier() * heat * left;
       const double depth = room * (kLastDepth + (kFirstDepth - kLastDepth) * left);
       const double temperature = depth * room * (kLastHeat + kFirstHeat * heat * left);
       pressure_.CutOff(layout_, depth * static_cast<double>(layer_.ranks));

@@ -53,6 +53,23 @@ std::vector<Grouping> AllGroupings(const Layer& layer) {
   return all;
 }
 
+std::vector<Grouping> NeighbouringGroupings(const Layer& layer, const Grouping& grouping) {
+  constexpr size_t kFewGroups = 16;
+  std::vector<Grouping> neighbours;
+  if (layer.groups > kFewGroups) {
+    if (!GroupLoads(layer).Improve(neighbours.emplace_back(grouping))) neighbours.clear();
+    return neighbours;
+  }
+  const size_t per_node = layer.groups / layer.nodes;
+  for (size_t a = 0; a < layer.groups; ++a) {
+    for (size_t b = (a / per_node + 1) * per_node; b < layer.groups; ++b) {
+      Grouping& neighbour = neighbours.emplace_back(grouping);
+      std::swap(neighbour[a], neighbour[b]);
+    }
+  }
+  return neighbours;
+}
+
 GroupLoads::GroupLoads(const Layer& layer)
     : layer_(layer), loads_(layer.groups * layer.load_count()) {
   for (size_t expert = 0; expert < layer.experts; ++expert) {

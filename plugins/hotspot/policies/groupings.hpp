@@ -19,6 +19,10 @@ inline std::span<const size_t> GroupsOn(const Layer& layer, const Grouping& grou
 // All of them, but for the order of the nodes, or nothing if they are too many to look at.
 std::vector<Grouping> AllGroupings(const Layer& layer);
 
+// Those that one swap of two groups leads to. If the groups are many, only the swap that evens out
+// the nodes' loads most, if any does.
+std::vector<Grouping> NeighbouringGroupings(const Layer& layer, const Grouping& grouping);
+
 // Judges groupings by their nodes' total loads, as if each node could be balanced perfectly.
 class GroupLoads {
  public:

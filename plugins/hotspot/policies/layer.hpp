@@ -42,6 +42,10 @@ struct Layer {
   size_t node_ranks() const { return ranks / nodes; }
   size_t group_size() const { return experts / groups; }
   double load(size_t expert, size_t index) const { return loads[expert * load_count() + index]; }
+
+  // How much worse a plan may have to get on the way to a better one. With few slots each change is
+  // coarse, and with many this vanishes.
+  double barrier() const { return 24 / static_cast<double>(slot_count() * slot_count()); }
 };
 
 // How far one search goes.

@@ -25,7 +25,7 @@ class PairSearch {
     for (size_t round = 0; round < rounds && best.peak > allowance.target; ++round) {
       context_.ThrowIfCancelled();
       const double left = 1 - static_cast<double>(round) / static_cast<double>(rounds);
-      const double depth = best.peak * (kLastDepth + (kFirstDepth - kLastDepth) * left);
+      const double depth = best.peak * (kLastDepth + (kFirstDepth + layer_.barrier()) * left);
       TryRound(best.peak - depth, kHeat * depth * depth);
       if (pairing_.peak < best.peak - kLoadNoise) best = pairing_;
     }

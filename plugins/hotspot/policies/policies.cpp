@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "gearshift/cpp/error.hpp"
@@ -45,10 +46,24 @@ constexpr Recipe kFullRecipe{.tolerance = 5e-5,
                              .hot_annealing_work = 1'200,
                              .cool_annealing_work = 800};
 
+// Bounds the memory and the time of the steps that no allowance cuts short.
+const gs_layer_problem& WithinLimits(const gs_layer_problem& problem) {
+  constexpr size_t kMaxSlots = 65'536;
+  constexpr size_t kMaxRanks = 4'096;
+  constexpr size_t kMaxGroups = 1'024;
+  const size_t slots = problem.rank_count * problem.slots_per_rank;
+  RequireSupport(problem.rank_count <= kMaxRanks && slots <= kMaxSlots, "a layer may have ",
+                 kMaxRanks, " ranks and ", kMaxSlots, " slots, but this one has ",
+                 problem.rank_count, " and ", slots);
+  RequireSupport(problem.node_count == 1 || problem.group_count <= kMaxGroups, "a layer may have ",
+                 kMaxGroups, " groups, but this one has ", problem.group_count);
+  return problem;
+}
+
 class LayerPlanner {
  public:
   LayerPlanner(const gs_layer_problem& problem, const Recipe& recipe)
-      : problem_(problem),
+      : problem_(WithinLimits(problem)),
         recipe_(recipe),
         layer_(Layer::From(problem)),
         context_(problem),
@@ -149,19 +164,32 @@ class LayerPlanner {
 
   // Also tries the groupings that a few swaps of whole groups lead to, as far as the budget
   // reaches.
-  SlotExperts PlanWithinBudget(Grouping grouping) {
+  SlotExperts PlanWithinBudget(const Grouping& nearest) {
     const double bound = LowerBound(problem_);
-    const GroupLoads loads(layer_);
-    Layout layout(layer_, plan_, current_);
     BestLayout best;
-    for (size_t tried = 1; layout.moves() <= max_moves_; ++tried) {
-      best.Offer(layout);
-      DescendFrom(layout, recipe_.descents, bound, best);
-      if (tried == recipe_.groupings || !loads.Improve(grouping)) break;
-      layout = Layout(layer_, Mend(layer_, current_, grouping), current_);
+    std::vector<Grouping> tried{nearest};
+    for (std::optional start = Layout(layer_, plan_, current_); start;
+         start = Regroup(tried, best.imbalance)) {
+      best.Offer(*start);
+      DescendFrom(*start, recipe_.descents, bound, best);
     }
     Refine(current_, bound, best);
     return best.experts;
+  }
+
+  // Mends towards the most promising new neighbour of the last grouping that is within the budget.
+  std::optional<Layout> Regroup(std::vector<Grouping>& tried, double to_beat) const {
+    if (tried.size() == recipe_.groupings || max_moves_ < layer_.group_size()) return std::nullopt;
+    for (const auto& [bound, grouping] :
+         BoundGroupings(layer_, NeighbouringGroupings(layer_, tried.back()))) {
+      if (bound >= to_beat) break;
+      if (std::ranges::find(tried, grouping) != tried.end()) continue;
+      Layout layout(layer_, Mend(layer_, current_, grouping), current_);
+      if (layout.moves() > max_moves_) continue;
+      tried.push_back(grouping);
+      return layout;
+    }
+    return std::nullopt;
   }
 
   // The first descent presses every rank towards the mean. That shows what peak is within reach, so

@@ -26,8 +26,11 @@ class SwapSearch {
     while (best.imbalance > allowance.target && work_ < allowance.work) {
       const double left = 1 - static_cast<double>(work_) / static_cast<double>(allowance.work);
       // Early rounds may end much worse, to reach other replica counts; late ones hardly at all.
-      const double slack = 2 * left * left * left * left * (best.imbalance - allowance.target);
-      TryRound(peak_ + slack * context_.random().Exponential() + kLoadNoise);
+      const double gap = best.imbalance - allowance.target;
+      const double heat = std::max(0.0, (left - 0.7) / 0.3);
+      const double slack = (2 * gap + layer_.barrier()) * heat * heat + gap * left / 20;
+      const double level = best.imbalance - gap * 0.3;
+      TryRound(level, Excess(level) + slack * context_.random().Exponential() + kLoadNoise);
       if (peak_ < best.imbalance) best.Offer(layout_);
     }
     return best.experts;
@@ -39,7 +42,14 @@ class SwapSearch {
 
   double LoadOf(size_t rank) const { return *layout_.Load(rank); }
 
-  void TryRound(double acceptable) {
+  // Unlike the peak, this also rewards relieving one of several equally busy ranks.
+  double Excess(double level) const {
+    double sum = 0;
+    for (size_t rank = 0; rank < layer_.ranks; ++rank) sum += std::max(LoadOf(rank), level) - level;
+    return sum;
+  }
+
+  void TryRound(double level, double acceptable) {
     work_ += kWorkOfChange;
     const Change kick = context_.random().OneIn(4) ? PassReplica() : SwapAtRandom();
     if (!layout_.Allows(kick)) return;
@@ -48,7 +58,7 @@ class SwapSearch {
     pinned_ = layout_.IsSwap(kick) ? kick.slot : kNoSlot;
     undo_.push_back(Apply(kick));
     Settle();
-    if (peak_ <= acceptable) return;
+    if (Excess(level) <= acceptable) return;
     for (auto change = undo_.rbegin(); change != undo_.rend(); ++change) Apply(*change);
     Survey();
   }
