@@ -67,7 +67,8 @@ bool IsCommentLine(std::string_view line) {
                           [&](std::string_view start) { return line.starts_with(start); })) {
     return false;
   }
-  return line.starts_with('#') || line.starts_with("//") || DeclaredSeparator(line);
+  return line.starts_with('#') || line.starts_with("//") || line.starts_with("```") ||
+         DeclaredSeparator(line);
 }
 
 // The first separator that parts most lines into cells that are mostly numbers, or else the one

@@ -37,7 +37,7 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  bool parse_error(size_t bytes_read, const std::string& token,
+  bool parse_error(size_t bytes_read, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
     const std::string_view before =
         text_.substr(0, std::clamp<size_t>(bytes_read, 1, text_.size()) - 1);
@@ -45,9 +45,9 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     std::string cause = error.what();
     const size_t dash = cause.find(" - ");
     cause.erase(0, dash != std::string::npos ? dash + 3 : cause.find("] ") + 2);
-    if (const size_t at = cause.find(StrCat('\'', token, '\'')); at != std::string::npos) {
-      cause.replace(at, token.size() + 2, Excerpt(token));
-    }
+    cause = cause.substr(0, std::min(cause.find("; last read"), cause.find(" parsing '")));
+    const std::string_view rest = text_.substr(before.size());
+    if (!rest.starts_with('\n')) cause += ", at " + Excerpt(rest.substr(0, rest.find('\n')));
     Fail(GS_INVALID_ARGUMENT, path_, ':', std::ranges::count(before, '\n') + 1, ':',
          before.size() - before.rfind('\n'), ": malformed JSON: ", cause);
   }
@@ -174,7 +174,7 @@ JsonFile::~JsonFile() = default;
 bool HeadHasJsonKey(std::string_view head, std::string_view key) {
   const std::string text = DecodeHead(head);
   const size_t first = text.find_first_not_of(" \t\r\n");
-  return first != std::string::npos && (text[first] == '{' || text[first] == '/') &&
+  return first != std::string::npos && std::string_view("{/`").find(text[first]) != text.npos &&
          text.find(StrCat('"', key, '"')) != std::string::npos;
 }
 

@@ -70,7 +70,8 @@ class JsonFile {
   std::unique_ptr<const nlohmann::json> root_;
 };
 
-// Whether a file's first bytes open a JSON object and name this key, at any depth.
+// Whether a file's first bytes open a JSON object and name this key, at any depth. A comment or a
+// Markdown fence may come first, so that the latter is refused as malformed JSON.
 bool HeadHasJsonKey(std::string_view head, std::string_view key);
 
 }  // namespace gs::hotspot

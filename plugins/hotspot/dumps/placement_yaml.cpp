@@ -40,7 +40,9 @@ class YamlDocument final : public YAML::EventHandler {
       while (parser.HandleNextDocument(*this)) {
       }
     } catch (const YAML::Exception& error) {
-      Check(false, error.mark, "malformed YAML: ", error.msg);
+      const bool is_pasted = text.find("\u00A0") != std::string::npos;
+      Check(false, error.mark, "malformed YAML: ", error.msg,
+            is_pasted ? "; replace the file's no-break spaces with plain ones" : "");
     }
     Require(!items_.empty(), path_, ": the file holds only comments");
   }

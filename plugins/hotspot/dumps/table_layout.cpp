@@ -111,15 +111,17 @@ class LayoutFinder {
     layout_.width = rows_.back().cells.size();
     layout_.model_line = rows_.back().line;
     std::map<size_t, size_t> votes;
+    std::map<size_t, size_t> first_line;
     size_t most = 0;
     for (const CsvRow& row : rows_) {
       if (!IsNumericRow(row)) continue;
+      first_line.emplace(row.cells.size(), row.line);
       // A row that could be a header or a title gives way to one that could not.
       const size_t weight = IsNumber(row.cells[0]) && StartOfNumbering(row) != 0 ? 3 : 2;
       if ((votes[row.cells.size()] += weight) <= most) continue;
       most = votes[row.cells.size()];
       layout_.width = row.cells.size();
-      layout_.model_line = row.line;
+      layout_.model_line = first_line[layout_.width];
     }
   }
 
@@ -130,11 +132,22 @@ class LayoutFinder {
       const bool lacks_corner = row.cells.size() + 1 == layout_.width && row.cells.size() > 1 &&
                                 LooksLikeIndex(0, rows_.subspan(1));
       if (CountNumbers(row) == 0 && (row.cells.size() == layout_.width || lacks_corner)) {
+        if (header_ != nullptr) Warn(row, "reading this line as a second header");
         header_ = &row;
       } else {
+        RefuseHeaderOfOtherWidth(row);
         Warn(row, "skipping this line as a title: ", Excerpt(row.cells.front()));
       }
     }
+  }
+
+  // A column without values must not cost the model an expert.
+  void RefuseHeaderOfOtherWidth(const CsvRow& row) const {
+    const auto numbered = std::ranges::count_if(
+        row.cells, [](const std::string& cell) { return IsNameCell(cell) && NumberInLabel(cell); });
+    Require(numbered < 2 || numbered + 1 < std::ssize(row.cells), reader_.Place(row.line),
+            ": the header has ", row.cells.size(), " columns, but line ", layout_.model_line,
+            " has ", layout_.width);
   }
 
   // pandas names columns 0,1,2,... The corner above an index is empty, named or absent.
@@ -251,8 +264,16 @@ class LayoutFinder {
               " makes this a list of records. Expected a row for each layer and a column for each "
               "expert, or the columns layer_id, expert_id and count");
     }
-    Require(!Lowercase(header_->cells.back()).starts_with("layer"), place,
+    const std::string& last = header_->cells.back();
+    Require(!Lowercase(last).starts_with("layer") || !NumberInLabel(last), place,
             ": the columns are layers; transpose the table, to have a row for each layer");
+  }
+
+  // Totals, remarks, or an index that is not on the left.
+  bool IsBesideCounts(const std::string& name, size_t column) const {
+    if (NumberInLabel(name)) return false;
+    return IsSummaryName(name) || (!name.empty() && IsIndexName(name)) ||
+           AreLabels(Column(column, rows_));
   }
 
   // Names sorted as text put expert 10 before expert 2.
@@ -261,7 +282,7 @@ class LayoutFinder {
     std::map<size_t, size_t> column_of_expert;
     for (size_t column = layout_.index_columns; column < layout_.width; ++column) {
       const std::string* name = NameOf(column);
-      if (name != nullptr && IsSummaryName(*name)) {
+      if (name != nullptr && IsBesideCounts(*name, column)) {
         Warn(*header_, "leaving out the column ", Excerpt(*name));
         continue;
       }

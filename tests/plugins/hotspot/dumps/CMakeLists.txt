@@ -1,0 +1,1 @@
+gearshift_test(hotspot_dumps_test SOURCES dumps_test.cpp LIBRARIES hotspot_dumps test_support)
