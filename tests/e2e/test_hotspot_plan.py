@@ -279,6 +279,11 @@ def test_people_get_a_short_summary(planner, load):
         assert fact in text
 
 
+def test_a_small_sample_gets_a_warning(planner, tmp_path):
+    write_csv(tmp_path / "load.csv", np.full((LAYERS, EXPERTS), 4))
+    assert "chance alone changes a rank's load by about 25%" in planner.process().stderr
+
+
 # Workloads, windows and held-out load.
 
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <numeric>
 
 #include "dumps/folder_search.hpp"
 #include "gearshift/io/files.hpp"
@@ -119,6 +121,17 @@ std::optional<NamedChange> RunTrial(const Host& host, const std::vector<Workload
   return NamedChange{split->description, ChangeOn(later, start, trial.placement)};
 }
 
+// A count of n varies by about its square root. Values that are not whole are no counts.
+void WarnOfSmallSample(const Host& host, const Loads& loads, const Plan& plan) {
+  constexpr double kFewestCountsPerRank = 100;
+  const double per_rank = std::reduce(loads.values.begin(), loads.values.end()) /
+                          static_cast<double>(plan.after.loaded_layers * plan.placement.ranks);
+  const auto is_whole = [](double value) { return value == std::floor(value); };
+  if (per_rank >= kFewestCountsPerRank || !std::ranges::all_of(loads.values, is_whole)) return;
+  host.Log(GS_LOG_WARNING, "the sample is small: chance alone changes a rank's load by about ",
+           std::lround(100 / std::sqrt(per_rank)), "%, so the plan partly fits noise");
+}
+
 LoadShape RowsOfFormat(const Host& host, const LoadShape& shape, const OutputFormat& format) {
   LoadShape rows = format.has_draft_row ? shape : WithoutDraftRow(shape);
   if (rows.layers < shape.layers) {
@@ -165,6 +178,7 @@ void PlanStep(const StepCall& call) {
   summary.plan = MakePlan(host, loads, request);
   summary.ms =
       std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began).count();
+  WarnOfSmallSample(host, loads, summary.plan);
 
   const Placement& planned = summary.plan.placement;
   summary.workloads = ChangeByWorkload(split.planned, shape, start.placement, planned);

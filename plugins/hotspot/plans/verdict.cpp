@@ -10,6 +10,8 @@ namespace {
 // Experts take only a part of a forward pass, so a smaller gain is lost in the noise.
 constexpr double kLeastWorthwhileGain = 0.03;
 
+bool IsLargeEnough(Change change) { return change.gain() >= kLeastWorthwhileGain; }
+
 // Rounded towards zero, so that a gain just below the rule never reads as meeting it.
 std::string GainInWords(Change change) {
   const double percent = std::floor(std::abs(change.gain()) * 1000) / 10;
@@ -19,13 +21,12 @@ std::string GainInWords(Change change) {
 }  // namespace
 
 Verdict Judge(Change planned, std::optional<Change> held_out) {
-  const bool worthwhile = planned.gain() >= kLeastWorthwhileGain &&
-                          held_out.value_or(planned).gain() >= kLeastWorthwhileGain;
+  const bool worthwhile = IsLargeEnough(planned) && IsLargeEnough(held_out.value_or(planned));
   std::string text = fmt::format("Rebalancing is {}worth it: the busiest rank gets {} load",
                                  worthwhile ? "" : "not ", GainInWords(planned));
   if (held_out) {
     text += fmt::format(", {} {} on load that was held back",
-                        held_out->gain() < kLeastWorthwhileGain ? "but" : "and",
+                        IsLargeEnough(*held_out) == IsLargeEnough(planned) ? "and" : "but",
                         GainInWords(*held_out));
   }
   text += fmt::format(" (the rule is at least {:.0f}% less{}).", kLeastWorthwhileGain * 100,
