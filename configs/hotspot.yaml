@@ -1,5 +1,5 @@
 # From a dump of expert load to a placement and a report. The dump has MindIE's layout and made-up
-# numbers: 24 MoE layers of 64 experts on 8 ranks. The plan adds one spare slot to each rank.
+# numbers: 24 MoE layers of 64 experts on 8 ranks. The plan moves at most a quarter of them.
 version: 1
 vars:
   out: ${cwd}/out
@@ -27,7 +27,8 @@ steps:
       label: made-up
       stage: decode
       ranks: 8
-      slots: 9
+      slots: 8
+      max_moves: 16
       output: ${vars.out}/hotspot/placement.json
 
   - id: report

@@ -70,10 +70,12 @@ def read_placement(path):
 
 def write_placement(path, placement):
     def layer(index, ranks):
-        devices = [{"device_id": i, "device_expert": rank} for i, rank in enumerate(ranks)]
+        devices = [
+            {"device_id": i, "device_expert": list(map(int, rank))} for i, rank in enumerate(ranks)
+        ]
         return {"layer_id": index, "device_count": len(ranks), "device_list": devices}
 
-    layers = [layer(index, ranks) for index, ranks in enumerate(placement.tolist())]
+    layers = [layer(index, ranks) for index, ranks in enumerate(placement)]
     path.write_text(json.dumps({"moe_layer_count": len(layers), "layer_list": layers}))
     return path
 
@@ -81,6 +83,16 @@ def write_placement(path, placement):
 def write_matrix(path, load):
     np.savetxt(path, load, fmt="%d", delimiter=",")
     return path
+
+
+def write_dump(folder, windows, ranks):
+    _, layers, experts = windows.shape
+    folder.mkdir()
+    config = {"num_moe_layers": layers, "num_of_experts": experts}
+    (folder / "model_gen_config.json").write_text(json.dumps(config))
+    for rank, columns in enumerate(np.hsplit(windows.cumsum(axis=0).reshape(-1, experts), ranks)):
+        write_matrix(folder / f"decode_{rank}.csv", columns)
+    return folder
 
 
 def skewed(layers, experts, seed=0):
@@ -94,21 +106,37 @@ def test_the_sample_is_what_its_script_writes(tmp_path):
     assert all((DUMP / name).read_bytes() == (tmp_path / name).read_bytes() for name in files)
 
 
-def test_the_shipped_pipeline_and_every_number_on_its_page(gearshift, root, tmp_path, tab):
+def test_the_shipped_pipeline(gearshift, root, tmp_path, tab):
     steps = gearshift.json("run", root / "configs/hotspot.yaml")["steps"]
     assert steps["report"]["output"] == str(tmp_path / "out/hotspot/report.html")
     page = tab.open(tmp_path / "out/hotspot/report.html")
+    load, plan = snapshots("decode")[-1], read_placement(tmp_path / "out/hotspot/placement.json")
+    before, after = (imbalances(load, each).mean() for each in (in_order(load, 8, 8), plan))
+    assert after < 1.05 < 1.4 < before
+    assert page.text("#headline") == f"The busiest rank carries {before - 1:.0%} more than the mean"
+    assert number(page.figures()["Imbalance after"]) == shown(after)
+    assert page.texts("#stage option") == ["decode", "prefill"]
+    assert "3 dense" in page.text("#shape")
+
+
+def test_every_number_on_a_page_with_replicas(gearshift, report, tmp_path):
+    gearshift("hotspot", "import", DUMP, "--store", "load.db", "--stage", "decode")
+    gearshift("hotspot", "model-info", "load.db", "--dense-layers", "0,1,2", "--layers", 27)
+    options = ["--ranks", 8, "--slots", 9, "--effort", "quick", "--output", "plan.json"]
+    plan = gearshift.json("hotspot", "plan", "load.db", *options)
+    page = report("load.db", "--placement", "plan.json")
     load, dense = snapshots("decode")[-1], 3
-    before, after = in_order(load, 8, 8), read_placement(tmp_path / "out/hotspot/placement.json")
+    before, after = in_order(load, 8, 8), read_placement(tmp_path / "plan.json")
 
     figures = page.figures()
     assert number(figures["Imbalance before"]) == shown(imbalances(load, before).mean())
     assert number(figures["Imbalance after"]) == shown(imbalances(load, after).mean())
-    assert number(figures["Imbalance after"]) == shown(steps["plan"]["imbalance"])
-    assert number(figures["Lower bound"]) == shown(steps["plan"]["lower_bound"])
+    assert number(figures["Imbalance after"]) == shown(plan["imbalance"])
+    assert number(figures["Lower bound"]) == shown(plan["lower_bound"])
     start = in_order(load, 8, 9)
     moves = sum(len(set(after[at]) - set(start[at])) for at in np.ndindex(24, 8)) / 24
     assert number(figures["Moves per layer"]) == pytest.approx(moves, abs=0.051)
+    assert f"{imbalances(load, start).mean():.3f}" in page.text("#notes")
     assert page.text("#verdict").startswith("Rebalancing is worth it")
     assert page.sections() == ["cells", "ranks", "moves", "time", "worst", "hottest"]
 
@@ -234,7 +262,7 @@ def test_a_real_partial_dump_with_a_hot_slot(gearshift, report, shared_data):
 
 def test_a_real_trace_is_shown_in_time(report, shared_data):
     page = report(shared_data / "expert-load/msinsight/heatMap")
-    assert page.sections() == ["ranks", "worst"]
+    assert page.sections() == ["ranks"]
     assert page.point_at(0, 0, section="ranks")["Time"] == "28.19 µs"
 
 
@@ -247,17 +275,38 @@ def test_a_placement_alone_shows_its_replicas(report, tmp_path):
     assert facts == {"Layer": "0", "Slot": "4", "Rank": "1", "Expert": "0", "Replicas": "2"}
 
 
+def test_a_recording_keeps_its_unequal_replicas_and_its_rank_numbers(report, tmp_path):
+    dump = tmp_path / "dump"
+    dump.mkdir()
+    config = {"num_moe_layers": 1, "num_of_experts": 3, "num_dangling_shared_experts": 1}
+    (dump / "model_gen_config.json").write_text(json.dumps(config))
+    ranks = [([0], [500]), ([0, 1], [90, 50]), ([2, 0], [50, 10])]
+    for rank, (_, load) in enumerate(ranks):
+        write_matrix(dump / f"decode_{rank}.csv", [load])
+    write_placement(dump / "decode_global_deployment.json", [[experts for experts, _ in ranks]])
+    page = report(dump)
+    assert page.figures()["Imbalance before"] == "1.000"
+    assert "1.400" in page.text("#notes")
+    page.choose("#compare", "nothing")
+    assert page.figures()["Imbalance"] == "1.400"
+    facts = page.point_at(0, 3)
+    assert [facts[name] for name in ("Rank", "Expert", "Load")] == ["2", "0", "10"]
+
+
+def test_a_gain_on_noise_is_not_worth_it(report, tmp_path):
+    load = np.random.default_rng(0).poisson(3, (4, 40, 32))
+    page = report(write_dump(tmp_path / "dump", load, ranks=8))
+    figures = page.figures()
+    assert number(figures["Imbalance after"]) < 0.9 * number(figures["Imbalance before"])
+    assert page.text("#verdict").startswith("Rebalancing is not worth it")
+
+
 def test_many_windows_are_summed_and_idle_ones_do_no_harm(report, tmp_path):
     load = np.random.default_rng(0).integers(0, 50, (480, 3, 8))
     load[:10] = 0
     load[:, 1] = 0
-    dump = tmp_path / "dump"
-    dump.mkdir()
-    (dump / "model_gen_config.json").write_text('{"num_moe_layers": 3, "num_of_experts": 8}')
     load[0, 0, 0] = 1
-    for rank, columns in enumerate(np.hsplit(load.cumsum(axis=0).reshape(-1, 8), 2)):
-        write_matrix(dump / f"decode_{rank}.csv", columns)
-    page = report(dump)
+    page = report(write_dump(tmp_path / "dump", load, ranks=2))
     windows = page.texts("#window option")
     assert len(windows) == 1 + 48
     page.choose("#window", windows[-1])

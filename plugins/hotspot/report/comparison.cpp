@@ -96,13 +96,14 @@ bool HasShapeOf(const Placement& placement, const PlanRequest& request) {
   return placement.ranks == request.ranks && placement.slots == request.slots;
 }
 
-}  // namespace
-
+// Of load that was recorded by slot, whatever shares the replicas got.
 double RecordedImbalance(const Input& input, const Dataset& dataset, const LoadShape& shape) {
   const Placement column_by_column =
       ContiguousPlacement(shape.layers, shape.columns, shape.ranks, shape.columns / shape.ranks);
   return ScorePlacement(AsLoads(input.SourceLoad(dataset)), column_by_column).mean;
 }
+
+}  // namespace
 
 std::optional<Comparison> CompareOn(const Host& host, const Input& input, const Dataset& dataset,
                                     const ComparisonOptions& options) {
@@ -165,12 +166,16 @@ std::optional<Comparison> CompareOn(const Host& host, const Input& input, const 
         "The placement is below the lower bound, which holds only for plans that have no expert "
         "twice on a rank and, with --nodes, keep each group on one node.");
   }
-  if (shape.kind == GS_COLUMNS_SLOTS && options.from.empty()) {
+  if (in_force && !current) {
+    comparison.notes.emplace_back(
+        "The placement in force has the shared expert among the routed ones, which a plan cannot "
+        "have. Compare with nothing to see it.");
+  } else if (shape.kind == GS_COLUMNS_SLOTS && options.from.empty()) {
     const double recorded = RecordedImbalance(input, dataset, shape);
     if (std::abs(recorded - comparison.before.imbalance) > kVisibleDifference) {
       comparison.notes.push_back(fmt::format(
           "Replicas got unequal shares in the recording, whose imbalance is {:.3f}. Before and "
-          "after both assume equal shares.",
+          "after both assume equal shares; compare with nothing to see the recording.",
           recorded));
     }
   }

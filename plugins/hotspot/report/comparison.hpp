@@ -48,9 +48,6 @@ struct Comparison {
 std::optional<Comparison> CompareOn(const Host& host, const Input& input, const Dataset& dataset,
                                     const ComparisonOptions& options);
 
-// The imbalance of load that was recorded by slot or by rank, whatever shares the replicas got.
-double RecordedImbalance(const Input& input, const Dataset& dataset, const LoadShape& shape);
-
 // Whether the error is the fault of what was asked, so that other requests may still succeed.
 inline bool IsRefusal(const Error& error) {
   return error.code() == GS_INVALID_ARGUMENT || error.code() == GS_UNSUPPORTED;

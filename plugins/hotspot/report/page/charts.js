@@ -70,6 +70,15 @@ function drawMovesCurve(holder, { plan, after }) {
   }
 }
 
+// Names the least limit on the curve that brings most of what any point on it gains.
+function cheapestLimit({ curve }) {
+  const gainAt = ({ imbalance }) => curve[0].imbalance - imbalance;
+  const most = largest(curve.map(gainAt));
+  const point = most > 0.01 && curve.find((one) => one.limit && gainAt(one) >= 0.9 * most);
+  if (!point) return "";
+  return `--max-moves ${point.limit} brings ${formatShare(gainAt(point) / most)} of the gain.`;
+}
+
 // A series has a side's title and style, and its imbalance in each window; null without load.
 function drawTimeline(holder, windows, series, current, onChoose) {
   const xMost = windows.at(-1).last + 1;

@@ -3,7 +3,7 @@
 // Blue through white to orange: these differ in lightness, and under each kind of colour blindness.
 const COOL = [[243, 243, 240], [190, 218, 235], [112, 172, 212], [44, 116, 180], [14, 58, 118]];
 const HOT = [[243, 243, 240], [253, 214, 158], [244, 152, 66], [204, 80, 20], [122, 28, 8]];
-const NO_LOAD = [150, 150, 150];
+const NO_LOAD = [186, 186, 186];
 
 // The ratios at which a scale may end, and the share of cells that may lie beyond each end.
 const CLAMPS = [1.1, 1.25, 1.5, 2, 4, 8, 16, 32, 64, 128, 256];
@@ -43,20 +43,19 @@ function ratioScale(grids) {
   }
 
   function legend() {
-    const [margin, half, steps] = [34, 120, 24];
+    const [margin, half, steps] = [26, 120, 24];
     const bar = svg("svg", { width: 2 * (margin + half), height: 28 });
     for (let step = -steps; step < steps; step++) {
       const box = svgBox("", margin + half + (step * half) / steps, 2, half / steps, 11);
       const colour = blend(step < 0 ? COOL : HOT, Math.abs(step + 0.5) / steps);
       bar.append(filled(box, { fill: cssColour(colour) }, []));
     }
-    const marks = [1 / coolest, coolest ** -0.5, 1, hottest ** 0.5, hottest];
-    const signs = ["≤ ", "", "", "", "≥ "];
-    marks.forEach((ratio, i) => {
-      const digits = Number(ratio.toPrecision(3));
-      bar.append(svgText(`${signs[i]}${digits}×`, margin + (i * half) / 2, 21));
-    });
-    const idle = ratios.length < all.length ? [swatch(NO_LOAD, "none")] : [];
+    const rounded = (factor) => Number(factor.toPrecision(factor < 1.3 || factor > 99 ? 3 : 2));
+    const below = (factor) => (factor < 2 ? (1 / factor).toFixed(2) : `1/${rounded(factor)}`);
+    const marks = [`≤ ${below(coolest)}`, below(Math.sqrt(coolest)), 1];
+    marks.push(rounded(Math.sqrt(hottest)), `≥ ${rounded(hottest)}`);
+    bar.append(...marks.map((mark, i) => svgText(mark, margin + (i * half) / 2, 21)));
+    const idle = ratios.length < all.length ? [swatch(NO_LOAD, "no load")] : [];
     return [html("span", {}, "Ratio to the layer's mean"), bar, ...idle];
   }
 

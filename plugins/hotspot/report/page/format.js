@@ -21,8 +21,6 @@ const quantityOf = (dataset) => (dataset.timed ? "Time" : "Load");
 const formatLoad = (dataset, value) => (dataset.timed ? formatTime : formatNumber)(value);
 const loadFact = (dataset, value) => ({ [quantityOf(dataset)]: formatLoad(dataset, value) });
 
-const stageName = (dataset) => dataset.stage || "not stated";
-
 function layerName(dataset, layer) {
   const isDraft = dataset.has_draft && layer === dataset.layers.length - 1;
   return `${dataset.layers[layer]}${isDraft ? " (MTP)" : ""}`;

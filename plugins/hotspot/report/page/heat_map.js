@@ -66,27 +66,38 @@ function layerAxis({ rows }, box) {
   ];
 }
 
-// Counts ranks where there are any. Boundaries that would hide the cells are thinned out.
+// Counts ranks where there are several. Boundaries that would hide the cells are thinned out.
 function columnAxis(grid, box) {
-  const { slots = 1, firstRank = 0 } = grid;
+  const groupsSlots = grid.unit === "slot" && grid.slots < grid.columns;
+  const slots = groupsSlots ? grid.slots : 1;
+  const first = groupsSlots || grid.unit === "rank" ? grid.firstRank : 0;
   const [count, size] = [grid.columns / slots, slots * box.cellWidth];
   const bottom = box.y(grid.dataset.rows);
   const marks = range(count, binaryStep(size, 30)).flatMap((item) => {
     const x = box.x((item + 0.5) * slots);
-    return [svgLine("tick", x, bottom, x, bottom + 3), svgText(firstRank + item, x, bottom + 11)];
+    return [svgLine("tick", x, bottom, x, bottom + 3), svgText(first + item, x, bottom + 11)];
   });
 
   const step = binaryStep(size, LEAST_BOUNDARY_GAP);
-  for (const rank of grid.slots ? range(count, step).slice(1) : []) {
-    const x = box.x(rank * slots);
-    marks.push(svgLine(`boundary of-${grid.unit}s`, x, box.y(0), x, bottom));
+  const weight = !groupsSlots ? "faint" : size < 30 ? "medium" : "strong";
+  for (const item of range(count, step).slice(1)) {
+    const x = box.x(item * slots);
+    marks.push(svgLine(`boundary ${weight}`, x, box.y(0), x, bottom));
   }
 
-  let title = grid.unit;
-  if (grid.unit === "slot") {
-    title = `rank, ${counted(slots, "slot")} each${step > 1 ? `; a line every ${step} ranks` : ""}`;
-  }
-  return [...marks, svgText(title, box.x(0) + Math.min(box.width, box.visible) / 2, bottom + 25)];
+  const thinning = step > 1 ? `; a line every ${step} ranks` : "";
+  const title = groupsSlots ? `rank, ${counted(slots, "slot")} each${thinning}` : grid.unit;
+  return [...marks, svgText(title, box.middle, bottom + 25)];
+}
+
+// An even map is blank, which should not look like a failure to draw.
+function evennessRemark({ dataset, unit, columns, ratios }, box) {
+  if (!ratios || columns === 1) return [];
+  const spread = largest(ratios.map((ratio) => Math.abs(ratio - 1)));
+  if (spread > 0.02) return [];
+  const share = formatShare(Math.max(1, Math.ceil(spread * 1000)) / 1000);
+  const text = `every ${unit} is within ${share} of the mean`;
+  return [filled(svgText(text, box.middle, box.y(dataset.rows / 2)), { class: "remark" }, [])];
 }
 
 // Beside each row, a bar from 1 to that layer's imbalance.
@@ -122,7 +133,7 @@ function drawHeatMap(holder, grid, options) {
   const [width, height] = [Math.round(cellWidth * columns), cellHeight * dataset.rows];
   const x = (column) => left + column * cellWidth;
   const y = (row) => top + row * cellHeight;
-  const box = { x, y, cellWidth, cellHeight, width, visible };
+  const box = { x, y, cellWidth, cellHeight, width, middle: left + visible / 2 };
 
   const canvas = paintCells(grid, options.scale);
   for (const [name, pixels] of Object.entries({ left, top, width, height })) {
@@ -135,6 +146,7 @@ function drawHeatMap(holder, grid, options) {
     columnAxis(grid, box),
     denseBands(dataset, box),
     layerAxis(dataset, box),
+    evennessRemark(grid, box),
     svgBox("frame", left, top, width, height),
     hasBars ? imbalanceBars(options.view, options.mostImbalance, box) : [],
     options.chosen === null ? [] : svgBox("chosen", left, y(options.chosen), width, cellHeight),
@@ -156,6 +168,6 @@ function drawHeatMap(holder, grid, options) {
     return cellFacts(grid, row, column);
   });
   canvas.addEventListener("pointerleave", () => cursor.setAttribute("width", 0));
-  canvas.addEventListener("pointerup", (event) => options.onChoose(cellAt(event)[0]));
+  canvas.addEventListener("click", (event) => options.onChoose(cellAt(event)[0]));
   holder.replaceChildren(html("div", { class: "map" }, canvas, overlay));
 }

@@ -25,7 +25,7 @@ function fillSelector(id, options, current, onChange) {
   select.onchange = () => choose(onChange(options[select.selectedIndex][0]));
 }
 
-const datasetName = (dataset) => [dataset.label, dataset.stage].filter(Boolean).join(", ");
+const datasetName = (dataset) => `${dataset.label}, ${dataset.stage}`;
 
 function drawSelectors() {
   const { dataset } = choice;
@@ -34,7 +34,7 @@ function drawSelectors() {
   fillSelector("#label", labels.map((label) => [label, label]), dataset.label, (label) =>
     startWith(withLabel(label).find(({ stage }) => stage === dataset.stage) ?? withLabel(label)[0]),
   );
-  const stages = withLabel(dataset.label).map((other) => [other, stageName(other)]);
+  const stages = withLabel(dataset.label).map((other) => [other, other.stage]);
   fillSelector("#stage", stages, dataset, startWith);
 
   const windows = dataset.windows.map((stretch, index) => [index, windowName(stretch)]);
@@ -93,10 +93,10 @@ document.title = `Expert load: ${report.input}`;
 find("#input").textContent = report.input;
 find("#enlarge").checked = false;
 find("#enlarge").onchange = (event) => choose({ enlarge: event.target.checked });
+let drawnWidth = document.body.clientWidth;
 choose(startWith(report.datasets[0]));
 
 // A scroll bar that comes or goes changes the width too.
-let drawnWidth = 0;
 new ResizeObserver(() => {
   if (drawnWidth === document.body.clientWidth) return;
   drawnWidth = document.body.clientWidth;

@@ -82,7 +82,10 @@ function drawSections(views, choice, choose) {
   });
   if (has.cells) drawMaps("#cells", views, (one) => one.bySlot ?? one.byExpert, () => mapOptions);
   if (has.ranks) drawRanks(ranked, mapOptions);
-  if (has.moves) drawMovesCurve(find("#moves .chart"), dataset);
+  if (has.moves) {
+    drawMovesCurve(find("#moves .chart"), dataset);
+    find("#moves .hint b").textContent = cheapestLimit(dataset.plan);
+  }
   if (has.time) {
     const onWindow = (index) => choose({ window: index });
     const series = own.map(timelineOf);

@@ -40,12 +40,17 @@ function summariseExperts({ byExpert, dataset }) {
   const idle = byExpert.load.filter((load) => load === 0).length / byExpert.load.length;
   return {
     headline: `A layer's hottest expert carries ${formatRatio(sum(peaks) / peaks.length)} the mean`,
-    verdict: dataset.advice,
+    verdict: dataset.advice ?? dataset.plan.verdict,
     figures: [
       ["Hottest of all", formatRatio(largest(peaks))],
       ["Experts without load", formatShare(idle)],
     ],
   };
+}
+
+function summariseLoneTrace({ byRank, dataset }) {
+  const headline = `One rank spent ${formatTime(sum(byRank.load))} on experts`;
+  return { headline, verdict: dataset.advice, figures: [] };
 }
 
 function summariseRanks(view, other) {
@@ -85,6 +90,7 @@ function summarise([view, other], isWhole) {
   if (!view.dataset.load) return summariseLayout(view);
   if (view.balance && other?.dataset === view.dataset) return summarisePlan(view, other, isWhole);
   if (view.balance) return summariseRanks(view, other);
+  if (view.dataset.timed) return summariseLoneTrace(view);
   if (view.byExpert && sum(view.byExpert.load) > 0) return summariseExperts(view);
   return { headline: "Nothing was recorded in this stretch", figures: [] };
 }

@@ -55,7 +55,7 @@ function hottestExperts(views) {
       Ratio: formatRatio(byExpert.ratios[cell]),
       "Share of layer": formatShare(byExpert.ratios[cell] / byExpert.columns),
     };
-    if (placed.length > 0) {
+    if (placed.some(({ bySlot }) => bySlot.columns > dataset.experts)) {
       cells.Replicas = placed.map(({ bySlot }) => bySlot.copies[layer][expert]).join(" → ");
     }
     return { row: dataset.layers[layer], cells };

@@ -77,6 +77,6 @@ function makeView(side, load) {
     const folded = fold(bySlot?.load ?? load, ranks * slots, ranks, rankOf);
     byRank = { ...makeGrid(dataset, "rank", ranks, folded), slots: 1, firstRank };
   }
-  const balance = byRank && (byRank.columns > 1 || !dataset.partial) ? balanceOf(byRank) : null;
+  const balance = byRank?.columns > 1 ? balanceOf(byRank) : null;
   return { ...side, byExpert, bySlot, byRank, balance };
 }
