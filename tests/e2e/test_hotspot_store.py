@@ -139,8 +139,8 @@ steps:
 
 class TestPlacements:
     def test_load_and_placement_replace_only_their_own_kind(self, store, dump, placement):
-        for source in (dump, placement, dump):
-            store.add(source)
+        assert [store.add(source)["warnings"] for source in (dump, placement)] == [[], []]
+        assert "keeps its placement" in store.add(dump)["warnings"][0]
         grid = store("show")
         assert (rows_of(grid), rows_of(grid, "expert")) == (TOTAL, [[3, 2, 1, 0]] * 2)
 

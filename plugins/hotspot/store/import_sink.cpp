@@ -61,7 +61,7 @@ void ImportSink::BeginLoad(const gs_load_shape* view) {
   Require(view != nullptr && GS_HAS(gs_load_shape, view, total_layer_count),
           "the reader gave an incomplete gs_load_shape");
   EndLoad();
-  OpenLoad& load = open_.emplace();
+  OpenLoad& load = open_.emplace(OpenLoad{});
   const std::optional<std::string> stage = KeptStage(view->stage);
   if (!stage) return;
 

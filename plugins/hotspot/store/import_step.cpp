@@ -44,7 +44,7 @@ void ImportStep(const StepCall& call) {
   Require(!IsStore(path), path,
           ": this is a store already, which the other hotspot steps read as it is; import the dump "
           "that it came from");
-  const SourceContents source = ReadSource(call.host(), path, Choice::From(call));
+  SourceContents source = ReadSource(call.host(), path, Choice::From(call));
 
   std::vector<Dataset> imported;
   ChangeStore(call.host(), store_path, [&](Store& store) {
@@ -52,6 +52,12 @@ void ImportStep(const StepCall& call) {
     imported = MergeInto(store, *source.store, progress);
   });
 
+  for (const Dataset& dataset : imported) {
+    if (!dataset.load || !dataset.placement || dataset.placement_source == path) continue;
+    source.warnings.push_back(StrCat(dataset.Name(), " keeps its placement from ",
+                                     dataset.placement_source, ", which now applies to this load"));
+    call.host().Log(GS_LOG_WARNING, source.warnings.back());
+  }
   SetResult(call, {{"store", store_path},
                    {"label", imported.at(0).label},
                    {"reader", source.reader},
