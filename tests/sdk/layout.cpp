@@ -4,12 +4,15 @@
 #include "gearshift/base.h"
 #include "gearshift/cpu.h"
 #include "gearshift/embed.h"
+#include "gearshift/expert_load.h"
 #include "gearshift/host.h"
 #include "gearshift/hybrid.h"
 #include "gearshift/lowering.h"
 #include "gearshift/model.h"
 #include "gearshift/node.h"
 #include "gearshift/operator.h"
+#include "gearshift/placement_policy.h"
+#include "gearshift/planner.h"
 #include "gearshift/plugin.h"
 #include "gearshift/step.h"
 #include "gearshift/tensor.h"
@@ -97,4 +100,31 @@ GROWING(gs_step, AT(run, 8))
 FIXED(gs_shape, 72, AT(rank, 0) AT(sizes, 8))
 FIXED(gs_memory, 16, AT(handle, 0) AT(offset_bytes, 8))
 FIXED(gs_tensor, 96, AT(type, 0) AT(flags, 4) AT(shape, 8) AT(memory, 80))
+
+GROWING(gs_placement, AT(layer_count, 8) AT(rank_count, 16) AT(slots_per_rank, 24) AT(experts, 32)
+    AT(shared_rank_count, 40) AT(layer_numbers, 48) AT(total_layer_count, 56))
+GROWING(gs_load_shape, AT(stage, 8) AT(columns, 16) AT(flags, 20) AT(layer_count, 24)
+    AT(column_count, 32) AT(expert_count, 40) AT(rank_count, 48) AT(shared_rank_count, 56)
+    AT(layer_numbers, 64) AT(total_layer_count, 72))
+GROWING(gs_load_sink, AT(begin_load, 8) AT(add_window, 16) AT(set_placement, 24) AT(warn, 32)
+    AT(progress, 40))
+GROWING(gs_load_source, AT(path, 8) AT(head, 16) AT(head_bytes, 24))
+GROWING(gs_load_reader, AT(description, 8) AT(recognize, 16) AT(read, 24))
+
+GROWING(gs_layer_problem, AT(expert_count, 8) AT(rank_count, 16) AT(slots_per_rank, 24)
+    AT(node_count, 32) AT(group_count, 40) AT(load_count, 48) AT(loads, 56) AT(weights, 64)
+    AT(current, 72) AT(max_moves, 80) AT(has_move_budget, 88) AT(effort, 92) AT(seed, 96)
+    AT(is_cancelled, 104) AT(cancel_context, 112))
+GROWING(gs_placement_policy, AT(plan, 8))
+
+GROWING(gs_expert_loads, AT(load_count, 8) AT(layer_count, 16) AT(expert_count, 24) AT(values, 32)
+    AT(weights, 40))
+GROWING(gs_placement_score, AT(imbalance, 8) AT(worst_imbalance, 16) AT(worst_layer, 24))
+GROWING(gs_plan_request, AT(loads, 8) AT(rank_count, 16) AT(slots_per_rank, 24) AT(node_count, 32)
+    AT(group_count, 40) AT(current, 48) AT(max_moves, 56) AT(has_move_budget, 64) AT(effort, 68)
+    AT(policy, 72) AT(thread_count, 80))
+GROWING(gs_plan_outcome, AT(imbalance, 8) AT(imbalance_before, 16) AT(lower_bound, 24) AT(moves, 32)
+    AT(most_moves_in_a_layer, 40) AT(worthwhile, 48) AT(reserved, 52))
+FIXED(gs_placement_sink, 16, AT(context, 0) AT(take, 8))
+GROWING(gs_planner, AT(plan, 8) AT(score, 16) AT(read_placement, 24))
 // clang-format on
