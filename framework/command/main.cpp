@@ -2,6 +2,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/paths.hpp"
 #include "command/command_line.hpp"
 #include "command/help.hpp"
@@ -111,6 +113,7 @@ void Dispatch(Strings arguments, const std::shared_ptr<Session>& session) {
 
 int main(int argc, char** argv) {
   using namespace gs::framework;
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails, with a message.
   const auto session = std::make_shared<Session>();
   const gs::OwnedStatus failure(
       gs::Guard([&] { Dispatch(Strings(argv + std::min(argc, 1), argv + argc), session); }));

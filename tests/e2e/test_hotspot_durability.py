@@ -73,12 +73,10 @@ def wait_until_it_writes(process, store):
         time.sleep(0.0002)
 
 
-def file_limit(size, on_limit=signal.SIG_IGN):
+def file_limit(size):
     """For a child process: no file may grow beyond size."""
 
     def apply():
-        signal.signal(signal.SIGXFSZ, on_limit)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     return apply
@@ -132,8 +130,7 @@ def test_the_journal_of_a_deleted_store_does_no_harm(gearshift, dumps, tmp_path)
 
 
 @pytest.mark.parametrize("is_first_import", [True, False])
-@pytest.mark.parametrize("on_limit", [signal.SIG_IGN, signal.SIG_DFL], ids=["error", "death"])
-def test_a_full_disk(gearshift, start, dumps, tmp_path, is_first_import, on_limit):
+def test_a_full_disk(gearshift, start, dumps, tmp_path, is_first_import):
     store = tmp_path / "work/load.db"
     store.parent.mkdir()
     new = imported(gearshift, dumps[1], tmp_path / "new.db")
@@ -141,14 +138,13 @@ def test_a_full_disk(gearshift, start, dumps, tmp_path, is_first_import, on_limi
     old = None if is_first_import else imported(gearshift, dumps[0], store)
 
     for limit in (0, 4096, size // 3, size * 3 // 4, size - 4096):
-        process = start(dumps[1], store, preexec_fn=file_limit(limit, on_limit))
+        process = start(dumps[1], store, preexec_fn=file_limit(limit))
         message = process.communicate()[1]
-        assert process.returncode in (1, -signal.SIGXFSZ), message
+        assert process.returncode == 1, message
         is_as_before = (contents(gearshift, store) if store.exists() else None) == old
         assert is_as_before, f"limit {limit}"
-        if on_limit == signal.SIG_IGN:
-            assert "disk" in message
-            assert not any(store.parent.glob("load.db?*"))
+        assert "disk" in message
+        assert not any(store.parent.glob("load.db?*"))
     is_whole = imported(gearshift, dumps[1], store) == new
     assert is_whole
 
