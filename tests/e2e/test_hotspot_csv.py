@@ -75,6 +75,7 @@ PLAIN = {
 ASSUMED = {
     "title": ("Expert load, run 3\n\n" + NAMES + CLEAN, ":1: skipping this line as a title"),
     "padded title": ("Exported 2031-05-06,,,\n" + CLEAN, ":1: skipping this line as a title"),
+    "title with numbers": ("DeepSeek-R1,EP32\n" + CLEAN, ":1: skipping this line as a title"),
     "footer": (CLEAN + "\n[3 rows x 4 columns]\n", ":5: skipping the text below"),
     "numbered header": ("0,1,2,3\n" + CLEAN, ":1: reading 0,1,... as a header"),
     "bare index": (text_of(labelled([0, 1, 2])), "reading it as the layer's number"),
@@ -135,6 +136,7 @@ def test_small_counts_are_no_header_or_index(gearshift, save):
         ("step,layer,expert,weight\n0,0,49,0.2\n", "a list of records"),
         ("expert,layer_0,layer_1\n0,5,6\n1,7,8\n", "transpose"),
         ("e0,e1,e2\n50,6,\n70,8,\n", ":1: the header has 3 columns, but line 2 has 2"),
+        ("layer,a,b\n0,5,x\n1,7,x\n2,7,3\n", ':2: column 3: "x"'),
         ("50\n60\n70\n", "one column"),
         ("0,0\n0,0\n", "are zero"),
         ('{"logical_count": [[1, 2], [3]]}', "logical_count[1]: ragged list"),

@@ -71,6 +71,25 @@ bool IsCommentLine(std::string_view line) {
          DeclaredSeparator(line);
 }
 
+struct SplitTally {
+  size_t parted_lines = 0;
+  size_t numbers = 0;
+  size_t other_cells = 0;
+};
+
+SplitTally TrySeparator(std::span<const std::string_view> lines, char separator) {
+  SplitTally tally;
+  std::vector<std::string> cells;
+  for (const std::string_view line : lines) {
+    SplitCells(line, separator, cells);
+    if (cells.size() > 1) ++tally.parted_lines;
+    for (const std::string& cell : cells) {
+      if (!cell.empty()) ++(IsNumber(cell) ? tally.numbers : tally.other_cells);
+    }
+  }
+  return tally;
+}
+
 // The first separator that parts most lines into cells that are mostly numbers, or else the one
 // that finds the most numbers.
 char DetectSeparator(std::span<const std::string> lines) {
@@ -87,18 +106,8 @@ char DetectSeparator(std::span<const std::string> lines) {
   const std::vector<std::string_view>& probes = numeric.empty() ? all : numeric;
   char best = ',';
   size_t most_numbers = 0;
-  std::vector<std::string> cells;
   for (const char separator : kSeparators) {
-    size_t parted_lines = 0;
-    size_t numbers = 0;
-    size_t others = 0;
-    for (const std::string_view line : probes) {
-      SplitCells(line, separator, cells);
-      parted_lines += cells.size() > 1 ? 1 : 0;
-      for (const std::string& cell : cells) {
-        if (!cell.empty()) ++(IsNumber(cell) ? numbers : others);
-      }
-    }
+    const auto [parted_lines, numbers, others] = TrySeparator(probes, separator);
     if (2 * parted_lines >= probes.size() && numbers > 0 && numbers >= others) return separator;
     if (numbers > most_numbers) {
       best = separator;

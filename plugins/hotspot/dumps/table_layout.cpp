@@ -118,7 +118,8 @@ class LayoutFinder {
       first_line.emplace(row.cells.size(), row.line);
       // A row that could be a header or a title gives way to one that could not.
       const size_t weight = IsNumber(row.cells[0]) && StartOfNumbering(row) != 0 ? 3 : 2;
-      if ((votes[row.cells.size()] += weight) <= most) continue;
+      votes[row.cells.size()] += weight;
+      if (votes[row.cells.size()] <= most) continue;
       most = votes[row.cells.size()];
       layout_.width = row.cells.size();
       layout_.model_line = first_line[layout_.width];
@@ -143,11 +144,11 @@ class LayoutFinder {
 
   // A column without values must not cost the model an expert.
   void RefuseHeaderOfOtherWidth(const CsvRow& row) const {
-    const auto numbered = std::ranges::count_if(
-        row.cells, [](const std::string& cell) { return IsNameCell(cell) && NumberInLabel(cell); });
-    Require(numbered < 2 || numbered + 1 < std::ssize(row.cells), reader_.Place(row.line),
-            ": the header has ", row.cells.size(), " columns, but line ", layout_.model_line,
-            " has ", layout_.width);
+    if (row.cells.size() < 2) return;
+    const std::optional<size_t> before = NumberInLabel(row.cells[row.cells.size() - 2]);
+    const bool numbers_experts = before && NumberInLabel(row.cells.back()) == *before + 1;
+    Require(!numbers_experts || CountNumbers(row) > 0, reader_.Place(row.line), ": the header has ",
+            row.cells.size(), " columns, but line ", layout_.model_line, " has ", layout_.width);
   }
 
   // pandas names columns 0,1,2,... The corner above an index is empty, named or absent.
@@ -272,8 +273,9 @@ class LayoutFinder {
   // Totals, remarks, or an index that is not on the left.
   bool IsBesideCounts(const std::string& name, size_t column) const {
     if (NumberInLabel(name)) return false;
-    return IsSummaryName(name) || (!name.empty() && IsIndexName(name)) ||
-           AreLabels(Column(column, rows_));
+    const std::vector<std::string_view> cells = Column(column, rows_);
+    const bool is_text = AreLabels(cells) && std::ranges::none_of(cells, IsNumber);
+    return is_text || IsSummaryName(name) || (!name.empty() && IsIndexName(name));
   }
 
   // Names sorted as text put expert 10 before expert 2.
