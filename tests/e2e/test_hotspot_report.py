@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import numpy as np
@@ -312,6 +313,32 @@ def test_many_windows_are_summed_and_idle_ones_do_no_harm(report, tmp_path):
     page.choose("#window", windows[-1])
     assert number(page.point_at(2, 5)["Load"]) == load[470:, 2, 5].sum()
     assert "NaN" not in page.page.inner_html("main")
+
+
+@pytest.mark.parametrize("options", [[], ["--ranks", 1]])
+def test_every_choice_draws_on_a_store_of_mixed_kinds(gearshift, report, tmp_path, options):
+    windows = np.random.default_rng(0).poisson(1, (2, 3, 8))
+    sources = [
+        write_dump(tmp_path / "dump", windows, ranks=2),
+        write_matrix(tmp_path / "load.csv", skewed(5, 4)),
+        write_placement(tmp_path / "one.json", [[[0, 1], [2, 0]]]),
+        write_placement(tmp_path / "two.json", [[[0, 1]], [[1, 0]]]),
+    ]
+    for source in sources:
+        gearshift("hotspot", "import", source, "--store", "load.db", "--label", source.name)
+    texts = report("load.db", *options).page.evaluate(
+        """() => {
+          const each = (id, then) => [...document.querySelector(id).options].flatMap((_, i) => {
+            document.querySelector(id).selectedIndex = i;
+            document.querySelector(id).dispatchEvent(new Event("change"));
+            return then();
+          });
+          const text = () => document.querySelector("main").innerHTML;
+          return each("#label", () => each("#compare", () => each("#window", text)));
+        }"""
+    )
+    assert len(set(texts)) == len(texts) > 10
+    assert not any(re.search("NaN|undefined|null|Infinity", text) for text in texts)
 
 
 def test_a_wide_map_in_a_narrow_window(report, tab, tmp_path):

@@ -161,6 +161,11 @@ std::optional<Comparison> CompareOn(const Host& host, const Input& input, const 
         "with: the experts in order, at an imbalance of {:.3f}.",
         request.ranks, request.slots, plan.before.mean));
   }
+  if (comparison.before.placement.ranks != request.ranks) {
+    comparison.notes.emplace_back(
+        "Before and after have different numbers of ranks. Each imbalance, and so the gain, is "
+        "relative to that side's own mean rank.");
+  }
   if (comparison.after.imbalance < comparison.lower_bound - kVisibleDifference) {
     comparison.notes.emplace_back(
         "The placement is below the lower bound, which holds only for plans that have no expert "

@@ -40,7 +40,7 @@ function summariseExperts({ byExpert, dataset }) {
   const idle = byExpert.load.filter((load) => load === 0).length / byExpert.load.length;
   return {
     headline: `A layer's hottest expert carries ${formatRatio(sum(peaks) / peaks.length)} the mean`,
-    verdict: dataset.advice ?? dataset.plan.verdict,
+    verdict: dataset.advice,
     figures: [
       ["Hottest of all", formatRatio(largest(peaks))],
       ["Experts without load", formatShare(idle)],

@@ -77,6 +77,8 @@ function makeView(side, load) {
     const folded = fold(bySlot?.load ?? load, ranks * slots, ranks, rankOf);
     byRank = { ...makeGrid(dataset, "rank", ranks, folded), slots: 1, firstRank };
   }
-  const balance = byRank?.columns > 1 ? balanceOf(byRank) : null;
+  // One rank of a partial dump or of a trace says nothing about the others.
+  const isLone = layout?.ranks === 1 && (dataset.partial || dataset.timed);
+  const balance = byRank && !isLone ? balanceOf(byRank) : null;
   return { ...side, byExpert, bySlot, byRank, balance };
 }
