@@ -326,6 +326,14 @@ def test_ranks_that_do_not_add_up(gearshift, tmp_path, names, cause):
     assert cause in refusal_of(gearshift, "run")
 
 
+def test_a_rank_without_experts_keeps_its_column(gearshift, tmp_path):
+    idle = [event for event in run() if event.name in (DECODE, END)]
+    assert "dense" in refusal_of(gearshift, write_json(tmp_path / "run/rank0.json", idle))
+    write_json(tmp_path / "run/rank1.json", run())
+    assert shown(gearshift, "run") == [[0, *row] for row in column(run())]
+    assert "rank0.json: it has no expert time" in warnings_of(gearshift, "run")
+
+
 def test_a_rank_without_a_stage_is_reported(gearshift, tmp_path):
     write_json(tmp_path / "run/rank0.json", run(1, PREFILL) + run(first=1))
     write_json(tmp_path / "run/rank1.json", run())

@@ -132,7 +132,8 @@ class Pickle::Interpreter {
   template <typename T>
   T Take() {
     T value{};
-    std::memcpy(&value, TakeBytes(sizeof value).data(), sizeof value);
+    const std::string_view bytes = TakeBytes(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

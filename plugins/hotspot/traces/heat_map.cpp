@@ -21,7 +21,8 @@ void RequireExpertEvents(const Timeline& timeline) {
   const auto starts_layer = [](const auto& mark) { return mark.role != Role::kEndOfPass; };
   Require(std::ranges::any_of(timeline.marks, starts_layer),
           "no layer starts in it (Prefill_layer::Execute or Decoder_layer::Execute on the host)");
-  Require(!timeline.launches.empty() && !timeline.kernels.empty(), "it has ",
+  // A rank that holds only the shared expert has neither.
+  Require(timeline.launches.empty() == timeline.kernels.empty(), "it has ",
           timeline.launches.size(), " launches of a grouped matmul on the host and ",
           timeline.kernels.size(), " such kernels on the device; both are needed");
 }
@@ -32,7 +33,7 @@ void TraceHeatMap::AddRank(const std::string& path, Timeline timeline) {
   RequireExpertEvents(timeline);
   timeline.Sort();
   const std::string doubt = MoveKernelsToLaunches(timeline);
-  Require(!timeline.kernels.empty(), doubt);
+  Require(timeline.launches.empty() || !timeline.kernels.empty(), doubt);
   if (!doubt.empty()) sink_.Warn(path, ": ", doubt);
 
   Rank& rank = ranks_.emplace_back(Rank{path});
@@ -40,7 +41,8 @@ void TraceHeatMap::AddRank(const std::string& path, Timeline timeline) {
   timeline.ForEachPass([&](const Pass& pass) {
     const size_t layers = pass.layer_starts.size();
     if (layers == 0) return;
-    const bool began_earlier = pass.first && timeline.launches.front() < pass.layer_starts.front();
+    const bool began_earlier =
+        pass.first && !Between(timeline.launches, -kEndOfTrace, pass.layer_starts.front()).empty();
     PassSums& sums = rank.sums[{pass.prefill, layers, pass.first, began_earlier, pass.closed()}];
     Require(rank.sums.size() <= kMaxKindsOfPass, "its passes have more than ", kMaxKindsOfPass,
             " different lengths, so its layers cannot be numbered");
@@ -56,7 +58,8 @@ void TraceHeatMap::AddRank(const std::string& path, Timeline timeline) {
       inside += kernels.size();
     }
   });
-  Require(inside > 0, "none of its kernels was launched inside a layer");
+  Require(inside > 0 || timeline.kernels.empty(),
+          "none of its kernels was launched inside a layer");
   if (inside < timeline.kernels.size()) {
     sink_.Warn(path, ": ", timeline.kernels.size() - inside,
                " kernels were launched outside any layer, as when a trace starts in the middle of "
@@ -154,7 +157,8 @@ void TraceHeatMap::Finish() const {
   }
   const bool has_prefill = FinishStage(true);
   const bool has_decode = FinishStage(false);
-  Require(has_prefill || has_decode, "no pass of the usual length has any expert time");
+  Require(has_prefill || has_decode,
+          "no pass of the usual length spends time in a grouped matmul; is the model a dense one?");
 }
 
 }  // namespace gs::hotspot

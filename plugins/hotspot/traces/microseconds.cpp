@@ -17,9 +17,8 @@ std::optional<int> TakeExponent(std::string_view& text) {
   text = {text.begin(), letter};
   if (digits.starts_with('+')) digits.remove_prefix(1);
   int16_t exponent = 0;
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, exponent);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), exponent);
+  if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
   return exponent;
 }
 
