@@ -150,6 +150,16 @@ def test_short_files_and_files_without_a_config_are_one_snapshot(load, dump):
     assert "one summed snapshot" in imported.warnings
 
 
+def test_a_later_placement_tells_the_experts_of_a_dump_without_a_config(gearshift, load, dump):
+    (write_stage(dump, [FIRST]) / "model_gen_config.json").unlink()
+    imported = load(dump)
+    placement = gearshift.folder / "decode_global_deployment.json"
+    write_placement(placement, [[[0, 1], [2, 0]]] * 2)
+    gearshift("hotspot", "import", placement, "--store", "s.db")
+    assert imported.grid(key="expert") == [[0, 1, 2, 0]] * 2
+    assert imported.grid() == FIRST
+
+
 def test_rank_files_may_have_been_through_a_spreadsheet(load, dump):
     folder = write_stage(dump)
     text = "sep=;\n;0;1\n0;50,0;60\n1;90;100\n\n2;57;60\n3;93;102\n"

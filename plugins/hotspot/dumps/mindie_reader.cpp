@@ -69,7 +69,7 @@ class StageImport {
   void AssumePlacement() {
     const size_t experts = stage_.config.experts;
     const bool is_partial = stage_.is_one_of_many_ranks || shape_.columns < experts;
-    shape_.experts = is_partial || experts == 0 ? shape_.columns : experts;
+    shape_.experts = is_partial ? shape_.columns : experts;
     if (is_partial) shape_.flags |= GS_LOAD_PARTIAL;
     if (stage_.is_one_of_many_ranks) {
       const auto& [rank, path] = *stage_.rank_files.begin();
@@ -80,7 +80,7 @@ class StageImport {
       sink_.Warn(folder_, ": the ", stage_.name, " dump is partial: its config says ", experts,
                  " experts, but its ", shape_.ranks, " rank(s) have ", shape_.columns,
                  " slots. It can be shown, but not planned from");
-    } else if (shape_.columns > shape_.experts) {
+    } else if (experts != 0 && shape_.columns > experts) {
       sink_.Warn(folder_, ": ", stage_.name, " has ", shape_.columns, " slots for ", experts,
                  " experts and no placement; assuming that slot i holds expert i modulo ", experts,
                  ". If not, put ", stage_.name, "_global_deployment.json beside the dump");
