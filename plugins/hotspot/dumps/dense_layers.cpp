@@ -38,18 +38,30 @@ std::vector<double> MoeRows(std::span<const double> matrix, size_t columns,
   return rows;
 }
 
-void SendWithoutDenseLayers(std::span<const double> matrices, size_t layers, size_t experts,
-                            const LoadSink& sink) {
-  LoadShape shape;
-  shape.numbering = FindMoeLayers(matrices, layers, experts);
-  shape.layers = shape.numbering.numbers.size();
-  shape.columns = shape.experts = experts;
-  sink.BeginLoad(shape);
-  for (size_t start = 0; start < matrices.size(); start += layers * experts) {
-    const std::span<const double> matrix = matrices.subspan(start, layers * experts);
-    if (HoldsLoad(matrix)) sink.AddWindow(MoeRows(matrix, experts, shape.numbering));
-    sink.Progress(static_cast<double>(start) / static_cast<double>(matrices.size()));
-  }
+size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink) {
+  double visits = 0;
+  const auto advance = [&] { sink.Progress(++visits / static_cast<double>(2 * windows.count)); };
+
+  std::vector<double> sums(windows.layers * windows.experts);
+  windows.for_each([&](std::span<const double> matrix) {
+    std::ranges::transform(sums, matrix, sums.begin(), std::plus());
+    advance();
+  });
+  const LayerNumbering numbering = FindMoeLayers(sums, windows.layers, windows.experts);
+  sink.BeginLoad({.layers = numbering.numbers.size(),
+                  .columns = windows.experts,
+                  .experts = windows.experts,
+                  .numbering = numbering});
+
+  size_t sent = 0;
+  windows.for_each([&](std::span<const double> matrix) {
+    if (HoldsLoad(matrix)) {
+      sink.AddWindow(MoeRows(matrix, windows.experts, numbering));
+      ++sent;
+    }
+    advance();
+  });
+  return sent;
 }
 
 }  // namespace gs::hotspot

@@ -1,6 +1,7 @@
 // For sources that have a row for every layer of the model, and zeros in those of dense layers.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -16,8 +17,18 @@ LayerNumbering FindMoeLayers(std::span<const double> matrices, size_t layers, si
 std::vector<double> MoeRows(std::span<const double> matrix, size_t columns,
                             const LayerNumbering& numbering);
 
-// Begins a load whose columns are experts, and adds each matrix that is not all zero as a window.
-void SendWithoutDenseLayers(std::span<const double> matrices, size_t layers, size_t experts,
-                            const LoadSink& sink);
+using MatrixVisitor = std::function<void(std::span<const double>)>;
+
+// Windows of [layers, experts] that can be gone through more than once.
+struct ExpertWindows {
+  size_t count = 0;
+  size_t layers = 0;
+  size_t experts = 0;
+  std::function<void(const MatrixVisitor&)> for_each;
+};
+
+// Leaves out the layers (dense ones) and the windows that are all zero, and holds one window at a
+// time. Returns the number of windows sent.
+size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink);
 
 }  // namespace gs::hotspot

@@ -47,7 +47,12 @@ void SglangJsonReader::Read(const LoadSource& source, const LoadSink& sink) {
       }
     }
   }
-  WithContext([&] { SendWithoutDenseLayers(counts, layers, experts, sink); }, source.path);
+  const size_t cells = layers * experts;
+  const auto for_each = [&](const MatrixVisitor& visit) {
+    for (size_t start = 0; start < counts.size(); start += cells) visit({&counts[start], cells});
+  };
+  WithContext([&] { StreamExpertLoad({counts.size() / cells, layers, experts, for_each}, sink); },
+              source.path);
 }
 
 }  // namespace gs::hotspot

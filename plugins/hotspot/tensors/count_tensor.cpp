@@ -1,4 +1,4 @@
-// A tensor of counts as it lies in a file, and its way into a sink.
+// A tensor of counts as it lies in a file.
 #include "tensors/count_tensor.hpp"
 
 #include <fmt/core.h>
@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "dumps/counts.hpp"
-#include "dumps/dense_layers.hpp"
 
 namespace gs::hotspot {
 namespace {
@@ -99,32 +98,6 @@ void CountTensor::ForEachMatrix(const std::function<const std::byte*(size_t)>& l
 void CountTensor::ForEachMatrix(const std::byte* first, const MatrixVisitor& visit) const {
   ForEachMatrix([&](size_t window) { return first + window * windows.stride * ElementBytes(type); },
                 visit);
-}
-
-size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink) {
-  double visits = 0;
-  const auto advance = [&] { sink.Progress(++visits / static_cast<double>(2 * windows.count)); };
-
-  std::vector<double> sums(windows.layers * windows.experts);
-  windows.for_each([&](std::span<const double> matrix) {
-    std::ranges::transform(sums, matrix, sums.begin(), std::plus());
-    advance();
-  });
-  const LayerNumbering numbering = FindMoeLayers(sums, windows.layers, windows.experts);
-  sink.BeginLoad({.layers = numbering.numbers.size(),
-                  .columns = windows.experts,
-                  .experts = windows.experts,
-                  .numbering = numbering});
-
-  size_t sent = 0;
-  windows.for_each([&](std::span<const double> matrix) {
-    if (std::ranges::any_of(matrix, [](double count) { return count != 0; })) {
-      sink.AddWindow(MoeRows(matrix, windows.experts, numbering));
-      ++sent;
-    }
-    advance();
-  });
-  return sent;
 }
 
 }  // namespace gs::hotspot

@@ -1,11 +1,11 @@
-// A tensor of counts as it lies in a file, and its way into a sink.
+// A tensor of counts as it lies in a file.
 #pragma once
 
 #include <cstddef>
 #include <functional>
 #include <span>
 
-#include "gearshift/cpp/expert_load.hpp"
+#include "dumps/dense_layers.hpp"
 #include "gearshift/cpp/tensor.hpp"
 
 namespace gs::hotspot {
@@ -15,8 +15,6 @@ inline constexpr size_t kMaxTensorWindows = size_t{1} << 20;
 // Converts out.size() little-endian elements that lie `stride` elements apart. Refuses one that is
 // negative, not a number or beyond kMaxCount, and names its position.
 void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span<double> out);
-
-using MatrixVisitor = std::function<void(std::span<const double>)>;
 
 // [layers, columns] or [windows, layers, columns]. Strides count elements.
 struct CountTensor {
@@ -45,17 +43,5 @@ struct CountTensor {
                      const MatrixVisitor& visit) const;
   void ForEachMatrix(const std::byte* first, const MatrixVisitor& visit) const;
 };
-
-// Windows of [layers, experts] that can be gone through more than once.
-struct ExpertWindows {
-  size_t count = 0;
-  size_t layers = 0;
-  size_t experts = 0;
-  std::function<void(const MatrixVisitor&)> for_each;
-};
-
-// Leaves out the layers (dense ones) and the windows that are all zero, and holds one window at a
-// time. Returns the number of windows sent.
-size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink);
 
 }  // namespace gs::hotspot
