@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <queue>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -58,14 +59,14 @@ SlotExperts PackGreedily(const Layer& layer) {
     rank.first += order.entries()[order.PositionOf(expert)].share;
     if (contents[rank.second].size() < layer.slots) served.push_back(rank);
   };
-  for (auto entry = order.entries().rbegin(); entry != order.entries().rend(); ++entry) {
-    for (size_t replica = 0; replica < entry->replicas; ++replica) {
+  for (const ShareOrder::Entry& entry : std::views::reverse(order.entries())) {
+    for (size_t replica = 0; replica < entry.replicas; ++replica) {
       if (open.empty()) {
         const OpenRank rank = served.back();
         served.pop_back();
-        add(rank, MakeWay(contents, entry->expert, rank.second));
+        add(rank, MakeWay(contents, entry.expert, rank.second));
       } else {
-        add(open.top(), entry->expert);
+        add(open.top(), entry.expert);
         open.pop();
       }
     }

@@ -47,7 +47,7 @@ constexpr Recipe kFullRecipe{.tolerance = 5e-5,
                              .cool_annealing_work = 800};
 
 // Bounds the memory and the time of the steps that no allowance cuts short.
-const gs_layer_problem& WithinLimits(const gs_layer_problem& problem) {
+void RequireWithinLimits(const gs_layer_problem& problem) {
   constexpr size_t kMaxSlots = 65'536;
   constexpr size_t kMaxRanks = 4'096;
   constexpr size_t kMaxGroups = 1'024;
@@ -57,13 +57,12 @@ const gs_layer_problem& WithinLimits(const gs_layer_problem& problem) {
                  problem.rank_count, " and ", slots);
   RequireSupport(problem.node_count == 1 || problem.group_count <= kMaxGroups, "a layer may have ",
                  kMaxGroups, " groups, but this one has ", problem.group_count);
-  return problem;
 }
 
 class LayerPlanner {
  public:
   LayerPlanner(const gs_layer_problem& problem, const Recipe& recipe)
-      : problem_(WithinLimits(problem)),
+      : problem_(problem),
         recipe_(recipe),
         layer_(Layer::From(problem)),
         context_(problem),
@@ -71,6 +70,7 @@ class LayerPlanner {
         max_moves_(problem.has_move_budget != 0 ? problem.max_moves : kNoBudget) {}
 
   SlotExperts Run() {
+    RequireWithinLimits(problem_);
     context_.ThrowIfCancelled();
     if (!current_.empty()) {
       const Grouping nearest = NearestGrouping(layer_, current_);

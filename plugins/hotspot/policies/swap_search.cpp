@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <ranges>
 
 #include "policies/layout.hpp"
 #include "policies/packing.hpp"
@@ -59,7 +60,7 @@ class SwapSearch {
     undo_.push_back(Apply(kick));
     Settle();
     if (Excess(level) <= acceptable) return;
-    for (auto change = undo_.rbegin(); change != undo_.rend(); ++change) Apply(*change);
+    for (const Change& change : std::views::reverse(undo_)) Apply(change);
     Survey();
   }
 
