@@ -160,6 +160,16 @@ def test_a_later_placement_tells_the_experts_of_a_dump_without_a_config(gearshif
     assert imported.grid() == FIRST
 
 
+def test_a_folder_with_two_kinds_of_dump_is_refused(gearshift, dump):
+    write_stage(dump)
+    (dump / "profile").mkdir()
+    event = {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "CANN"}}
+    (dump / "profile/trace_view.json").write_text(json.dumps([event]))
+    message = gearshift.refusal("hotspot", "show", dump)
+    assert "more than one kind" in message
+    assert "MindIE" in message
+
+
 def test_rank_files_may_have_been_through_a_spreadsheet(load, dump):
     folder = write_stage(dump)
     text = "sep=;\n;0;1\n0;50,0;60\n1;90;100\n\n2;57;60\n3;93;102\n"

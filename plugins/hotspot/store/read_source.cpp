@@ -60,18 +60,27 @@ std::vector<NamedReader> AcquireReaders(Host host) {
 NamedReader ChooseReader(Host host, const gs_load_source& source) {
   const std::vector<NamedReader> readers = AcquireReaders(host);
   const NamedReader* surest = nullptr;
+  const NamedReader* as_sure = nullptr;
   int32_t best = GS_NOT_RECOGNIZED;
   std::string formats;
   for (const NamedReader& reader : readers) {
     formats += StrCat("\n  ", reader.feature->description);
     const int32_t certainty = reader.feature->recognize(reader.feature.self, &source);
+    if (certainty == best) as_sure = &reader;
     if (certainty <= best) continue;
     best = certainty;
     surest = &reader;
+    as_sure = nullptr;
   }
   if (surest == nullptr) {
     Fail(GS_UNSUPPORTED, source.path, ": no reader recognises this ",
          source.head == nullptr ? "folder" : "file", ". These can be read:", formats);
+  }
+  if (as_sure != nullptr && source.head == nullptr) {
+    Fail(GS_INVALID_ARGUMENT, source.path,
+         ": this folder holds more than one kind of dump; give the "
+         "path of one:\n  ",
+         surest->feature->description, "\n  ", as_sure->feature->description);
   }
   return *surest;
 }

@@ -87,7 +87,8 @@ typedef struct gs_load_source {
   size_t head_bytes;
 } gs_load_source;
 
-/* How sure a reader is. The surest one reads; among equals, the first in search order. */
+/* How sure a reader is. The surest one reads. Among equals, the first in search order reads a
+ * file, and a folder is refused as ambiguous. */
 enum { GS_NOT_RECOGNIZED = 0, GS_RECOGNIZED_AS_LAST_RESORT = 10, GS_RECOGNIZED = 100 };
 
 typedef struct gs_load_reader {
