@@ -1,6 +1,7 @@
 /* A model's source, its signature and the way its outputs reach a caller. */
 #ifndef GEARSHIFT_MODEL_H
 #define GEARSHIFT_MODEL_H
+#include "gearshift/observer.h"
 #include "gearshift/tensor.h"
 GS_EXTERN_C_BEGIN
 
@@ -8,6 +9,7 @@ typedef struct gs_model_source {
   size_t struct_size;
   /* An ONNX file. It and its external data are mapped: replace them by renaming, not in place. */
   const char* path;
+  const gs_observer* observer; /* Optional. It outlives the model and all that is made from it. */
 } gs_model_source;
 
 /* An input or output. */

@@ -36,6 +36,7 @@ typedef struct gs_node {
   const char* domain; /* "" for standard ONNX. */
   const char* op;
   int64_t opset; /* The version of the domain that the node was written for. */
+  size_t index;  /* Grows along the model's nodes, and is the same on every gear. */
 } gs_node;
 
 GS_EXTERN_C_END

@@ -15,6 +15,7 @@
 #define GEARSHIFT_OPERATOR_H
 #include "gearshift/backend.h"
 #include "gearshift/node.h"
+#include "gearshift/observer.h"
 GS_EXTERN_C_BEGIN
 
 #define GS_OPERATORS_ID "gearshift.operators/1"
@@ -56,7 +57,8 @@ typedef struct gs_launch {
   const void* plan;       /* From prepare. */
   gs_memory workspace;    /* As much as prepare asked for, with any content. */
   gs_device* device;
-  gs_stream* stream; /* NULL asks for the result at once, as when constants are folded. */
+  gs_stream* stream;           /* NULL asks for the result at once, as when constants are folded. */
+  const gs_observer* observer; /* NULL unless someone is watching. */
 } gs_launch;
 
 enum {

@@ -15,6 +15,7 @@ class Node {
 
   std::string_view op() const { return node_->op; }
   int64_t opset() const { return node_->opset; }
+  size_t index() const { return node_->index; }
   size_t input_count() const { return node_->input_count; }
   size_t output_count() const { return node_->output_count; }
 

@@ -32,6 +32,7 @@ class Launch : public Node {
   gs_device* device() const { return launch_->device; }
   gs_stream* stream() const { return launch_->stream; }
   gs_memory workspace() const { return launch_->workspace; }
+  const gs_observer* observer() const { return launch_->observer; }
 
  private:
   const gs_launch* launch_;
