@@ -7,6 +7,9 @@ gearshift_builtin_plugin(cpu
     backend/memory.cpp
     backend/thread_pool.cpp
     gemm/gemm.cpp
+    moe/expert.cpp
+    moe/kernel.cpp
+    moe/routing.cpp
     simd/instruction_set.cpp
     tuned/attention.cpp
     tuned/linear.cpp
@@ -32,6 +35,6 @@ function(gearshift_simd_sources target)
     COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off")
 endfunction()
 
-gearshift_simd_sources(cpu_core gemm/routines.cpp tuned/rows.cpp)
+gearshift_simd_sources(cpu_core gemm/routines.cpp moe/routines.cpp tuned/rows.cpp)
 
 add_subdirectory(ops)

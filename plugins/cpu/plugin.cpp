@@ -2,6 +2,7 @@
 #include "gearshift/cpp/plugin.hpp"
 
 #include "backend/backend.hpp"
+#include "moe/kernel.hpp"
 #include "ops/kernels.hpp"
 #include "tuned/kernels.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 
 void AddAllKernels(OperatorSet& set) {
   AddTunedKernels(set);
+  AddMoeKernel(set);
   AddGeneralKernels(set);
 }
 

@@ -40,12 +40,17 @@ class GraphWriter:
 
         return append
 
-    def save_case(self, folder, outputs, feeds):
+    def save_model(self, path, outputs):
         self.graph.output.extend(map(helper.make_empty_tensor_value_info, outputs))
         opsets = [helper.make_opsetid("", self.opset)]
-        model = helper.make_model(self.graph, ir_version=10, opset_imports=opsets)
+        domains = {node.domain for node in self.graph.node} - {""}
+        opsets += [helper.make_opsetid(domain, 1) for domain in sorted(domains)]
+        onnx.save(helper.make_model(self.graph, ir_version=10, opset_imports=opsets), path)
+        return path
+
+    def save_case(self, folder, outputs, feeds):
         folder.mkdir(parents=True)
-        onnx.save(model, folder / "model.onnx")
+        self.save_model(folder / "model.onnx", outputs)
 
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL

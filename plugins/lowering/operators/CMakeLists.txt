@@ -1,5 +1,5 @@
 add_library(lowering_operators STATIC
-  builtin.cpp checks.cpp elementwise.cpp generators.cpp layers.cpp movement.cpp reductions.cpp
-  views.cpp)
+  builtin.cpp checks.cpp elementwise.cpp generators.cpp layers.cpp moe.cpp movement.cpp
+  reductions.cpp views.cpp)
 target_include_directories(lowering_operators PUBLIC ..)
 target_link_libraries(lowering_operators PUBLIC Gearshift::sdk)

@@ -7,6 +7,7 @@ void AddBuiltinOperators(OperatorSet& set) {
   AddElementwiseOperators(set);
   AddGeneratorOperators(set);
   AddLayerOperators(set);
+  AddMoeOperator(set);
   AddMovementOperators(set);
   AddReductionOperators(set);
   AddViewOperators(set);

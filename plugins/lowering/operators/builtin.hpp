@@ -12,6 +12,7 @@ void AddBuiltinOperators(OperatorSet& set);
 void AddElementwiseOperators(OperatorSet& set);
 void AddGeneratorOperators(OperatorSet& set);
 void AddLayerOperators(OperatorSet& set);
+void AddMoeOperator(OperatorSet& set);
 void AddMovementOperators(OperatorSet& set);
 void AddReductionOperators(OperatorSet& set);
 void AddViewOperators(OperatorSet& set);

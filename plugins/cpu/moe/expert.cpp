@@ -1,0 +1,60 @@
+// Gathers an expert's rows, and takes them through both products while they are in cache.
+#include "moe/expert.hpp"
+
+#include <algorithm>
+
+#include "tuned/rows.hpp"
+
+namespace gs::cpu {
+namespace {
+
+// An odd number of cache lines, so that the rows of a tile do not compete for one cache set.
+size_t ScratchStride(size_t columns) {
+  constexpr size_t kLine = kCacheLineBytes / sizeof(float);
+  return (DivideUp(columns, kLine) | 1) * kLine;
+}
+
+// The others take a pass of their own.
+Activation EpilogueActivation(ExpertActivation activation) {
+  if (activation == ExpertActivation::kRelu) return Activation::kRelu;
+  return activation == ExpertActivation::kGeluTanh ? Activation::kGeluTanh : Activation::kNone;
+}
+
+}  // namespace
+
+size_t ExpertForm::ScratchCount(size_t rows) const {
+  return rows * (ScratchStride(hidden) + ScratchStride(fc1_columns()));
+}
+
+void ExpertForm::Run(Device& device, size_t threads, const ExpertOperands& operands) const {
+  const size_t rows = operands.tokens.size();
+  const auto for_each_row = [&](size_t length, const auto& body) {
+    const size_t grain = threads == 1 ? rows : DivideUp(kRowElementsPerThread, length);
+    device.ParallelRanges(rows, grain, [&](size_t begin, size_t end) {
+      for (size_t row = begin; row < end; ++row) body(row);
+    });
+  };
+  const size_t x_stride = ScratchStride(hidden);
+  const size_t z_stride = ScratchStride(fc1_columns());
+  float* const x = operands.scratch;
+  float* const z = x + rows * x_stride;
+
+  for_each_row(hidden, [&](size_t row) {
+    std::copy_n(operands.x + operands.tokens[row] * hidden, hidden, x + row * x_stride);
+  });
+  const Epilogue first{.bias = operands.fc1.bias, .activation = EpilogueActivation(activation)};
+  GemmPlan(device, {rows, hidden, fc1_columns()}, threads)
+      .Run(device, {x, x_stride, operands.fc1.packed, z, z_stride, first});
+
+  const MoeRoutines& routines = MoeRoutinesFor(device.instruction_set());
+  if (activation == ExpertActivation::kSilu) {
+    for_each_row(inner, [&](size_t row) { routines.silu(z + row * z_stride, inner); });
+  } else if (activation == ExpertActivation::kSwiglu) {
+    for_each_row(inner, [&](size_t row) { routines.swiglu(swiglu, z + row * z_stride, inner); });
+  }
+  const Epilogue second{.bias = operands.fc2.bias};
+  GemmPlan(device, {rows, inner, hidden}, threads)
+      .Run(device, {z, z_stride, operands.fc2.packed, operands.y, hidden, second});
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,10 @@
+// The kernel of com.microsoft.MoE.
+#pragma once
+
+#include "gearshift/cpp/operator.hpp"
+
+namespace gs::cpu {
+
+void AddMoeKernel(OperatorSet& set);
+
+}  // namespace gs::cpu

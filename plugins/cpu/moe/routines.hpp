@@ -1,0 +1,28 @@
+// The vector loops of a mixture of experts, beside its matrix products.
+#pragma once
+
+#include <span>
+
+#include "moe/routing.hpp"
+#include "simd/instruction_set.hpp"
+
+namespace gs::cpu {
+
+// g * sigmoid(alpha * g) * (u + beta), where g is at most limit and u is within it.
+struct Swiglu {
+  float alpha;
+  float beta;
+  float limit;
+};
+
+struct MoeRoutines {
+  void (*silu)(float* row, size_t length);
+  // The row holds `length` pairs (g, u). Their results replace its first half.
+  void (*swiglu)(Swiglu form, float* row, size_t length);
+  // Sums the chosen rows times their weights, in the order of the choices.
+  void (*mix)(std::span<const ExpertChoice> chosen, const float* rows, size_t length, float* sum);
+};
+
+const MoeRoutines& MoeRoutinesFor(InstructionSet set);
+
+}  // namespace gs::cpu
