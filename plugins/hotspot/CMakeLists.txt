@@ -1,6 +1,6 @@
 find_package(fmt REQUIRED)
 
-set(parts dumps tensors traces store policies plans report)
+set(parts dumps tensors traces store policies plans report recorder)
 
 # Each folder lists its own features, and the manifest joins the lists.
 set(HOTSPOT_FEATURES "")

@@ -14,6 +14,7 @@ std::vector<gs_offer> StoreOffers();
 std::vector<gs_offer> PolicyOffers();
 std::vector<gs_offer> PlanOffers();
 std::vector<gs_offer> ReportOffers();
+std::vector<gs_offer> RecorderOffers();
 
 std::vector<gs_offer> AllOffers();
 

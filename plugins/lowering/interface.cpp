@@ -26,7 +26,13 @@ gs_status* OpenModel(void* self, const gs_model_source* source, gs_options optio
   return Guard([&] {
     Require(source != nullptr && GS_HAS(gs_model_source, source, path) && source->path != nullptr,
             "the model has no path");
-    *out = new gs_model{std::make_shared<Model>(Host::FromSelf(self), source->path, options)};
+    const gs_observer* observer =
+        GS_HAS(gs_model_source, source, observer) ? source->observer : nullptr;
+    Require(observer == nullptr ||
+                (GS_HAS(gs_observer, observer, routed) && observer->routed != nullptr),
+            "the observer is incomplete");
+    *out = new gs_model{
+        std::make_shared<Model>(Host::FromSelf(self), source->path, options, observer)};
   });
 }
 

@@ -53,8 +53,8 @@ gs_port PortOf(const DeclaredPort& declared) {
 
 }  // namespace
 
-Model::Model(Host host, const std::string& path, gs_options options)
-    : target_(host, options),
+Model::Model(Host host, const std::string& path, gs_options options, const gs_observer* observer)
+    : target_(host, options, observer),
       thread_limit_(CountOption(options, "threads", UsableCpus())),
       memory_limit_bytes_(
           CountOption(options, "memory_limit_bytes", std::numeric_limits<size_t>::max())) {

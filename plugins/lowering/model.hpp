@@ -14,7 +14,7 @@ namespace gs::lowering {
 
 class Model {
  public:
-  Model(Host host, const std::string& path, gs_options options);
+  Model(Host host, const std::string& path, gs_options options, const gs_observer* observer);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 

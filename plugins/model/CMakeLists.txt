@@ -6,6 +6,7 @@ gearshift_builtin_plugin(model
     steps/graph_options.cpp
     steps/infer.cpp
     steps/inspect.cpp
+    steps/load_recording.cpp
     steps/report.cpp
     steps/session.cpp
     steps/verify.cpp

@@ -10,6 +10,7 @@
 #include "gearshift/lowering.h"
 #include "gearshift/model.h"
 #include "gearshift/node.h"
+#include "gearshift/observer.h"
 #include "gearshift/operator.h"
 #include "gearshift/placement_policy.h"
 #include "gearshift/planner.h"
@@ -70,7 +71,7 @@ GROWING(gs_lowering, AT(open_model, 8) AT(close_model, 16) AT(signature, 24) AT(
     AT(destroy_program, 40) AT(describe, 48) AT(load, 56) AT(unload, 64) AT(run, 72)
     AT(statistics, 80) AT(trim, 88))
 
-GROWING(gs_model_source, AT(path, 8))
+GROWING(gs_model_source, AT(path, 8) AT(observer, 16))
 GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96))
 GROWING(gs_signature, AT(name, 8) AT(inputs, 16) AT(input_count, 24) AT(outputs, 32)
     AT(output_count, 40))
@@ -78,12 +79,13 @@ FIXED(gs_output_allocator, 16, AT(context, 0) AT(allocate, 8))
 
 FIXED(gs_attribute, 32, AT(name, 0) AT(values, 8) AT(count, 16) AT(kind, 24) AT(reserved, 28))
 GROWING(gs_node, AT(inputs, 8) AT(input_count, 16) AT(outputs, 24) AT(output_count, 32)
-    AT(attributes, 40) AT(attribute_count, 48) AT(name, 56) AT(domain, 64) AT(op, 72) AT(opset, 80))
+    AT(attributes, 40) AT(attribute_count, 48) AT(name, 56) AT(domain, 64) AT(op, 72) AT(opset, 80)
+    AT(index, 88))
 
 GROWING(gs_operator, AT(domain, 8) AT(op, 16) AT(first_opset, 24) AT(last_opset, 32) AT(flags, 40)
     AT(value_inputs, 48) AT(parameter_bytes, 56) AT(configure, 64) AT(infer, 72))
 GROWING(gs_launch, AT(node, 8) AT(parameters, 16) AT(plan, 24) AT(workspace, 32) AT(device, 48)
-    AT(stream, 56))
+    AT(stream, 56) AT(observer, 64))
 GROWING(gs_weight_form, AT(layout, 8) AT(packed_bytes, 72) AT(flags, 80))
 GROWING(gs_kernel, AT(backend, 8) AT(domain, 16) AT(op, 24) AT(parameter_bytes, 32) AT(claim, 40)
     AT(describe_weight, 48) AT(pack_weight, 56) AT(plan_bytes, 64) AT(prepare, 72) AT(launch, 80))
@@ -127,4 +129,9 @@ GROWING(gs_plan_outcome, AT(imbalance, 8) AT(imbalance_before, 16) AT(lower_boun
     AT(most_moves_in_a_layer, 40) AT(worthwhile, 48) AT(reserved, 52))
 FIXED(gs_placement_sink, 16, AT(context, 0) AT(take, 8))
 GROWING(gs_planner, AT(plan, 8) AT(score, 16) AT(read_placement, 24))
+
+GROWING(gs_routing, AT(node_index, 8) AT(sequence_length, 16) AT(expert_count, 24) AT(counts, 32))
+GROWING(gs_observer, AT(routed, 8))
+GROWING(gs_load_recorder, AT(create, 8) AT(destroy, 16) AT(observer, 24) AT(end_window, 32)
+    AT(save, 40))
 // clang-format on

@@ -33,6 +33,7 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Attributes attributes;
+  size_t index = 0;  // In the imported graph. A fused node takes its last node's.
 
   bool Is(std::string_view standard_op) const { return op == standard_op && domain.empty(); }
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNoValue; }

@@ -24,7 +24,8 @@ gs_node DescribeNode(const Node& node) {
           .name = node.name.c_str(),
           .domain = node.domain.c_str(),
           .op = node.op.c_str(),
-          .opset = node.opset};
+          .opset = node.opset,
+          .index = node.index};
 }
 
 NodeBinding::NodeBinding(const Node& node, std::vector<const gs_tensor*> inputs,

@@ -39,7 +39,10 @@ void SortNodes(Graph& graph) {
   }
   std::vector<Node> sorted;
   sorted.reserve(order.size());
-  for (const size_t i : order) sorted.push_back(std::move(graph.nodes[i]));
+  for (const size_t i : order) {
+    graph.nodes[i].index = sorted.size();
+    sorted.push_back(std::move(graph.nodes[i]));
+  }
   graph.nodes = std::move(sorted);
 }
 

@@ -1,4 +1,4 @@
-// Puts producers before their consumers.
+// Puts producers before their consumers, and numbers the nodes.
 #pragma once
 
 #include "graph/graph.hpp"

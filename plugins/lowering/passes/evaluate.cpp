@@ -21,6 +21,7 @@ std::optional<TaskDef> TaskIfClaimed(const Node& node, const gs_node* bound, con
 
 void LaunchAtOnce(const TaskDef& task, const gs_node* bound, const Device& device) {
   gs_launch launch = task.LaunchFor(bound, device);
+  launch.observer = nullptr;  // What happens at load belongs to no run.
   LaunchPlan plan;
   plan.Prepare(*task.kernel, launch);
 

@@ -32,6 +32,7 @@ void Rewriter::Apply(Graph& graph, const Target& target, Rule rule, Direction di
     std::optional<Node> replacement = rule(rewriter, root);
     if (!replacement) continue;
     replacement->name = root.name;
+    replacement->index = root.index;
     replacement->outputs = root.outputs;
     if (rewriter.IsClaimed(*replacement)) rewriter.Replace(index, std::move(*replacement));
   }

@@ -11,7 +11,8 @@ gs_launch TaskDef::LaunchFor(const gs_node* node, const Device& device) const {
   return {.struct_size = sizeof(gs_launch),
           .node = node,
           .parameters = parameters.data(),
-          .device = device.get()};
+          .device = device.get(),
+          .observer = observer};
 }
 
 void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
@@ -31,7 +32,9 @@ TaskDef Target::SelectTask(const Node& node, const gs_node* bound) const {
     const OwnedStatus status(kernel.claim == nullptr
                                  ? nullptr
                                  : kernel.claim(device_.get(), bound, parameters.data(), &variant));
-    if (!status) return {&kernel, variant != nullptr ? variant : "", std::move(parameters)};
+    if (!status) {
+      return {&kernel, variant != nullptr ? variant : "", std::move(parameters), observer_};
+    }
     if (status->code != GS_UNSUPPORTED) Fail(status->code, status->message);
     reasons += StrCat(reasons.empty() ? "" : "; ", status->message);
   }

@@ -28,6 +28,7 @@ struct TaskDef {
   const gs_kernel* kernel = nullptr;
   std::string variant;
   AlignedBytes parameters;
+  const gs_observer* observer = nullptr;
 
   // It borrows this and the node, and has no plan, workspace or stream yet.
   gs_launch LaunchFor(const gs_node* node, const Device& device) const;
@@ -44,8 +45,8 @@ struct LaunchPlan {
 
 class Target {
  public:
-  Target(Host host, gs_options options)
-      : device_(host, options), registry_(host, device_.backend_name()) {}
+  Target(Host host, gs_options options, const gs_observer* observer)
+      : device_(host, options), registry_(host, device_.backend_name()), observer_(observer) {}
 
   const Device& device() const { return device_; }
   const OperatorRegistry& registry() const { return registry_; }
@@ -56,6 +57,7 @@ class Target {
  private:
   Device device_;
   OperatorRegistry registry_;
+  const gs_observer* observer_;
 };
 
 }  // namespace gs::lowering

@@ -6,6 +6,7 @@
 
 #include "gearshift/io/files.hpp"
 #include "steps/graph_options.hpp"
+#include "steps/load_recording.hpp"
 #include "steps/report.hpp"
 #include "steps/session.hpp"
 #include "steps/steps.hpp"
@@ -91,7 +92,8 @@ size_t KernelCount(const Session& session, gs_route route) {
 }  // namespace
 
 void Bench(const StepCall& call) {
-  Session session(call.host(), call.Text("model"), GraphOptions(call));
+  const LoadRecording recording(call);
+  Session session(call.host(), call.Text("model"), GraphOptions(call), recording.observer());
   const std::vector<BenchRequest> requests = BenchRequests(call, session);
   session.Build();
 
@@ -101,6 +103,7 @@ void Bench(const StepCall& call) {
   for (const auto& request : requests) {
     const Timings timings =
         WithContext([&] { return Measure(call, session, Views(request.inputs)); }, request.name);
+    recording.EndWindow();
     const double median = timings.Quantile(0.5);
     const double p10 = timings.Quantile(0.1);
     const double p90 = timings.Quantile(0.9);
@@ -122,6 +125,7 @@ void Bench(const StepCall& call) {
                   fmt::format("{:.0f}", ns_per_kernel)});
   }
   SetResult(call, {{"results", results}, {"load_ms", session.load_ms()}});
+  recording.Save();
   call.SetSummary(fmt::format("{}Loaded in {:.0f} ms.\n", table.Text(), session.load_ms()));
 }
 

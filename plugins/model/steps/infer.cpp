@@ -5,6 +5,7 @@
 
 #include "gearshift/io/files.hpp"
 #include "steps/graph_options.hpp"
+#include "steps/load_recording.hpp"
 #include "steps/report.hpp"
 #include "steps/session.hpp"
 #include "steps/steps.hpp"
@@ -39,7 +40,8 @@ void WriteOutputs(const std::string& folder, const std::vector<HostTensor>& outp
 }  // namespace
 
 void Infer(const StepCall& call) {
-  Session session(call.host(), call.Text("model"), GraphOptions(call));
+  const LoadRecording recording(call);
+  Session session(call.host(), call.Text("model"), GraphOptions(call), recording.observer());
   std::vector<DataFolder> requests;
   for (const std::string& path : call.Texts("data")) {
     requests.emplace_back(path, session.signature());
@@ -54,6 +56,7 @@ void Infer(const StepCall& call) {
     const std::vector<HostTensor> inputs = requests[i].ReadInputs();
     const TimedRun run =
         WithContext([&] { return session.Run(Views(inputs)); }, requests[i].path());
+    recording.EndWindow();
     const std::string folder = StrCat(output, "/", names[i]);
     WriteOutputs(folder, session.outputs());
 
@@ -64,6 +67,7 @@ void Infer(const StepCall& call) {
   }
   SetResult(call,
             {{"runs", runs}, {"output", output}, {"load_ms", session.load_ms()}, {"cache", "off"}});
+  recording.Save();
   call.SetSummary(fmt::format("{}Loaded in {:.0f} ms. The outputs are in {}\n", table.Text(),
                               session.load_ms(), output));
 }

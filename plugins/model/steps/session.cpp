@@ -15,10 +15,11 @@ void* AllocateOutput(void* context, size_t output, gs_type type, const gs_shape*
 
 }  // namespace
 
-Session::Session(Host host, const std::string& model, const OptionList& options)
+Session::Session(Host host, const std::string& model, const OptionList& options,
+                 const gs_observer* observer)
     : host_(host), manager_(host) {
   const Stopwatch watch;
-  manager_.AddGraph(kGraph, model, options);
+  manager_.AddGraph(kGraph, model, options, observer);
   load_ms_ = watch.ms();
   outputs_.resize(signature().output_count);
 }

@@ -31,7 +31,8 @@ struct TimedRun {
 class Session {
  public:
   // Opens the model. Compiling waits for Build, so that a mistake in a request is found first.
-  Session(Host host, const std::string& model, const OptionList& options);
+  Session(Host host, const std::string& model, const OptionList& options,
+          const gs_observer* observer = nullptr);
   void Build();
 
   const gs_graph_info& info() const { return manager_.Info(kGraph); }

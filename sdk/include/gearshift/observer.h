@@ -29,19 +29,21 @@ typedef struct gs_recording gs_recording; /* Opaque; defined by the plugin. */
 typedef struct gs_load_recorder {
   size_t struct_size;
 
-  /* Refuses at once a store or label that could not be saved to. [concurrent] */
-  gs_status* (*create)(void* self, const char* store_path, const char* label, gs_recording** out);
+  /* Refuses at once a store that could not be saved to. label and stage may be NULL or empty;
+   * without a stage, sequences of one token are "decode" and others "prefill". [concurrent] */
+  gs_status* (*create)(void* self, const char* store_path, const char* label, const char* stage,
+                       gs_recording** out);
   /* No model that was given its observer is left. [serial] */
   void (*destroy)(gs_recording* recording);
 
   /* For gs_model_source. Valid until destroy. [concurrent] */
   const gs_observer* (*observer)(gs_recording* recording);
 
-  /* Later counts go into a new window. [concurrent] */
-  void (*end_window)(gs_recording* recording);
+  /* Later counts go into a new window. A long recording merges neighbours. [concurrent] */
+  gs_status* (*end_window)(gs_recording* recording);
 
   /* Replaces the label's load in the store, for each stage that was seen, in one transaction.
-   * FAILED_PRECONDITION if no token was routed. [concurrent] */
+   * INVALID_ARGUMENT if no token was routed. [concurrent] */
   gs_status* (*save)(gs_recording* recording);
 } gs_load_recorder;
 

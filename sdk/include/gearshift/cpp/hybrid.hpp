@@ -69,13 +69,15 @@ class GraphManager {
   const gs_hybrid* table() const { return hybrid_.table; }
   gs_manager* get() const { return manager_; }
 
-  void AddGraph(gs_graph_id id, const std::string& path, const OptionList& options = {}) {
-    const gs_model_source source{sizeof(source), path.c_str()};
+  void AddGraph(gs_graph_id id, const std::string& path, const OptionList& options = {},
+                const gs_observer* observer = nullptr) {
+    const gs_model_source source{sizeof(source), path.c_str(), observer};
     Check(hybrid_->add_graph(manager_, id, &source, OptionView(options).get()));
   }
 
-  void ReplaceModel(gs_graph_id id, const std::string& path) {
-    const gs_model_source source{sizeof(source), path.c_str()};
+  void ReplaceModel(gs_graph_id id, const std::string& path,
+                    const gs_observer* observer = nullptr) {
+    const gs_model_source source{sizeof(source), path.c_str(), observer};
     Check(hybrid_->replace_model(manager_, id, &source));
   }
 

@@ -1,0 +1,1 @@
+hotspot_part(SOURCES offers.cpp recording.cpp LIBRARIES hotspot_store)

@@ -1,0 +1,36 @@
+#include "steps/load_recording.hpp"
+
+namespace gs::model {
+
+LoadRecording::LoadRecording(const StepCall& call) : call_(call) {
+  if (!call.Has("record_load")) {
+    Require(!call.Has("record_label") && !call.Has("record_stage"),
+            "--record-label and --record-stage need --record-load");
+    return;
+  }
+  recorder_ = call.host().Acquire<gs_load_recorder>("hotspot.recorder", "1", GS_LOAD_RECORDER_ID);
+  gs_recording* recording = nullptr;
+  Check(recorder_->create(recorder_.self, call.Text("record_load").c_str(),
+                          call.Text("record_label").c_str(), call.Text("record_stage").c_str(),
+                          &recording));
+  recording_ = {recording, recorder_->destroy};
+}
+
+const gs_observer* LoadRecording::observer() const {
+  return recording_ ? recorder_->observer(recording_.get()) : nullptr;
+}
+
+void LoadRecording::EndWindow() const {
+  if (recording_) Check(recorder_->end_window(recording_.get()));
+}
+
+void LoadRecording::Save() const {
+  if (!recording_) {
+    call_.SetJson("store", "null");
+    return;
+  }
+  Check(recorder_->save(recording_.get()));
+  call_.SetText("store", call_.Text("record_load"));
+}
+
+}  // namespace gs::model
