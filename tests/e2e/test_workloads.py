@@ -6,10 +6,12 @@ import sys
 
 import pytest
 
+WORKLOADS = ("encoder", "encoder-tiny", "moe", "moe-tiny", "chain")
+
 
 @pytest.fixture(
     scope="module",
-    params=[(name, seed) for name in ("encoder", "encoder-tiny", "chain") for seed in range(5)],
+    params=[(name, seed) for name in WORKLOADS for seed in range(5)],
     ids=lambda param: f"{param[0]}-{param[1]}",
 )
 def workload(request, root, tmp_path_factory):
@@ -22,7 +24,7 @@ def workload(request, root, tmp_path_factory):
         [sys.executable, generator, folder, f"--seed={seed}", f"--only={name}"], check=True
     )
     yield folder / name
-    shutil.rmtree(folder)  # An encoder takes 90 MB.
+    shutil.rmtree(folder)  # An encoder takes 90 MB, and a mixture of experts 300 MB.
 
 
 @pytest.mark.parametrize("threads", [1, 2])
