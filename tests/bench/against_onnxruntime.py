@@ -22,6 +22,7 @@ from tests.bench.workloads import Shape, Workload
 
 Engines = dict[str, Callable[[], list[Array]]]
 
+SHAPES = {"minilm": [(1, 16), (1, 128), (8, 128)], "moe": [(1, 1), (1, 16), (1, 128)]}
 ROW = "{:<8} {:>6} {:>7}  {:>17} {:>17}  {:>17} {:<12}  {:>9} {:>13}"
 
 
@@ -110,15 +111,20 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
-    add("--model", nargs="+", choices=["minilm", "chain"], default=["minilm", "chain"])
+    add("--model", nargs="+", choices=[*SHAPES, "chain"], default=["minilm", "chain"])
     add(
         "--shape",
         nargs="+",
         type=parse_shape,
-        default=[(1, 16), (1, 128), (8, 128)],
-        help="MiniLM's batch x sequence (default: 1x16 1x128 8x128)",
+        help="batch x sequence (default: 1x16 1x128 8x128 for minilm, 1x1 1x16 1x128 for moe)",
     )
-    add("--threads", nargs="+", type=positive, default=[1, 2], help="MiniLM's (default: 1 2)")
+    add(
+        "--threads",
+        nargs="+",
+        type=positive,
+        default=[1, 2],
+        help="for minilm and moe (default: 1 2)",
+    )
     add(
         "--rounds",
         type=int,
@@ -132,9 +138,10 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[Workload, Shape, int]]:
-    if "minilm" in arguments.model:
-        minilm = workloads.make_minilm(scratch)
-        yield from ((minilm, s, t) for t in arguments.threads for s in arguments.shape)
+    for name, make in (("minilm", workloads.make_minilm), ("moe", workloads.make_moe)):
+        if name in arguments.model:
+            workload, shapes = make(scratch), arguments.shape or SHAPES[name]
+            yield from ((workload, s, t) for t in arguments.threads for s in shapes)
     if "chain" in arguments.model:
         yield workloads.make_chain(scratch), (1, 1), 1
 
