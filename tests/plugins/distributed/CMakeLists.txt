@@ -1,0 +1,1 @@
+gearshift_test(distributed_test SOURCES aicpu_test.cpp LIBRARIES distributed_core)
