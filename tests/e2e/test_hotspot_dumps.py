@@ -162,9 +162,8 @@ def test_a_later_placement_tells_the_experts_of_a_dump_without_a_config(gearshif
 
 def test_a_folder_with_two_kinds_of_dump_is_refused(gearshift, dump):
     write_stage(dump)
-    (dump / "profile").mkdir()
-    event = {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "CANN"}}
-    (dump / "profile/trace_view.json").write_text(json.dumps([event]))
+    sparse = dump / "expert_distribution_rank0_timestamp1.csv"
+    sparse.write_text("layer_id,expert_id,count\n0,0,5\n0,1,7\n")
     message = gearshift.refusal("hotspot", "show", dump)
     assert "more than one kind" in message
     assert "MindIE" in message
