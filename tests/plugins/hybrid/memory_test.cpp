@@ -51,6 +51,22 @@ TEST_P(MemoryOnThreads, AGearInfersNoShapeAndAllocatesNothing) {
   EXPECT_GT(statistics.dynamic_totals.shape_inferences, 0);
 }
 
+TEST_P(MemoryOnThreads, RoutingThatDependsOnDataStaysInsideTheGear) {
+  ModelBuilder model;
+  const std::string x = model.Input("x", {"tokens", 64});
+  const std::string logits = model.Op("MatMul", {x, model.Constant(Tensor::Random({64, 6}, 1))});
+  model.Output(model.Node({.op = "MoE",
+                           .inputs = {x, logits, model.Constant(Tensor::Random({6, 96, 64}, 2)), "",
+                                      model.Constant(Tensor::Random({6, 64, 96}, 3))},
+                           .attributes = {{"k", 2}},
+                           .domain = "com.microsoft"}));
+  Build(model, "tokens=50", GetParam());
+  for (const uint32_t seed : {4, 5}) {
+    EXPECT_EQ(AllocationsOfWarmRuns(Tensor::Random({50, 64}, seed), 0), 0);
+  }
+  EXPECT_EQ(manager_.Statistics(0).gear_totals.shape_inferences, 0);
+}
+
 TEST_F(Memory, AChainOfAddsAllocatesNothingOnEitherPath) {
   ModelBuilder model;
   const std::string x = model.Input("x", {"n"});
