@@ -22,6 +22,8 @@ CodeWords BinaryWords(std::string_view bytes) {
 
 // A log's line may open with a bracket too, and a C initializer with a brace.
 bool LooksLikeJson(std::string_view text) {
+  // Behind a comment or a fence, the tables would otherwise be skipped as a logger's text.
+  if (text.find("\"op_attrs\"") != text.npos) return true;
   const auto next = [&text] {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
     return text.empty() ? '\0' : text.front();

@@ -102,12 +102,14 @@ bool Decodes(const CodeWords& code) {
 }  // namespace
 
 std::optional<uint64_t> ParseBits(std::string_view token, Base base) {
-  const bool negative = token.starts_with('-');
-  if (negative || token.starts_with('+')) token.remove_prefix(1);
-  if (token.starts_with("0x") || token.starts_with("0X")) {
-    token.remove_prefix(2);
-    base = Base::kHex;
-  }
+  const auto skip = [&token](std::string_view prefix) {
+    const bool found = token.starts_with(prefix);
+    if (found) token.remove_prefix(prefix.size());
+    return found;
+  };
+  const bool negative = skip("-") || skip("\u2212");  // A typeset minus.
+  if (!negative) skip("+");
+  if (skip("0x") || skip("0X")) base = Base::kHex;
   uint64_t magnitude = 0;
   const auto [end, error] =
       std::from_chars(token.begin(), token.end(), magnitude, static_cast<int>(base));
