@@ -21,18 +21,22 @@ struct gs_executor {
 namespace gs::lowering {
 namespace {
 
+const gs_observer* ObserverOf(const gs_model_source* source) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer member is what is meant.
+  if (!GS_HAS(gs_model_source, source, observer) || source->observer == nullptr) return nullptr;
+  const gs_observer* observer = source->observer;
+  Require(GS_HAS(gs_observer, observer, routed) && observer->routed != nullptr,
+          "the observer is incomplete");
+  return observer;
+}
+
 gs_status* OpenModel(void* self, const gs_model_source* source, gs_options options,
                      gs_model** out) {
   return Guard([&] {
     Require(source != nullptr && GS_HAS(gs_model_source, source, path) && source->path != nullptr,
             "the model has no path");
-    const gs_observer* observer =
-        GS_HAS(gs_model_source, source, observer) ? source->observer : nullptr;
-    Require(observer == nullptr ||
-                (GS_HAS(gs_observer, observer, routed) && observer->routed != nullptr),
-            "the observer is incomplete");
     *out = new gs_model{
-        std::make_shared<Model>(Host::FromSelf(self), source->path, options, observer)};
+        std::make_shared<Model>(Host::FromSelf(self), source->path, options, ObserverOf(source))};
   });
 }
 
