@@ -19,10 +19,10 @@ namespace {
 constexpr size_t kMaxNpyLoadBytes = size_t{512} << 20;
 
 // A folder of several dumps is claimed above all, so that it is refused before another reader takes
-// one part of it for the whole.
+// one part of it for the whole. One reader does so, since a tie would hide its list of the dumps.
 int32_t RecognizeTensorFolder(const std::string& folder, bool as_trtllm) {
   const std::vector<TensorDump> dumps = FindTensorDumps(folder);
-  if (dumps.size() > 1) return GS_RECOGNIZED + 1;
+  if (dumps.size() > 1) return as_trtllm ? GS_NOT_RECOGNIZED : GS_RECOGNIZED + 1;
   const bool ours = !dumps.empty() && (dumps[0].kind == TensorDump::Kind::kTrtllm) == as_trtllm;
   return ours ? GS_RECOGNIZED : GS_NOT_RECOGNIZED;
 }
