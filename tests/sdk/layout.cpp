@@ -5,6 +5,7 @@
 #include "gearshift/cpu.h"
 #include "gearshift/embed.h"
 #include "gearshift/expert_load.h"
+#include "gearshift/experts.h"
 #include "gearshift/host.h"
 #include "gearshift/hybrid.h"
 #include "gearshift/lowering.h"
@@ -71,7 +72,7 @@ GROWING(gs_lowering, AT(open_model, 8) AT(close_model, 16) AT(signature, 24) AT(
     AT(destroy_program, 40) AT(describe, 48) AT(load, 56) AT(unload, 64) AT(run, 72)
     AT(statistics, 80) AT(trim, 88))
 
-GROWING(gs_model_source, AT(path, 8) AT(observer, 16))
+GROWING(gs_model_source, AT(path, 8) AT(observer, 16) AT(kernels, 24) AT(kernel_context, 32))
 GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96))
 GROWING(gs_signature, AT(name, 8) AT(inputs, 16) AT(input_count, 24) AT(outputs, 32)
     AT(output_count, 40))
@@ -85,11 +86,18 @@ GROWING(gs_node, AT(inputs, 8) AT(input_count, 16) AT(outputs, 24) AT(output_cou
 GROWING(gs_operator, AT(domain, 8) AT(op, 16) AT(first_opset, 24) AT(last_opset, 32) AT(flags, 40)
     AT(value_inputs, 48) AT(parameter_bytes, 56) AT(configure, 64) AT(infer, 72))
 GROWING(gs_launch, AT(node, 8) AT(parameters, 16) AT(plan, 24) AT(workspace, 32) AT(device, 48)
-    AT(stream, 56) AT(observer, 64))
+    AT(stream, 56) AT(observer, 64) AT(context, 72))
 GROWING(gs_weight_form, AT(layout, 8) AT(packed_bytes, 72) AT(flags, 80))
 GROWING(gs_kernel, AT(backend, 8) AT(domain, 16) AT(op, 24) AT(parameter_bytes, 32) AT(claim, 40)
-    AT(describe_weight, 48) AT(pack_weight, 56) AT(plan_bytes, 64) AT(prepare, 72) AT(launch, 80))
+    AT(describe_weight, 48) AT(pack_weight, 56) AT(plan_bytes, 64) AT(prepare, 72) AT(launch, 80)
+    AT(attach, 88))
 GROWING(gs_operators, AT(operators, 8) AT(operator_count, 16) AT(kernels, 24) AT(kernel_count, 32))
+
+GROWING(gs_expert_layer_info, AT(expert_count, 8) AT(k, 16) AT(row_bytes, 24) AT(expert_bytes, 32))
+FIXED(gs_expert_choice, 8, AT(expert, 0) AT(weight, 4))
+FIXED(gs_expert_task, 24, AT(row, 0) AT(result, 8) AT(expert, 16))
+GROWING(gs_experts, AT(open_layer, 8) AT(close_layer, 16) AT(info, 24) AT(hold, 32) AT(drop, 40)
+    AT(route, 48) AT(workspace_bytes, 56) AT(run, 64) AT(mix, 72))
 
 FIXED(gs_offer, 24, AT(name, 0) AT(interface_id, 8) AT(table, 16))
 GROWING(gs_plugin, AT(offers, 8) AT(offer_count, 16) AT(create, 24) AT(destroy, 32))

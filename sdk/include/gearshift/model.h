@@ -5,11 +5,17 @@
 #include "gearshift/tensor.h"
 GS_EXTERN_C_BEGIN
 
+struct gs_operators; /* See operator.h. */
+
 typedef struct gs_model_source {
   size_t struct_size;
   /* An ONNX file. It and its external data are mapped: replace them by renaming, not in place. */
   const char* path;
   const gs_observer* observer; /* Optional. It outlives the model and all that is made from it. */
+  /* Optional, and as long-lived: kernels for this model alone, asked before the installed ones,
+   * and what they find in gs_launch's context. */
+  const struct gs_operators* kernels;
+  void* kernel_context;
 } gs_model_source;
 
 /* An input or output. */

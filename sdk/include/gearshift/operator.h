@@ -59,10 +59,12 @@ typedef struct gs_launch {
   gs_device* device;
   gs_stream* stream;           /* NULL asks for the result at once, as when constants are folded. */
   const gs_observer* observer; /* NULL unless someone is watching. */
+  void* context;               /* NULL unless the kernel came with the model's source. */
 } gs_launch;
 
 enum {
-  GS_WEIGHT_ANY_ALIGNMENT = 1 /* Read as bytes, so it can stay in the mapped model file. */
+  /* Read as bytes, so it stays in the mapped model file: loading neither copies nor reads it. */
+  GS_WEIGHT_ANY_ALIGNMENT = 1
 };
 
 /* How a kernel wants a constant input. All zeros: as it is, in aligned device memory. */
@@ -101,6 +103,13 @@ typedef struct gs_kernel {
    * allocate. Outputs never overlap inputs. Neither it nor prepare is called if every output is
    * empty. */
   gs_status* (*launch)(const gs_launch* launch);
+
+  /* Optional. Tells the kernel of a node that it has claimed: once for a model, whatever its gears,
+   * and before any run. Calls come one at a time and in the nodes' order while the model opens, or
+   * while a gear compiles if only that gear gives it the node. Each constant input is in host
+   * memory of any alignment, which, like the device, lasts as long as the model; the node and its
+   * tensors do not. A kernel that has this is never asked to fold constants. */
+  gs_status* (*attach)(const gs_launch* launch);
 } gs_kernel;
 
 typedef struct gs_operators {

@@ -40,7 +40,8 @@ typedef struct gs_memory {
 
 enum {
   GS_TENSOR_ON_DEVICE = 1,
-  GS_TENSOR_CONSTANT = 2 /* Its value is fixed when the model loads. */
+  GS_TENSOR_CONSTANT = 2, /* Its value is fixed when the model loads. */
+  GS_TENSOR_MAPPED = 4    /* In a read-only mapping of a file, whose pages may be given back. */
 };
 
 /* Describes memory without owning it. Elements are aligned to their size. */

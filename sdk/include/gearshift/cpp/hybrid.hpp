@@ -51,6 +51,12 @@ struct GraphStatistics {
   size_t dynamic_executors = 0;
 };
 
+// Kernels for one model alone, and their context. See gs_model_source.
+struct ModelKernels {
+  const gs_operators* table = nullptr;
+  void* context = nullptr;
+};
+
 class GraphManager {
  public:
   // Must not throw. status is null on success.
@@ -70,14 +76,14 @@ class GraphManager {
   gs_manager* get() const { return manager_; }
 
   void AddGraph(gs_graph_id id, const std::string& path, const OptionList& options = {},
-                const gs_observer* observer = nullptr) {
-    const gs_model_source source{sizeof(source), path.c_str(), observer};
+                const gs_observer* observer = nullptr, ModelKernels kernels = {}) {
+    const gs_model_source source = SourceOf(path, observer, kernels);
     Check(hybrid_->add_graph(manager_, id, &source, OptionView(options).get()));
   }
 
-  void ReplaceModel(gs_graph_id id, const std::string& path,
-                    const gs_observer* observer = nullptr) {
-    const gs_model_source source{sizeof(source), path.c_str(), observer};
+  void ReplaceModel(gs_graph_id id, const std::string& path, const gs_observer* observer = nullptr,
+                    ModelKernels kernels = {}) {
+    const gs_model_source source = SourceOf(path, observer, kernels);
     Check(hybrid_->replace_model(manager_, id, &source));
   }
 
@@ -167,6 +173,11 @@ class GraphManager {
   }
 
  private:
+  static gs_model_source SourceOf(const std::string& path, const gs_observer* observer,
+                                  ModelKernels kernels) {
+    return {sizeof(gs_model_source), path.c_str(), observer, kernels.table, kernels.context};
+  }
+
   Feature<gs_hybrid> hybrid_;
   gs_manager* manager_ = nullptr;
 };

@@ -13,6 +13,7 @@ class Node {
  public:
   explicit Node(const gs_node* node) : node_(node) {}
 
+  const gs_node* get() const { return node_; }
   std::string_view op() const { return node_->op; }
   int64_t opset() const { return node_->opset; }
   size_t index() const { return node_->index; }

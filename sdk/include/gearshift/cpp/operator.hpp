@@ -8,6 +8,7 @@
 //     explicit Scale(gs::Node node);                        // or (node, gs_device*); throws
 //                                                           // UNSUPPORTED to decline
 //     const char* variant() const;
+//     void Attach(const gs::Launch&) const;
 //     void DescribeWeight(const gs::Launch&, size_t input, gs_weight_form& form) const;
 //     void PackWeight(const gs::Launch&, size_t input, gs_memory target) const;
 //     Plan Prepare(const gs::Launch&, size_t& workspace_bytes) const;
@@ -33,6 +34,7 @@ class Launch : public Node {
   gs_stream* stream() const { return launch_->stream; }
   gs_memory workspace() const { return launch_->workspace; }
   const gs_observer* observer() const { return launch_->observer; }
+  void* context() const { return launch_->context; }
 
  private:
   const gs_launch* launch_;
@@ -87,6 +89,11 @@ const Kernel& KernelOf(const gs_launch* launch) {
 
 template <typename Kernel>
 void BindWeights(gs_kernel& table) {
+  if constexpr (requires { &Kernel::Attach; }) {
+    table.attach = [](const gs_launch* launch) {
+      return Guard([&] { KernelOf<Kernel>(launch).Attach(Launch(launch)); });
+    };
+  }
   if constexpr (requires { &Kernel::DescribeWeight; }) {
     table.describe_weight = [](const gs_launch* launch, size_t input, gs_weight_form* out) {
       KernelOf<Kernel>(launch).DescribeWeight(Launch(launch), input, *out);
