@@ -6,7 +6,8 @@
  *   close the model; destroy.
  *
  * A collective call is made by every rank, in the same order. A process has one started group at a
- * time, and any number one after another. A rank that stays silent past the deadline ends the job.
+ * time, and any number one after another. If a rank stays silent past the deadline, the run or call
+ * that waits for it fails, as all later ones do, and the job ends with a non-zero status.
  * A group serves one run at a time: its MoE nodes, and its functions, wait for each other. */
 #ifndef GEARSHIFT_EXPERT_PARALLEL_H
 #define GEARSHIFT_EXPERT_PARALLEL_H
@@ -43,10 +44,10 @@ typedef struct gs_rebalance {
   const char* skipped; /* Why nothing moved, or NULL. */
 } gs_rebalance;
 
-/* As of the last meeting, and the same on every rank. */
+/* The ranks' figures are those of the last meeting, and the same on every rank. */
 typedef struct gs_expert_statistics {
   size_t struct_size;
-  const char* transport; /* For people, such as "shared memory". */
+  const char* transport; /* As collectives.h names it. */
   size_t layer_count;    /* MoE nodes. */
   uint64_t rounds;       /* Each is one dispatch and one combine. */
   const gs_rank_statistics* const* ranks;
@@ -59,12 +60,11 @@ typedef struct gs_expert_parallel {
   size_t struct_size;
 
   /* Joins the job that mpirun started, or is its only rank. UNSUPPORTED in a build without MPI.
-   * Collective. It reads these options, and passes all of them to distributed.collectives:
-   *   placement         a file that hotspot.planner reads; default: contiguous experts
-   *   deadline_seconds  for each wait on another rank
-   *   rebalance_every   requests of all ranks between two plans; default: never
-   *   max_moves         for each layer in one rebalance; default: a quarter of its slots
-   *   round_rows        the most rows that a rank sends in one round; more take several rounds
+   * Collective. It takes the options of collectives.h, such as deadline, and these:
+   *   placement        a file that hotspot.planner reads; default: contiguous experts
+   *   rebalance_every  requests of all ranks between two plans; default: never
+   *   max_moves        for each layer in one rebalance; default: a quarter of its slots, and at
+   *                    least as many as there are ranks
    * [control] */
   gs_status* (*create)(void* self, gs_options options, gs_expert_group** out);
   /* After the model is closed. Accepts NULL. Collective. [serial] */
@@ -91,8 +91,8 @@ typedef struct gs_expert_parallel {
    * GS_MEETING_ ones. out_any_has_more may be NULL. Collective. [concurrent] */
   gs_status* (*meet)(gs_expert_group* group, uint32_t flags, int32_t* out_any_has_more);
 
-  /* On every rank, calls receive with each rank's text, in the order of the ranks. Any time after
-   * create, but not while a rank is between two meetings with a request to run. Collective.
+  /* On every rank, calls receive with each rank's text, in the order of the ranks; receive makes no
+   * call on the group. It serves no tokens, so no rank may be running a request. Collective.
    * [concurrent] */
   gs_status* (*gather)(gs_expert_group* group, const char* text, size_t bytes,
                        void (*receive)(void* context, size_t rank, const char* text, size_t bytes),
