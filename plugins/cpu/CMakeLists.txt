@@ -8,8 +8,12 @@ gearshift_builtin_plugin(cpu
     backend/thread_pool.cpp
     gemm/gemm.cpp
     moe/expert.cpp
+    moe/feature.cpp
+    moe/held_experts.cpp
     moe/kernel.cpp
+    moe/layer.cpp
     moe/routing.cpp
+    moe/schedule.cpp
     simd/instruction_set.cpp
     tuned/attention.cpp
     tuned/linear.cpp

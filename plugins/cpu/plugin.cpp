@@ -2,6 +2,7 @@
 #include "gearshift/cpp/plugin.hpp"
 
 #include "backend/backend.hpp"
+#include "moe/feature.hpp"
 #include "moe/kernel.hpp"
 #include "ops/kernels.hpp"
 #include "tuned/kernels.hpp"
@@ -19,4 +20,5 @@ void AddAllKernels(OperatorSet& set) {
 }  // namespace gs::cpu
 
 GS_PLUGIN({"backend.cpu", GS_BACKEND_ID, &gs::cpu::BackendTable()},
+          {"experts.cpu", GS_EXPERTS_ID, &gs::cpu::ExpertsTable()},
           {"operators.cpu", GS_OPERATORS_ID, &gs::OperatorTable<gs::cpu::AddAllKernels>()})

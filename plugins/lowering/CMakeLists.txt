@@ -8,6 +8,7 @@ gearshift_builtin_plugin(lowering
     interface.cpp
     model.cpp
     program.cpp
+    compile/attachments.cpp
     compile/compiled_graph.cpp
     compile/host_resource_center.cpp
     compile/static_model.cpp

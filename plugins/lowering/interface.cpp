@@ -21,22 +21,23 @@ struct gs_executor {
 namespace gs::lowering {
 namespace {
 
-const gs_observer* ObserverOf(const gs_model_source* source) {
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer member is what is meant.
-  if (!GS_HAS(gs_model_source, source, observer) || source->observer == nullptr) return nullptr;
-  const gs_observer* observer = source->observer;
-  Require(GS_HAS(gs_observer, observer, routed) && observer->routed != nullptr,
-          "the observer is incomplete");
-  return observer;
+// Members that the caller did not know of become zero.
+gs_model_source CheckedSource(const gs_model_source* given) {
+  gs_model_source source{};
+  if (given != nullptr) std::memcpy(&source, given, std::min(given->struct_size, sizeof(source)));
+  Require(source.path != nullptr, "the model has no path");
+  const gs_observer* observer = source.observer;
+  Require(
+      observer == nullptr || (GS_HAS(gs_observer, observer, routed) && observer->routed != nullptr),
+      "the observer is incomplete");
+  return source;
 }
 
 gs_status* OpenModel(void* self, const gs_model_source* source, gs_options options,
                      gs_model** out) {
   return Guard([&] {
-    Require(source != nullptr && GS_HAS(gs_model_source, source, path) && source->path != nullptr,
-            "the model has no path");
-    *out = new gs_model{
-        std::make_shared<Model>(Host::FromSelf(self), source->path, options, ObserverOf(source))};
+    *out =
+        new gs_model{std::make_shared<Model>(Host::FromSelf(self), CheckedSource(source), options)};
   });
 }
 

@@ -53,12 +53,12 @@ gs_port PortOf(const DeclaredPort& declared) {
 
 }  // namespace
 
-Model::Model(Host host, const std::string& path, gs_options options, const gs_observer* observer)
-    : target_(host, options, observer),
+Model::Model(Host host, const gs_model_source& source, gs_options options)
+    : target_(host, options, source),
       thread_limit_(CountOption(options, "threads", UsableCpus())),
       memory_limit_bytes_(
           CountOption(options, "memory_limit_bytes", std::numeric_limits<size_t>::max())) {
-  WithContext([&] { Import(path); }, path);
+  WithContext([&] { Import(source.path); }, source.path);
   BuildSignature();
 }
 
@@ -72,6 +72,7 @@ void Model::Import(const std::string& path) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     CompleteOutput(imported_.outputs[i], graph.values[graph.outputs[i]]);
   }
+  attachments_.Extend(graph, target_);
 }
 
 void Model::BuildSignature() {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compile/attachments.hpp"
 #include "compile/host_resource_center.hpp"
 #include "gearshift/model.h"
 #include "onnx/importer.hpp"
@@ -14,12 +15,13 @@ namespace gs::lowering {
 
 class Model {
  public:
-  Model(Host host, const std::string& path, gs_options options, const gs_observer* observer);
+  Model(Host host, const gs_model_source& source, gs_options options);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
   const Target& target() const { return target_; }
   HostResourceCenter& resources() { return resources_; }
+  Attachments& attachments() { return attachments_; }
   size_t thread_limit() const { return thread_limit_; }
   size_t memory_limit_bytes() const { return memory_limit_bytes_; }
 
@@ -34,6 +36,7 @@ class Model {
 
   Target target_;
   HostResourceCenter resources_;
+  Attachments attachments_;
   size_t thread_limit_;
   size_t memory_limit_bytes_;
   ImportedModel imported_;

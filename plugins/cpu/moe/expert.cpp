@@ -20,14 +20,22 @@ Activation EpilogueActivation(ExpertActivation activation) {
   return activation == ExpertActivation::kGeluTanh ? Activation::kGeluTanh : Activation::kNone;
 }
 
+bool ResultsAreAdjacent(std::span<const gs_expert_task> tasks, size_t length) {
+  const auto are_apart = [&](const gs_expert_task& task, const gs_expert_task& next) {
+    return static_cast<float*>(task.result) + length != next.result;
+  };
+  return std::ranges::adjacent_find(tasks, are_apart) == tasks.end();
+}
+
 }  // namespace
 
 size_t ExpertForm::ScratchCount(size_t rows) const {
   return rows * (ScratchStride(hidden) + ScratchStride(fc1_columns()));
 }
 
-void ExpertForm::Run(Device& device, size_t threads, const ExpertOperands& operands) const {
-  const size_t rows = operands.tokens.size();
+void ExpertForm::Run(Device& device, size_t threads, const ExpertWeights& weights,
+                     std::span<const gs_expert_task> tasks, float* scratch) const {
+  const size_t rows = tasks.size();
   const auto for_each_row = [&](size_t length, const auto& body) {
     const size_t grain = threads == 1 ? rows : DivideUp(kRowElementsPerThread, length);
     device.ParallelRanges(rows, grain, [&](size_t begin, size_t end) {
@@ -36,15 +44,15 @@ void ExpertForm::Run(Device& device, size_t threads, const ExpertOperands& opera
   };
   const size_t x_stride = ScratchStride(hidden);
   const size_t z_stride = ScratchStride(fc1_columns());
-  float* const x = operands.scratch;
+  float* const x = scratch;
   float* const z = x + rows * x_stride;
 
   for_each_row(hidden, [&](size_t row) {
-    std::copy_n(operands.x + operands.tokens[row] * hidden, hidden, x + row * x_stride);
+    std::copy_n(static_cast<const float*>(tasks[row].row), hidden, x + row * x_stride);
   });
-  const Epilogue first{.bias = operands.fc1.bias, .activation = EpilogueActivation(activation)};
+  const Epilogue first{.bias = weights.fc1.bias, .activation = EpilogueActivation(activation)};
   GemmPlan(device, {rows, hidden, fc1_columns()}, threads)
-      .Run(device, {x, x_stride, operands.fc1.packed, z, z_stride, first});
+      .Run(device, {x, x_stride, weights.fc1.packed, z, z_stride, first});
 
   const MoeRoutines& routines = MoeRoutinesFor(device.instruction_set());
   if (activation == ExpertActivation::kSilu) {
@@ -52,9 +60,17 @@ void ExpertForm::Run(Device& device, size_t threads, const ExpertOperands& opera
   } else if (activation == ExpertActivation::kSwiglu) {
     for_each_row(inner, [&](size_t row) { routines.swiglu(swiglu, z + row * z_stride, inner); });
   }
-  const Epilogue second{.bias = operands.fc2.bias};
+
+  // Scattered results pass through x, which is free again.
+  const bool in_place = ResultsAreAdjacent(tasks, hidden);
+  float* const y = in_place ? static_cast<float*>(tasks[0].result) : x;
+  const Epilogue second{.bias = weights.fc2.bias};
   GemmPlan(device, {rows, inner, hidden}, threads)
-      .Run(device, {z, z_stride, operands.fc2.packed, operands.y, hidden, second});
+      .Run(device, {z, z_stride, weights.fc2.packed, y, in_place ? hidden : x_stride, second});
+  if (in_place) return;
+  for_each_row(hidden, [&](size_t row) {
+    std::copy_n(y + row * x_stride, hidden, static_cast<float*>(tasks[row].result));
+  });
 }
 
 }  // namespace gs::cpu

@@ -9,6 +9,8 @@
 
 namespace gs::cpu {
 
+inline constexpr size_t kMaxExpertTasks = UINT32_MAX;  // They are counted in 32 bits.
+
 enum class ExpertActivation : uint8_t { kIdentity, kRelu, kGeluTanh, kSilu, kSwiglu };
 
 struct ExpertLayer {
@@ -16,13 +18,9 @@ struct ExpertLayer {
   const float* bias;    // Optional.
 };
 
-struct ExpertOperands {
+struct ExpertWeights {
   ExpertLayer fc1;
   ExpertLayer fc2;
-  const float* x;                    // [any number, hidden]
-  std::span<const uint32_t> tokens;  // The rows of x to take.
-  float* y;                          // [tokens.size(), hidden]
-  float* scratch;                    // ScratchCount(tokens.size()) floats.
 };
 
 // What the experts of one node have in common. It is plain data.
@@ -31,8 +29,9 @@ struct ExpertForm {
   size_t ScratchCount(size_t rows) const;
 
   // With one thread, it stays on its caller. A row's result depends neither on the threads nor on
-  // the other rows.
-  void Run(Device& device, size_t threads, const ExpertOperands& operands) const;
+  // the other rows. There is at least one task, and scratch has ScratchCount of them.
+  void Run(Device& device, size_t threads, const ExpertWeights& weights,
+           std::span<const gs_expert_task> tasks, float* scratch) const;
 
   size_t hidden;
   size_t inner;

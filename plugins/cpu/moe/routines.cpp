@@ -41,12 +41,13 @@ void ApplySwiglu(Swiglu form, float* row, size_t length) {
   });
 }
 
-void MixRows(std::span<const ExpertChoice> chosen, const float* rows, size_t length, float* sum) {
+void MixRows(std::span<const gs_expert_choice> chosen, const void* const* rows, size_t length,
+             float* sum) {
   ForEachVector(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
     Floats total = hn::Zero(kFloats);
-    for (const ExpertChoice& choice : chosen) {
-      const Floats result = LoadFirst(rows + choice.row * length + first, lanes);
-      total = hn::MulAdd(result, Splat(choice.weight), total);
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      const Floats result = LoadFirst(static_cast<const float*>(rows[i]) + first, lanes);
+      total = hn::MulAdd(result, Splat(chosen[i].weight), total);
     }
     StoreFirst(total, sum + first, lanes);
   });

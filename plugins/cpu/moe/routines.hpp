@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "moe/routing.hpp"
+#include "gearshift/experts.h"
 #include "simd/instruction_set.hpp"
 
 namespace gs::cpu {
@@ -19,8 +19,9 @@ struct MoeRoutines {
   void (*silu)(float* row, size_t length);
   // The row holds `length` pairs (g, u). Their results replace its first half.
   void (*swiglu)(Swiglu form, float* row, size_t length);
-  // Sums the chosen rows times their weights, in the order of the choices.
-  void (*mix)(std::span<const ExpertChoice> chosen, const float* rows, size_t length, float* sum);
+  // Sums each choice's row times its weight, in the order of the choices.
+  void (*mix)(std::span<const gs_expert_choice> chosen, const void* const* rows, size_t length,
+              float* sum);
 };
 
 const MoeRoutines& MoeRoutinesFor(InstructionSet set);

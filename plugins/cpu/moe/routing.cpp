@@ -1,16 +1,15 @@
-// Top-k by insertion, and grouping by a counting sort.
+// Top-k by insertion.
 #include "moe/routing.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 namespace gs::cpu {
 namespace {
 
 // Leaves the logit in each choice's weight. NaN ranks as infinity, so that it is never passed over.
-void KeepLargestLogits(std::span<const float> logits, std::span<ExpertChoice> chosen) {
+void KeepLargestLogits(std::span<const float> logits, std::span<gs_expert_choice> chosen) {
   for (size_t expert = 0; expert < logits.size(); ++expert) {
     const float logit =
         std::isnan(logits[expert]) ? std::numeric_limits<float>::infinity() : logits[expert];
@@ -25,11 +24,12 @@ void KeepLargestLogits(std::span<const float> logits, std::span<ExpertChoice> ch
 
 }  // namespace
 
-void ChooseExperts(std::span<const float> logits, bool normalized, std::span<ExpertChoice> chosen) {
+void ChooseExperts(std::span<const float> logits, bool normalized,
+                   std::span<gs_expert_choice> chosen) {
   KeepLargestLogits(logits, chosen);
   const float largest = chosen.front().weight;
   float sum = 0;
-  for (ExpertChoice& choice : chosen) {
+  for (gs_expert_choice& choice : chosen) {
     choice.weight = std::exp(choice.weight - largest);
     sum += choice.weight;
   }
@@ -37,18 +37,7 @@ void ChooseExperts(std::span<const float> logits, bool normalized, std::span<Exp
     sum = 0;
     for (const float logit : logits) sum += std::exp(logit - largest);
   }
-  for (ExpertChoice& choice : chosen) choice.weight /= sum;
-}
-
-void GroupByExpert(std::span<ExpertChoice> choices, size_t k, const ExpertGroups& groups) {
-  std::ranges::fill(groups.counts, 0);
-  for (const ExpertChoice& choice : choices) ++groups.counts[choice.expert];
-  // Each group fills from its end, which leaves its start behind.
-  std::inclusive_scan(groups.counts.begin(), groups.counts.end(), groups.starts.begin());
-  for (size_t i = choices.size(); i-- > 0;) {
-    choices[i].row = --groups.starts[choices[i].expert];
-    groups.tokens[choices[i].row] = static_cast<uint32_t>(i / k);
-  }
+  for (gs_expert_choice& choice : chosen) choice.weight /= sum;
 }
 
 }  // namespace gs::cpu

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "gearshift/cpp/file_pages.hpp"
+
 namespace gs::lowering {
 
 Constant::Constant(AlignedBytes bytes)
@@ -32,7 +34,7 @@ Constant::Digest Constant::digest() const {
 }
 
 void Constant::Evict() const {
-  if (file_) file_->Evict(bytes_);
+  if (file_) EvictFilePages(bytes_);
 }
 
 ConstantPtr Aligned(const ConstantPtr& constant, size_t element_bytes) {

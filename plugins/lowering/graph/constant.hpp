@@ -25,6 +25,7 @@ class Constant {
 
   Bytes bytes() const { return bytes_; }
   Origin origin() const { return origin_; }
+  bool is_mapped() const { return file_ != nullptr; }
   bool IsAligned(size_t element_bytes) const;
 
   // Reads every byte, the first time.

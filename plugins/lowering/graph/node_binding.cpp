@@ -51,7 +51,12 @@ LoadTimeNode::LoadTimeNode(const Graph& graph, const Node& node)
 
 void LoadTimeNode::Supply(size_t i, const ConstantPtr& elements) {
   supplied_.push_back(Aligned(elements, ElementBytes(inputs_[i].type)));
-  inputs_[i].memory = {const_cast<std::byte*>(supplied_.back()->bytes().data()), 0};
+  Show(i, *supplied_.back());
+}
+
+void LoadTimeNode::Show(size_t i, const Constant& elements) {
+  inputs_[i].memory = {const_cast<std::byte*>(elements.bytes().data()), 0};
+  if (elements.is_mapped()) inputs_[i].flags |= GS_TENSOR_MAPPED;
 }
 
 }  // namespace gs::lowering

@@ -51,6 +51,9 @@ class LoadTimeNode {
   // Makes input i readable.
   void Supply(size_t i, const ConstantPtr& elements);
 
+  // The same with no copy, and so at any alignment. It borrows the elements.
+  void Show(size_t i, const Constant& elements);
+
  private:
   std::vector<gs_tensor> inputs_;
   std::vector<gs_tensor> outputs_;

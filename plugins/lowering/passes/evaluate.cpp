@@ -12,7 +12,7 @@ ConstantPtr KnownElements(const Value& value) {
 
 std::optional<TaskDef> TaskIfClaimed(const Node& node, const gs_node* bound, const Target& target) {
   try {
-    return target.SelectTask(node, bound);
+    return target.SelectTask(node, bound, Target::Use::kFolding);
   } catch (const Error& error) {
     if (error.code() != GS_UNSUPPORTED) throw;
     return std::nullopt;

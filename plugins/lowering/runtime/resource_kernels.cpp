@@ -43,7 +43,7 @@ void LoadWeight::Write(gs_memory target) const {
   const Constant& source = *node_.input(input_).constant;
   if (node_.weights[input_]->packed) {
     LoadTimeNode bound(*node_.graph, *node_.node);
-    bound.input(input_).memory = {const_cast<std::byte*>(source.bytes().data()), 0};
+    bound.Show(input_, source);
     const TaskDef& task = node_.result.GetTaskDefs()[0];
     gs_launch launch = task.LaunchFor(bound.get(), device_);
     launch.stream = stream_.get();

@@ -46,11 +46,4 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
-void MappedFile::Evict(Bytes part) const {
-  static const auto kPageBytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  if (part.size() < kPageBytes) return;
-  const size_t lead = static_cast<size_t>(part.data() - bytes_.data()) % kPageBytes;
-  madvise(const_cast<std::byte*>(part.data() - lead), part.size() + lead, MADV_DONTNEED);
-}
-
 }  // namespace gs::lowering

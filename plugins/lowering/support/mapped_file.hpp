@@ -18,9 +18,6 @@ class MappedFile {
 
   Bytes bytes() const { return bytes_; }
 
-  // Takes the part's pages out of the resident set. They stay readable.
-  void Evict(Bytes part) const;
-
  private:
   Bytes bytes_;
 };

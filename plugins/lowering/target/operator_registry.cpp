@@ -23,8 +23,12 @@ std::vector<Table> CopyTables(const Table* const* tables, size_t count) {
 
 }  // namespace
 
-OperatorRegistry::OperatorRegistry(Host host, std::string backend) : backend_(std::move(backend)) {
+OperatorRegistry::OperatorRegistry(Host host, std::string backend, const gs_model_source& source)
+    : backend_(std::move(backend)) {
   Add(OperatorTable<AddBuiltinOperators>());
+  if (source.kernels != nullptr) {
+    WithContext([&] { Add(*source.kernels, source.kernel_context); }, "the model's own kernels");
+  }
   for (const std::string& name : host.FeatureNames(GS_OPERATORS_ID)) {
     try {
       Add(*host.Acquire<gs_operators>(name, nullptr, GS_OPERATORS_ID).table);
@@ -34,7 +38,7 @@ OperatorRegistry::OperatorRegistry(Host host, std::string backend) : backend_(st
   }
 }
 
-void OperatorRegistry::Add(const gs_operators& table) {
+void OperatorRegistry::Add(const gs_operators& table, void* context) {
   Require(GS_HAS(gs_operators, &table, kernel_count), "its table is too short");
   const auto operators = CopyTables(table.operators, table.operator_count);
   const auto kernels = CopyTables(table.kernels, table.kernel_count);
@@ -46,7 +50,8 @@ void OperatorRegistry::Add(const gs_operators& table) {
 
   for (const gs_operator& op : operators) operators_[{op.domain, op.op}].push_back(op);
   for (const gs_kernel& kernel : kernels) {
-    if (kernel.backend == backend_) kernels_[{kernel.domain, kernel.op}].push_back(kernel);
+    if (kernel.backend == backend_)
+      kernels_[{kernel.domain, kernel.op}].push_back({kernel, context});
   }
 }
 
@@ -63,7 +68,7 @@ const gs_operator& OperatorRegistry::OperatorFor(const Node& node) const {
   Fail(GS_UNSUPPORTED, "the model has opset ", node.opset, "; supported: ", offered);
 }
 
-std::span<const gs_kernel> OperatorRegistry::KernelsFor(const Node& node) const {
+std::span<const RegisteredKernel> OperatorRegistry::KernelsFor(const Node& node) const {
   const auto found = kernels_.find({node.domain, node.op});
   if (found == kernels_.end()) return {};
   return found->second;

@@ -1,4 +1,4 @@
-// The operators and kernels of every installed plugin.
+// The operators and kernels of every installed plugin, and those that came with the model.
 #pragma once
 
 #include <map>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gearshift/cpp/host.hpp"
+#include "gearshift/model.h"
 #include "gearshift/operator.h"
 #include "graph/graph.hpp"
 
@@ -19,25 +20,29 @@ inline bool IsValueInput(const gs_operator& op, size_t input) {
 
 inline bool HasFlag(const gs_operator& op, uint64_t flag) { return (op.flags & flag) != 0; }
 
+struct RegisteredKernel : gs_kernel {
+  void* context;
+};
+
 class OperatorRegistry {
  public:
   // Keeps the kernels of one backend. A plugin that fails to load costs a warning.
-  OperatorRegistry(Host host, std::string backend);
+  OperatorRegistry(Host host, std::string backend, const gs_model_source& source);
 
   // The first one registered for the node's opset; ours come first. UNSUPPORTED if there is none.
   const gs_operator& OperatorFor(const Node& node) const;
 
-  // In search order, so that a dropped-in kernel is asked before the backend's own.
-  std::span<const gs_kernel> KernelsFor(const Node& node) const;
+  // The model's own, then in search order, so that a dropped-in kernel precedes the backend's.
+  std::span<const RegisteredKernel> KernelsFor(const Node& node) const;
 
  private:
   using Key = std::pair<std::string, std::string>;  // Domain and operator.
 
-  void Add(const gs_operators& table);
+  void Add(const gs_operators& table, void* context = nullptr);
 
   std::string backend_;
   std::map<Key, std::vector<gs_operator>> operators_;
-  std::map<Key, std::vector<gs_kernel>> kernels_;
+  std::map<Key, std::vector<RegisteredKernel>> kernels_;
 };
 
 }  // namespace gs::lowering

@@ -12,7 +12,8 @@ gs_launch TaskDef::LaunchFor(const gs_node* node, const Device& device) const {
           .node = node,
           .parameters = parameters.data(),
           .device = device.get(),
-          .observer = observer};
+          .observer = observer,
+          .context = kernel->context};
 }
 
 void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
@@ -24,9 +25,10 @@ void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
           " bytes is too large");
 }
 
-TaskDef Target::SelectTask(const Node& node, const gs_node* bound) const {
+TaskDef Target::SelectTask(const Node& node, const gs_node* bound, Use use) const {
   std::string reasons;
-  for (const gs_kernel& kernel : registry_.KernelsFor(node)) {
+  for (const RegisteredKernel& kernel : registry_.KernelsFor(node)) {
+    if (use == Use::kFolding && kernel.attach != nullptr) continue;
     AlignedBytes parameters(kernel.parameter_bytes);
     const char* variant = "";
     const OwnedStatus status(kernel.claim == nullptr

@@ -25,7 +25,7 @@ class ShapeFunction {
 
 // A kernel's choices for one node. They hold for any shapes.
 struct TaskDef {
-  const gs_kernel* kernel = nullptr;
+  const RegisteredKernel* kernel = nullptr;
   std::string variant;
   AlignedBytes parameters;
   const gs_observer* observer = nullptr;
@@ -45,14 +45,18 @@ struct LaunchPlan {
 
 class Target {
  public:
-  Target(Host host, gs_options options, const gs_observer* observer)
-      : device_(host, options), registry_(host, device_.backend_name()), observer_(observer) {}
+  enum class Use { kRuns, kFolding };
+
+  Target(Host host, gs_options options, const gs_model_source& source)
+      : device_(host, options),
+        registry_(host, device_.backend_name(), source),
+        observer_(source.observer) {}
 
   const Device& device() const { return device_; }
   const OperatorRegistry& registry() const { return registry_; }
 
   // Asks each kernel in turn. UNSUPPORTED, with their reasons, if none takes the node.
-  TaskDef SelectTask(const Node& node, const gs_node* bound) const;
+  TaskDef SelectTask(const Node& node, const gs_node* bound, Use use = Use::kRuns) const;
 
  private:
   Device device_;

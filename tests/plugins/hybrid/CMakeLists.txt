@@ -18,9 +18,11 @@ endforeach()
 
 gearshift_test(hybrid_test
   SOURCES
+    experts_test.cpp
     failure_test.cpp
     memory_test.cpp
     methods_test.cpp
+    own_kernels_test.cpp
     selection_test.cpp
     syntax_property_test.cpp
     validation_test.cpp

@@ -1,0 +1,50 @@
+// Some of a layer's experts, each packed from the model's constants when it is asked for.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "moe/layer.hpp"
+
+namespace gs::cpu {
+
+class HeldExperts {
+ public:
+  // The node's constants must stay where they are.
+  HeldExperts(const MoeLayer& layer, Node node);
+
+  size_t expert_bytes() const { return slot_floats_ * sizeof(float); }
+
+  void Hold(Device& device, size_t expert);
+  void Drop(size_t expert);
+
+  bool Holds(size_t expert) const { return expert < slots_.size() && slots_[expert] != nullptr; }
+  ExpertWeights WeightsOf(size_t expert) const;
+
+ private:
+  // One of the two products: where the model has it, and where it lies in a slot.
+  struct Part {
+    size_t input;
+    gs_tensor matrices;
+    gs_tensor biases;  // All zeros if there are none.
+    size_t matrix_offset;
+    size_t bias_offset;
+  };
+
+  struct BlockDeleter {
+    size_t bytes;
+    void operator()(float* block) const;
+  };
+
+  void AddBlock();
+
+  MoeLayer layer_;
+  std::array<Part, 2> parts_{};
+  size_t slot_floats_ = 0;
+  std::vector<float*> slots_;  // By expert; null unless it is held.
+  std::vector<float*> free_slots_;
+  std::vector<std::unique_ptr<float, BlockDeleter>> blocks_;
+};
+
+}  // namespace gs::cpu

@@ -1,0 +1,32 @@
+#include "compile/attachments.hpp"
+
+#include <algorithm>
+
+namespace gs::lowering {
+
+void Attachments::Extend(const Graph& graph, const Target& target) {
+  const auto attaches = [](const gs_kernel& kernel) { return kernel.attach != nullptr; };
+  const std::lock_guard lock(mutex_);
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::none_of(target.registry().KernelsFor(node), attaches)) continue;
+    if (HasFlag(target.registry().OperatorFor(node), GS_OPERATOR_VIEW)) continue;
+    WithContext([&] { Attach(graph, node, target); }, node);
+  }
+}
+
+void Attachments::Attach(const Graph& graph, const Node& node, const Target& target) {
+  LoadTimeNode bound(graph, node);
+  const TaskDef task = target.SelectTask(node, bound.get());
+  if (task.kernel->attach == nullptr || attached_.contains({node.index, task.kernel})) return;
+
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == kNoValue) continue;
+    const ConstantPtr& constant = graph.values[node.inputs[i]].constant;
+    if (constant) bound.Show(i, *shown_.emplace_back(constant));
+  }
+  const gs_launch launch = task.LaunchFor(bound.get(), target.device());
+  Check(task.kernel->attach(&launch));
+  attached_.emplace(node.index, task.kernel);
+}
+
+}  // namespace gs::lowering

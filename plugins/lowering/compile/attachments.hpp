@@ -1,0 +1,27 @@
+// Tells kernels of their nodes once for a model, and keeps the constants that they were shown.
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "target/target.hpp"
+
+namespace gs::lowering {
+
+// Thread-safe.
+class Attachments {
+ public:
+  // Calls attach for each node of the graph whose kernel has it, and has not been told yet.
+  void Extend(const Graph& graph, const Target& target);
+
+ private:
+  void Attach(const Graph& graph, const Node& node, const Target& target);
+
+  std::mutex mutex_;
+  std::set<std::pair<size_t, const gs_kernel*>> attached_;  // By the node's index.
+  std::vector<ConstantPtr> shown_;
+};
+
+}  // namespace gs::lowering
