@@ -206,6 +206,7 @@ def test_a_faulty_task_is_refused(refusal, change, message):
             joined(changed({18: 0}), "{:x}"),
             "stride is 0, must be at least 1 (read as hex",
         ),
+        ("decode", EXAMPLE.replace("64", "(64)"), '"(64)" on line 1 is ambiguous'),
         ("decode", f"a: {joined(changed({4: 9}))}\nb: {EXAMPLE}", "bad_operands: word 4"),
         ("decode", '{"code":\n[271,,', "bad_json: parse error at line 2"),
         ("decode", "[" * 50000 + "]" * 50000, "more than 16 levels"),

@@ -1,4 +1,4 @@
-// What can be wrong with a task code, its tables or an address.
+// What can be wrong with a task code, its tables, an address or a wait.
 #pragma once
 
 #include <array>
@@ -26,6 +26,10 @@ enum class FaultKind {
   kOffsetOutOfRange,
   kWindowOverflow,
   kFieldOverflow,
+  kUnknownOpcode,
+  kTooManyTasks,
+  kOvershoot,
+  kConfigMismatch,
 };
 
 inline std::string_view FaultName(FaultKind kind) {
@@ -33,7 +37,8 @@ inline std::string_view FaultName(FaultKind kind) {
       "truncated",           "bad_operands",    "bad_rank",         "missing_attributes",
       "bad_tile_rank",       "bad_attributes",  "bad_extent",       "inconsistent_tiling",
       "bad_attr_index",      "bad_expr_index",  "bad_tensor_index", "bad_group",
-      "offset_out_of_range", "window_overflow", "field_overflow"};
+      "offset_out_of_range", "window_overflow", "field_overflow",   "unknown_opcode",
+      "too_many_tasks",      "overshoot",       "config_mismatch"};
   return kNames.at(static_cast<size_t>(kind));
 }
 

@@ -22,6 +22,7 @@ constexpr size_t kMaxQuotedBytes = 40;
 struct Token {
   std::string_view text;
   bool is_label = false;  // Followed by a colon or an equals sign.
+  bool in_parentheses = false;
   std::optional<int32_t> word;
 };
 
@@ -33,6 +34,13 @@ bool EndsLabel(std::string_view line, size_t at) {
   return line[at] == '=' || (line[at] == ':' && !(at > 0 && is_digit(at - 1) && is_digit(at + 1)));
 }
 
+bool IsInParentheses(std::string_view line, size_t begin, size_t end) {
+  const std::string_view before = line.substr(0, begin);
+  const size_t left = before.find_last_not_of(' ');
+  const size_t right = line.find_first_not_of(' ', end);
+  return left != line.npos && right != line.npos && line[left] == '(' && line[right] == ')';
+}
+
 std::vector<Token> TokensOfLine(std::string_view line, Base base) {
   std::vector<Token> tokens;
   size_t start = 0;
@@ -42,9 +50,12 @@ std::vector<Token> TokensOfLine(std::string_view line, Base base) {
     if (at > start) {
       const std::string_view text = line.substr(start, at - start);
       const std::optional<uint64_t> bits = ParseBits(text, base);
-      tokens.push_back({.text = text, .word = bits ? WordOfBits(*bits) : std::nullopt});
+      tokens.push_back({.text = text,
+                        .in_parentheses = IsInParentheses(line, start, at),
+                        .word = bits ? WordOfBits(*bits) : std::nullopt});
     }
-    if (ends_label && !tokens.empty()) tokens.back() = {tokens.back().text, true, std::nullopt};
+    if (ends_label && !tokens.empty())
+      tokens.back() = {.text = tokens.back().text, .is_label = true};
     start = at + 1;
   }
   return tokens;
@@ -128,6 +139,7 @@ std::optional<int32_t> WordOfBits(uint64_t bits) {
 CodeWords ReadWordText(std::string_view text, Base base) {
   std::vector<int32_t> numbers;
   std::vector<size_t> lines;  // Of each number.
+  std::vector<Token> taken;
   std::string doubt;
   bool has_other_text = false;
   for (size_t line = 1; !text.empty(); ++line) {
@@ -137,7 +149,10 @@ CodeWords ReadWordText(std::string_view text, Base base) {
     if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
 
     const Run run = WordsOfLine(tokens);
-    for (size_t i = run.begin; i < run.end; ++i) numbers.push_back(tokens[i].word.value_or(0));
+    for (const Token& token : std::span(tokens).subspan(run.begin, run.size())) {
+      numbers.push_back(token.word.value_or(0));
+      taken.push_back(token);
+    }
     lines.resize(numbers.size(), line);
     has_other_text |= run.size() < tokens.size();
     if (const std::string_view odd = TextBesideWords(tokens, run); !odd.empty()) {
@@ -147,6 +162,12 @@ CodeWords ReadWordText(std::string_view text, Base base) {
   }
 
   const size_t stray = has_other_text ? CountStrayNumbers(numbers) : 0;
+  for (size_t i = stray; i < taken.size(); ++i) {
+    const std::string_view number = taken[i].text.substr(0, kMaxQuotedBytes);
+    Require(!taken[i].in_parentheses, "\"(", number, ")\" on line ", lines[i],
+            " is ambiguous, as spreadsheets write negative numbers so; write ", number, " or -",
+            number);
+  }
   return {{numbers.begin() + static_cast<ptrdiff_t>(stray), numbers.end()},
           StrCat(base == Base::kHex ? "hex" : "decimal", " text",
                  lines.empty() ? "" : StrCat(" from line ", lines[stray]), doubt)};

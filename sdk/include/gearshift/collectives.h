@@ -2,6 +2,8 @@
  *
  * The ranks are the processes that one mpirun started; a process started without it is a job of one
  * rank. Every rank makes the calls tagged [collective], in the same order; each is also [serial].
+ * Over RMA, calls on different communicators must not overlap either.
+ *
  * No wait outlasts the deadline: the call returns DEADLINE_EXCEEDED and names the silent rank. If
  * the wait is inside MPI, from where no call can return, that message is printed and the job ends.
  * After a collective call has failed, the communicator is good only for close, abandon and abort,
@@ -79,7 +81,7 @@ typedef struct gs_collectives {
    * with a non-zero status when this process does. Accepts NULL. [control] */
   void (*abandon)(gs_communicator* communicator);
 
-  /* Logs the message and ends every rank with a non-zero status. Never returns. [concurrent] */
+  /* Prints the message and ends every rank with a non-zero status. Never returns. [concurrent] */
   void (*abort)(gs_communicator* communicator, const char* message);
 
   /* [concurrent] */
