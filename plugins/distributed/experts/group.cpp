@@ -18,6 +18,10 @@ Feature<gs_planner> PlannerFor(Host host, const GroupOptions& options) {
       "placement files and rebalancing need the hotspot plugin");
 }
 
+gs::Communicator OpenRanks(Host host, std::span<const gs_option> options) {
+  return gs::Communicator(host, {options.data(), options.size()});
+}
+
 template <typename T>
 std::vector<const T*> AddressesOf(const std::vector<T>& items) {
   std::vector<const T*> addresses;
@@ -33,12 +37,16 @@ ExpertGroup::ExpertGroup(Host host, gs_options options)
       options_(GroupOptions::From(options)),
       backend_(host.Acquire<gs_experts>("experts.cpu", "1", GS_EXPERTS_ID).table),
       planner_(PlannerFor(host, options_)),
-      ranks_(host, options),
+      ranks_(OpenRanks(host, CommunicatorOptions(options))),
       statistics_(ranks_.rank_count(), own_) {}
 
 ExpertGroup::~ExpertGroup() {
-  // The others are then in a round, and would not answer a farewell.
-  if (breakdown_ || (stage_ == Stage::kInRequest && rank_count() > 1)) ranks_.Abandon();
+  if (breakdown_ || (stage_ == Stage::kInRequest && rank_count() > 1)) {
+    ranks_.Abandon();  // The others are in a round, and would not answer a farewell.
+  } else if (stage_ == Stage::kRefused) {
+    // All ranks leave, perhaps by an exception, and may go on to another model.
+    gs_status_free(Guard([&] { ranks_.Close(); }));
+  }
 }
 
 void ExpertGroup::Attach(gs_model_source& source) {

@@ -1,8 +1,9 @@
-// The options of an expert group that are not the communicator's.
+// An expert group's own options, and those that it passes on.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "gearshift/base.h"
 
@@ -17,5 +18,8 @@ struct GroupOptions {
   size_t rebalance_every = 0;  // 0 is never.
   std::optional<size_t> max_moves;
 };
+
+// All that GroupOptions does not read. They borrow their text from options.
+std::vector<gs_option> CommunicatorOptions(gs_options options);
 
 }  // namespace gs::distributed
