@@ -17,7 +17,7 @@ class WorkspaceArray {
       : offset_(layout.Add(DivideUp(count * sizeof(T), sizeof(float)))), count_(count) {}
 
   std::span<T> In(float* workspace) const {
-    return {static_cast<T*>(static_cast<void*>(workspace + offset_)), count_};
+    return {reinterpret_cast<T*>(workspace + offset_), count_};
   }
 
  private:
