@@ -93,7 +93,7 @@ void ExpertGroup::Start(const gs_status* failure) {
   on_each_rank([&] { placements = FirstPlacements(); });
   RequireSameJob(placements);
   on_each_rank([&] {
-    rounds_.emplace(ranks_, layers_);
+    rounds_ = std::make_unique<ExpertRounds>(ranks_, layers_);
     for (size_t i = 0; i < layers_.size(); ++i) layers_[i].Place(std::move(placements[i]), rank());
   });
 
@@ -232,8 +232,9 @@ void ExpertGroup::ReportStatistics(
                             past.skipped.empty() ? nullptr : past.skipped.c_str()});
     }
   }
+  const std::string transport(ranks_.transport());
   receive({.struct_size = sizeof(gs_expert_statistics),
-           .transport = ranks_.transport().data(),
+           .transport = transport.c_str(),
            .layer_count = layers_.size(),
            .rounds = rounds_->totals().rounds,
            .ranks = AddressesOf(ranks).data(),

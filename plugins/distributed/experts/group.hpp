@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -64,8 +65,8 @@ class ExpertGroup {
   const gs_observer* observer_ = nullptr;
   std::vector<MoeLayer> layers_;  // In the nodes' order.
 
-  std::optional<ExpertRounds> rounds_;
-  std::optional<RoutingLog> routing_;  // Only if someone wants the counts.
+  std::unique_ptr<ExpertRounds> rounds_;  // From the start on.
+  std::optional<RoutingLog> routing_;     // Only if someone wants the counts.
   std::optional<Rebalancer> rebalancer_;
   gs_rank_statistics own_{.struct_size = sizeof(own_)};
   std::vector<gs_rank_statistics> statistics_;  // Of each rank, from the last meeting.

@@ -62,9 +62,10 @@ std::vector<LayerPlacement> ReadLayerPlacements(Feature<gs_planner> planner,
   const auto take = [](void* context, const gs_placement* placement) {
     return Guard([&] { *static_cast<Placement*>(context) = Placement::From(*placement); });
   };
-  Check(planner->read_placement(planner.self, path.c_str(), &view, {&file, take}));
-  Require(file.ranks == ranks, path, ": the placement is for ", file.ranks,
-          " ranks, but the job has ", ranks);
+  WithContext(
+      [&] { Check(planner->read_placement(planner.self, path.c_str(), &view, {&file, take})); },
+      "placing the model's ", model.layers, " x ", experts, " experts");
+  Require(file.ranks == ranks, path, ": it is for ", file.ranks, " ranks, but the job has ", ranks);
 
   std::vector<LayerPlacement> layers;
   layers.reserve(file.layers);

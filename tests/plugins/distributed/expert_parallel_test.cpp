@@ -293,7 +293,7 @@ TEST_F(ExpertParallel, RefusesAPlacementThatDoesNotFit) {
     return AllOf(HasSubstr("placement.json"), HasSubstr(cause));
   };
   ExpectRefusal(model, Placed(1, {{0, 1, 2}, {3, 4, 5}}), names("2 ranks"));
-  ExpectRefusal(model, Placed(3, fitting), names("3 "));
+  ExpectRefusal(model, Placed(3, fitting), names("3 MoE layers"));
   ExpectRefusal(model, Placed(1, {{0, 1}, {2, 3}, {4, 6}}), names("0 to 6"));
   ExpectRefusal(model, Placed(1, {{0, 1}, {2, 2}, {4, 5}}), names("expert 3"));
   ExpectRefusal(Save(MoeChain({{6}, {5}})), Placed(2, fitting), names("of 5 and of 6 experts"));
