@@ -2,9 +2,11 @@
 // these numbers: append to a struct that opens with struct_size, and change nothing else.
 #include "gearshift/backend.h"
 #include "gearshift/base.h"
+#include "gearshift/collectives.h"
 #include "gearshift/cpu.h"
 #include "gearshift/embed.h"
 #include "gearshift/expert_load.h"
+#include "gearshift/expert_parallel.h"
 #include "gearshift/experts.h"
 #include "gearshift/host.h"
 #include "gearshift/hybrid.h"
@@ -44,6 +46,15 @@ GROWING(gs_cpu_device, AT(thread_count, 8) AT(parallel_for, 16))
 GROWING(gs_host_options, AT(plugin_folders, 8) AT(plugin_folder_count, 16) AT(flags, 24)
     AT(verbosity, 28) AT(log, 32) AT(log_context, 40))
 GROWING(gs_pipeline_request, AT(path, 8) AT(assignments, 16) AT(assignment_count, 24) AT(flags, 32))
+
+GROWING(gs_rank_statistics, AT(requests, 8) AT(rows_served, 16) AT(experts_held, 24)
+    AT(moe_seconds, 32) AT(expert_seconds, 40))
+GROWING(gs_rebalance, AT(after_requests, 8) AT(imbalance_before, 16) AT(imbalance, 24) AT(moves, 32)
+    AT(skipped, 40))
+GROWING(gs_expert_statistics, AT(transport, 8) AT(layer_count, 16) AT(rounds, 24) AT(ranks, 32)
+    AT(rank_count, 40) AT(rebalances, 48) AT(rebalance_count, 56))
+GROWING(gs_expert_parallel, AT(create, 8) AT(destroy, 16) AT(rank, 24) AT(rank_count, 32)
+    AT(attach, 40) AT(start, 48) AT(meet, 56) AT(gather, 64) AT(fail, 72) AT(statistics, 80))
 
 FIXED(gs_feature, 24, AT(table, 0) AT(self, 8) AT(major, 16) AT(minor, 20))
 GROWING(gs_feature_info, AT(name, 8) AT(plugin, 16) AT(path, 24) AT(major, 32) AT(minor, 36))
@@ -142,4 +153,14 @@ GROWING(gs_routing, AT(node_index, 8) AT(sequence_length, 16) AT(expert_count, 2
 GROWING(gs_observer, AT(routed, 8))
 GROWING(gs_load_recorder, AT(create, 8) AT(destroy, 16) AT(observer, 24) AT(end_window, 32)
     AT(save, 40))
+
+FIXED(gs_bytes, 16, AT(data, 0) AT(size, 8))
+FIXED(gs_choice, 8, AT(row, 0) AT(key, 4))
+GROWING(gs_dispatch, AT(layer, 8) AT(tag, 16) AT(token_count, 24) AT(width, 32)
+    AT(choices_per_token, 40) AT(rows, 48) AT(ranks, 56) AT(keys, 64))
+GROWING(gs_message, AT(layer, 8) AT(tag, 16) AT(width, 24) AT(choice_count, 32) AT(choices, 40)
+    AT(rows, 48) AT(results, 56))
+GROWING(gs_collectives, AT(open, 8) AT(close, 16) AT(abandon, 24) AT(abort, 32) AT(rank, 40)
+    AT(rank_count, 48) AT(transport, 56) AT(barrier, 64) AT(all_gather, 72) AT(all_reduce, 80)
+    AT(round_capacity, 88) AT(dispatch, 96) AT(combine, 104) AT(progress, 112))
 // clang-format on
