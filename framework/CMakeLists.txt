@@ -25,6 +25,7 @@ add_library(gearshift_framework STATIC
   registry/manifest.cpp
   registry/plugin_file.cpp
   registry/version.cpp
+  steps/inner_step.cpp
   steps/options.cpp
   steps/step_call.cpp
   steps/table.cpp)
@@ -46,10 +47,11 @@ add_executable(gearshift
   command/command_line.cpp
   command/commands.cpp
   command/help.cpp
+  command/inner_command.cpp
   command/main.cpp
   command/plugin_reports.cpp
   command/terminal.cpp
   command/words.cpp)
-target_link_libraries(gearshift PRIVATE gearshift_framework CLI11::CLI11)
+target_link_libraries(gearshift PRIVATE gearshift_framework gearshift_io CLI11::CLI11)
 
 file(MAKE_DIRECTORY "${GEARSHIFT_PLUGIN_FOLDER}")

@@ -5,6 +5,7 @@
 
 #include "base/paths.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "steps/inner_step.hpp"
 
 namespace gs::framework {
 namespace {
@@ -24,12 +25,24 @@ Strings SearchOrder(const HostSettings& settings) {
   return folders;
 }
 
+Json CheckJsonOptions(const Host& host, const Feature& step, Json options) {
+  Require(options.is_object(), "options must be a JSON object");
+  if (const Option* option = InnerStepOption(step); option && options.contains(option->name)) {
+    Json& inner = options[option->name];
+    Require(inner.contains("uses"), "option ", Quote(option->name),
+            R"( takes {"uses": "GROUP.VERB", "with": {...}})");
+    const Feature& inner_step = FindInnerStep(host, PlainText(inner["uses"]));
+    const Json with = inner.value("with", Json::object());
+    inner = CommandWords(inner_step, CheckJsonOptions(host, inner_step, with));
+  }
+  return CheckOptions(step.name, step.options, InvocationOfJson(step.options, options));
+}
+
 std::pair<Provider, Json> CheckJsonCall(const Host& host, const char* name, const char* json) {
   Require(name != nullptr, "the step's name is NULL");
   const Provider step = host.FindStep(name);
-  const std::vector<Option>& schema = step.feature->options;
-  const Invocation invocation = InvocationOfJson(schema, json != nullptr ? json : "{}");
-  return {step, CheckOptions(step.feature->name, schema, invocation)};
+  const auto parse = [&] { return ParseJson(json != nullptr ? json : "{}"); };
+  return {step, CheckJsonOptions(host, *step.feature, WithContext(parse, "options"))};
 }
 
 void TableLog(const gs_host* table, gs_log_level level, const char* message) {

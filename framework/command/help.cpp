@@ -36,7 +36,7 @@ std::string HelpSection(const char* title, const std::string& entries) {
 }
 
 std::string Synopsis(const Option& option) {
-  constexpr const char* kValueByType[] = {" TEXT", " PATH", " N", " X", ""};
+  constexpr const char* kValueByType[] = {" TEXT", " PATH", " N", " X", "", ""};
   const char* more = option.repeated ? "..." : "";
   if (option.positional) return option.Placeholder() + more;
   const std::string short_flag = ShortFlag(option);

@@ -7,18 +7,15 @@
 #include "base/paths.hpp"
 #include "command/command_line.hpp"
 #include "command/help.hpp"
+#include "command/inner_command.hpp"
 #include "command/terminal.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/exit_status.hpp"
+#include "gearshift/io/files.hpp"
 #include "steps/table.hpp"
 
 namespace gs::framework {
 namespace {
-
-int ExitStatus(gs_code code) {
-  constexpr gs_code kBadInput[] = {GS_INVALID_ARGUMENT, GS_NOT_FOUND, GS_OUT_OF_RANGE,
-                                   GS_UNSUPPORTED};
-  return Contains(kBadInput, code) ? 2 : 1;
-}
 
 // Without /proc, as in a bare chroot, the path that the program was started by has to do.
 std::string ExecutablePath() {
@@ -34,9 +31,14 @@ HostSettings SettingsOfCommand(const CommandLine& line, const std::shared_ptr<Se
           StandardFolders(ResolvePath("../lib", FolderOf(executable))), executable};
 }
 
+// One of several processes that do a step together may leave the result to another.
+bool HasNothingToShow(const Outcome& outcome) {
+  return outcome.result.empty() && outcome.summary == "";
+}
+
 void Execute(const Host& host, const Command& command, const Strings& arguments) {
   const Feature& schema = *command.schema;
-  const CommandLine line(arguments, schema.options);
+  const CommandLine line(WithInnerCommandChecked(host, schema, arguments), schema.options);
   host.session().log.SetVerbosity(line.Verbosity());
   StandardOutput output;
   if (line.IsSet("help")) return output.Write(CommandHelp(command));
@@ -54,8 +56,12 @@ void Execute(const Host& host, const Command& command, const Strings& arguments)
   const InterruptHandler interrupts(host.session().cancelled);
   Outcome outcome;
   OwnedStatus failure(Guard([&] { command.run(options, outcome); }));
-  if (!failure || !outcome.result.empty() || (outcome.summary && !as_json)) {
-    output.Write(as_json ? DumpJson(outcome.result, 2) + '\n' : Present(outcome));
+  if (!HasNothingToShow(outcome) && (!failure || !outcome.result.empty())) {
+    const std::string json = DumpJson(outcome.result, 2) + '\n';
+    output.Write(as_json ? json : Present(outcome));
+    for (const std::string& path : line.ValuesOf("json_file")) ReplaceFile(path, {json});
+  } else if (outcome.summary && !as_json) {
+    output.Write(Present(outcome));
   }
   Check(failure.release());
 }
@@ -119,5 +125,5 @@ int main(int argc, char** argv) {
       gs::Guard([&] { Dispatch(Strings(argv + std::min(argc, 1), argv + argc), session); }));
   if (!failure) return 0;
   session->log.Write(GS_LOG_ERROR, failure->message);
-  return ExitStatus(failure->code);
+  return gs::ExitStatus(failure->code);
 }

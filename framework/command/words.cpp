@@ -86,6 +86,7 @@ class WordReader {
 const std::vector<Option>& CommonOptions() {
   static const std::vector<Option> kOptions = {
       {"json", OptionType::kBoolean, "Print the result as JSON, alone on standard output"},
+      {"json_file", OptionType::kPath, "Also write the result to this file, as JSON"},
       {"plugin_path", OptionType::kPath, "Search this folder for plugins first; may be repeated"},
       {"verbose", OptionType::kBoolean, "Also log debug messages"},
       {"quiet", OptionType::kBoolean, "Log only errors"},

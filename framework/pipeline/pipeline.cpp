@@ -6,6 +6,7 @@
 #include "base/paths.hpp"
 #include "pipeline/pipeline_file.hpp"
 #include "pipeline/scope.hpp"
+#include "steps/inner_step.hpp"
 #include "steps/table.hpp"
 
 namespace gs::framework {
@@ -66,13 +67,41 @@ std::unique_ptr<Host> HostWithFolders(const Host& host, const Values& folders) {
   return std::make_unique<Host>(std::move(settings));
 }
 
-Json OptionsOf(const PipelineStep& step, const Feature& feature, Scope& scope) {
+struct InnerStep {
+  PipelineStep step;
+  const Feature* feature;
+};
+
+InnerStep InnerStepAt(const Host& host, const YamlNode& node) {
+  const PipelineStep step = ReadInnerStep(node);
+  return {step, At(step.place, [&] { return &FindInnerStep(host, step.uses); })};
+}
+
+// A step that runs another gives that one's result.
+const Feature* OwnerOfResult(const Host& host, const PipelineStep& step, const Feature& feature) {
+  const Option* option = InnerStepOption(feature);
+  const YamlNode::Entry* entry = option != nullptr ? FindNamed(step.with, option->name) : nullptr;
+  if (entry == nullptr) return &feature;
+  const InnerStep inner = InnerStepAt(host, *entry->value);
+  return OwnerOfResult(host, inner.step, *inner.feature);
+}
+
+Json OptionsOf(const Host& host, const PipelineStep& step, const Feature& feature, Scope& scope) {
+  const auto evaluate = [&](const YamlNode::Entry& entry) {
+    const Option* option = FindNamed(feature.options, entry.name);
+    if (option == nullptr || option->type != OptionType::kStep) return scope.Evaluate(*entry.value);
+    const InnerStep inner = InnerStepAt(host, *entry.value);
+    const Json options = OptionsOf(host, inner.step, *inner.feature, scope);
+    Values words;
+    for (const std::string& word : CommandWords(*inner.feature, options)) words.push_back({word});
+    return words;
+  };
   Mistakes mistakes;
   Invocation invocation{.place = step.place};
   for (const YamlNode::Entry& entry : step.with) {
     Argument& argument =
         invocation.arguments.emplace_back(Argument{entry.name, entry.place, {{.pending = true}}});
-    mistakes.Try([&] { argument.values = scope.Evaluate(*entry.value); });
+    mistakes.Try([&] { argument.values = evaluate(entry); });
   }
   Json options;
   mistakes.Try([&] { options = CheckOptions(feature.name, feature.options, invocation); });
@@ -85,12 +114,14 @@ std::vector<Provider> CheckSteps(const Host& host, const PipelineFile& file, Sco
   std::vector<Provider> providers;
   for (const PipelineStep& step : file.steps) {
     Provider& provider = providers.emplace_back();
+    const Feature* owner_of_result = nullptr;
     mistakes.Try([&] {
       if (step.uses.empty()) return;
       provider = At(step.place, [&] { return host.FindStep(step.uses); });
-      OptionsOf(step, *provider.feature, scope);
+      owner_of_result = OwnerOfResult(host, step, *provider.feature);
+      OptionsOf(host, step, *provider.feature, scope);
     });
-    scope.ExpectResult(step.id, provider.feature);
+    scope.ExpectResult(step.id, owner_of_result);
   }
   return providers;
 }
@@ -108,7 +139,7 @@ void RunSteps(const Host& host, const PipelineFile& file, const std::vector<Prov
     const std::string title = StrCat(step.id, " (", providers[i].feature->name, ")");
     host.session().log.Write(GS_LOG_INFO,
                              StrCat("step ", i + 1, "/", providers.size(), ": ", title));
-    const Json options = OptionsOf(step, *providers[i].feature, scope);
+    const Json options = OptionsOf(host, step, *providers[i].feature, scope);
 
     Outcome own;
     const OwnedStatus failure(Guard([&] { host.RunStep(providers[i], options, own); }));

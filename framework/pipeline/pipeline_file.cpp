@@ -47,14 +47,16 @@ void CheckFormatVersion(const YamlNode& root) {
                  ": this release reads version 1, not ", Quote(version->text));
 }
 
-PipelineStep ReadStep(const YamlNode& node, std::set<std::string>& ids) {
+PipelineStep ReadUse(const YamlNode& node) {
   const auto uses = ValueOf(node, "uses");
   Require(uses && !uses->text.empty(), node.place, ": a step needs `uses: GROUP.VERB`");
+  return {.uses = uses->text, .place = uses->place, .with = EntriesOf(node, "with")};
+}
+
+PipelineStep ReadStep(const YamlNode& node, std::set<std::string>& ids) {
+  PipelineStep step = ReadUse(node);
   const auto id = ValueOf(node, "id");
-  PipelineStep step{.id = id ? id->text : Split(Split(uses->text, '@')[0], '.').back(),
-                    .uses = uses->text,
-                    .place = uses->place,
-                    .with = EntriesOf(node, "with")};
+  step.id = id ? id->text : Split(Split(step.uses, '@')[0], '.').back();
   const std::string& place = id ? id->place : node.place;
   if (id) CheckReferable(step.id, place);
   Require(step.id != "vars", place, ": the id \"vars\" is taken by the variables");
@@ -82,6 +84,11 @@ std::vector<PipelineStep> ReadSteps(const YamlNode& root, Mistakes& mistakes) {
 }
 
 }  // namespace
+
+PipelineStep ReadInnerStep(const YamlNode& node) {
+  CheckKeys(node, "a step inside another", {"uses", "with"});
+  return ReadUse(node);
+}
 
 PipelineFile PipelineFile::Read(const std::string& path, Mistakes& mistakes) {
   const auto root = ReadYamlFile(path);

@@ -17,6 +17,9 @@ struct PipelineStep {
   std::vector<YamlNode::Entry> with;
 };
 
+// The value of an option of the type "step". It has no id.
+PipelineStep ReadInnerStep(const YamlNode& node);
+
 struct PipelineFile {
   // Notes the mistakes after which the rest can still be checked, and throws the others.
   static PipelineFile Read(const std::string& path, Mistakes& mistakes);

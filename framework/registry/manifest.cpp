@@ -76,7 +76,7 @@ StepResult ReadStepResult(const Json& json) {
 }
 
 OptionType ReadOptionType(const std::string& name) {
-  const Strings names = {"string", "path", "integer", "number", "boolean"};
+  const Strings names = {"string", "path", "integer", "number", "boolean", "step"};
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
     Fail(GS_INVALID_ARGUMENT, "unknown type ", Quote(name), Suggest(name, names));
@@ -106,10 +106,13 @@ Option ReadOption(const Json& json) {
                 .maximum = fields.Find<double>("maximum")};
   Require(IsName(option.name), "the name ", Quote(option.name),
           " must be letters, digits and underscores");
-  Require(!Contains(Strings{"help", "json", "plugin_path", "quiet", "verbose"}, option.name),
+  Require(!Contains(Strings{"help", "json", "json_file", "plugin_path", "quiet", "verbose"},
+                    option.name),
           "the name ", Quote(option.name), " belongs to a flag of every command");
   Require(option.type != OptionType::kBoolean || !(option.positional || option.repeated),
           "a boolean can be neither positional nor repeated");
+  // An inner step is the rest of a command line.
+  if (option.type == OptionType::kStep) option.positional = option.repeated = true;
   option.choices = ReadOptionValues(option, fields, "choices");
   option.defaults = ReadOptionValues(option, fields, "default");
   Require(option.repeated || option.defaults.size() <= 1, "several defaults need \"repeated\"");
@@ -123,12 +126,16 @@ std::vector<Option> ReadOptionSet(const Json& sets, const std::string& name) {
 
 void CheckStepSchema(const Feature& step) {
   Require(Split(step.name, '.').size() == 2, "a step is named group.verb, not ", Quote(step.name));
+  bool has_positional = false;
   bool open_ended = false;
   for (const Option& option : step.options) {
     Require(FindNamed(step.options, option.name) == &option, "two options are named ",
             Quote(option.name));
     if (!option.positional) continue;
     Require(!open_ended, "only the last positional option may be repeated");
+    Require(option.type != OptionType::kStep || !has_positional,
+            "a step that runs another can have no positional option");
+    has_positional = true;
     open_ended = option.repeated;
   }
 }

@@ -12,8 +12,8 @@ namespace gs::framework {
 namespace {
 
 const char* Expectation(OptionType type) {
-  constexpr const char* kByType[] = {"text", "a path", "a whole number", "a number",
-                                     "true or false"};
+  constexpr const char* kByType[] = {"text",     "a path",        "a whole number",
+                                     "a number", "true or false", "a step"};
   return kByType[static_cast<size_t>(type)];
 }
 
@@ -164,9 +164,7 @@ Strings TextsOfJson(const Option& option, const Json& json) {
   return json.is_array() ? Collect(json, text_of) : Strings{text_of(json)};
 }
 
-Invocation InvocationOfJson(const std::vector<Option>& schema, std::string_view options_json) {
-  const Json object = WithContext([&] { return ParseJson(options_json); }, "options");
-  Require(object.is_object(), "options must be a JSON object");
+Invocation InvocationOfJson(const std::vector<Option>& schema, const Json& object) {
   Invocation invocation;
   for (const auto& item : object.items()) {
     Strings texts;

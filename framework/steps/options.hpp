@@ -10,7 +10,7 @@
 
 namespace gs::framework {
 
-enum class OptionType { kString, kPath, kInteger, kNumber, kBoolean };
+enum class OptionType { kString, kPath, kInteger, kNumber, kBoolean, kStep };
 
 struct Option {
   std::string name;
@@ -62,6 +62,7 @@ nlohmann::ordered_json CheckValue(const Option& option, const Value& value);
 // The texts of a JSON value or list. JSON has types of its own, and they must be the option's.
 Strings TextsOfJson(const Option& option, const nlohmann::ordered_json& json);
 
-Invocation InvocationOfJson(const std::vector<Option>& schema, std::string_view options_json);
+Invocation InvocationOfJson(const std::vector<Option>& schema,
+                            const nlohmann::ordered_json& object);
 
 }  // namespace gs::framework

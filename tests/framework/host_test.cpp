@@ -267,6 +267,29 @@ TEST_F(Embedded, HandsAStepItsOptionsByType) {
   EXPECT_EQ(result["output"], (std::filesystem::current_path() / "out").string());
 }
 
+TEST_F(Embedded, HandsOverAnInnerStepAsTheWordsOfACommand) {
+  json manifest = EchoManifest();
+  manifest["features"].push_back(json::parse(R"({
+      "name": "test.wrap", "version": "1.0", "interface": "gearshift.step/1",
+      "options": [{"name": "step", "type": "step"}, {"name": "count", "type": "integer"}]})"));
+  Install("plugins/echo.so", manifest);
+  const json words = json::parse(Host(host()).RunStep("test.wrap", R"({"step": {
+      "uses": "test.wrap", "with": {"count": 2, "step": {
+          "uses": "test.echo@1", "with": {"text": "a b", "data": ["/x", "/y"]}}}}})"))["step"];
+  EXPECT_THAT(words, ElementsAre("test", "wrap", "--count=2", "test", "echo", "--text=a b",
+                                 "--data=/x", "--data=/y", "--effort=quick"));
+  EXPECT_EQ(ResultOf({"test", "wrap", "test", "wrap", "--count", "2", "test", "echo", "a b",
+                      "--data", "/x", "/y"})["step"],
+            words);
+
+  const auto check = [&](const char* options) {
+    return OwnedStatus(host()->check_step(host(), "test.wrap", options));
+  };
+  EXPECT_THAT(check(R"({"step": {"uses": "test.echo"}})"),
+              FailsWith(GS_INVALID_ARGUMENT, "test.echo needs"));
+  EXPECT_THAT(check(R"({"step": ["test", "echo"]})"), FailsWith(GS_INVALID_ARGUMENT, "uses"));
+}
+
 TEST_F(Embedded, FailsAStepThatSetsMalformedJsonAndKeepsTheRest) {
   Install("plugins/echo.so", EchoManifest());
   std::string result;
