@@ -1,4 +1,5 @@
 find_package(fmt REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 gearshift_builtin_plugin(distributed
   SOURCES
@@ -10,5 +11,40 @@ gearshift_builtin_plugin(distributed
     aicpu/task_code.cpp
     aicpu/task_file.cpp
     aicpu/task_json.cpp
+    aicpu/wait_queue.cpp
     aicpu/word_text.cpp
-  LIBRARIES gearshift_io fmt::fmt)
+    comm/collectives.cpp
+    comm/gatherer.cpp
+    comm/link.cpp
+    comm/settings.cpp
+    comm/signal_board.cpp
+    comm/token_exchange.cpp
+    comm/watchdog.cpp
+    experts/digest.cpp
+    experts/feature.cpp
+    experts/gathering.cpp
+    experts/group.cpp
+    experts/kernel.cpp
+    experts/layer.cpp
+    experts/options.cpp
+    experts/placement.cpp
+    experts/rebalancer.cpp
+    experts/rounds.cpp
+    launch/child_process.cpp
+    launch/job_log.cpp
+    launch/launch_step.cpp
+  LIBRARIES gearshift_io gearshift_onnx fmt::fmt ${XXHASH_LIBRARY})
+
+# Its sums are vectorised, and round alike on every CPU.
+set_source_files_properties(comm/token_exchange.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-ffp-contract=off")
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX GLOBAL)
+if(MPI_CXX_FOUND)
+  target_sources(distributed_core PRIVATE comm/mpi_fabric.cpp comm/mpi_job.cpp)
+  target_link_libraries(distributed_core PRIVATE MPI::MPI_CXX)
+else()
+  message(STATUS "Without MPI, the distributed plugin will refuse to use ranks")
+  target_sources(distributed_core PRIVATE comm/no_mpi.cpp)
+endif()

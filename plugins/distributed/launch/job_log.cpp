@@ -1,0 +1,64 @@
+// Sorts what mpirun and its ranks print on standard error.
+#include "launch/job_log.hpp"
+
+#include <set>
+#include <utility>
+
+namespace gs::distributed {
+namespace {
+
+// The last one is the watchdog's, which cannot use the log.
+constexpr std::pair<std::string_view, gs_log_level> kLogPrefixes[] = {
+    {"debug: ", GS_LOG_DEBUG},
+    {"info: ", GS_LOG_INFO},
+    {"warning: ", GS_LOG_WARNING},
+    {"error: ", GS_LOG_ERROR},
+    {"gearshift: ", GS_LOG_ERROR}};
+
+// mpirun draws one above and below each of its messages.
+constexpr std::string_view kRule = "----------";
+
+void AppendLine(std::string& text, std::string_view line) {
+  text.append(text.empty() ? "" : "\n").append(line);
+}
+
+}  // namespace
+
+void JobLog::Take(std::string& text) {
+  size_t start = 0;
+  for (size_t end = text.find('\n'); end != std::string::npos; end = text.find('\n', start)) {
+    AddLine(std::string_view(text).substr(start, end - start));
+    start = end + 1;
+  }
+  text.erase(0, start);
+}
+
+void JobLog::AddLine(std::string_view line) {
+  for (const auto& [prefix, level] : kLogPrefixes) {
+    if (!line.starts_with(prefix)) continue;
+    line.remove_prefix(prefix.size());
+    in_error_ = level == GS_LOG_ERROR;
+    if (in_error_) {
+      errors_.emplace_back(line);
+    } else {
+      host_.Log(level, line);
+    }
+    return;
+  }
+  if (line.starts_with(kRule)) {
+    in_error_ = false;
+  } else if (!line.empty()) {
+    AppendLine(in_error_ ? errors_.back() : other_, line);
+  }
+}
+
+std::string JobLog::Complaints() const {
+  std::string text;
+  std::set<std::string_view> seen;
+  for (const std::string& error : errors_) {
+    if (seen.insert(error).second) AppendLine(text, error);
+  }
+  return errors_.empty() ? other_ : text;
+}
+
+}  // namespace gs::distributed

@@ -1,0 +1,119 @@
+// distributed.launch: runs another step in several processes, under Open MPI's mpirun.
+#include "launch/launch_step.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include "gearshift/cpp/exit_status.hpp"
+#include "gearshift/io/files.hpp"
+#include "gearshift/io/step_output.hpp"
+#include "launch/child_process.hpp"
+#include "launch/job_log.hpp"
+
+namespace gs::distributed {
+namespace {
+
+constexpr size_t kMaxResultBytes = size_t{1} << 30;
+
+// Each holds unless the user's environment sets it.
+constexpr std::pair<const char*, const char*> kLocalJobSettings[] = {
+    {"OMPI_MCA_oob_tcp_if_include", "lo"},  {"OMPI_MCA_btl_tcp_if_include", "lo"},
+    {"PMIX_MCA_ptl_base_if_include", "lo"}, {"OMPI_MCA_pml", "ob1"},
+    {"OMPI_MCA_btl", "self,vader"},         {"OMPI_MCA_osc", "sm,pt2pt"},
+    {"OMPI_MCA_mpi_yield_when_idle", "1"}};
+
+// Holds the file in which the ranks leave their result.
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "gearshift-launch-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) Fail(GS_IO_ERROR, path_, ": cannot make the folder");
+  }
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+bool IsProgram(const std::string& path) { return IsFile(path) && access(path.c_str(), X_OK) == 0; }
+
+std::string FindMpirun(const StepCall& call) {
+  if (call.Has("mpirun")) {
+    Require(IsProgram(call.Text("mpirun")), call.Text("mpirun"), " is not a program");
+    return call.Text("mpirun");
+  }
+  const char* search_path = std::getenv("PATH");
+  std::istringstream folders(search_path != nullptr ? search_path : "/usr/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (IsProgram(folder + "/mpirun")) return folder + "/mpirun";
+  }
+  Fail(GS_NOT_FOUND, "no folder of PATH holds mpirun; install Open MPI (on Debian: apt-get ",
+       "install openmpi-bin), or give its path with --mpirun");
+}
+
+std::vector<std::string> JobEnvironment() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    variables.emplace_back(*variable);
+  }
+  for (const auto& [name, value] : kLocalJobSettings) {
+    if (std::getenv(name) == nullptr) variables.push_back(StrCat(name, '=', value));
+  }
+  return variables;
+}
+
+std::vector<std::string> JobCommand(const StepCall& call, const std::string& result_file) {
+  const gs_host& host = *call.host().table();
+  Require(IsProgram(host.executable_path), "the ranks need the gearshift command, but there is ",
+          "none at ", host.executable_path);
+  const std::string ranks = StrCat(call.Integer("ranks"));
+  // Ranks are not bound to cores, since each runs threads of its own. They log everything, and this
+  // process's log decides what is shown.
+  std::vector<std::string> command = {FindMpirun(call), "--allow-run-as-root", "--oversubscribe"};
+  command.insert(command.end(),
+                 {"--bind-to", "none", "--host", "localhost:" + ranks, "-np", ranks});
+  command.insert(command.end(), {host.executable_path, "--verbose", "--json-file=" + result_file});
+  for (const char* const* folder = host.plugin_folders; *folder != nullptr; ++folder) {
+    if (access(*folder, F_OK) == 0) command.push_back(StrCat("--plugin-path=", *folder));
+  }
+  std::ranges::move(call.Texts("step"), std::back_inserter(command));
+  return command;
+}
+
+}  // namespace
+
+void LaunchStep(const StepCall& call) {
+  Require(std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr,
+          "this process is a rank already, so it cannot launch others");
+  const ScratchFolder scratch;
+  const std::string result_file = scratch.path() + "/result.json";
+  ChildProcess job(JobCommand(call, result_file), JobEnvironment());
+  JobLog log(call.host());
+  std::string summary;
+  for (std::string errors; job.Listen(summary, errors); log.Take(errors)) {
+    call.host().ThrowIfCancelled();
+  }
+
+  if (IsFile(result_file)) {
+    SetResult(call, Json::parse(ReadFile(result_file, kMaxResultBytes)));
+    call.SetSummary(summary);
+  }
+  const std::string complaints = log.Complaints();
+  if (job.status() != 0) {
+    Fail(job.status() == kExitBadInput ? GS_INVALID_ARGUMENT : GS_FAILED,
+         complaints.empty() ? StrCat("mpirun ended with status ", job.status()) : complaints);
+  }
+  if (!complaints.empty()) call.host().Log(GS_LOG_WARNING, complaints);
+}
+
+}  // namespace gs::distributed
