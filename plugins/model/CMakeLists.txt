@@ -3,11 +3,14 @@ find_package(fmt REQUIRED)
 gearshift_builtin_plugin(model
   SOURCES
     steps/bench.cpp
+    steps/cpu_share.cpp
     steps/graph_options.cpp
     steps/infer.cpp
     steps/inspect.cpp
     steps/load_recording.cpp
+    steps/ranks.cpp
     steps/report.cpp
+    steps/runner.cpp
     steps/session.cpp
     steps/verify.cpp
     tensors/compare.cpp

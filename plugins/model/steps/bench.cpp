@@ -1,14 +1,10 @@
 // model.bench: times a model on real or made-up requests.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "gearshift/io/files.hpp"
-#include "steps/graph_options.hpp"
-#include "steps/load_recording.hpp"
 #include "steps/report.hpp"
-#include "steps/session.hpp"
+#include "steps/runner.hpp"
 #include "steps/steps.hpp"
 #include "tensors/data_folder.hpp"
 #include "tensors/made_inputs.hpp"
@@ -62,9 +58,10 @@ struct Timings {
   }
 };
 
-Timings Measure(const StepCall& call, Session& session, std::span<const gs_tensor> inputs) {
-  const TimedRun first = session.Run(inputs);
-  for (int64_t run = call.Integer("warmup"); run > 1; --run) session.Run(inputs);
+Timings Measure(const StepCall& call, LoadedModel& model, std::span<const gs_tensor> inputs) {
+  const auto run = [&] { return model.Run(inputs, /*may_repeat=*/true); };
+  const TimedRun first = run();
+  for (int64_t left = call.Integer("warmup"); left > 1; --left) run();
 
   const auto exact_runs = static_cast<size_t>(call.Integer("runs"));
   const size_t fewest = exact_runs > 0 ? exact_runs : kFewestRuns;
@@ -73,7 +70,7 @@ Timings Measure(const StepCall& call, Session& session, std::span<const gs_tenso
   std::vector<double> ms;
   const Stopwatch watch;
   while (ms.size() < fewest || (ms.size() < most && watch.ms() < budget_ms)) {
-    ms.push_back(session.Run(inputs).ms);
+    ms.push_back(run().ms);
   }
   std::ranges::sort(ms);
   return {first.route, first.ms, std::move(ms)};
@@ -89,44 +86,58 @@ size_t KernelCount(const Session& session, gs_route route) {
   return kernels;
 }
 
+Json TimeRequest(const StepCall& call, LoadedModel& model, const BenchRequest& request) {
+  const Timings timings =
+      WithContext([&] { return Measure(call, model, Views(request.inputs)); }, request.name);
+  const double median = timings.Quantile(0.5);
+  const size_t kernels = KernelCount(model.session(), timings.route);
+  Json result = {
+      {"request", request.name},
+      {"runs", timings.sorted_ms.size()},
+      {"first_ms", timings.first_ms},
+      {"median_ms", median},
+      {"p10_ms", timings.Quantile(0.1)},
+      {"p90_ms", timings.Quantile(0.9)},
+      {"kernels", kernels},
+      {"ns_per_kernel", median * 1e6 / static_cast<double>(std::max<size_t>(kernels, 1))}};
+  result.update(RouteJson(Shapes(request.inputs), timings.route));
+  return result;
+}
+
+std::string TimingsText(const Json& results) {
+  Table table({"request", "inputs", "path", ">runs", ">median ms", ">p10", ">p90", ">kernels",
+               ">ns/kernel"});
+  for (const Json& row : results) {
+    table.AddRow({row.at("request"), ShapesText(row.at("shapes")), RouteText(row),
+                  row.at("runs").dump(), Decimals(row.at("median_ms"), 4),
+                  Decimals(row.at("p10_ms"), 4), Decimals(row.at("p90_ms"), 4),
+                  row.at("kernels").dump(), Decimals(row.at("ns_per_kernel"), 0)});
+  }
+  return table.Text();
+}
+
 }  // namespace
 
 void Bench(const StepCall& call) {
-  const LoadRecording recording(call);
-  Session session(call.host(), call.Text("model"), GraphOptions(call), recording.observer());
-  const std::vector<BenchRequest> requests = BenchRequests(call, session);
-  session.Build();
+  std::vector<BenchRequest> requests;
+  const auto find = [&](const Session& session) {
+    requests = BenchRequests(call, session);
+    return requests.size();
+  };
+  const auto run = [&](LoadedModel& model, size_t i) {
+    return TimeRequest(call, model, requests[i]);
+  };
+  Runner runner(call);
+  const WorkDone done =
+      runner.Run({.model = call.Text("model"), .find_requests = find, .run_request = run});
+  if (!runner.leads()) return;
 
-  Json results = Json::array();
-  Table table({"request", "inputs", "path", ">runs", ">median ms", ">p10", ">p90", ">kernels",
-               ">ns/kernel"});
-  for (const auto& request : requests) {
-    const Timings timings =
-        WithContext([&] { return Measure(call, session, Views(request.inputs)); }, request.name);
-    recording.EndWindow();
-    const double median = timings.Quantile(0.5);
-    const double p10 = timings.Quantile(0.1);
-    const double p90 = timings.Quantile(0.9);
-    const size_t kernels = KernelCount(session, timings.route);
-    const double ns_per_kernel = median * 1e6 / static_cast<double>(std::max<size_t>(kernels, 1));
-
-    results.push_back({{"request", request.name},
-                       {"runs", timings.sorted_ms.size()},
-                       {"first_ms", timings.first_ms},
-                       {"median_ms", median},
-                       {"p10_ms", p10},
-                       {"p90_ms", p90},
-                       {"kernels", kernels},
-                       {"ns_per_kernel", ns_per_kernel}});
-    results.back().update(RouteJson(Shapes(request.inputs), timings.route));
-    table.AddRow({request.name, ShapesText(Shapes(request.inputs)), RouteText(timings.route),
-                  StrCat(timings.sorted_ms.size()), fmt::format("{:.4f}", median),
-                  fmt::format("{:.4f}", p10), fmt::format("{:.4f}", p90), StrCat(kernels),
-                  fmt::format("{:.0f}", ns_per_kernel)});
-  }
-  SetResult(call, {{"results", results}, {"load_ms", session.load_ms()}});
-  recording.Save();
-  call.SetSummary(fmt::format("{}Loaded in {:.0f} ms.\n", table.Text(), session.load_ms()));
+  SetResult(call, {{"results", done.requests},
+                   {"load_ms", done.load_ms},
+                   {"expert_parallel", done.expert_parallel}});
+  runner.SaveRecording();
+  call.SetSummary(StrCat(TimingsText(done.requests), RanksText(done.expert_parallel), "Loaded in ",
+                         Decimals(done.load_ms, 0), " ms.\n"));
 }
 
 }  // namespace gs::model

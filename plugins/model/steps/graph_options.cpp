@@ -33,12 +33,7 @@ OptionList GraphOptions(const StepCall& call, const OptionList& extra) {
     options.emplace_back("gears", fmt::format("{}", fmt::join(call.Texts("gear"), ";")));
   }
   if (call.Has("threads")) options.emplace_back("threads", StrCat(call.Integer("threads")));
-  for (const std::string& option : call.Texts("option")) {
-    const size_t equals = option.find('=');
-    Require(equals != std::string::npos && equals > 0, "--option '", option,
-            "' should be NAME=VALUE");
-    options.emplace_back(option.substr(0, equals), option.substr(equals + 1));
-  }
+  std::ranges::move(NamedValues(call, "option"), std::back_inserter(options));
 
   if (call.Flag("no_fallback")) {
     Require(HasGears(options) || call.Flag("gears_from_data"),
@@ -48,6 +43,17 @@ OptionList GraphOptions(const StepCall& call, const OptionList& extra) {
     options.emplace(options.begin(), "ge.compileHybridMode", "1");  // First, so --option wins.
   }
   return options;
+}
+
+OptionList NamedValues(const StepCall& call, const char* option) {
+  OptionList values;
+  for (const std::string& text : call.Texts(option)) {
+    const size_t equals = text.find('=');
+    Require(equals != std::string::npos && equals > 0, "the option '", text,
+            "' should be NAME=VALUE");
+    values.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return values;
 }
 
 bool HasGears(const OptionList& options) {

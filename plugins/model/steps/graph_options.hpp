@@ -12,6 +12,9 @@ namespace gs::model {
 // extra is added to what the call asks for. Gears come with the fallback unless it is refused.
 OptionList GraphOptions(const StepCall& call, const OptionList& extra = {});
 
+// The values of a repeated option that takes NAME=VALUE.
+OptionList NamedValues(const StepCall& call, const char* option);
+
 bool HasGears(const OptionList& options);
 
 // Options that make a gear of each distinct request, given as its input shapes. A request with an

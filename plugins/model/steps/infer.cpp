@@ -1,13 +1,9 @@
 // model.infer: runs requests and writes their outputs.
-#include <fmt/core.h>
-
 #include <set>
 
 #include "gearshift/io/files.hpp"
-#include "steps/graph_options.hpp"
-#include "steps/load_recording.hpp"
 #include "steps/report.hpp"
-#include "steps/session.hpp"
+#include "steps/runner.hpp"
 #include "steps/steps.hpp"
 #include "tensors/data_folder.hpp"
 #include "tensors/tensor_file.hpp"
@@ -37,39 +33,53 @@ void WriteOutputs(const std::string& folder, const std::vector<HostTensor>& outp
   }
 }
 
+Json InferRequest(LoadedModel& model, const DataFolder& request, const std::string& folder) {
+  const std::vector<HostTensor> inputs = request.ReadInputs();
+  const TimedRun run = WithContext([&] { return model.Run(Views(inputs)); }, request.path());
+  WriteOutputs(folder, model.session().outputs());
+  Json result = {{"data", request.path()}, {"output", folder}, {"ms", run.ms}};
+  result.update(RouteJson(Shapes(inputs), run.route));
+  return result;
+}
+
+std::string RunsText(const Json& runs) {
+  Table table({"request", "inputs", "path", ">ms"});
+  for (const Json& run : runs) {
+    table.AddRow({BaseName(run.at("output")), ShapesText(run.at("shapes")), RouteText(run),
+                  Decimals(run.at("ms"), 3)});
+  }
+  return table.Text();
+}
+
 }  // namespace
 
 void Infer(const StepCall& call) {
-  const LoadRecording recording(call);
-  Session session(call.host(), call.Text("model"), GraphOptions(call), recording.observer());
-  std::vector<DataFolder> requests;
-  for (const std::string& path : call.Texts("data")) {
-    requests.emplace_back(path, session.signature());
-  }
-  const std::vector<std::string> names = ResultNames(requests);
   const std::string output = WithoutTrailingSlashes(call.Text("output"));
-  session.Build();
+  std::vector<DataFolder> requests;
+  std::vector<std::string> names;
+  const auto find = [&](const Session& session) {
+    for (const std::string& path : call.Texts("data")) {
+      requests.emplace_back(path, session.signature());
+    }
+    names = ResultNames(requests);
+    return requests.size();
+  };
+  const auto run = [&](LoadedModel& model, size_t i) {
+    return InferRequest(model, requests[i], StrCat(output, "/", names[i]));
+  };
+  Runner runner(call);
+  const WorkDone done =
+      runner.Run({.model = call.Text("model"), .find_requests = find, .run_request = run});
+  if (!runner.leads()) return;
 
-  Json runs = Json::array();
-  Table table({"request", "inputs", "path", ">ms"});
-  for (size_t i = 0; i < requests.size(); ++i) {
-    const std::vector<HostTensor> inputs = requests[i].ReadInputs();
-    const TimedRun run =
-        WithContext([&] { return session.Run(Views(inputs)); }, requests[i].path());
-    recording.EndWindow();
-    const std::string folder = StrCat(output, "/", names[i]);
-    WriteOutputs(folder, session.outputs());
-
-    runs.push_back({{"data", requests[i].path()}, {"output", folder}, {"ms", run.ms}});
-    runs.back().update(RouteJson(Shapes(inputs), run.route));
-    table.AddRow({names[i], ShapesText(Shapes(inputs)), RouteText(run.route),
-                  fmt::format("{:.3f}", run.ms)});
-  }
-  SetResult(call,
-            {{"runs", runs}, {"output", output}, {"load_ms", session.load_ms()}, {"cache", "off"}});
-  recording.Save();
-  call.SetSummary(fmt::format("{}Loaded in {:.0f} ms. The outputs are in {}\n", table.Text(),
-                              session.load_ms(), output));
+  SetResult(call, {{"runs", done.requests},
+                   {"output", output},
+                   {"load_ms", done.load_ms},
+                   {"expert_parallel", done.expert_parallel},
+                   {"cache", "off"}});
+  runner.SaveRecording();
+  call.SetSummary(StrCat(RunsText(done.requests), RanksText(done.expert_parallel), "Loaded in ",
+                         Decimals(done.load_ms, 0), " ms. The outputs are in ", output, '\n'));
 }
 
 }  // namespace gs::model

@@ -48,12 +48,6 @@ std::string BytesText(const Json& count) {
   return fmt::format("{:.1f} MiB", bytes / (1 << 20));
 }
 
-std::string ShapeListText(const Json& list) {
-  std::vector<gs_shape> shapes;
-  for (const Json& sizes : list) shapes.push_back(MakeShape(sizes.get<std::vector<int64_t>>()));
-  return ShapesText(shapes);
-}
-
 std::string PortsSection(const gs_signature& signature) {
   Table table({"port", "name", "type", "shape"});
   const auto add = [&table](const char* role, Ports ports) {
@@ -131,8 +125,8 @@ std::string MemorySection(const Json& graphs) {
       workspace = std::max(workspace, model.at("workspace_bytes").get<size_t>());
       tensors += model.at("tensor_bytes").get<size_t>();
     }
-    table.AddRow({entry->at("name"), ShapeListText(entry->at("inputs")),
-                  ShapeListText(entry->at("outputs")), StrCat(launches), BytesText(workspace),
+    table.AddRow({entry->at("name"), ShapesText(entry->at("inputs")),
+                  ShapesText(entry->at("outputs")), StrCat(launches), BytesText(workspace),
                   BytesText(tensors)});
   }
   const Json& weights = graphs.front().at("weights");

@@ -1,5 +1,7 @@
 #include "steps/report.hpp"
 
+#include <fmt/core.h>
+
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/cpp/tensor.hpp"
 
@@ -13,14 +15,18 @@ Json RouteJson(std::span<const gs_shape> shapes, gs_route route) {
           {"gear", route.path == GS_PATH_GEAR ? Json(route.gear) : Json()}};
 }
 
-std::string RouteText(gs_route route) {
-  return route.path == GS_PATH_GEAR ? StrCat("gear ", route.gear) : PathName(route.path);
+std::string RouteText(const Json& run) {
+  const std::string path = run.at("path");
+  return run.at("gear").is_null() ? path : StrCat(path, ' ', run.at("gear").dump());
 }
 
-std::string ShapesText(std::span<const gs_shape> shapes) {
+std::string Decimals(double number, int digits) { return fmt::format("{:.{}f}", number, digits); }
+
+std::string ShapesText(const Json& shapes) {
   std::string text;
   for (size_t i = 0; i < shapes.size(); ++i) {
-    if (i == 0 || shapes[i] != shapes[i - 1]) text += StrCat(i > 0 ? " " : "", shapes[i]);
+    if (i > 0 && shapes[i] == shapes[i - 1]) continue;
+    text += StrCat(i > 0 ? " " : "", MakeShape(shapes[i].get<std::vector<int64_t>>()));
   }
   return text;
 }

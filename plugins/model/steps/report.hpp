@@ -1,4 +1,4 @@
-// How the steps show routes and shapes.
+// How the steps show routes, shapes and numbers.
 #pragma once
 
 #include <span>
@@ -12,10 +12,12 @@ namespace gs::model {
 // The keys `shapes`, `path` and `gear`, the last of which is null on the dynamic path.
 Json RouteJson(std::span<const gs_shape> shapes, gs_route route);
 
-// "gear 1" or "dynamic".
-std::string RouteText(gs_route route);
+// Of an object with those keys: "gear 1" or "dynamic".
+std::string RouteText(const Json& run);
 
-// "[1,16] [1,16,384]", with a run of equal shapes written once.
-std::string ShapesText(std::span<const gs_shape> shapes);
+std::string Decimals(double number, int digits);
+
+// Of a list of lists: "[1,16] [1,16,384]", with a run of equal shapes written once.
+std::string ShapesText(const Json& shapes);
 
 }  // namespace gs::model

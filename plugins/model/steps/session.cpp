@@ -15,11 +15,11 @@ void* AllocateOutput(void* context, size_t output, gs_type type, const gs_shape*
 
 }  // namespace
 
-Session::Session(Host host, const std::string& model, const OptionList& options,
-                 const gs_observer* observer)
+Session::Session(Host host, const gs_model_source& source, const OptionList& options)
     : host_(host), manager_(host) {
   const Stopwatch watch;
-  manager_.AddGraph(kGraph, model, options, observer);
+  manager_.AddGraph(kGraph, source.path, options, source.observer,
+                    {source.kernels, source.kernel_context});
   load_ms_ = watch.ms();
   outputs_.resize(signature().output_count);
 }

@@ -31,8 +31,9 @@ struct TimedRun {
 class Session {
  public:
   // Opens the model. Compiling waits for Build, so that a mistake in a request is found first.
-  Session(Host host, const std::string& model, const OptionList& options,
-          const gs_observer* observer = nullptr);
+  Session(Host host, const gs_model_source& source, const OptionList& options);
+  Session(Host host, const std::string& model, const OptionList& options)
+      : Session(host, {.struct_size = sizeof(gs_model_source), .path = model.c_str()}, options) {}
   void Build();
 
   const gs_graph_info& info() const { return manager_.Info(kGraph); }

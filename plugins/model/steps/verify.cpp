@@ -7,7 +7,7 @@
 #include "gearshift/io/files.hpp"
 #include "steps/graph_options.hpp"
 #include "steps/report.hpp"
-#include "steps/session.hpp"
+#include "steps/runner.hpp"
 #include "steps/steps.hpp"
 #include "tensors/compare.hpp"
 #include "tensors/data_folder.hpp"
@@ -15,18 +15,19 @@
 namespace gs::model {
 namespace {
 
-struct DataSetResult {
-  std::string folder;
-  std::vector<gs_shape> shapes;
-  gs_route route{};
-  Comparison comparison;
-};
-
 struct CaseResult {
   std::string folder;
-  std::vector<DataSetResult> data_sets;
+  Json data_sets = Json::array();
   std::string_view status = "passed";
   std::string reason;
+  Json expert_parallel;
+
+  // The first reason stands.
+  void GiveUp(gs_code code, const std::string& why) {
+    if (!reason.empty()) return;
+    status = code == GS_UNSUPPORTED ? "unsupported" : "failed";
+    reason = why;
+  }
 };
 
 std::string ModelOfCase(const std::string& folder) { return folder + "/model.onnx"; }
@@ -56,12 +57,14 @@ OptionList GearsFromData(const StepCall& call, const std::string& model,
   return GearsFor(session.inputs(), requests);
 }
 
-DataSetResult CheckDataSet(Session& session, const std::string& path, Tolerance tolerance) {
+// The keys `code` and `reason` are there if the outputs differ.
+Json CompareDataSet(LoadedModel& model, const std::string& path, Tolerance tolerance) {
+  const Session& session = model.session();
   const DataFolder data(path, session.signature());
   const std::vector<HostTensor> inputs = data.ReadInputs();
   const std::vector<HostTensor> expected = data.ReadExpectedOutputs();
   Require(!expected.empty(), path, ": the model has no outputs, so there is nothing to compare");
-  const TimedRun run = WithContext([&] { return session.Run(Views(inputs)); }, BaseName(path));
+  const TimedRun run = WithContext([&] { return model.Run(Views(inputs)); }, BaseName(path));
 
   Comparison all;
   for (size_t i = 0; i < expected.size(); ++i) {
@@ -72,55 +75,64 @@ DataSetResult CheckDataSet(Session& session, const std::string& path, Tolerance 
                             "': ", one.mismatch);
     }
   }
-  return {path, Shapes(inputs), run.route, all};
+  Json result = {
+      {"data", path}, {"passed", all.mismatch.empty()}, {"worst_error", all.worst_error}};
+  result.update(RouteJson(Shapes(inputs), run.route));
+  if (!all.mismatch.empty()) result.update({{"code", GS_FAILED}, {"reason", all.mismatch}});
+  return result;
 }
 
-CaseResult CheckCase(const StepCall& call, const std::string& folder) {
-  CaseResult result{folder};
-  const auto give_up = [&result](std::string_view status, const std::string& reason) {
-    if (result.reason.empty()) std::tie(result.status, result.reason) = std::pair(status, reason);
-  };
-  const OwnedStatus failure(Guard([&] {
-    const std::string model = ModelOfCase(folder);
-    const std::vector<std::string> data_sets = DataSetsOfCase(folder);
-    OptionList gears;
-    if (call.Flag("gears_from_data")) gears = GearsFromData(call, model, data_sets);
-    Session session(call.host(), model, GraphOptions(call, gears));
-    session.Build();
-    for (const std::string& path : data_sets) {
-      result.data_sets.push_back(
-          CheckDataSet(session, path, {call.Number("rtol"), call.Number("atol")}));
-      const std::string& mismatch = result.data_sets.back().comparison.mismatch;
-      if (!mismatch.empty()) give_up("failed", mismatch);
-    }
-  }));
+// A data set that cannot run has only a code and a reason. It fails its case, and not the job.
+Json CheckDataSet(const StepCall& call, LoadedModel& model, const std::string& path) {
+  Json result;
+  const OwnedStatus failure(Guard(
+      [&] { result = CompareDataSet(model, path, {call.Number("rtol"), call.Number("atol")}); }));
   call.host().ThrowIfCancelled();
-  if (failure)
-    give_up(failure->code == GS_UNSUPPORTED ? "unsupported" : "failed", failure->message);
+  return failure ? Json{{"code", failure->code}, {"reason", failure->message}} : result;
+}
+
+CaseResult CheckCase(const StepCall& call, Runner& runner, const std::string& folder) {
+  const std::string model = ModelOfCase(folder);
+  std::vector<std::string> data_sets;
+  const auto gears = [&] {
+    data_sets = DataSetsOfCase(folder);
+    return call.Flag("gears_from_data") ? GearsFromData(call, model, data_sets) : OptionList();
+  };
+  const Work work{
+      model, gears, [&](const Session&) { return data_sets.size(); },
+      [&](LoadedModel& loaded, size_t i) { return CheckDataSet(call, loaded, data_sets[i]); }};
+  WorkDone done;
+  const OwnedStatus failure(Guard([&] { done = runner.Run(work); }));
+  call.host().ThrowIfCancelled();
+  // What keeps the ranks from joining is no fault of the case.
+  if (failure && !runner.has_joined()) Fail(failure->code, failure->message);
+
+  CaseResult result{.folder = folder, .expert_parallel = done.expert_parallel};
+  if (failure) result.GiveUp(failure->code, failure->message);
+  for (Json& set : done.requests) {
+    if (set.contains("reason")) result.GiveUp(set.at("code"), set.at("reason"));
+    set.erase("code");
+    set.erase("reason");
+    if (set.contains("passed")) result.data_sets.push_back(set);
+  }
   return result;
 }
 
 Json CaseJson(const CaseResult& result) {
-  Json data_sets = Json::array();
-  for (const DataSetResult& set : result.data_sets) {
-    data_sets.push_back({{"data", set.folder},
-                         {"passed", set.comparison.mismatch.empty()},
-                         {"worst_error", set.comparison.worst_error}});
-    data_sets.back().update(RouteJson(set.shapes, set.route));
-  }
   return {{"case", result.folder},
           {"status", result.status},
           {"reason", result.reason},
-          {"data_sets", data_sets}};
+          {"data_sets", result.data_sets},
+          {"expert_parallel", result.expert_parallel}};
 }
 
 std::vector<std::string> CaseRow(const CaseResult& result) {
   if (result.data_sets.empty()) return {BaseName(result.folder), std::string(result.status)};
   size_t on_gears = 0;
   double worst_error = 0;
-  for (const DataSetResult& set : result.data_sets) {
-    on_gears += set.route.path == GS_PATH_GEAR ? 1 : 0;
-    worst_error = std::max(worst_error, set.comparison.worst_error);
+  for (const Json& set : result.data_sets) {
+    on_gears += set.at("gear").is_null() ? 0 : 1;
+    worst_error = std::max(worst_error, set.at("worst_error").get<double>());
   }
   return {BaseName(result.folder), std::string(result.status), StrCat(on_gears),
           StrCat(result.data_sets.size() - on_gears), fmt::format("{:.1e}", worst_error)};
@@ -133,26 +145,33 @@ void Verify(const StepCall& call) {
   Require(!has_gears || !call.Flag("gears_from_data"),
           "--gears-from-data cannot be combined with other gears");
   const std::vector<std::string> folders = call.Texts("cases");
+  Require(folders.size() == 1 || !call.Has("record_load"),
+          "--record-load takes the load of one model, so give one case");
 
+  Runner runner(call);
   Json cases = Json::array();
   Table table({"case", "status", ">on gears", ">dynamic", ">worst error"});
-  std::string reasons;
+  std::string notes;
   std::map<std::string_view, size_t> counts;
   for (const std::string& folder : folders) {
-    const CaseResult result = CheckCase(call, WithoutTrailingSlashes(folder));
+    const CaseResult result = CheckCase(call, runner, WithoutTrailingSlashes(folder));
     ++counts[result.status];
     cases.push_back(CaseJson(result));
     table.AddRow(CaseRow(result));
-    if (!result.reason.empty()) reasons += StrCat(BaseName(folder), ": ", result.reason, '\n');
+    notes += RanksText(result.expert_parallel);
+    if (!result.reason.empty()) notes += StrCat(BaseName(folder), ": ", result.reason, '\n');
   }
+  if (!runner.leads()) return;
 
   const size_t failed = counts["failed"];
   SetResult(call, {{"passed", counts["passed"]},
                    {"failed", failed},
                    {"unsupported", counts["unsupported"]},
-                   {"cases", cases}});
-  call.SetSummary(StrCat(table.Text(), reasons, counts["passed"], " passed, ", failed, " failed, ",
+                   {"cases", cases},
+                   {"store", nullptr}});
+  call.SetSummary(StrCat(table.Text(), notes, counts["passed"], " passed, ", failed, " failed, ",
                          counts["unsupported"], " unsupported\n"));
+  if (counts["passed"] == folders.size()) runner.SaveRecording();
   if (failed == 0) return;
   // If nothing that was named is a case, the mistake is in the command and not in a model.
   Require(std::ranges::any_of(folders, IsFile, ModelOfCase), folders.front(),

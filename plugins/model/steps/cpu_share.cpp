@@ -1,0 +1,41 @@
+// How many threads a rank takes when the user names no number.
+#include "steps/cpu_share.hpp"
+
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "gearshift/cpu.h"
+
+namespace gs::model {
+namespace {
+
+// The backend's own default, which also heeds a container's quota.
+size_t ThreadsOfLoneProcess(Host host) {
+  const auto backend = host.Acquire<gs_backend>("backend.cpu", "1", GS_BACKEND_ID);
+  gs_device* device = nullptr;
+  Check(backend->open(backend.self, {}, &device));
+  const size_t threads = reinterpret_cast<const gs_cpu_device*>(device)->thread_count;
+  backend->close(device);
+  return threads;
+}
+
+// The machine, and those of its CPUs that this process is bound to.
+std::string NameOfCpus() {
+  utsname machine{};
+  uname(&machine);
+  cpu_set_t cpus{};
+  sched_getaffinity(0, sizeof(cpus), &cpus);
+  return std::string(machine.nodename).append(reinterpret_cast<const char*>(&cpus), sizeof(cpus));
+}
+
+}  // namespace
+
+size_t ShareOfCpus(Host host, Ranks& ranks) {
+  const std::vector<Json> cpus = ranks.Gather(NameOfCpus());
+  const size_t sharers = std::ranges::count(cpus, cpus[ranks.rank()]);
+  return std::max<size_t>(ThreadsOfLoneProcess(host) / sharers, 1);
+}
+
+}  // namespace gs::model

@@ -1,0 +1,84 @@
+// What infer, verify and bench share: a model, the options that it runs under, the recording of its
+// load, and the ranks among which its requests are dealt.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "gearshift/io/step_output.hpp"
+#include "steps/load_recording.hpp"
+#include "steps/ranks.hpp"
+#include "steps/session.hpp"
+
+namespace gs::model {
+
+// A model at work on one rank.
+class LoadedModel {
+ public:
+  LoadedModel(Session& session, Ranks& ranks, const LoadRecording& recording)
+      : session_(session), ranks_(ranks), recording_(recording) {}
+
+  const Session& session() const { return session_; }
+
+  // Runs the model, and then serves the other ranks until they have run theirs. The time is that of
+  // the run alone. may_repeat says that the request may need another run.
+  TimedRun Run(std::span<const gs_tensor> inputs, bool may_repeat = false);
+
+  // Calls run for this rank's turns among the requests. Returns all ranks' results, in order.
+  Json Deal(size_t request_count, const std::function<Json(LoadedModel&, size_t)>& run);
+
+ private:
+  void Meet(uint32_t flags);
+
+  Session& session_;
+  Ranks& ranks_;
+  const LoadRecording& recording_;
+  bool has_later_request_ = false;
+  bool any_rank_has_more_ = true;
+};
+
+// What a step wants of one model. The functions are called in this order.
+struct Work {
+  std::string model;
+  // Options beyond the step's own.
+  std::function<OptionList()> extra_options = [] { return OptionList(); };
+  // Before the build, so that a mistake in a request is found early. Returns their number.
+  std::function<size_t(const Session&)> find_requests;
+  // Returns an object about the request.
+  std::function<Json(LoadedModel&, size_t request)> run_request;
+};
+
+struct WorkDone {
+  Json requests = Json::array();
+  double load_ms = 0;
+  Json expert_parallel;
+};
+
+class Runner {
+ public:
+  explicit Runner(const StepCall& call);
+
+  // A failure to load, on any rank, is thrown on the leader, and leaves the others with no results.
+  // A later failure of one among several ranks ends all of their processes.
+  WorkDone Run(const Work& work);
+
+  // After Run: whether this process is alone or rank 0. The others have nothing to show.
+  bool leads() const { return rank_ == 0; }
+
+  // False if Run failed before this process had a rank, and so before it looked at the model.
+  bool has_joined() const { return rank_.has_value(); }
+
+  // For the leader. Adds the key `store`.
+  void SaveRecording() const { recording_.Save(); }
+
+ private:
+  // Returns a failure that all ranks share, and throws one that is this rank's alone.
+  OwnedStatus RunOnRanks(const Work& work, Ranks& ranks, WorkDone& done) const;
+
+  StepCall call_;
+  LoadRecording recording_;
+  std::optional<size_t> rank_;
+};
+
+}  // namespace gs::model
