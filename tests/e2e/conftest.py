@@ -10,6 +10,14 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-ranks",
+        action="store_true",
+        help="run every MoE workload with every number of ranks, placement and transport",
+    )
+
+
 class Command:
     """The gearshift command, run in a folder of the test's own."""
 
@@ -62,6 +70,12 @@ def build_folder():
     if not (folder / "bin/gearshift").is_file():
         pytest.fail(f"{folder} holds no bin/gearshift; run ./dev build", pytrace=False)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_moe():
+    """The case that ships with the project: 4 MoE layers of 16 experts, and 4 data sets."""
+    return ROOT / "configs/tiny-moe"
 
 
 @pytest.fixture

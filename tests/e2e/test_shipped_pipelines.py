@@ -10,7 +10,7 @@ from tools import minilm
 
 
 def assert_match_onnxruntime(runs, model):
-    assert [run["path"] for run in runs] == ["gear", "gear", "dynamic"]
+    assert [run["path"] for run in runs[:3]] == ["gear", "gear", "dynamic"]
     session = ort.InferenceSession(model)
     for run in runs:
         feed = {i.name: np.load(Path(run["data"], f"{i.name}.npy")) for i in session.get_inputs()}
@@ -19,11 +19,18 @@ def assert_match_onnxruntime(runs, model):
         np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4, strict=True)
 
 
-def test_quickstart(gearshift, root, tmp_path):
+def test_quickstart(gearshift, root, tiny_moe, tmp_path):
     steps = gearshift.json("run", root / "configs/quickstart.yaml")["steps"]
-    assert steps["infer"]["output"] == str(tmp_path / "out/quickstart")
-    assert_match_onnxruntime(steps["infer"]["runs"], root / "configs/tiny-encoder/model.onnx")
-    assert steps["verify"]["passed"] == 1
+    assert steps["infer"]["output"] == str(tmp_path / "out/quickstart/results")
+    assert_match_onnxruntime(steps["infer"]["runs"], tiny_moe / "model.onnx")
+    assert steps["plan"]["imbalance"] < 1.05
+    assert steps["plan"]["imbalance_before"] > 1.15
+    assert steps["ranks"]["passed"] == 1
+    ranks = steps["ranks"]["cases"][0]["expert_parallel"]["ranks"]
+    assert [rank["experts_held"] for rank in ranks] == [4 * 9] * 2
+    served = [rank["rows_served"] for rank in ranks]
+    assert max(served) < 1.05 * np.mean(served)
+    assert "<html" in Path(steps["report"]["output"]).read_text()
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
-"""Writes the model that configs/quickstart.yaml runs: a small BERT encoder with seeded weights.
+"""Writes the model that configs/quickstart.yaml runs: a small transformer with seeded weights.
 
+Its first block is dense, and the others are mixtures of experts whose routers have favourites.
 Each request comes with the output that ONNX Runtime computes for it.
-Run it as: .venv/bin/python -m tools.make_tiny_encoder
+Run it as: .venv/bin/python -m tools.make_tiny_moe
 """
 
 import math
@@ -14,19 +15,23 @@ import onnxruntime as ort
 from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-FOLDER = Path(__file__).resolve().parents[1] / "configs" / "tiny-encoder"
+FOLDER = Path(__file__).resolve().parents[1] / "configs" / "tiny-moe"
 SEED = 1
-LAYERS, HEADS, HIDDEN, INNER = 2, 2, 32, 48
+HEADS, HIDDEN, DENSE_INNER = 2, 32, 48
+MOE_LAYERS, EXPERTS, TOP, EXPERT_INNER = 4, 16, 2, 8
 VOCABULARY, POSITIONS = 64, 32
-REQUEST_SHAPES = [(1, 8), (4, 16), (2, 11)]
+REQUEST_SHAPES = [(1, 8), (4, 16), (2, 11), (4, 16)]
+# Where two experts score more alike than this, rounding could decide between them.
+MIN_ROUTER_MARGIN = 1e-3
 
 
-class Encoder:
+class Transformer:
     """Each method adds nodes, and returns the name of their result."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.graph = onnx.GraphProto(name="tiny_encoder")
+        self.graph = onnx.GraphProto(name="tiny_moe")
+        self.router_logits: list[str] = []
 
     def op(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         name = f"{op_type}_{len(self.graph.node)}"
@@ -70,6 +75,19 @@ class Encoder:
         mixed = self.op("Transpose", mixed, perm=(0, 2, 1, 3))
         return self.linear(self.op("Reshape", mixed, self.ints(0, 0, HIDDEN)), HIDDEN, HIDDEN)
 
+    def dense(self, x: str) -> str:
+        return self.linear(self.gelu(self.linear(x, HIDDEN, DENSE_INNER)), DENSE_INNER, HIDDEN)
+
+    def experts(self, x: str) -> str:
+        scores = self.op("MatMul", x, self.weight(HIDDEN, EXPERTS, spread=HIDDEN**-0.5))
+        favour = self.constant(-1.5 * np.log(self.rng.permutation(EXPERTS) + 1))
+        logits = self.op("Reshape", self.op("Add", scores, favour), self.ints(-1, EXPERTS))
+        self.router_logits.append(logits)
+        up = self.weight(EXPERTS, 2 * EXPERT_INNER, HIDDEN, spread=HIDDEN**-0.5)
+        down = self.weight(EXPERTS, HIDDEN, EXPERT_INNER, spread=EXPERT_INNER**-0.5)
+        form = {"activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
+        return self.op("MoE", x, logits, up, "", down, domain="com.microsoft", k=TOP, **form)
+
     def embed(self, ids: str) -> str:
         length = self.op("Gather", self.op("Shape", ids), self.ints(1))
         table = self.weight(POSITIONS, HIDDEN, spread=1.0)
@@ -83,21 +101,20 @@ class Encoder:
         return self.op("Mul", padding, self.constant(-10000))
 
 
-def make_model(rng: np.random.Generator) -> onnx.ModelProto:
-    encoder = Encoder(rng)
-    x = encoder.embed("input_ids")
-    mask = encoder.hide_padding("attention_mask")
-    for _ in range(LAYERS):
-        x = encoder.add_and_normalise(encoder.attention(x, mask), x)
-        inner = encoder.gelu(encoder.linear(x, HIDDEN, INNER))
-        x = encoder.add_and_normalise(encoder.linear(inner, INNER, HIDDEN), x)
+def make_model(net: Transformer) -> onnx.ModelProto:
+    x = net.embed("input_ids")
+    mask = net.hide_padding("attention_mask")
+    for feed_forward in [net.dense] + [net.experts] * MOE_LAYERS:
+        x = net.add_and_normalise(net.attention(x, mask), x)
+        x = net.add_and_normalise(feed_forward(x), x)
 
-    graph, port = encoder.graph, helper.make_tensor_value_info
+    graph, port = net.graph, helper.make_tensor_value_info
     graph.node[-1].output[0] = "hidden_state"
     graph.output.append(port("hidden_state", TensorProto.FLOAT, ["batch", "sequence", HIDDEN]))
     for name in ("input_ids", "attention_mask"):
         graph.input.append(port(name, TensorProto.INT64, ["batch", "sequence"]))
-    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, ir_version=8, opset_imports=opsets)
 
 
 def make_request(rng: np.random.Generator, batch: int, sequence: int) -> dict[str, NDArray[Any]]:
@@ -106,19 +123,30 @@ def make_request(rng: np.random.Generator, batch: int, sequence: int) -> dict[st
     return {"input_ids": rng.integers(1, VOCABULARY, mask.shape) * mask, "attention_mask": mask}
 
 
+def router_margin(logits: NDArray[np.float32]) -> float:
+    ranked = np.sort(logits)
+    return float(np.min(ranked[:, -TOP] - ranked[:, -TOP - 1]))
+
+
 def main() -> None:
     rng = np.random.default_rng(SEED)
-    model = make_model(rng)
-    onnx.checker.check_model(model, full_check=True)
+    net = Transformer(rng)
+    model = make_model(net)
+    onnx.checker.check_model(model)
     FOLDER.mkdir(exist_ok=True)
     onnx.save(model, FOLDER / "model.onnx")
 
-    session = ort.InferenceSession(FOLDER / "model.onnx")
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, net.router_logits))
+    session = ort.InferenceSession(model.SerializeToString())
     for number, shape in enumerate(REQUEST_SHAPES):
+        while True:
+            request = make_request(rng, *shape)
+            output, *logits = session.run(None, request)
+            if min(map(router_margin, logits)) >= MIN_ROUTER_MARGIN:
+                break
         folder = FOLDER / f"test_data_set_{number}"
         folder.mkdir(exist_ok=True)
-        request = make_request(rng, *shape)
-        for name, tensor in {**request, "output_0": session.run(None, request)[0]}.items():
+        for name, tensor in {**request, "output_0": output}.items():
             np.save(folder / f"{name}.npy", tensor)
 
 
