@@ -131,6 +131,16 @@ class MpiFabric final : public Fabric {
     return part;
   }
 
+  // A trial of its own, because a lack of room is told to one rank only, while the others wait.
+  static bool HasSharedWindows(MPI_Comm node) {
+    MPI_Win trial = MPI_WIN_NULL;
+    void* base = nullptr;
+    if (MPI_Win_allocate_shared(1, 1, MPI_INFO_NULL, node, &base, &trial) != MPI_SUCCESS)
+      return false;
+    GS_CALL_MPI(MPI_Win_free, &trial);
+    return true;
+  }
+
   // Fills in the neighbours' segments, unless MPI is set up without shared windows.
   void ShareWithinNode(size_t bytes, std::span<std::byte*> segments) {
     MPI_Comm node = SplitOffNeighbours();
@@ -139,18 +149,21 @@ class MpiFabric final : public Fabric {
     std::vector<int> neighbours(size);
     GS_CALL_MPI(MPI_Allgather, &rank_, 1, MPI_INT, neighbours.data(), 1, MPI_INT, node);
 
-    // MPI does not align a window. A byte's offset in its page is the same in every process.
-    auto padded = static_cast<MPI_Aint>(bytes + kPageBytes);
-    std::byte* base = nullptr;
-    if (size > 1 &&
-        MPI_Win_allocate_shared(padded, 1, MPI_INFO_NULL, node, &base, &shared_) == MPI_SUCCESS) {
+    if (size > 1 && HasSharedWindows(node)) {
+      // MPI does not align a window. A byte's offset in its page is the same in every process.
+      auto padded = static_cast<MPI_Aint>(bytes + kPageBytes);
+      std::byte* base = nullptr;
+      WithContext(
+          [&] {
+            GS_CALL_MPI(MPI_Win_allocate_shared, padded, 1, MPI_INFO_NULL, node, &base, &shared_);
+          },
+          "cannot get ", padded * size,
+          " bytes of shared memory; enlarge /dev/shm or lower window_bytes");
       for (int place = 0; place < size; ++place) {
         int unit = 0;
         GS_CALL_MPI(MPI_Win_shared_query, shared_, place, &padded, &unit, &base);
         segments[neighbours[place]] = base + (-std::bit_cast<uintptr_t>(base) % kPageBytes);
       }
-    } else {
-      shared_ = MPI_WIN_NULL;
     }
     GS_CALL_MPI(MPI_Comm_free, &node);
   }

@@ -31,7 +31,7 @@ float ExpertOutput(float input, uint32_t key, size_t rank) {
 
 // What one rank gives in one round. Any rank can make it again, and so knows what to expect.
 struct Part {
-  Part(const Communicator& ranks, int round, size_t rank) : random(round * 1000 + rank) {
+  Part(const Communicator& ranks, int round, size_t rank) : random(rank + size_t{1000} * round) {
     dispatch = {.layer = static_cast<int64_t>(random() % 9) - 1,
                 .tag = random(),
                 .width = 1 + random() % 70,
