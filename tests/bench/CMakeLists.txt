@@ -10,3 +10,18 @@ endfunction()
 
 gearshift_benchmark(kernel_bench cpu_harness)
 gearshift_benchmark(planner_bench hotspot_test_problems)
+
+if(TARGET MPI::MPI_CXX)
+  add_executable(dispatch_bench dispatch_bench.cpp)
+  target_link_libraries(dispatch_bench PRIVATE distributed_core MPI::MPI_CXX)
+  # The baseline's loops are compiled like the plugin's.
+  target_compile_options(dispatch_bench PRIVATE -O3 -ffp-contract=off)
+  set_target_properties(dispatch_bench PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
+  set(two_ranks "${MPIEXEC_EXECUTABLE}" --allow-run-as-root --oversubscribe --bind-to none -np 2
+    --mca oob_tcp_if_include lo --mca btl_tcp_if_include lo)
+  add_custom_target(run_dispatch_bench USES_TERMINAL
+    COMMAND ${two_ranks} $<TARGET_FILE:dispatch_bench>
+    COMMAND ${two_ranks} --mca btl self,tcp --mca osc pt2pt $<TARGET_FILE:dispatch_bench>)
+endif()
