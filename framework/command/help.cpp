@@ -71,10 +71,13 @@ std::string CommandHelp(const Command& command) {
   const Feature& schema = *command.schema;
   std::string usage = "Usage: gearshift " + command.name;
   std::string required_flags;
+  std::string inner_step;
   std::string arguments;
   std::string flags;
   for (const Option& option : schema.options) {
-    if (option.positional) {
+    if (option.type == OptionType::kStep) {
+      inner_step = " " + Synopsis(option);
+    } else if (option.positional) {
       usage += option.required ? " " + Synopsis(option) : StrCat(" [", Synopsis(option), ']');
     } else if (option.required) {
       required_flags += " " + Synopsis(option);
@@ -82,8 +85,9 @@ std::string CommandHelp(const Command& command) {
     (option.positional ? arguments : flags) += OptionEntry(option);
   }
   const auto result_entry = [](const StepResult& key) { return HelpEntry(key.name, key.help); };
-  return StrCat(usage, required_flags, " [OPTIONS]\n\n", Wrap("", 0, schema.summary),
-                HelpSection("Arguments", arguments), HelpSection("Options", flags), CommonSection(),
+  return StrCat(usage, required_flags, " [OPTIONS]", inner_step, "\n\n",
+                Wrap("", 0, schema.summary), HelpSection("Arguments", arguments),
+                HelpSection("Options", flags), CommonSection(),
                 HelpSection("Result keys", Join(Collect(schema.results, result_entry), "")));
 }
 

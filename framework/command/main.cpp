@@ -97,7 +97,18 @@ void OfferCommands(const Host& host, std::vector<Command> commands, const Comman
   Fail(GS_INVALID_ARGUMENT, "choose a command");
 }
 
+// `gearshift @FILE` is for lines that are too long to pass on. A zero byte ends each argument.
+Strings ArgumentsInFile(const std::string& path) {
+  constexpr size_t kMaxBytes = 64 << 20;
+  const std::string text = ReadFile(path, kMaxBytes);
+  Require(text.ends_with('\0'), path, ": each argument must end with a zero byte");
+  return Split(std::string_view(text).substr(0, text.size() - 1), '\0');
+}
+
 void Dispatch(Strings arguments, const std::shared_ptr<Session>& session) {
+  if (arguments.size() == 1 && arguments[0].starts_with('@')) {
+    arguments = ArgumentsInFile(arguments[0].substr(1));
+  }
   if (!arguments.empty() && arguments[0] == "help") arguments[0] = "--help";
   const CommandLine line(arguments, {{"version", OptionType::kBoolean}});
   session->log.SetVerbosity(line.Verbosity());

@@ -67,6 +67,12 @@ def test_any_step_runs_with_the_launchers_plugins_and_flags(gearshift, build_fol
     assert json.loads((tmp_path / "result.json").read_text()) == alone
 
 
+def test_more_arguments_than_mpirun_can_pass_on(gearshift, tiny_moe):
+    shapes = ["batch=1,sequence=" + "1".zfill(1000)] * 150
+    step = ["model", "bench", tiny_moe / "model.onnx", "--runs", 1, "--expert-parallel"]
+    assert len(gearshift.json(*launch(2, *step, "--shape", *shapes))["results"]) == len(shapes)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

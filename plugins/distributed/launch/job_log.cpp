@@ -18,6 +18,11 @@ constexpr std::pair<std::string_view, gs_log_level> kLogPrefixes[] = {
 // mpirun draws one above and below each of its messages.
 constexpr std::string_view kRule = "----------";
 
+// The two lines that it prints before the cause of any failure.
+bool IsPreamble(std::string_view line) {
+  return line.starts_with("Primary job ") || line.starts_with("a non-zero exit code. Per user");
+}
+
 void AppendLine(std::string& text, std::string_view line) {
   text.append(text.empty() ? "" : "\n").append(line);
 }
@@ -47,7 +52,7 @@ void JobLog::AddLine(std::string_view line) {
   }
   if (line.starts_with(kRule)) {
     in_error_ = false;
-  } else if (!line.empty()) {
+  } else if (!line.empty() && !IsPreamble(line)) {
     AppendLine(in_error_ ? errors_.back() : other_, line);
   }
 }

@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
@@ -26,7 +25,7 @@ constexpr std::pair<const char*, const char*> kLocalJobSettings[] = {
     {"OMPI_MCA_btl", "self,vader"},         {"OMPI_MCA_osc", "sm,pt2pt"},
     {"OMPI_MCA_mpi_yield_when_idle", "1"}};
 
-// Holds the file in which the ranks leave their result.
+// Holds the ranks' arguments and their result.
 class ScratchFolder {
  public:
   ScratchFolder() : path_(std::filesystem::temp_directory_path() / "gearshift-launch-XXXXXX") {
@@ -72,21 +71,25 @@ std::vector<std::string> JobEnvironment() {
   return variables;
 }
 
-std::vector<std::string> JobCommand(const StepCall& call, const std::string& result_file) {
-  const gs_host& host = *call.host().table();
-  Require(IsProgram(host.executable_path), "the ranks need the gearshift command, but there is ",
-          "none at ", host.executable_path);
-  const std::string ranks = StrCat(call.Integer("ranks"));
-  // Ranks are not bound to cores, since each runs threads of its own. They log everything, and this
-  // process's log decides what is shown.
-  std::vector<std::string> command = {FindMpirun(call), "--allow-run-as-root", "--oversubscribe"};
-  command.insert(command.end(),
-                 {"--bind-to", "none", "--host", "localhost:" + ranks, "-np", ranks});
-  command.insert(command.end(), {host.executable_path, "--verbose", "--json-file=" + result_file});
-  for (const char* const* folder = host.plugin_folders; *folder != nullptr; ++folder) {
-    if (access(*folder, F_OK) == 0) command.push_back(StrCat("--plugin-path=", *folder));
+// Ranks log everything, and this process's log decides what is shown.
+std::string RankArguments(const StepCall& call, const std::string& result_file) {
+  std::string arguments = StrCat("--verbose", '\0', "--json-file=", result_file, '\0');
+  for (const char* const* folder = call.host().table()->plugin_folders; *folder; ++folder) {
+    if (access(*folder, F_OK) == 0) arguments += StrCat("--plugin-path=", *folder, '\0');
   }
-  std::ranges::move(call.Texts("step"), std::back_inserter(command));
+  for (const std::string& word : call.Texts("step")) arguments += word + '\0';
+  return arguments;
+}
+
+std::vector<std::string> JobCommand(const StepCall& call, const std::string& arguments_file) {
+  const std::string program = call.host().table()->executable_path;
+  Require(IsProgram(program), "the ranks need the gearshift command, but there is none at ",
+          program);
+  const std::string ranks = StrCat(call.Integer("ranks"));
+  std::vector<std::string> command = {FindMpirun(call), "--allow-run-as-root", "--oversubscribe"};
+  command.insert(command.end(), {"--bind-to", "none"});  // Each rank runs threads of its own.
+  command.insert(command.end(), {"--host", "localhost:" + ranks, "-np", ranks});
+  command.insert(command.end(), {program, '@' + arguments_file});
   return command;
 }
 
@@ -97,7 +100,10 @@ void LaunchStep(const StepCall& call) {
           "this process is a rank already, so it cannot launch others");
   const ScratchFolder scratch;
   const std::string result_file = scratch.path() + "/result.json";
-  ChildProcess job(JobCommand(call, result_file), JobEnvironment());
+  // mpirun cannot pass on more than 128 KiB, which is some two thousand requests.
+  const std::string arguments_file = scratch.path() + "/arguments";
+  ReplaceFile(arguments_file, {RankArguments(call, result_file)});
+  ChildProcess job(JobCommand(call, arguments_file), JobEnvironment());
   JobLog log(call.host());
   std::string summary;
   for (std::string errors; job.Listen(summary, errors); log.Take(errors)) {

@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#include <memory>
+
 #include "steps/cpu_share.hpp"
 #include "steps/graph_options.hpp"
 
@@ -61,12 +63,13 @@ WorkDone Runner::Run(const Work& work) {
 OwnedStatus Runner::RunOnRanks(const Work& work, Ranks& ranks, WorkDone& done) const {
   OptionList options;  // These come before the step's own, so --threads wins.
   if (ranks.count() > 1) options.emplace_back("threads", StrCat(ShareOfCpus(call_.host(), ranks)));
-  std::optional<Session> session;
+  std::unique_ptr<Session> session;
   size_t request_count = 0;
   OwnedStatus load_failure(Guard([&] {
     std::ranges::move(work.extra_options(), std::back_inserter(options));
     options = GraphOptions(call_, options);
-    session.emplace(call_.host(), ranks.Attach(work.model, recording_.observer()), options);
+    const gs_model_source source = ranks.Attach(work.model, recording_.observer());
+    session = std::make_unique<Session>(call_.host(), source, options);
     request_count = work.find_requests(*session);
     session->Build();
   }));
