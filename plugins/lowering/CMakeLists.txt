@@ -18,14 +18,17 @@ gearshift_builtin_plugin(lowering
     graph/node_binding.cpp
     graph/refusals.cpp
     graph/sort_nodes.cpp
+    lower/control_converter.cpp
     lower/frames.cpp
     lower/global_data.cpp
+    lower/graph_converter.cpp
     lower/lower_graph.cpp
     lower/lower_weight.cpp
     lower/main_converter.cpp
     onnx/importer.cpp
     onnx/model_file.cpp
     onnx/tensor_reader.cpp
+    passes/control_flow.cpp
     passes/evaluate.cpp
     passes/fuse_attention.cpp
     passes/fuse_gelu.cpp
@@ -35,17 +38,24 @@ gearshift_builtin_plugin(lowering
     passes/propagate.cpp
     passes/rewriter.cpp
     runtime/allocators.cpp
+    runtime/control_kernels.cpp
     runtime/exec_graph.cpp
     runtime/executor.cpp
+    runtime/launcher.cpp
     runtime/node_kernels.cpp
     runtime/plan_cache.cpp
     runtime/resource_kernels.cpp
     runtime/static_kernels.cpp
     runtime/tensor_kernels.cpp
+    schedule/assign_streams.cpp
+    schedule/partition.cpp
+    schedule/stream_plan.cpp
     support/mapped_file.cpp
     target/device.cpp
+    target/devices.cpp
     target/operator_registry.cpp
     target/target.cpp
+    target/transfers.cpp
   LIBRARIES
     lowering_operators gearshift_onnx nlohmann_json::nlohmann_json Threads::Threads
     ${XXHASH_LIBRARY})

@@ -47,10 +47,14 @@ Json StaticModelsOf(const CompiledGraph& graph) {
     for (const StaticModel::Launch& launch : region.model->launches) {
       launches.push_back({{"node", launch.node->name},
                           {"op", launch.node->op},
-                          {"variant", launch.task->variant}});
+                          {"variant", launch.task->variant},
+                          {"backend", launch.task->device->backend_name()},
+                          {"stream", launch.task->stream}});
     }
+    size_t workspace_bytes = 0;
+    for (const auto& [placement, bytes] : region.model->workspace_bytes) workspace_bytes += bytes;
     models.push_back({{"name", region.model->name},
-                      {"workspace_bytes", region.model->workspace_bytes},
+                      {"workspace_bytes", workspace_bytes},
                       {"tensor_bytes", region.model->tensor_bytes},
                       {"launches", std::move(launches)}});
   }
@@ -59,19 +63,20 @@ Json StaticModelsOf(const CompiledGraph& graph) {
 
 Json WeightsOf(const Program& program) {
   std::set<const Constant*> in_place;
-  for (const auto& entry : program.entries()) {
-    for (const CompiledNode& node : entry->nodes()) {
+  const auto collect = [&](const CompiledGraph& graph) {
+    for (const CompiledNode& node : graph.nodes()) {
       for (const auto& weight : node.weights) {
         if (weight && weight->in_place) in_place.insert(weight->in_place.get());
       }
     }
-  }
+  };
+  for (const auto& entry : program.entries()) entry->ForEachGraph(collect);
   size_t held = program.sizes().weight_bytes;
   size_t mapped = 0;
   for (const Constant* constant : in_place) {
     (constant->origin() == Constant::Origin::kComputed ? held : mapped) += constant->bytes().size();
   }
-  return {{"bytes", held}, {"mapped_bytes", mapped}};
+  return {{"bytes", held}, {"mapped_bytes", mapped}, {"loaded", program.sizes().weight_count}};
 }
 
 }  // namespace
@@ -86,6 +91,9 @@ std::string Describe(const Program& program) {
                        {"inputs", ShapesOf(graph, graph.inputs)},
                        {"outputs", ShapesOf(graph, graph.outputs)},
                        {"operators", graph.CountOperators()},
+                       {"streams", entry->stream_plan().side_streams.size() + 1},
+                       {"events", entry->stream_plan().events.size()},
+                       {"notifies", entry->stream_plan().notifies.size()},
                        {"main", KernelsOf(main, main.steps)},
                        {"static_models", StaticModelsOf(*entry)}});
   }

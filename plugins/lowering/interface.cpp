@@ -58,7 +58,7 @@ gs_status* LoadExecutor(const gs_program* program, gs_executor** out) {
   return Guard([&] {
     const Program& compiled = *program->program;
     *out = new gs_executor{program->program,
-                           Executor(compiled.lowered(), compiled.model().target().device())};
+                           Executor(compiled.lowered(), compiled.model().target().devices())};
   });
 }
 

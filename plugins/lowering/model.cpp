@@ -2,23 +2,13 @@
 
 #include <sched.h>
 
-#include <charconv>
 #include <limits>
 
 #include "passes/optimize.hpp"
+#include "support/options.hpp"
 
 namespace gs::lowering {
 namespace {
-
-size_t CountOption(gs_options options, std::string_view name, size_t fallback) {
-  const std::string_view text = FindOption(options, name);
-  if (text.empty()) return fallback;
-  size_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  Require(error == std::errc() && end == text.data() + text.size() && count > 0, "option ", name,
-          ": '", text, "' is not a whole number above zero");
-  return count;
-}
 
 size_t UsableCpus() {
   cpu_set_t cpus;

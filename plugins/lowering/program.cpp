@@ -21,14 +21,13 @@ Program::Program(std::shared_ptr<Model> model, std::span<const gs_shape> gear_sh
       model_->attachments().Extend(entry->graph(), model_->target());
   }
 
-  const Device& device = model_->target().device();
   std::vector<WeightRequest> requests;
-  for (const auto& entry : entries_) entry->RequestWeights(device, requests);
+  for (const auto& entry : entries_) entry->RequestWeights(requests);
   model_->resources().PlaceWeights(requests);
   for (const auto& entry : entries_) {
-    WithContext([&] { entry->CompileRegions(device); }, entry->name());
+    WithContext([&] { entry->CompileRegions(); }, entry->name());
   }
-  sizes_ = Lower(entries_, device, model_->memory_limit_bytes(), lowered_);
+  sizes_ = Lower(entries_, model_->target().devices(), model_->memory_limit_bytes(), lowered_);
 }
 
 void Program::CompileGears(std::span<const gs_shape> gear_shapes) {

@@ -10,7 +10,9 @@ from small_models import write_tensors
 class GraphWriter:
     """Each operator is a method: g.Add(x, 1.0). Numbers and arrays become weights."""
 
-    def __init__(self, opset=17, seed=0):
+    def __init__(self, opset=17, seed=0, prefix=""):
+        self.prefix = prefix
+        self.bodies = 0
         self.opset = opset
         self.rng = np.random.default_rng(seed)
         self.graph = onnx.GraphProto(name="written")
@@ -27,18 +29,30 @@ class GraphWriter:
         if isinstance(value, str):
             return value
         array = np.asarray(value, np.float32 if isinstance(value, float) else None)
-        name = f"weight_{len(self.graph.initializer)}"
+        name = f"{self.prefix}weight_{len(self.graph.initializer)}"
         self.graph.initializer.append(numpy_helper.from_array(array, name))
         return name
 
-    def __getattr__(self, op):
-        def append(*inputs, **attributes):
-            output = f"{op}_{len(self.graph.node)}"
-            names = [self.name_of(value) for value in inputs]
-            self.graph.node.append(helper.make_node(op, names, [output], **attributes))
-            return output
+    def node(self, op, inputs, output_count, **attributes):
+        first = f"{self.prefix}{op}_{len(self.graph.node)}"
+        outputs = [first, *(f"{first}.{i}" for i in range(1, output_count))]
+        names = [self.name_of(value) for value in inputs]
+        self.graph.node.append(helper.make_node(op, names, outputs, **attributes))
+        return outputs
 
-        return append
+    def __getattr__(self, op):
+        return lambda *inputs, **attributes: self.node(op, inputs, 1, **attributes)[0]
+
+    def nested(self):
+        """A writer for a body of If or Loop, which may read this graph's values."""
+        self.bodies += 1
+        return GraphWriter(self.opset, self.rng, f"{self.prefix}body_{self.bodies}/")
+
+    def as_body(self, outputs):
+        for name, dtype in outputs:
+            element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+            self.graph.output.append(helper.make_tensor_value_info(name, element, None))
+        return self.graph
 
     def save_model(self, path, outputs):
         self.graph.output.extend(map(helper.make_empty_tensor_value_info, outputs))
@@ -65,8 +79,10 @@ class GraphWriter:
         return folder
 
 
-def verify_on_both_paths(gearshift, *cases):
-    for flags, path in (((), "dynamic"), (("--gears-from-data",), "gear")):
-        result = gearshift.json("model", "verify", *cases, "--atol", 1e-4, *flags, status=None)
+def verify_on_both_paths(gearshift, *cases, flags=()):
+    for gears, path in (((), "dynamic"), (("--gears-from-data",), "gear")):
+        result = gearshift.json(
+            "model", "verify", *cases, "--atol", 1e-4, *gears, *flags, status=None
+        )
         assert [case for case in result["cases"] if case["status"] != "passed"] == []
         assert {run["path"] for case in result["cases"] for run in case["data_sets"]} == {path}

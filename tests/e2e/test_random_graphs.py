@@ -73,4 +73,6 @@ def random_case(folder, seed):
 
 
 def test_random_graphs(gearshift, tmp_path):
-    verify_on_both_paths(gearshift, *(random_case(tmp_path, seed) for seed in range(300)))
+    cases = [random_case(tmp_path, seed) for seed in range(300)]
+    for streams in (1, 3):
+        verify_on_both_paths(gearshift, *cases, flags=("--option", f"streams={streams}"))

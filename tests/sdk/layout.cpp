@@ -34,7 +34,9 @@
 // clang-format off
 GROWING(gs_backend, AT(flags, 8) AT(open, 16) AT(close, 24) AT(allocate, 32) AT(release, 40)
     AT(create_stream, 48) AT(destroy_stream, 56) AT(synchronize, 64) AT(upload, 72)
-    AT(download, 80))
+    AT(download, 80) AT(max_streams, 88) AT(enqueue, 96) AT(create_event, 104)
+    AT(destroy_event, 112) AT(record_event, 120) AT(wait_event, 128) AT(synchronize_event, 136)
+    AT(query_features, 144))
 
 GROWING(gs_status, AT(message, 8) AT(release, 16) AT(code, 24) AT(reserved, 28))
 FIXED(gs_option, 16, AT(name, 0) AT(value, 8))
@@ -97,11 +99,11 @@ GROWING(gs_node, AT(inputs, 8) AT(input_count, 16) AT(outputs, 24) AT(output_cou
 GROWING(gs_operator, AT(domain, 8) AT(op, 16) AT(first_opset, 24) AT(last_opset, 32) AT(flags, 40)
     AT(value_inputs, 48) AT(parameter_bytes, 56) AT(configure, 64) AT(infer, 72))
 GROWING(gs_launch, AT(node, 8) AT(parameters, 16) AT(plan, 24) AT(workspace, 32) AT(device, 48)
-    AT(stream, 56) AT(observer, 64) AT(context, 72))
+    AT(stream, 56) AT(observer, 64) AT(context, 72) AT(part, 80) AT(part_count, 88))
 GROWING(gs_weight_form, AT(layout, 8) AT(packed_bytes, 72) AT(flags, 80))
 GROWING(gs_kernel, AT(backend, 8) AT(domain, 16) AT(op, 24) AT(parameter_bytes, 32) AT(claim, 40)
     AT(describe_weight, 48) AT(pack_weight, 56) AT(plan_bytes, 64) AT(prepare, 72) AT(launch, 80)
-    AT(attach, 88))
+    AT(attach, 88) AT(flags, 96))
 GROWING(gs_operators, AT(operators, 8) AT(operator_count, 16) AT(kernels, 24) AT(kernel_count, 32))
 
 GROWING(gs_expert_layer_info, AT(expert_count, 8) AT(k, 16) AT(row_bytes, 24) AT(expert_bytes, 32))

@@ -8,9 +8,7 @@
 #include "backend/memory.hpp"
 #include "device.hpp"
 #include "gearshift/cpp/host.hpp"
-
-// Work is done by the time the call that queues it returns, so a stream has nothing to remember.
-struct gs_stream {};
+#include "gearshift/cpp/host_stream.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -46,33 +44,37 @@ gs_status* OpenDevice(void* /*self*/, gs_options options, gs_device** out) {
   });
 }
 
-gs_status* CopyAtOnce(const void* source, size_t bytes, void* target) {
-  if (bytes > 0) std::memcpy(target, source, bytes);
-  return nullptr;
+gs_status* CopyInTurn(gs_stream* handle, const void* source, size_t bytes, void* target) {
+  const auto copy = [=]() -> gs_status* {
+    if (bytes > 0) std::memcpy(target, source, bytes);
+    return nullptr;
+  };
+  // A stream that is only given copies, as the main one is, never starts a thread.
+  HostStream& stream = HostStream::From(handle);
+  return stream.IsIdle() ? copy() : Guard([&] { stream.Enqueue(copy); });
 }
 
 }  // namespace
 
 const gs_backend& BackendTable() {
-  static constexpr gs_backend kTable = {
+  static constexpr gs_backend kTable = WithHostStreams({
       .struct_size = sizeof(gs_backend),
-      .flags = GS_BACKEND_HOST_ADDRESSABLE,
+      .flags = GS_BACKEND_HOST_ADDRESSABLE | GS_BACKEND_HOST_KERNELS,
       .open = OpenDevice,
       .close = [](gs_device* device) { delete &Device::From(device); },
       .allocate = [](gs_device*, size_t bytes,
                      void** out) { return Guard([&] { *out = AllocateBlock(bytes); }); },
       .release = [](gs_device*, void* handle, size_t bytes) { ReleaseBlock(handle, bytes); },
-      .create_stream = [](gs_device*,
-                          gs_stream** out) { return Guard([&] { *out = new gs_stream; }); },
-      .destroy_stream = [](gs_stream* stream) { delete stream; },
-      .synchronize = [](gs_stream*) -> gs_status* { return nullptr; },
       .upload =
-          [](gs_stream*, const void* source, size_t bytes, gs_memory target) {
-            return CopyAtOnce(source, bytes, gs_memory_address(target));
+          [](gs_stream* stream, const void* source, size_t bytes, gs_memory target) {
+            return CopyInTurn(stream, source, bytes, gs_memory_address(target));
           },
-      .download = [](gs_stream*, gs_memory source, size_t bytes,
-                     void* target) { return CopyAtOnce(gs_memory_address(source), bytes, target); },
-  };
+      .download =
+          [](gs_stream* stream, gs_memory source, size_t bytes, void* target) {
+            return CopyInTurn(stream, gs_memory_address(source), bytes, target);
+          },
+      .max_streams = kMaxThreads,
+  });
   return kTable;
 }
 

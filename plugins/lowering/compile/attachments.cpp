@@ -6,15 +6,16 @@ namespace gs::lowering {
 
 void Attachments::Extend(const Graph& graph, const Target& target) {
   const auto attaches = [](const gs_kernel& kernel) { return kernel.attach != nullptr; };
-  const std::lock_guard lock(mutex_);
   for (const Node& node : graph.nodes) {
+    for (const Body& body : node.bodies) Extend(body.graph, target);
     if (std::ranges::none_of(target.registry().KernelsFor(node), attaches)) continue;
-    if (HasFlag(target.registry().OperatorFor(node), GS_OPERATOR_VIEW)) continue;
+    if (!NeedsKernel(node, target.registry().OperatorFor(node))) continue;
     WithContext([&] { Attach(graph, node, target); }, node);
   }
 }
 
 void Attachments::Attach(const Graph& graph, const Node& node, const Target& target) {
+  const std::lock_guard lock(mutex_);
   LoadTimeNode bound(graph, node);
   const TaskDef task = target.SelectTask(node, bound.get());
   if (task.kernel->attach == nullptr || attached_.contains({node.index, task.kernel})) return;
@@ -24,7 +25,7 @@ void Attachments::Attach(const Graph& graph, const Node& node, const Target& tar
     const ConstantPtr& constant = graph.values[node.inputs[i]].constant;
     if (constant) bound.Show(i, *shown_.emplace_back(constant));
   }
-  const gs_launch launch = task.LaunchFor(bound.get(), target.device());
+  const gs_launch launch = task.LaunchFor(bound.get());
   Check(task.kernel->attach(&launch));
   attached_.emplace(node.index, task.kernel);
 }

@@ -2,32 +2,34 @@
 
 #include <algorithm>
 
+#include "schedule/assign_streams.hpp"
+#include "schedule/partition.hpp"
+
 namespace gs::lowering {
 namespace {
 
-constexpr size_t kMaxHostElements = 64;
+std::vector<TaskDef> SelectTasks(const Node& node, const gs_node* bound, const Target& target,
+                                 bool may_divide) {
+  std::vector<TaskDef> tasks;
+  tasks.push_back(target.SelectTask(node, bound));
+  const std::optional<size_t> partner = target.devices().PartnerOf(node.stream);
+  if (!may_divide || !partner || (tasks[0].kernel->flags & GS_KERNEL_DIVISIBLE) == 0) return tasks;
+  // The part that is handed over comes first, in case the other occupies the dispatcher.
+  tasks.push_back(target.SelectTask(node, bound));
+  tasks[0].stream = *partner;
+  tasks[0].part = 1;
+  for (TaskDef& task : tasks) task.part_count = tasks.size();
+  return tasks;
+}
 
-CompiledNode SelectKernel(const Graph& graph, const Node& node, const Target& target) {
+CompiledNode SelectKernel(const Graph& graph, const Node& node, const Target& target,
+                          bool may_divide) {
   const LoadTimeNode bound(graph, node);
   const gs_operator& op = target.registry().OperatorFor(node);
   std::vector<TaskDef> tasks;
-  if (!HasFlag(op, GS_OPERATOR_VIEW)) tasks.push_back(target.SelectTask(node, bound.get()));
+  if (NeedsKernel(node, op)) tasks = SelectTasks(node, bound.get(), target, may_divide);
   return {&graph, &node, ShapeFunction(op, bound.get()), NodeCompileResult(std::move(tasks)),
           std::vector<std::shared_ptr<const Weight>>(node.inputs.size())};
-}
-
-// Small tensors that derive from shapes and constants alone.
-bool IsShapeArithmetic(const CompiledNode& compiled, const std::vector<bool>& on_host) {
-  const std::vector<Value>& values = compiled.graph->values;
-  const auto is_small = [&](ValueId id) {
-    return IsStatic(values[id].shape) && ElementCount(values[id].shape) <= kMaxHostElements;
-  };
-  const auto is_at_hand = [&](ValueId id) {
-    return on_host[id] || (values[id].constant && is_small(id));
-  };
-  return std::ranges::all_of(Present(compiled.node->outputs), is_small) &&
-         (compiled.Has(GS_OPERATOR_SHAPE_ONLY) ||
-          std::ranges::all_of(Present(compiled.node->inputs), is_at_hand));
 }
 
 bool HasStaticPlan(const CompiledNode& compiled) {
@@ -36,52 +38,71 @@ bool HasStaticPlan(const CompiledNode& compiled) {
     if (compiled.NeedsRunTimeValue(i)) return false;
   }
   const auto is_static = [&](ValueId id) { return IsStatic(compiled.graph->values[id].shape); };
-  return std::ranges::all_of(Present(node.inputs), is_static) &&
+  return node.bodies.empty() && std::ranges::all_of(Present(node.inputs), is_static) &&
          std::ranges::all_of(Present(node.outputs), is_static);
-}
-
-bool JoinsStaticModel(const CompiledNode& compiled) {
-  return compiled.is_static && !compiled.on_host;
 }
 
 }  // namespace
 
-CompiledGraph::CompiledGraph(std::string name, Graph graph, const Target& target)
-    : name_(std::move(name)), graph_(std::move(graph)) {
-  std::vector<bool> on_host(graph_.values.size());
+CompiledGraph::CompiledGraph(std::string name, Graph graph, const Target& target, Role role)
+    : name_(std::move(name)), graph_(std::move(graph)), devices_(target.devices()) {
+  MarkShapeArithmetic(graph_, target);
+  if (role == Role::kMain) {
+    Partition(graph_, target);
+    AssignStreams(graph_, target);
+  }
   for (const Node& node : graph_.nodes) {
-    CompiledNode& compiled =
-        nodes_.emplace_back(WithContext([&] { return SelectKernel(graph_, node, target); }, node));
-    compiled.on_host = IsShapeArithmetic(compiled, on_host);
-    compiled.is_static = HasStaticPlan(compiled);
-    for (const ValueId id : Present(node.outputs)) on_host[id] = compiled.on_host;
+    const auto compile = [&] {
+      const bool may_divide = role == Role::kMain && !node.on_host;
+      CompiledNode& compiled = nodes_.emplace_back(SelectKernel(graph_, node, target, may_divide));
+      compiled.is_static = HasStaticPlan(compiled);
+      for (const Body& body : node.bodies) {
+        compiled.bodies.push_back(std::make_shared<CompiledGraph>(
+            StrCat(name_, " node ", node.index, ' ', body.name), body.graph, target, Role::kBody));
+      }
+    };
+    WithContext(compile, node);
+  }
+  stream_plan_ = PlanStreams(graph_, nodes_, target.devices());
+}
+
+void CompiledGraph::ForEachGraph(const std::function<void(const CompiledGraph&)>& visit) const {
+  visit(*this);
+  for (const CompiledNode& compiled : nodes_) {
+    for (const auto& body : compiled.bodies) body->ForEachGraph(visit);
   }
 }
 
-void CompiledGraph::RequestWeights(const Device& device, std::vector<WeightRequest>& requests) {
+void CompiledGraph::RequestWeights(std::vector<WeightRequest>& requests) {
   for (CompiledNode& compiled : nodes_) {
+    for (const auto& body : compiled.bodies) body->RequestWeights(requests);
+    if (!compiled.bodies.empty()) continue;
+    const Device& device = devices_.OfStream(compiled.node->stream);
     const LoadTimeNode bound(graph_, *compiled.node);
     const auto tasks = compiled.result.GetTaskDefs();
     for (size_t i = 0; i < compiled.weights.size(); ++i) {
       if (compiled.node->inputs[i] == kNoValue || !compiled.input(i).constant) continue;
       gs_weight_form form{.struct_size = sizeof(gs_weight_form)};
       if (!tasks.empty() && !compiled.IsValueInput(i) && tasks[0].kernel->describe_weight) {
-        const gs_launch launch = tasks[0].LaunchFor(bound.get(), device);
+        const gs_launch launch = tasks[0].LaunchFor(bound.get());
         tasks[0].kernel->describe_weight(&launch, i, &form);
       }
       const bool packed = form.layout[0] != '\0';
       Require(!packed || tasks[0].kernel->pack_weight != nullptr, *compiled.node,
               ": its kernel names a layout, but cannot pack a weight");
-      const bool read_by_host = compiled.IsValueInput(i) || (compiled.on_host && !packed);
-      requests.push_back({&compiled.input(i), form, read_by_host, &compiled.weights[i]});
+      const bool read_by_host = compiled.IsValueInput(i) || (compiled.node->on_host && !packed);
+      requests.push_back({&compiled.input(i), form, read_by_host, &device, &compiled.weights[i]});
     }
   }
 }
 
-void CompiledGraph::CompileRegions(const Device& device) {
+void CompiledGraph::CompileRegions() {
+  for (const CompiledNode& compiled : nodes_) {
+    for (const auto& body : compiled.bodies) body->CompileRegions();
+  }
   for (auto first = nodes_.begin(); first != nodes_.end();) {
     const auto last = std::find_if(first, nodes_.end(), [&](const CompiledNode& compiled) {
-      return JoinsStaticModel(compiled) != JoinsStaticModel(*first);
+      return compiled.JoinsStaticModel() != first->JoinsStaticModel();
     });
     regions_.push_back({.nodes = {first, last}});
     first = last;
@@ -91,9 +112,9 @@ void CompiledGraph::CompileRegions(const Device& device) {
   const auto is_view = [](const CompiledNode& compiled) { return compiled.Has(GS_OPERATOR_VIEW); };
   size_t count = 0;
   for (Region& region : regions_) {
-    if (!JoinsStaticModel(region.nodes[0]) || std::ranges::all_of(region.nodes, is_view)) continue;
+    if (!region.nodes[0].JoinsStaticModel() || std::ranges::all_of(region.nodes, is_view)) continue;
     region.model =
-        CompileStaticModel(StrCat(name_, " model ", count++), region.nodes, escapes_, device);
+        CompileStaticModel(StrCat(name_, " model ", count++), region.nodes, escapes_, devices_);
   }
 }
 

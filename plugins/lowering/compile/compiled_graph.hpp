@@ -8,6 +8,7 @@
 
 #include "compile/compiled_node.hpp"
 #include "compile/static_model.hpp"
+#include "schedule/stream_plan.hpp"
 
 namespace gs::lowering {
 
@@ -19,20 +20,27 @@ struct Region {
 
 class CompiledGraph {
  public:
-  // Selects the kernels.
-  CompiledGraph(std::string name, Graph graph, const Target& target);
+  // A body runs on the CPU's main stream alone.
+  enum class Role { kMain, kBody };
+
+  // Schedules the nodes, and selects their kernels.
+  CompiledGraph(std::string name, Graph graph, const Target& target, Role role = Role::kMain);
   CompiledGraph(const CompiledGraph&) = delete;
   CompiledGraph& operator=(const CompiledGraph&) = delete;
 
   // Asks the kernels how they want their constants. The caller has the requests answered, for all
   // graphs of a program at once, and then calls CompileRegions.
-  void RequestWeights(const Device& device, std::vector<WeightRequest>& requests);
-  void CompileRegions(const Device& device);
+  void RequestWeights(std::vector<WeightRequest>& requests);
+  void CompileRegions();
 
   const std::string& name() const { return name_; }
   const Graph& graph() const { return graph_; }
   std::span<const CompiledNode> nodes() const { return nodes_; }
   std::span<const Region> regions() const { return regions_; }
+  const StreamPlan& stream_plan() const { return stream_plan_; }
+
+  // Visits this graph, and then its bodies at any depth.
+  void ForEachGraph(const std::function<void(const CompiledGraph&)>& visit) const;
 
   // True if the value is needed after the region that computes it.
   bool Escapes(ValueId id) const { return escapes_[id]; }
@@ -43,6 +51,8 @@ class CompiledGraph {
   std::string name_;
   Graph graph_;
   std::vector<CompiledNode> nodes_;
+  const Devices& devices_;
+  StreamPlan stream_plan_;
   std::vector<Region> regions_;
   std::vector<bool> escapes_;
 };

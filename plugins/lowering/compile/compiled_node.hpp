@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compile/host_resource_center.hpp"
+#include "schedule/signal.hpp"
 #include "target/target.hpp"
 
 namespace gs::lowering {
@@ -20,15 +21,28 @@ class NodeCompileResult {
   std::vector<TaskDef> tasks_;
 };
 
+class CompiledGraph;
+
+inline Placement PlacementOf(const Value& value) {
+  return value.on_accelerator ? Placement::kAccelerator : Placement::kDevice;
+}
+
 struct CompiledNode {
   const Graph* graph;
   const Node* node;
   ShapeFunction shape_function;
   NodeCompileResult result;
   std::vector<std::shared_ptr<const Weight>> weights;  // By input; null if it is not constant.
-  bool on_host = false;    // Shape arithmetic, which the dispatcher computes at once.
   bool is_static = false;  // Its shapes and launch plans are the same in every run.
+  std::vector<std::shared_ptr<CompiledGraph>> bodies;
 
+  // From the stream plan: the signals around its launches, and the values whose memory can be
+  // reused once it has been dispatched.
+  std::vector<Signal> before;
+  std::vector<Signal> after;
+  std::vector<ValueId> keeps_alive;
+
+  bool JoinsStaticModel() const { return is_static && !node->on_host; }
   bool Has(uint64_t operator_flag) const { return HasFlag(shape_function.op(), operator_flag); }
   bool IsValueInput(size_t i) const { return lowering::IsValueInput(shape_function.op(), i); }
   const Value& input(size_t i) const { return graph->values[node->inputs[i]]; }

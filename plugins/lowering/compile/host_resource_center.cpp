@@ -16,9 +16,9 @@ ConstantPtr InPlace(const WeightRequest& request) {
   const size_t element_bytes = ElementBytes(request.value->type);
   if (request.read_by_host) return Aligned(constant, element_bytes);
   if (!LayoutOf(request.form).empty()) return nullptr;
-  if ((request.form.flags & GS_WEIGHT_ANY_ALIGNMENT) != 0 || constant->bytes().empty()) {
-    return constant;
-  }
+  if (constant->bytes().empty()) return constant;
+  if (!request.device->Has(GS_BACKEND_HOST_ADDRESSABLE)) return nullptr;
+  if ((request.form.flags & GS_WEIGHT_ANY_ALIGNMENT) != 0) return constant;
   // Protobuf leaves embedded weights at arbitrary addresses, which vector loads pay for.
   const bool usable =
       constant->origin() != Constant::Origin::kModelFile && constant->IsAligned(element_bytes);
@@ -29,13 +29,14 @@ Weight DescribeWeight(const WeightRequest& request) {
   if (ConstantPtr constant = InPlace(request)) return {.in_place = std::move(constant)};
   const Value& value = *request.value;
   const auto [high, low] = value.constant->digest();
+  const std::string content = StrCat(request.device->backend_name(), '.', high, '.', low);
   const std::string_view layout = LayoutOf(request.form);
   if (layout.empty()) {
-    return {.key = StrCat(high, '.', low), .bytes = value.constant->bytes().size()};
+    return {.key = content, .bytes = value.constant->bytes().size()};
   }
   Require(request.form.packed_bytes <= kMaxTensorBytes, "weight '", value.name,
           "' is too large when packed");
-  return {.key = StrCat(high, '.', low, '.', value.type, value.shape, layout),
+  return {.key = StrCat(content, '.', value.type, value.shape, layout),
           .packed = true,
           .bytes = request.form.packed_bytes};
 }
@@ -63,10 +64,10 @@ size_t WeightRegion::Append(size_t bytes) {
   return std::exchange(bytes_, bytes_ + RoundUp(std::max<size_t>(bytes, 1), GS_BLOCK_ALIGNMENT));
 }
 
-std::shared_ptr<WeightMemory> WeightRegion::Obtain(const Device& device) {
+std::shared_ptr<WeightMemory> WeightRegion::Obtain() {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<WeightMemory> memory = memory_.lock();
-  if (!memory) memory_ = memory = std::make_shared<WeightMemory>(device, bytes_);
+  if (!memory) memory_ = memory = std::make_shared<WeightMemory>(device_, bytes_);
   return memory;
 }
 
@@ -76,6 +77,9 @@ bool WeightRegion::IsResident() const {
 }
 
 void HostResourceCenter::ShareConstants(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    for (Body& body : node.bodies) ShareConstants(body.graph);
+  }
   const std::lock_guard lock(mutex_);
   for (Value& value : graph.values) {
     if (!value.constant || value.constant->origin() != Constant::Origin::kComputed) continue;
@@ -89,7 +93,7 @@ void HostResourceCenter::ShareConstants(Graph& graph) {
 }
 
 void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests) {
-  const auto region = std::make_shared<WeightRegion>();
+  std::map<const Device*, std::shared_ptr<WeightRegion>> new_regions;
   const std::lock_guard lock(mutex_);
   for (const WeightRequest& request : requests) {
     Weight weight = DescribeWeight(request);
@@ -100,12 +104,13 @@ void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests) {
     std::weak_ptr<const Weight>& held = weights_[weight.key];
     *request.result = held.lock();
     if (*request.result) continue;
+    std::shared_ptr<WeightRegion>& region = new_regions[request.device];
+    if (!region) regions_.push_back(region = std::make_shared<WeightRegion>(*request.device));
     weight.region = region;
     weight.offset = region->Append(weight.bytes);
     held = *request.result = std::make_shared<Weight>(std::move(weight));
   }
   std::erase_if(regions_, [](const auto& old) { return old.expired(); });
-  regions_.push_back(region);
 }
 
 size_t HostResourceCenter::resident_bytes() const {

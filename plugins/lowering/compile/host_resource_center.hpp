@@ -50,12 +50,15 @@ class WeightMemory {
 // Weights laid end to end. It has memory only while an executor is loaded.
 class WeightRegion {
  public:
+  explicit WeightRegion(const Device& device) : device_(device) {}
+
   size_t bytes() const { return bytes_; }
   size_t Append(size_t bytes);
-  std::shared_ptr<WeightMemory> Obtain(const Device& device);
+  std::shared_ptr<WeightMemory> Obtain();
   bool IsResident() const;
 
  private:
+  const Device& device_;
   size_t bytes_ = 0;
   mutable std::mutex mutex_;
   std::weak_ptr<WeightMemory> memory_;
@@ -65,6 +68,7 @@ struct WeightRequest {
   const Value* value;
   gs_weight_form form;
   bool read_by_host;
+  const Device* device;
   std::shared_ptr<const Weight>* result;
 };
 
@@ -74,7 +78,7 @@ class HostResourceCenter {
   // Points the graph's computed constants at equal ones that are already held.
   void ShareConstants(Graph& graph);
 
-  // The weights that no earlier program has placed go into one new region.
+  // The weights that no earlier program has placed go into one new region on each device.
   void PlaceWeights(std::span<const WeightRequest> requests);
 
   // Leaves out what stays in the model's files.

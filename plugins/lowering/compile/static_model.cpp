@@ -9,50 +9,46 @@ namespace {
 
 using Place = StaticModel::Place;
 
+// A stream reuses only its own part of a workspace, which needs no ordering beyond the stream
+// plan's.
+struct Arena {
+  FreeList free{kMaxTensorBytes};
+  size_t bytes = 0;
+  std::vector<size_t> slots;  // Their offsets count from the arena's start until it has one.
+};
+
 class StaticCompiler {
  public:
   StaticCompiler(std::span<const CompiledNode> nodes, const std::vector<bool>& escapes,
-                 const Device& device)
-      : nodes_(nodes), escapes_(escapes), device_(device) {}
+                 const Devices& devices)
+      : nodes_(nodes), escapes_(escapes), devices_(devices) {}
 
   StaticModel Compile(std::string name) && {
     model_.name = std::move(name);
-    FindLastUses();
-    for (size_t step = 0; step < nodes_.size(); ++step) {
-      WithContext([&] { Add(nodes_[step]); }, *nodes_[step].node);
-      for (const ValueId id : dying_[step]) {
-        const StaticModel::Slot& slot = model_.slots[slots_.at(id)];
-        Return(slot.where, ByteSize(slot.tensor));
+    for (const CompiledNode& compiled : nodes_) {
+      AddSignals(compiled.before);
+      WithContext([&] { Add(compiled); }, *compiled.node);
+      AddSignals(compiled.after);
+      for (const ValueId id : compiled.keeps_alive) {
+        if (slots_.contains(id)) Return(slots_[id]);
       }
     }
+    LayOutArenas();
     return std::move(model_);
   }
 
  private:
-  // A tensor lives until the last use of it, or of a view of it.
-  void FindLastUses() {
-    std::unordered_map<ValueId, size_t> last_uses;
-    dying_.resize(nodes_.size());
-    for (size_t step = nodes_.size(); step-- > 0;) {
-      const Node& node = *nodes_[step].node;
-      for (const ValueId id : Present(node.inputs)) last_uses.emplace(id, step);
-      for (const ValueId id : Present(node.outputs)) {
-        const size_t last_use = last_uses.emplace(id, step).first->second;
-        if (nodes_[step].Has(GS_OPERATOR_VIEW)) {
-          size_t& source = last_uses.at(node.inputs[0]);
-          source = std::max(source, last_use);
-        } else if (!escapes_[id]) {
-          dying_[last_use].push_back(id);
-        }
-      }
-    }
+  void AddSignals(std::span<const Signal> signals) {
+    for (const Signal& signal : signals) model_.signals.push_back({model_.launches.size(), signal});
   }
 
   void Add(const CompiledNode& compiled) {
     const Node& node = *compiled.node;
     if (compiled.Has(GS_OPERATOR_VIEW)) {
-      const StaticModel::Slot source = model_.slots[InputSlot(compiled, 0)];
-      slots_[node.outputs[0]] = AddSlot(compiled.output(0), source.place, source.where);
+      const size_t source = InputSlot(compiled, 0);
+      const size_t view = slots_[node.outputs[0]] =
+          AddSlot(compiled.output(0), model_.slots[source].place, model_.slots[source].where);
+      if (arena_of_.contains(source)) (arena_of_[view] = arena_of_[source])->slots.push_back(view);
       return;
     }
     std::vector<size_t> inputs(node.inputs.size());
@@ -69,9 +65,12 @@ class StaticCompiler {
     }
     for (const TaskDef& task : compiled.result.GetTaskDefs()) {
       LaunchPlan plan;
-      plan.Prepare(*task.kernel, task.LaunchFor(bound.get(), device_));
-      const size_t scratch = Take(plan.workspace_bytes);
-      Return(scratch, plan.workspace_bytes);
+      plan.Prepare(*task.kernel, task.LaunchFor(bound.get()));
+      const size_t scratch = Take({.type = GS_UINT8,
+                                   .shape = MakeShape({static_cast<int64_t>(plan.workspace_bytes)}),
+                                   .on_accelerator = task.device != &devices_.cpu()},
+                                  node.stream);
+      Return(scratch);
       model_.launches.push_back({&node, &task, std::move(plan), scratch, inputs, outputs});
     }
   }
@@ -92,7 +91,7 @@ class StaticCompiler {
     if (id == kNoValue) return StaticModel::kNoSlot;
     const Value& value = compiled.output(i);
     if (escapes_[id]) return slots_[id] = AddExternal(id, value);
-    return slots_[id] = AddSlot(value, Place::kWorkspace, Take(ByteSize(value.type, value.shape)));
+    return slots_[id] = Take(value, compiled.node->stream);
   }
 
   size_t AddExternal(ValueId id, const Value& value) {
@@ -101,38 +100,58 @@ class StaticCompiler {
   }
 
   size_t AddSlot(const Value& value, Place place, size_t where) {
-    model_.slots.push_back({{value.type, 0, value.shape, {}}, place, where});
+    model_.slots.push_back({{value.type, 0, value.shape, {}}, place, where, PlacementOf(value)});
     return model_.slots.size() - 1;
   }
 
-  size_t Take(size_t bytes) {
-    if (bytes == 0) return 0;
-    bytes = RoundUp(bytes, GS_BLOCK_ALIGNMENT);
-    const std::optional<size_t> offset = free_.Take(bytes);
-    if (!offset) Fail(GS_OUT_OF_MEMORY, "the tensors that are alive at once are too large");
-    model_.workspace_bytes = std::max(model_.workspace_bytes, *offset + bytes);
-    model_.tensor_bytes += bytes;
-    return *offset;
+  size_t RoomFor(size_t slot) const {
+    return RoundUp(ByteSize(model_.slots[slot].tensor), GS_BLOCK_ALIGNMENT);
   }
 
-  void Return(size_t offset, size_t bytes) {
-    if (bytes > 0) free_.Return(offset, RoundUp(bytes, GS_BLOCK_ALIGNMENT));
+  // Returns a new slot in the workspace.
+  size_t Take(const Value& value, size_t stream) {
+    const size_t slot = AddSlot(value, Place::kWorkspace, 0);
+    const size_t bytes = RoomFor(slot);
+    if (bytes == 0) return slot;
+    Arena& arena = arenas_[{PlacementOf(value), stream}];
+    const std::optional<size_t> offset = arena.free.Take(bytes);
+    if (!offset) Fail(GS_OUT_OF_MEMORY, "the tensors that are alive at once are too large");
+    model_.slots[slot].where = *offset;
+    model_.tensor_bytes += bytes;
+    arena.bytes = std::max(arena.bytes, *offset + bytes);
+    arena.slots.push_back(slot);
+    arena_of_[slot] = &arena;
+    return slot;
+  }
+
+  void Return(size_t slot) {
+    const auto found = arena_of_.find(slot);
+    if (found != arena_of_.end())
+      found->second->free.Return(model_.slots[slot].where, RoomFor(slot));
+  }
+
+  void LayOutArenas() {
+    for (const auto& [key, arena] : arenas_) {
+      size_t& end = model_.workspace_bytes[key.first];
+      for (const size_t slot : arena.slots) model_.slots[slot].where += end;
+      end += arena.bytes;
+    }
   }
 
   std::span<const CompiledNode> nodes_;
   const std::vector<bool>& escapes_;
-  const Device& device_;
+  const Devices& devices_;
   StaticModel model_;
   std::unordered_map<ValueId, size_t> slots_;
-  std::vector<std::vector<ValueId>> dying_;  // By step.
-  FreeList free_{kMaxTensorBytes};
+  std::map<std::pair<Placement, size_t>, Arena> arenas_;  // The second is the stream.
+  std::unordered_map<size_t, Arena*> arena_of_;           // By slot.
 };
 
 }  // namespace
 
 StaticModel CompileStaticModel(std::string name, std::span<const CompiledNode> nodes,
-                               const std::vector<bool>& escapes, const Device& device) {
-  return StaticCompiler(nodes, escapes, device).Compile(std::move(name));
+                               const std::vector<bool>& escapes, const Devices& devices) {
+  return StaticCompiler(nodes, escapes, devices).Compile(std::move(name));
 }
 
 }  // namespace gs::lowering

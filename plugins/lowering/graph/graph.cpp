@@ -42,9 +42,34 @@ std::vector<size_t> Graph::Producers() const {
   return producers;
 }
 
+std::vector<std::vector<size_t>> Graph::Predecessors() const {
+  const std::vector<size_t> producers = Producers();
+  std::vector<std::vector<size_t>> predecessors(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const ValueId id : Present(nodes[i].inputs)) {
+      if (producers[id] != kNoNode) predecessors[i].push_back(producers[id]);
+    }
+  }
+  return predecessors;
+}
+
+void Graph::Reorder(const std::vector<size_t>& order) {
+  std::vector<Node> reordered;
+  reordered.reserve(order.size());
+  for (const size_t i : order) reordered.push_back(std::move(nodes[i]));
+  nodes = std::move(reordered);
+}
+
+void Graph::ForEachNode(const std::function<void(const Node&)>& visit) const {
+  for (const Node& node : nodes) {
+    visit(node);
+    for (const Body& body : node.bodies) body.graph.ForEachNode(visit);
+  }
+}
+
 std::map<std::string, size_t> Graph::CountOperators() const {
   std::map<std::string, size_t> counts;
-  for (const Node& node : nodes) ++counts[node.op];
+  ForEachNode([&](const Node& node) { ++counts[node.op]; });
   return counts;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <ranges>
 #include <string>
@@ -23,7 +24,12 @@ struct Value {
   gs_shape shape{};
   ConstantPtr constant;
   ConstantPtr symbolic;  // Elements of shape arithmetic, some of which are symbols.
+  bool on_accelerator = false;
 };
+
+enum class Transfer { kNone, kUpload, kDownload };
+
+struct Body;
 
 struct Node {
   std::string name;
@@ -33,7 +39,13 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Attributes attributes;
-  size_t index = 0;  // In the imported graph. A fused node takes its last node's.
+  size_t index = 0;          // In the imported graph. A fused node takes its last node's.
+  std::vector<Body> bodies;  // Of If and Loop.
+
+  // Set when the graph is scheduled.
+  bool on_host = false;  // Shape arithmetic, which the dispatcher computes at once.
+  size_t stream = 0;     // It also tells the backend.
+  Transfer transfer = Transfer::kNone;
 
   bool Is(std::string_view standard_op) const { return op == standard_op && domain.empty(); }
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNoValue; }
@@ -68,7 +80,23 @@ struct Graph {
   // For each value, the index of the node that computes it, or kNoNode.
   std::vector<size_t> Producers() const;
 
+  // For each node, the indices of the nodes that compute its inputs.
+  std::vector<std::vector<size_t>> Predecessors() const;
+
+  // order lists every node's present index.
+  void Reorder(const std::vector<size_t>& order);
+
+  // Both take in the nodes of bodies, at any depth.
+  void ForEachNode(const std::function<void(const Node&)>& visit) const;
   std::map<std::string, size_t> CountOperators() const;
+};
+
+// What a body reads from the graphs around it passes through each level once: as the inputs after
+// its declared ones, which stand for its node's inputs from first_capture on.
+struct Body {
+  std::string name;
+  Graph graph;
+  size_t first_capture = 0;
 };
 
 }  // namespace gs::lowering

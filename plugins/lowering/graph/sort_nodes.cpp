@@ -24,26 +24,22 @@ size_t FindNodeOnCycle(const std::vector<std::vector<size_t>>& predecessors,
 }  // namespace
 
 void SortNodes(Graph& graph) {
-  const std::vector<size_t> producers = graph.Producers();
-  std::vector<std::vector<size_t>> predecessors(graph.nodes.size());
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    for (const ValueId id : Present(graph.nodes[i].inputs)) {
-      if (producers[id] != kNoNode) predecessors[i].push_back(producers[id]);
-    }
-  }
+  const auto predecessors = graph.Predecessors();
   const std::vector<size_t> order = TopologicalOrder(predecessors, [](size_t) { return 0; });
   if (order.size() < graph.nodes.size()) {
     Fail(GS_INVALID_ARGUMENT,
          "the graph has a cycle: ", graph.nodes[FindNodeOnCycle(predecessors, order)],
          " depends on its own output");
   }
-  std::vector<Node> sorted;
-  sorted.reserve(order.size());
-  for (const size_t i : order) {
-    graph.nodes[i].index = sorted.size();
-    sorted.push_back(std::move(graph.nodes[i]));
+  graph.Reorder(order);
+}
+
+size_t NumberNodes(Graph& graph, size_t first) {
+  for (Node& node : graph.nodes) {
+    node.index = first++;
+    for (Body& body : node.bodies) first = NumberNodes(body.graph, first);
   }
-  graph.nodes = std::move(sorted);
+  return first;
 }
 
 }  // namespace gs::lowering

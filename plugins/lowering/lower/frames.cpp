@@ -19,14 +19,31 @@ void Frames::AddEdge(const ValueHolder& before, const ValueHolder& after) {
   AddInput(graph.kernels[after.kernel], before);
 }
 
+BodyGraph Frames::InBody(const std::function<void()>& builder) {
+  ExecGraph& body = *program_.bodies.emplace_back(std::make_unique<ExecGraph>());
+  body.outer = stack_.back().graph;
+  In({&body}, builder);
+  body.Schedule();
+  return {&body};
+}
+
 void Frames::AddInput(KernelDef& kernel, const ValueHolder& holder) const {
   if (holder.graph == nullptr) return;
-  if (holder.graph == stack_.back().graph) {
+  ExecGraph& graph = *stack_.back().graph;
+  if (holder.graph == &graph) {
     kernel.after.push_back(holder.kernel);
-  } else if (!holder.graph->kernels[holder.kernel].exported) {
-    Fail(GS_INTERNAL, "kernel ", kernel.name, " reads ", holder.graph->kernels[holder.kernel].name,
-         ", which is neither in its graph nor exported by Init");
+    return;
   }
+  const KernelDef& source = holder.graph->kernels[holder.kernel];
+  if (source.exported) return;
+  const ExecGraph* outer = graph.outer;
+  while (outer != nullptr && outer != holder.graph) outer = outer->outer;
+  if (outer == nullptr) {
+    Fail(GS_INTERNAL, "kernel ", kernel.name, " reads ", source.name,
+         ", which is neither in its graph or one around it, nor exported by Init");
+  }
+  // The kernel that runs this body takes it as an input in turn, which carries it up a level.
+  if (std::ranges::count(graph.captures, holder) == 0) graph.captures.push_back(holder);
 }
 
 ValueHolder Frames::Append(KernelDef kernel, const std::type_info& type) {

@@ -5,9 +5,14 @@
 #include <new>
 #include <vector>
 
-#include "runtime/exec_graph.hpp"
+#include "runtime/executor.hpp"
 
 namespace gs::lowering {
+
+// As an argument to Emit, it gives the kernel an instance of the body to run.
+struct BodyGraph {
+  const ExecGraph* graph;
+};
 
 // How each kind of argument to Emit reaches the kernel's constructor. Holders become references to
 // their values. Anything else is copied now; std::cref borrows data that outlives the executors.
@@ -29,6 +34,10 @@ std::vector<T*> Resolve(const Slots& slots, const std::vector<Holder<T>>& holder
   values.reserve(holders.size());
   for (const Holder<T>& holder : holders) values.push_back(static_cast<T*>(slots.Find(holder)));
   return values;
+}
+
+inline std::unique_ptr<GraphInstance> Resolve(const Slots& slots, const BodyGraph& body) {
+  return std::make_unique<GraphInstance>(*body.graph, slots);
 }
 
 }  // namespace argument
@@ -71,6 +80,12 @@ class Frames {
     return In({stack_.back().graph, nullptr, true}, builder);
   }
 
+  // The builder fills a new graph, and may use the values of any graph around it.
+  BodyGraph InBody(const std::function<void()>& builder);
+
+  // The compute node that is being converted, if any.
+  const Node* node() const { return stack_.back().node; }
+
   // Kernels remember the node, for errors.
   template <typename Builder>
   auto ForNode(const Node* node, const Builder& builder) {
@@ -105,6 +120,9 @@ class Frames {
   template <typename T>
   void AddInputs(KernelDef& kernel, const std::vector<Holder<T>>& holders) const {
     for (const Holder<T>& holder : holders) AddInput(kernel, holder);
+  }
+  void AddInputs(KernelDef& kernel, const BodyGraph& body) const {
+    for (const ValueHolder& holder : body.graph->captures) AddInput(kernel, holder);
   }
 
   void AddInput(KernelDef& kernel, const ValueHolder& holder) const;

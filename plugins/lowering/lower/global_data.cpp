@@ -9,11 +9,17 @@ typename Map::mapped_type FindOrNull(const Map& map, const typename Map::key_typ
   return found != map.end() ? found->second : typename Map::mapped_type{};
 }
 
+template <typename T>
+Holder<T> EntryOf(const std::vector<Holder<T>>& table, const char* kind, size_t id) {
+  Require(id < table.size(), "there is no ", kind, ' ', id, ": this graph has ", table.size());
+  return table[id];
+}
+
 }  // namespace
 
-LoweringGlobalData::LoweringGlobalData(LoweredProgram& program, const Device& device,
+LoweringGlobalData::LoweringGlobalData(LoweredProgram& program, const Devices& devices,
                                        size_t memory_limit_bytes)
-    : frames_(program), device_(device), memory_limit_bytes_(memory_limit_bytes) {}
+    : frames_(program), devices_(devices), memory_limit_bytes_(memory_limit_bytes) {}
 
 void LoweringGlobalData::BeginMain() {
   frames_.BeginMain();
@@ -32,9 +38,25 @@ void LoweringGlobalData::LoweringAndSplitRtStreams(size_t count) {
 }
 
 Holder<Stream> LoweringGlobalData::GetStreamById(size_t id) const {
-  const std::vector<Holder<Stream>>& table = frames_.IsOnInit() ? init_streams_ : main_streams_;
-  Require(id < table.size(), "there is no stream ", id, ": this graph has ", table.size());
-  return table[id];
+  return EntryOf(frames_.IsOnInit() ? init_streams_ : main_streams_, "stream", id);
+}
+
+// Init works for nodes of any stream on its only one.
+size_t LoweringGlobalData::CurrentStreamId() const {
+  const Node* node = frames_.node();
+  return node != nullptr && !frames_.IsOnInit() ? node->stream : kDefaultMainStreamId;
+}
+
+Holder<Event> LoweringGlobalData::GetEventById(size_t id) const {
+  return EntryOf(events_, "event", id);
+}
+
+Holder<Event> LoweringGlobalData::GetNotifyById(size_t id) const {
+  return EntryOf(notifies_, "notify", id);
+}
+
+size_t LoweringGlobalData::GetStaticModelWsSize(Placement placement) const {
+  return FindOrNull(workspace_bytes_, placement);
 }
 
 LoweringGlobalData& LoweringGlobalData::AddCompiledResult(const std::string& node,
@@ -60,7 +82,7 @@ Holder<L1Allocator> LoweringGlobalData::GetOrCreateL1Allocator(Placement placeme
   if (const auto existing = GetL1Allocator(placement)) return existing;
   return l1_allocators_[placement] = frames_.OnInit([&] {
     return frames_
-        .Emit<CreateL1Allocator>(Frames::feeds(), std::cref(device_), placement,
+        .Emit<CreateL1Allocator>(Frames::feeds(), std::cref(devices_.For(placement)), placement,
                                  memory_limit_bytes_)
         .Output();
   });
@@ -141,6 +163,15 @@ ValueHolder LoweringGlobalData::GetUniqueValueHolder(const std::string& name) co
 
 void LoweringGlobalData::SetUniqueValueHolder(const std::string& name, const ValueHolder& holder) {
   named_holders_[name] = {holder};
+}
+
+void LoweringGlobalData::SetValueHolders(const std::string& name, const ValueHolder& holder) {
+  named_holders_[name].push_back(holder);
+}
+
+size_t LoweringGlobalData::GetValueHoldersSize(const std::string& name) const {
+  const auto found = named_holders_.find(name);
+  return found != named_holders_.end() ? found->second.size() : 0;
 }
 
 }  // namespace gs::lowering

@@ -10,19 +10,18 @@
 #include "compile/static_model.hpp"
 #include "lower/frames.hpp"
 #include "runtime/resource_kernels.hpp"
+#include "runtime/stream_kernels.hpp"
 
 namespace gs::lowering {
 
-inline constexpr size_t kDefaultMainStreamId = 0;
-inline constexpr size_t kMaxStreams = 64;
 inline constexpr const char* kGlobalDataModelStreamNum = "ModelStreamNum";
 
 class LoweringGlobalData {
  public:
-  LoweringGlobalData(LoweredProgram& program, const Device& device, size_t memory_limit_bytes);
+  LoweringGlobalData(LoweredProgram& program, const Devices& devices, size_t memory_limit_bytes);
 
   Frames& frames() { return frames_; }
-  const Device& device() const { return device_; }
+  const Devices& devices() const { return devices_; }
 
   // Begins the next Main, with stream and pool tables of its own.
   void BeginMain();
@@ -30,7 +29,14 @@ class LoweringGlobalData {
   // Streams. Init and each Main split once; Init has one stream.
   void LoweringAndSplitRtStreams(size_t count);
   Holder<Stream> GetStreamById(size_t id) const;
-  Holder<Stream> GetStream() const { return GetStreamById(kDefaultMainStreamId); }
+  Holder<Stream> GetStream() const { return GetStreamById(CurrentStreamId()); }
+  bool IsSingleStreamScene() const { return main_streams_.size() <= 1; }
+
+  // The current Main's events and notifies, by id. Setting replaces the table.
+  void SetRtEvents(std::vector<Holder<Event>> events) { events_ = std::move(events); }
+  void SetRtNotifies(std::vector<Holder<Event>> notifies) { notifies_ = std::move(notifies); }
+  Holder<Event> GetEventById(size_t id) const;
+  Holder<Event> GetNotifyById(size_t id) const;
 
   // Compile results and static models, by name. They are borrowed, a second add replaces the
   // first, and an unknown name gives null.
@@ -39,9 +45,11 @@ class LoweringGlobalData {
   LoweringGlobalData& AddStaticCompiledGraphModel(const StaticModel* model);
   const StaticModel* GetGraphStaticCompiledModel(const std::string& name) const;
 
-  // The largest need among the static models, which share one workspace.
-  void SetStaticModelWsSize(size_t bytes) { static_workspace_bytes_ = bytes; }
-  size_t GetStaticModelWsSize() const { return static_workspace_bytes_; }
+  // The largest need among the static models, which share one workspace in each placement.
+  void SetStaticModelWsSize(Placement placement, size_t bytes) {
+    workspace_bytes_[placement] = bytes;
+  }
+  size_t GetStaticModelWsSize(Placement placement) const;
 
   // The program's weights that have a place in a region.
   void SetModelWeightSize(size_t bytes) { weight_bytes_ = bytes; }
@@ -54,7 +62,7 @@ class LoweringGlobalData {
   // On Init this gives the init allocator, whatever the stream id. The host's pool ignores it too.
   Holder<L2Allocator> GetOrCreateL2Allocator(size_t stream_id, Placement placement);
   Holder<L2Allocator> GetOrCreateAllocator(Placement placement) {
-    return GetOrCreateL2Allocator(kDefaultMainStreamId, placement);
+    return GetOrCreateL2Allocator(CurrentStreamId(), placement);
   }
   Holder<L2Allocator> GetInitL2Allocator(Placement placement) const;
   Holder<L2Allocator> GetMainL2Allocator(size_t stream_id, Placement placement) const;
@@ -71,6 +79,8 @@ class LoweringGlobalData {
   }
   ValueHolder GetUniqueValueHolder(const std::string& name) const;
   void SetUniqueValueHolder(const std::string& name, const ValueHolder& holder);
+  void SetValueHolders(const std::string& name, const ValueHolder& holder);  // Appends.
+  size_t GetValueHoldersSize(const std::string& name) const;
 
   // The pools that the current Main has asked for.
   std::vector<Holder<L2Allocator>> MainL2Allocators() const;
@@ -78,15 +88,18 @@ class LoweringGlobalData {
  private:
   using PoolKey = std::pair<Placement, size_t>;  // The second is the stream id.
   static PoolKey KeyOf(size_t stream_id, Placement placement);
+  size_t CurrentStreamId() const;
 
   Frames frames_;
-  const Device& device_;
+  const Devices& devices_;
   size_t memory_limit_bytes_;
   std::vector<Holder<Stream>> init_streams_;
   std::vector<Holder<Stream>> main_streams_;
+  std::vector<Holder<Event>> events_;
+  std::vector<Holder<Event>> notifies_;
   std::map<std::string, const NodeCompileResult*> compiled_results_;
   std::map<std::string, const StaticModel*> static_models_;
-  size_t static_workspace_bytes_ = 0;
+  std::map<Placement, size_t> workspace_bytes_;
   size_t weight_bytes_ = 0;
   std::map<Placement, Holder<L1Allocator>> l1_allocators_;
   std::map<Placement, Holder<L2Allocator>> init_l2_allocators_;

@@ -5,9 +5,7 @@ namespace {
 
 Holder<ObtainWeightRegion> LowerRegion(LoweringGlobalData& global, WeightRegion& region) {
   Frames& frames = global.frames();
-  const auto emit = [&] {
-    return frames.Emit<ObtainWeightRegion>(std::ref(region), std::cref(global.device()));
-  };
+  const auto emit = [&] { return frames.Emit<ObtainWeightRegion>(std::ref(region)); };
   return global.GetOrCreateUniqueValueHolder(
       StrCat("weight region ", reinterpret_cast<uintptr_t>(&region)),
       [&] { return frames.ForNode(nullptr, [&] { return frames.OnInit(emit); }); });
@@ -22,10 +20,11 @@ Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node,
 
   Frames& frames = global.frames();
   const auto emit = [&] {
-    return frames
-        .Emit<LoadWeight>(LowerRegion(global, *weight.region), std::cref(node), input,
-                          std::cref(global.device()), global.GetStream())
-        .Output();
+    const auto load =
+        frames.Emit<LoadWeight>(LowerRegion(global, *weight.region), std::cref(node), input,
+                                std::cref(global.devices()), global.GetStream());
+    global.SetValueHolders(kLoadedWeights, load);
+    return load.Output();
   };
   return global.GetOrCreateUniqueValueHolder(
       StrCat("weight ", weight.key, ' ', value.type, value.shape),

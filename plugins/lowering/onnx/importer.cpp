@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/control_layout.hpp"
 #include "graph/sort_nodes.hpp"
 #include "onnx/model_file.hpp"
 #include "onnx/tensor_reader.hpp"
@@ -36,26 +37,43 @@ DeclaredPort ReadPort(const onnx::ValueInfo& info) {
   return port;
 }
 
+// What the graphs of one file have in common.
+struct FileContext {
+  TensorReader tensors;
+  std::unordered_map<std::string, int64_t> opsets;
+  std::unordered_set<std::string> node_names;
+};
+
+std::unordered_map<std::string, int64_t> ReadOpsets(const onnx::Model& model) {
+  std::unordered_map<std::string, int64_t> opsets;
+  for (const onnx::OperatorSet& opset : model.opset_import()) {
+    opsets[DomainOf(opset.domain())] = opset.version();
+  }
+  Require(!opsets.empty(), "it imports no operator set: it is cut short, or not an ONNX model");
+  if (const auto standard = opsets.find(""); standard != opsets.end()) {
+    RequireSupport(standard->second <= kLastOpset, "opset ", standard->second,
+                   " is newer than the last one supported, ", kLastOpset);
+  }
+  return opsets;
+}
+
+// Imports the model's graph, or a body within the graph of `outer`.
 class Importer {
  public:
-  Importer(const std::string& path, Refusals& refusals)
-      : mapping_(std::make_shared<MappedFile>(path)),
-        file_(ParseModelFile(mapping_->bytes())),
-        tensors_(path, mapping_),
-        refusals_(refusals) {}
+  Importer(const FileGraph& file, FileContext& context, Refusals& refusals, Importer* outer)
+      : file_(file), context_(context), refusals_(refusals), outer_(outer) {}
 
-  ImportedModel Import() && {
-    result_.name = file_.graph.name();
-    ReadOpsets();
-    RequireSupport(file_.graph.sparse_initializer().empty(), "sparse weights are not supported");
+  ImportedModel Import() {
+    result_.name = file_.message.name();
+    RequireSupport(file_.message.sparse_initializer().empty(), "sparse weights are not supported");
     for (const FileTensor& tensor : file_.initializers) ReadInitializer(tensor);
-    for (const onnx::ValueInfo& info : file_.graph.input()) ReadInput(info);
+    for (const onnx::ValueInfo& info : file_.message.input()) ReadInput(info);
     // Outputs first, since not every file lists producers before consumers.
     for (const FileNode& node : file_.nodes) DeclareNode(node);
     for (size_t i = 0; i < file_.nodes.size(); ++i) {
       WithContext([&] { ConnectNode(file_.nodes[i], graph().nodes[i]); }, graph().nodes[i]);
     }
-    for (const onnx::ValueInfo& info : file_.graph.output()) ReadOutput(info);
+    for (const onnx::ValueInfo& info : file_.message.output()) ReadOutput(info);
     Require(!graph().outputs.empty(), "the graph has no output");
 
     std::erase_if(graph().nodes, [](const Node& node) { return node.Is("Constant"); });
@@ -66,27 +84,17 @@ class Importer {
  private:
   Graph& graph() { return result_.graph; }
 
-  void ReadOpsets() {
-    for (const onnx::OperatorSet& opset : file_.model.opset_import()) {
-      opsets_[DomainOf(opset.domain())] = opset.version();
-    }
-    Require(!opsets_.empty(), "it imports no operator set: it is cut short, or not an ONNX model");
-    if (const auto standard = opsets_.find(""); standard != opsets_.end()) {
-      RequireSupport(standard->second <= kLastOpset, "opset ", standard->second,
-                     " is newer than the last one supported, ", kLastOpset);
-    }
-  }
-
   ValueId Define(const std::string& name) {
     const ValueId id = graph().Add({.name = name});
     Require(ids_.emplace(name, id).second, "tensor '", name, "' is defined twice");
     return id;
   }
 
-  ValueId Find(const std::string& name) const {
-    const auto found = ids_.find(name);
-    Require(found != ids_.end(), "nothing defines tensor '", name, "'");
-    return found->second;
+  ValueId Find(const std::string& name) {
+    if (const auto found = ids_.find(name); found != ids_.end()) return found->second;
+    Require(outer_ != nullptr, "nothing defines tensor '", name, "'");
+    captures_.push_back(outer_->Find(name));
+    return graph().inputs.emplace_back(Define(name));
   }
 
   // Gives the value its type and shape from read(), or notes why it can have none.
@@ -103,7 +111,7 @@ class Importer {
   }
 
   void ReadInitializer(const FileTensor& tensor) {
-    Fill(Define(tensor.message.name()), "weight", [&] { return tensors_.Read(tensor); });
+    Fill(Define(tensor.message.name()), "weight", [&] { return context_.tensors.Read(tensor); });
   }
 
   void ReadInput(const onnx::ValueInfo& info) {
@@ -111,7 +119,10 @@ class Importer {
     if (ids_.contains(info.name()) && Find(info.name()) < file_.initializers.size()) return;
     graph().inputs.push_back(Define(info.name()));
     Fill(graph().inputs.back(), "input", [&] {
-      RequireSupport(info.type().has_tensor_type(), "only tensors are supported");
+      RequireSupport(info.type().has_tensor_type() || (outer_ != nullptr && !info.has_type()),
+                     "only tensors are supported");
+      // A body's inputs get their types from its node.
+      if (outer_ != nullptr) return Value{.shape = ReadPort(info).shape};
       RequireSupport(info.type().tensor_type().has_shape(), "its rank must be declared");
       const DeclaredPort& port = result_.inputs.emplace_back(ReadPort(info));
       RequireSupport(ElementBytes(port.type) > 0, "elements of ", TypeName(port.type),
@@ -135,8 +146,8 @@ class Importer {
         .name = UniqueName(message), .domain = DomainOf(message.domain()), .op = message.op_type()};
     WithContext(
         [&] {
-          const auto opset = opsets_.find(node.domain);
-          Require(opset != opsets_.end(), "the model does not import its domain");
+          const auto opset = context_.opsets.find(node.domain);
+          Require(opset != context_.opsets.end(), "the model does not import its domain");
           node.opset = opset->second;
           for (const std::string& name : message.output()) {
             node.outputs.push_back(name.empty() ? kNoValue : Define(name));
@@ -149,7 +160,7 @@ class Importer {
   std::string UniqueName(const onnx::Node& message) {
     const std::string suffix = StrCat('#', graph().nodes.size());
     std::string name = message.name().empty() ? message.op_type() + suffix : message.name();
-    while (!node_names_.insert(name).second) name += suffix;
+    while (!context_.node_names.insert(name).second) name += suffix;
     return name;
   }
 
@@ -168,12 +179,48 @@ class Importer {
       WithContext([&] { ReadAttribute(attribute, node.attributes); }, "attribute ",
                   attribute.message.name());
     }
+    if (node.Is("If") || node.Is("Loop")) ReadControlFlow(source, node);
+  }
+
+  void ReadControlFlow(const FileNode& source, Node& node) {
+    for (ValueId& id : node.outputs) {
+      if (id == kNoValue) id = graph().Add({});
+    }
+    if (node.Is("If")) {
+      Require(node.inputs.size() == 1 && node.inputs[0] != kNoValue, "it must have one input");
+      ReadBody(source, "then_branch", 0, node.outputs.size(), node);
+      ReadBody(source, "else_branch", 0, node.outputs.size(), node);
+      return;
+    }
+    node.inputs.resize(std::max(node.inputs.size(), kFirstCarried), kNoValue);
+    const std::span carried = std::span(node.inputs).subspan(kFirstCarried);
+    Require(std::ranges::count(carried, kNoValue) == 0 && carried.size() <= node.outputs.size(),
+            "each carried value needs an input and an output");
+    ReadBody(source, "body", node.inputs.size(), kFirstLoopResult + node.outputs.size(), node);
+  }
+
+  void ReadBody(const FileNode& source, const char* name, size_t inputs, size_t outputs,
+                Node& node) {
+    const auto attribute = std::ranges::find_if(source.attributes, [&](const FileAttribute& each) {
+      return each.message.name() == name && !each.graph.empty();
+    });
+    Require(attribute != source.attributes.end(), "it has no ", name);
+    Refusals refusals;
+    Importer inner(attribute->graph[0], context_, refusals, this);
+    Graph body = WithContext([&] { return inner.Import().graph; }, name);
+    refusals.ThrowIfAny();
+    const size_t declared = body.inputs.size() - inner.captures_.size();
+    Require(declared == inputs && body.outputs.size() == outputs, name, " has ", declared,
+            " inputs and ", body.outputs.size(), " outputs, but must have ", inputs, " and ",
+            outputs);
+    node.bodies.push_back({name, std::move(body), node.inputs.size()});
+    node.inputs.insert(node.inputs.end(), inner.captures_.begin(), inner.captures_.end());
   }
 
   Value ReadConstant(const FileAttribute& attribute) {
     const onnx::Attribute& message = attribute.message;
     switch (message.type()) {
-      case GS_ATTRIBUTE_TENSOR: return tensors_.Read(attribute.tensor);
+      case GS_ATTRIBUTE_TENSOR: return context_.tensors.Read(attribute.tensor);
       case GS_ATTRIBUTE_FLOAT: return LiteralValue<float>({message.f()}, true);
       case GS_ATTRIBUTE_INT: return LiteralValue<int64_t>({message.i()}, true);
       case GS_ATTRIBUTE_FLOATS: return LiteralValue(ToVector<float>(message.floats()), false);
@@ -195,7 +242,7 @@ class Importer {
         out.SetStrings(name, ToVector<std::string>(message.strings()));
         break;
       case GS_ATTRIBUTE_TENSOR: {
-        const Value value = tensors_.Read(attribute.tensor);
+        const Value value = context_.tensors.Read(attribute.tensor);
         out.SetTensor(name, MakeTensor(value.type, value.shape, nullptr), value.constant);
         break;
       }
@@ -203,20 +250,24 @@ class Importer {
     }
   }
 
-  std::shared_ptr<const MappedFile> mapping_;
-  ModelFile file_;
-  TensorReader tensors_;
+  const FileGraph& file_;
+  FileContext& context_;
   Refusals& refusals_;
-  std::unordered_map<std::string, int64_t> opsets_;
+  Importer* outer_;
   std::unordered_map<std::string, ValueId> ids_;
-  std::unordered_set<std::string> node_names_;
+  std::vector<ValueId> captures_;  // The outer graph's values that this one reads.
   ImportedModel result_;
 };
 
 }  // namespace
 
 ImportedModel ImportModel(const std::string& path, Refusals& refusals) {
-  return Importer(path, refusals).Import();
+  const auto mapping = std::make_shared<MappedFile>(path);
+  const ModelFile file = ParseModelFile(mapping->bytes());
+  FileContext context{TensorReader(path, mapping), ReadOpsets(file.model)};
+  ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
+  NumberNodes(model.graph);
+  return model;
 }
 
 }  // namespace gs::lowering

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "gearshift/cpp/tensor.hpp"
+#include "graph/control_layout.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -35,30 +36,37 @@ class FileParser {
     const auto graphs = ParseExcept(file_, result.model, {onnx::Model::kGraphFieldNumber});
     Require(!graphs.empty(), "it holds no graph: it is cut short, or not an ONNX model");
     // Protobuf merges the repeats of a message field.
-    for (const Field& graph : graphs) ParseGraph(graph.payload, result);
+    for (const Field& graph : graphs) ParseGraph(graph.payload, result.graph, 0);
     return result;
   }
 
  private:
-  void ParseGraph(Bytes bytes, ModelFile& result) const {
+  void ParseGraph(Bytes bytes, FileGraph& result, size_t depth) const {
+    RequireSupport(depth <= kMaxBodyDepth, "graphs are nested more than ", kMaxBodyDepth, " deep");
     for (const auto& [number, payload] :
-         ParseExcept(bytes, result.graph,
+         ParseExcept(bytes, result.message,
                      {onnx::Graph::kNodeFieldNumber, onnx::Graph::kInitializerFieldNumber})) {
       if (number == onnx::Graph::kNodeFieldNumber) {
-        ParseNode(payload, result.nodes.emplace_back());
+        ParseNode(payload, result.nodes.emplace_back(), depth);
       } else {
         result.initializers.push_back(ParseTensor(payload));
       }
     }
   }
 
-  void ParseNode(Bytes bytes, FileNode& node) const {
+  void ParseNode(Bytes bytes, FileNode& node, size_t depth) const {
     for (const Field& field :
          ParseExcept(bytes, node.message, {onnx::Node::kAttributeFieldNumber})) {
       FileAttribute& attribute = node.attributes.emplace_back();
-      for (const Field& tensor :
-           ParseExcept(field.payload, attribute.message, {onnx::Attribute::kTFieldNumber})) {
-        attribute.tensor = ParseTensor(tensor.payload);
+      for (const auto& [number, payload] :
+           ParseExcept(field.payload, attribute.message,
+                       {onnx::Attribute::kTFieldNumber, onnx::Attribute::kGFieldNumber})) {
+        if (number == onnx::Attribute::kTFieldNumber) {
+          attribute.tensor = ParseTensor(payload);
+        } else {
+          attribute.graph.resize(1);
+          ParseGraph(payload, attribute.graph[0], depth + 1);
+        }
       }
     }
   }

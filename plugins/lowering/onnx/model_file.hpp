@@ -16,9 +16,12 @@ struct FileTensor {
   std::optional<Bytes> elements;  // Absent if they are external, or need decoding.
 };
 
+struct FileGraph;
+
 struct FileAttribute {
   onnx::Attribute message;
   FileTensor tensor;
+  std::vector<FileGraph> graph;  // At most one.
 };
 
 struct FileNode {
@@ -26,11 +29,15 @@ struct FileNode {
   std::vector<FileAttribute> attributes;
 };
 
-struct ModelFile {
-  onnx::Model model;
-  onnx::Graph graph;
+struct FileGraph {
+  onnx::Graph message;
   std::vector<FileNode> nodes;
   std::vector<FileTensor> initializers;
+};
+
+struct ModelFile {
+  onnx::Model model;
+  FileGraph graph;
 };
 
 // The result borrows the file's bytes.

@@ -19,8 +19,8 @@ std::optional<TaskDef> TaskIfClaimed(const Node& node, const gs_node* bound, con
   }
 }
 
-void LaunchAtOnce(const TaskDef& task, const gs_node* bound, const Device& device) {
-  gs_launch launch = task.LaunchFor(bound, device);
+void LaunchAtOnce(const TaskDef& task, const gs_node* bound) {
+  gs_launch launch = task.LaunchFor(bound);
   launch.observer = nullptr;  // What happens at load belongs to no run.
   LaunchPlan plan;
   plan.Prepare(*task.kernel, launch);
@@ -52,7 +52,7 @@ std::vector<ConstantPtr> Evaluate(const Graph& graph, const Node& node, const Ta
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     bound.output(i).memory = {outputs.emplace_back(ByteSize(bound.output(i))).data(), 0};
   }
-  if (!bound.binding().AllOutputsAreEmpty()) LaunchAtOnce(*task, bound.get(), target.device());
+  if (!bound.binding().AllOutputsAreEmpty()) LaunchAtOnce(*task, bound.get());
 
   std::vector<ConstantPtr> results;
   results.reserve(outputs.size());

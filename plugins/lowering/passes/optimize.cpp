@@ -21,8 +21,8 @@ void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& re
   const auto is_typed = [&](ValueId id) { return graph.values[id].type != 0; };
   for (const Node& node : graph.nodes) {
     if (!std::ranges::all_of(Present(node.outputs), is_typed)) continue;
-    if (HasFlag(target.registry().OperatorFor(node), GS_OPERATOR_VIEW)) continue;
-    refusals.Attempt(node, [&] { target.SelectTask(node, LoadTimeNode(graph, node).get()); });
+    if (!NeedsKernel(node, target.registry().OperatorFor(node))) continue;
+    refusals.Attempt(node, [&] { target.RequireClaim(node, LoadTimeNode(graph, node).get()); });
   }
 }
 

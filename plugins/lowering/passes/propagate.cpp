@@ -1,9 +1,11 @@
 #include "passes/propagate.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <unordered_map>
+#include <utility>
 
 #include "graph/symbol.hpp"
+#include "passes/control_flow.hpp"
 #include "passes/evaluate.hpp"
 
 namespace gs::lowering {
@@ -27,12 +29,10 @@ bool ReadsSymbols(const Node& node) {
 
 class Propagator {
  public:
-  Propagator(Graph& graph, const Target& target)
-      : graph_(graph), target_(target), stand_ins_(graph.values.size()) {
-    std::iota(stand_ins_.begin(), stand_ins_.end(), 0);
-  }
+  Propagator(Graph& graph, const Target& target, Refusals& refusals)
+      : graph_(graph), target_(target), refusals_(refusals) {}
 
-  void Run(Refusals& refusals) {
+  void Run() {
     // Each gets a symbol of its own: equal names in a model do not promise equal sizes.
     for (const ValueId id : graph_.inputs) {
       Value& input = graph_.values[id];
@@ -41,27 +41,51 @@ class Propagator {
       }
       WithContext([&] { RequireSensibleSize(input); }, "input '", input.name, "'");
     }
-    for (Node& node : graph_.nodes) {
-      if (refusals.Attempt(node, [&] { Visit(node); })) continue;
-      for (const ValueId id : Present(node.outputs)) graph_.values[id].type = 0;
-    }
-    for (ValueId& id : graph_.outputs) id = stand_ins_[id];
+    VisitAll(std::exchange(graph_.nodes, {}));
+    UseStandIns(graph_.outputs);
   }
 
  private:
-  void Visit(Node& node) {
-    for (ValueId& id : node.inputs) {
-      if (id < stand_ins_.size()) id = stand_ins_[id];
+  void VisitAll(std::vector<Node> nodes) {
+    for (Node& node : nodes) {
+      if (!refusals_.Attempt(node, [&] { Visit(node); })) {
+        for (const ValueId id : Present(node.outputs)) graph_.values[id].type = 0;
+      }
+      graph_.nodes.push_back(std::move(node));
     }
+  }
+
+  void UseStandIns(std::vector<ValueId>& ids) const {
+    for (ValueId& id : ids) {
+      if (const auto found = stand_ins_.find(id); found != stand_ins_.end()) id = found->second;
+    }
+  }
+
+  void Visit(Node& node) {
+    UseStandIns(node.inputs);
     const gs_operator& op = target_.registry().OperatorFor(node);
     const auto is_typed = [&](ValueId id) { return graph_.values[id].type != 0; };
     if (!std::ranges::all_of(Present(node.inputs), is_typed)) return;
+    if (!node.bodies.empty()) {
+      VisitControlFlow(node);
+      return;
+    }
     Infer(node, op);
     if (IsIdentity(node)) {
       stand_ins_[node.outputs[0]] = node.inputs[0];
     } else if (!TryToFold(node, op) && node.Is("Reshape")) {
       DetachFromShapeArithmetic(node);
     }
+  }
+
+  void VisitControlFlow(Node& node) {
+    if (std::optional<std::vector<Node>> branch = InlineBranch(graph_, node)) {
+      node.outputs.clear();
+      VisitAll(std::move(*branch));
+      return;
+    }
+    const std::vector<gs_tensor> results = InferControlFlow(graph_, node, target_);
+    for (size_t i = 0; i < results.size(); ++i) SetOutput(node, i, results[i]);
   }
 
   void Infer(const Node& node, const gs_operator& op) {
@@ -75,19 +99,21 @@ class Propagator {
     ShapeFunction(op, bound.get()).Infer(bound.get());
 
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i] == kNoValue) continue;
-      const gs_tensor& inferred = bound.output(i);
-      Require(inferred.type != 0 && inferred.shape.rank <= GS_MAX_RANK,
-              "the operator gives no type and shape for output ", i);
-      RequireSupport(ElementBytes(inferred.type) > 0, "elements of ", TypeName(inferred.type),
-                     " are not supported");
-      Value& output = graph_.values[node.outputs[i]];
-      output = {output.name, inferred.type, inferred.shape};
-      for (int64_t& size : std::span(output.shape.sizes, output.shape.rank)) {
-        if (size < 0 && !IsSymbol(size)) size = NewSymbol();
-      }
-      RequireSensibleSize(output);
+      if (node.outputs[i] != kNoValue) SetOutput(node, i, bound.output(i));
     }
+  }
+
+  void SetOutput(const Node& node, size_t i, const gs_tensor& inferred) {
+    Require(inferred.type != 0 && inferred.shape.rank <= GS_MAX_RANK,
+            "the operator gives no type and shape for output ", i);
+    RequireSupport(ElementBytes(inferred.type) > 0, "elements of ", TypeName(inferred.type),
+                   " are not supported");
+    Value& output = graph_.values[node.outputs[i]];
+    output = {output.name, inferred.type, inferred.shape};
+    for (int64_t& size : std::span(output.shape.sizes, output.shape.rank)) {
+      if (size < 0 && !IsSymbol(size)) size = NewSymbol();
+    }
+    RequireSensibleSize(output);
   }
 
   static void RequireSensibleSize(const Value& value) {
@@ -180,7 +206,8 @@ class Propagator {
 
   Graph& graph_;
   const Target& target_;
-  std::vector<ValueId> stand_ins_;  // What to read in place of each value.
+  Refusals& refusals_;
+  std::unordered_map<ValueId, ValueId> stand_ins_;  // What to read in place of a value.
   int64_t next_symbol_ = kFirstSymbol;
   size_t grown_bytes_ = 0;
 };
@@ -188,7 +215,7 @@ class Propagator {
 }  // namespace
 
 void Propagate(Graph& graph, const Target& target, Refusals& refusals) {
-  Propagator(graph, target).Run(refusals);
+  Propagator(graph, target, refusals).Run();
 }
 
 }  // namespace gs::lowering

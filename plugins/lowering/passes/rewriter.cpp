@@ -43,7 +43,7 @@ bool Rewriter::IsClaimed(const Node& replacement) const {
   LoadTimeNode bound(graph_, replacement);
   try {
     ShapeFunction(target_.registry().OperatorFor(replacement), bound.get()).Infer(bound.get());
-    target_.SelectTask(replacement, bound.get());
+    target_.RequireClaim(replacement, bound.get());
   } catch (const Error&) {
     return false;
   }

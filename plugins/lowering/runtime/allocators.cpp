@@ -11,10 +11,6 @@ namespace {
 
 constexpr size_t kSmallestSegmentBytes = size_t{64} << 10;
 
-const char* NameOf(Placement placement) {
-  return placement == Placement::kDevice ? "device" : "host";
-}
-
 }  // namespace
 
 L1Allocator::L1Allocator(const Device& device, Placement placement, size_t limit_bytes)
@@ -43,7 +39,7 @@ void* L1Allocator::AllocateFromSystem(size_t bytes) const {
     Fail(GS_OUT_OF_MEMORY, held_bytes_, " bytes are in use, and memory_limit_bytes is ",
          limit_bytes_);
   }
-  if (placement_ == Placement::kDevice) return device_.Allocate(bytes);
+  if (placement_ != Placement::kHost) return device_.Allocate(bytes);
   void* address = std::aligned_alloc(GS_BLOCK_ALIGNMENT, bytes);
   if (address == nullptr) Fail(GS_OUT_OF_MEMORY, "out of memory");
   return address;
@@ -61,7 +57,7 @@ void L1Allocator::Trim() {
 
 void L1Allocator::ReleaseCached() {
   for (const Block block : cached_) {
-    if (placement_ == Placement::kDevice) {
+    if (placement_ != Placement::kHost) {
       device_.Release(block.handle, block.bytes);
     } else {
       std::free(block.handle);

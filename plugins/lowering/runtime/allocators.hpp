@@ -8,14 +8,9 @@
 
 #include "gearshift/lowering.h"
 #include "support/free_list.hpp"
-#include "target/device.hpp"
+#include "target/devices.hpp"
 
 namespace gs::lowering {
-
-enum class Placement {
-  kDevice,  // Touched by queued kernels.
-  kHost,    // Read at once by the dispatcher: shapes and small indices.
-};
 
 enum class Usage {
   kNodeOutput = GS_USAGE_NODE_OUTPUT,

@@ -21,17 +21,18 @@ namespace gs::lowering {
 
 struct Feeds;
 
-// One executor's kernels, as far as they have been constructed.
+// One executor's kernels of one graph, as far as they have been constructed.
 struct Slots {
   Feeds* feeds;
-  const ExecGraph* init_graph;
-  std::span<void* const> init;
-  std::span<void* const> current;
+  const ExecGraph* graph = nullptr;
+  std::span<void* const> kernels;
+  const Slots* outer = nullptr;  // Those of the graph around a body, and Init's for a Main.
 
   void* Find(const ValueHolder& holder) const {
     if (!holder) return nullptr;
     if (holder.graph == nullptr) return feeds;
-    void* kernel = (holder.graph == init_graph ? init : current)[holder.kernel];
+    if (holder.graph != graph) return outer->Find(holder);
+    void* kernel = kernels[holder.kernel];
     return holder.select != nullptr ? holder.select(kernel, holder.output) : kernel;
   }
 };
@@ -60,6 +61,10 @@ struct ExecGraph {
   std::vector<KernelDef> kernels;  // Each reads only earlier ones.
   std::vector<Step> steps;
 
+  // Of a body: the graph around it, and the values of outer graphs that pass through to it.
+  const ExecGraph* outer = nullptr;
+  std::vector<ValueHolder> captures;
+
   // Orders the kernels and their guards by the edges. Guards run as early as they can.
   void Schedule();
 };
@@ -67,6 +72,7 @@ struct ExecGraph {
 struct LoweredProgram {
   ExecGraph init;
   std::vector<std::unique_ptr<ExecGraph>> mains;
+  std::vector<std::unique_ptr<ExecGraph>> bodies;
 
   // The guards of Init's exported kernels, consumers first.
   std::vector<Step> DeInitSteps() const;

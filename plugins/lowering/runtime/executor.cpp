@@ -1,18 +1,26 @@
 #include "runtime/executor.hpp"
 
 namespace gs::lowering {
+namespace {
+
+std::deque<Stream> CreateStreams(const Devices& devices) {
+  std::deque<Stream> streams;
+  for (size_t id = 0; id < devices.stream_count(); ++id) streams.emplace_back(devices.OfStream(id));
+  return streams;
+}
+
+}  // namespace
 
 GraphInstance::Kernels::~Kernels() {
   for (size_t k = objects.size(); k-- > 0;) graph.kernels[k].destroy(objects[k]);
 }
 
-GraphInstance::GraphInstance(const ExecGraph& graph, Slots slots, bool is_init)
-    : graph_(graph), kernels_{graph, {}} {
+GraphInstance::GraphInstance(const ExecGraph& graph, const Slots& outer)
+    : graph_(graph), feeds_(*outer.feeds), kernels_{graph, {}} {
   std::vector<void*>& objects = kernels_.objects;
   objects.reserve(graph.kernels.size());
   for (const KernelDef& kernel : graph.kernels) {
-    (is_init ? slots.init : slots.current) = objects;
-    objects.push_back(kernel.construct(slots, arena_));
+    objects.push_back(kernel.construct({&feeds_, &graph, objects, &outer}, arena_));
   }
   records_.reserve(graph.steps.size());
   for (const Step step : graph.steps) {
@@ -21,14 +29,14 @@ GraphInstance::GraphInstance(const ExecGraph& graph, Slots slots, bool is_init)
   }
 }
 
-void GraphInstance::Run(const Stream& stream) {
+void GraphInstance::Run() {
   const Record* record = records_.data();
   const Record* const last = record + records_.size();
   try {
     for (; record != last; ++record) record->function(record->kernel);
   } catch (...) {
     const auto failed_step = static_cast<size_t>(record - records_.data());
-    stream.Drain();
+    for (const Stream& stream : feeds_.streams) stream.Drain();
     Unwind(failed_step);
     const Node* node = graph_.kernels[graph_.steps[failed_step].kernel].node;
     if (node == nullptr) throw;
@@ -50,15 +58,12 @@ void GraphInstance::RunGuards(std::span<const Step> steps) {
   for (const Step step : steps) graph_.kernels[step.kernel].release(kernels_.objects[step.kernel]);
 }
 
-Executor::Executor(const LoweredProgram& program, const Device& device)
-    : stream_(device),
-      feeds_{.streams = {&stream_, 1}},
-      init_(program.init, {&feeds_, &program.init, {}, {}}, true),
+Executor::Executor(const LoweredProgram& program, const Devices& devices)
+    : feeds_{.streams = CreateStreams(devices)},
+      init_(program.init, {&feeds_}),
       deinit_(program.DeInitSteps()) {
-  for (const auto& main : program.mains) {
-    mains_.emplace_back(*main, Slots{&feeds_, &program.init, init_.kernels(), {}}, false);
-  }
-  init_.Run(stream_);
+  for (const auto& main : program.mains) mains_.emplace_back(*main, init_.slots());
+  init_.Run();
   feeds_.statistics.pool_allocations = 0;  // Those of Init are no run's.
 }
 
@@ -68,7 +73,7 @@ void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_al
   feeds_.inputs = inputs;
   feeds_.outputs = outputs;
   ++feeds_.statistics.runs;
-  mains_[entry].Run(stream_);
+  mains_[entry].Run();
 }
 
 void Executor::Trim() {

@@ -14,15 +14,14 @@ namespace gs::lowering {
 // One executor's copy of one graph.
 class GraphInstance {
  public:
-  // slots.current is filled in here.
-  GraphInstance(const ExecGraph& graph, Slots slots, bool is_init);
+  GraphInstance(const ExecGraph& graph, const Slots& outer);
   GraphInstance(const GraphInstance&) = delete;
   GraphInstance& operator=(const GraphInstance&) = delete;
 
-  std::span<void* const> kernels() const { return kernels_.objects; }
+  Slots slots() const { return {&feeds_, &graph_, kernels_.objects}; }
 
-  // After a failure it drains the stream, and runs the guards of exactly the kernels that had run.
-  void Run(const Stream& stream);
+  // After a failure it drains the streams, and runs the guards of exactly the kernels that had run.
+  void Run();
 
   void RunGuards(std::span<const Step> steps);
 
@@ -42,16 +41,17 @@ class GraphInstance {
   void Unwind(size_t failed_step);
 
   const ExecGraph& graph_;
+  Feeds& feeds_;
   std::pmr::monotonic_buffer_resource arena_;  // Neighbours in a run are neighbours in memory.
   Kernels kernels_;
   std::vector<Record> records_;
 };
 
-// Serves one run at a time. It borrows the program and the device.
+// Serves one run at a time. It borrows the program and the devices.
 class Executor {
  public:
   // Runs Init.
-  Executor(const LoweredProgram& program, const Device& device);
+  Executor(const LoweredProgram& program, const Devices& devices);
   // Runs DeInit.
   ~Executor();
   Executor(const Executor&) = delete;
@@ -62,7 +62,6 @@ class Executor {
   gs_executor_statistics statistics() const;
 
  private:
-  Stream stream_;
   Feeds feeds_;
   GraphInstance init_;
   std::deque<GraphInstance> mains_;

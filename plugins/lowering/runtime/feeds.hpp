@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <vector>
 
@@ -11,7 +12,7 @@
 namespace gs::lowering {
 
 struct Feeds {
-  std::span<Stream> streams;
+  std::deque<Stream> streams;
   std::span<const gs_tensor> inputs;
   gs_output_allocator outputs{};
 

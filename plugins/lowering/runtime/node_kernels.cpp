@@ -7,7 +7,7 @@ std::vector<Tensor> OutputTensors(const CompiledNode& compiled) {
   std::vector<Tensor> tensors(compiled.node->outputs.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (compiled.node->outputs[i] == kNoValue) continue;
-    tensors[i] = TensorFor(compiled.output(i), compiled.on_host ? 0 : GS_TENSOR_ON_DEVICE);
+    tensors[i] = TensorFor(compiled.output(i), compiled.node->on_host ? 0 : GS_TENSOR_ON_DEVICE);
   }
   return tensors;
 }
@@ -50,44 +50,35 @@ void InferShape::Infer(uint64_t versions) {
   inferred_for_ = versions;
 }
 
-PrepareLaunch::PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Device& device)
+PrepareLaunch::PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Stream* stream)
     : shapes_(shapes),
       kernel_(*task.kernel),
-      launch_(task.LaunchFor(shapes.binding().get(), device)),
+      launcher_(shapes.node(), task, shapes.binding().get(), stream),
       plans_(kernel_) {}
 
 void PrepareLaunch::Prepare() {
   has_work_ = !shapes_.binding().AllOutputsAreEmpty();
   if (has_work_ && kernel_.prepare != nullptr) {
+    gs_launch& launch = launcher_.launch();
     const LaunchPlan& plan =
-        shapes_.reads_values() ? plans_.PrepareAfresh(launch_) : plans_.Find(launch_);
-    launch_.plan = plan.plan.data();
+        shapes_.reads_values() ? plans_.PrepareAfresh(launch) : plans_.Find(launch);
+    launch.plan = plan.plan.data();
     workspace_bytes_ = plan.workspace_bytes;
   }
   prepared_for_ = shapes_.inference_count();
 }
 
-LaunchKernel::LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool)
-    : prepared_(prepared), pool_(pool) {}
-
-LaunchKernel::LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool, const Stream& stream)
-    : LaunchKernel(prepared, pool) {
-  prepared.launch().stream = stream.get();
-}
-
 void LaunchKernel::Run() {
   if (!prepared_.has_work()) return;
-  gs_launch& launch = prepared_.launch();
-  if (prepared_.workspace_bytes() == 0) {
-    Check(prepared_.kernel().launch(&launch));
-    return;
+  Launcher& launcher = prepared_.launcher();
+  // The stream is in order, so nothing can use the block again before this launch has.
+  if (prepared_.workspace_bytes() > 0) {
+    const L2Allocator::Block workspace =
+        pool_.Allocate(prepared_.workspace_bytes(), Usage::kWorkspace);
+    pool_.Free(workspace);
+    launcher.launch().workspace = workspace.memory;
   }
-  const L2Allocator::Block workspace =
-      pool_.Allocate(prepared_.workspace_bytes(), Usage::kWorkspace);
-  launch.workspace = workspace.memory;
-  gs_status* status = prepared_.kernel().launch(&launch);
-  pool_.Free(workspace);
-  Check(status);
+  launcher.Run();
 }
 
 }  // namespace gs::lowering

@@ -5,6 +5,7 @@
 
 #include "compile/compiled_node.hpp"
 #include "runtime/feeds.hpp"
+#include "runtime/launcher.hpp"
 #include "runtime/plan_cache.hpp"
 
 namespace gs::lowering {
@@ -23,6 +24,7 @@ class InferShape {
   }
 
   Tensor& output(size_t i) { return outputs_[i]; }
+  const Node& node() const { return *node_.node; }
   const NodeBinding& binding() const { return binding_; }
   bool reads_values() const { return reads_values_; }
   uint64_t inference_count() const { return inference_count_; }
@@ -44,14 +46,17 @@ class InferShape {
 class PrepareLaunch {
  public:
   static constexpr const char* kName = "PrepareLaunch";
-  PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Device& device);
+
+  // Without a stream, the result is there at once.
+  PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Stream* stream = nullptr);
+  PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Stream& stream)
+      : PrepareLaunch(shapes, task, &stream) {}
 
   void Run() {
     if (prepared_for_ != shapes_.inference_count()) Prepare();
   }
 
-  const gs_kernel& kernel() const { return kernel_; }
-  gs_launch& launch() { return launch_; }
+  Launcher& launcher() { return launcher_; }
   size_t workspace_bytes() const { return workspace_bytes_; }
   bool has_work() const { return has_work_; }
 
@@ -61,7 +66,7 @@ class PrepareLaunch {
   const InferShape& shapes_;
   uint64_t prepared_for_ = 0;
   const gs_kernel& kernel_;
-  gs_launch launch_;
+  Launcher launcher_;
   size_t workspace_bytes_ = 0;
   bool has_work_ = false;
   PlanCache plans_;
@@ -70,10 +75,7 @@ class PrepareLaunch {
 class LaunchKernel {
  public:
   static constexpr const char* kName = "LaunchKernel";
-
-  // Without a stream, the result is there at once.
-  LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool);
-  LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool, const Stream& stream);
+  LaunchKernel(PrepareLaunch& prepared, L2Allocator& pool) : prepared_(prepared), pool_(pool) {}
   void Run();
 
  private:

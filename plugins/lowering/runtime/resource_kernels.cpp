@@ -2,12 +2,6 @@
 
 namespace gs::lowering {
 
-SplitStreams::SplitStreams(Feeds& feeds, size_t count) : streams_(feeds.streams) {
-  if (streams_.size() < count) {
-    Fail(GS_FAILED_PRECONDITION, "the program needs ", count, " streams and has ", streams_.size());
-  }
-}
-
 CreateL2Allocators::CreateL2Allocators(Feeds& feeds, L1Allocator& l1, size_t count)
     : feeds_(feeds) {
   for (size_t i = 0; i < count; ++i) pools_.emplace_back(l1, feeds.statistics);
@@ -26,11 +20,11 @@ void RecyclePools::Run() {
 }
 
 LoadWeight::LoadWeight(const ObtainWeightRegion& region, const CompiledNode& node, size_t input,
-                       const Device& device, const Stream& stream)
+                       const Devices& devices, const Stream& stream)
     : region_(region),
       node_(node),
       input_(input),
-      device_(device),
+      devices_(devices),
       stream_(stream),
       tensor_(TensorFor(node.input(input), GS_TENSOR_ON_DEVICE)) {}
 
@@ -41,18 +35,22 @@ void LoadWeight::Run() {
 
 void LoadWeight::Write(gs_memory target) const {
   const Constant& source = *node_.input(input_).constant;
+  // Init's one stream is the CPU's.
+  const Device& device = devices_.OfStream(node_.node->stream);
+  std::optional<Stream> foreign;
+  const Stream& stream = &device == &devices_.cpu() ? stream_ : foreign.emplace(device);
   if (node_.weights[input_]->packed) {
     LoadTimeNode bound(*node_.graph, *node_.node);
     bound.Show(input_, source);
     const TaskDef& task = node_.result.GetTaskDefs()[0];
-    gs_launch launch = task.LaunchFor(bound.get(), device_);
-    launch.stream = stream_.get();
+    gs_launch launch = task.LaunchFor(bound.get());
+    launch.stream = stream.get();
     Check(task.kernel->pack_weight(&launch, input_, target));
   } else {
-    stream_.Upload(source.bytes().data(), source.bytes().size(), target);
+    stream.Upload(source.bytes().data(), source.bytes().size(), target);
   }
   // Other executors take the weight as ready from here on.
-  stream_.Synchronize();
+  stream.Synchronize();
   source.Evict();
 }
 

@@ -1,4 +1,4 @@
-// Runtime kernels that provide streams, pools and weights.
+// Runtime kernels that provide pools and weights.
 #pragma once
 
 #include <deque>
@@ -17,26 +17,6 @@ struct Const {
   explicit Const(T fixed) : value(std::move(fixed)) {}
   T& output(size_t) { return value; }
   T value;
-};
-
-class SplitStreams {
- public:
-  static constexpr const char* kName = "SplitStreams";
-  SplitStreams(Feeds& feeds, size_t count);
-  Stream& output(size_t id) { return streams_[id]; }
-
- private:
-  std::span<Stream> streams_;
-};
-
-class WaitForStream {
- public:
-  static constexpr const char* kName = "WaitForStream";
-  explicit WaitForStream(const Stream& stream) : stream_(stream) {}
-  void Run() { stream_.Synchronize(); }
-
- private:
-  const Stream& stream_;
 };
 
 class CreateL1Allocator {
@@ -112,15 +92,13 @@ class ObtainWeightRegion {
  public:
   static constexpr const char* kName = "ObtainWeightRegion";
   static constexpr const char* kReleaseName = "ReleaseWeightRegion";
-  ObtainWeightRegion(WeightRegion& region, const Device& device)
-      : region_(region), device_(device) {}
-  void Run() { memory_ = region_.Obtain(device_); }
+  explicit ObtainWeightRegion(WeightRegion& region) : region_(region) {}
+  void Run() { memory_ = region_.Obtain(); }
   void Release() { memory_.reset(); }
   WeightMemory& memory() const { return *memory_; }
 
  private:
   WeightRegion& region_;
-  const Device& device_;
   std::shared_ptr<WeightMemory> memory_;
 };
 
@@ -129,7 +107,7 @@ class LoadWeight {
  public:
   static constexpr const char* kName = "LoadWeight";
   LoadWeight(const ObtainWeightRegion& region, const CompiledNode& node, size_t input,
-             const Device& device, const Stream& stream);
+             const Devices& devices, const Stream& stream);
   void Run();
   Tensor& output(size_t) { return tensor_; }
 
@@ -139,7 +117,7 @@ class LoadWeight {
   const ObtainWeightRegion& region_;
   const CompiledNode& node_;
   size_t input_;
-  const Device& device_;
+  const Devices& devices_;
   const Stream& stream_;
   Tensor tensor_;
 };

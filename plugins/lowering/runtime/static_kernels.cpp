@@ -1,11 +1,28 @@
 #include "runtime/static_kernels.hpp"
 
+#include <utility>
+
 namespace gs::lowering {
 
-InstantiateStaticModel::InstantiateStaticModel(const StaticModel& model, const Device& device,
-                                               const gs_memory& workspace,
-                                               std::vector<Tensor*> weights)
-    : model_(model), device_(device), workspace_(workspace), weights_(std::move(weights)) {}
+InstantiateStaticModel::InstantiateStaticModel(const Feeds& feeds, const StaticModel& model,
+                                               std::vector<gs_memory*> workspaces,
+                                               std::vector<Tensor*> weights,
+                                               const std::vector<Event*>& events)
+    : feeds_(feeds),
+      model_(model),
+      workspaces_(std::move(workspaces)),
+      weights_(std::move(weights)) {
+  for (size_t i = 0; i < events.size(); ++i) {
+    const Signal& signal = model.signals[i].signal;
+    signals_.emplace_back(signal, feeds.streams[signal.stream], *events[i]);
+  }
+}
+
+gs_memory InstantiateStaticModel::InWorkspace(const StaticModel::Slot& slot) const {
+  const gs_memory* workspace = workspaces_[static_cast<size_t>(slot.placement)];
+  if (workspace == nullptr) return {};
+  return {workspace->handle, workspace->offset_bytes + slot.where};
+}
 
 template <typename T>
 std::vector<T*> InstantiateStaticModel::TensorsAt(const std::vector<size_t>& slots) {
@@ -24,7 +41,7 @@ void InstantiateStaticModel::Run() {
     switch (slot.place) {
       case StaticModel::Place::kWorkspace:
         tensor.flags = GS_TENSOR_ON_DEVICE;
-        tensor.memory = InWorkspace(slot.where);
+        tensor.memory = InWorkspace(slot);
         break;
       case StaticModel::Place::kWeight:
         tensor.flags = weights_[slot.where]->flags;
@@ -37,24 +54,35 @@ void InstantiateStaticModel::Run() {
     const NodeBinding& binding =
         bindings_.emplace_back(*planned.node, TensorsAt<const gs_tensor>(planned.inputs),
                                TensorsAt<gs_tensor>(planned.outputs));
-    gs_launch launch = planned.task->LaunchFor(binding.get(), device_);
-    launch.plan = planned.plan.plan.data();
-    launch.workspace = InWorkspace(planned.workspace_offset);
-    records_.push_back({planned.task->kernel->launch, launch});
+    Launcher& launcher = launchers_.emplace_back(*planned.node, *planned.task, binding.get(),
+                                                 &feeds_.streams[planned.task->stream]);
+    launcher.launch().plan = planned.plan.plan.data();
+    launcher.launch().workspace = tensors_[planned.workspace].memory;
   }
 }
 
-void InstantiateStaticModel::Launch(std::span<Tensor* const> externals, const Stream& stream) {
+void InstantiateStaticModel::Launch(std::span<Tensor* const> externals) {
   for (const size_t slot : external_slots_) {
     const Tensor& external = *externals[model_.slots[slot].where];
     tensors_[slot].flags = external.flags;
     tensors_[slot].memory = external.memory;
   }
-  for (Record& record : records_) {
-    record.launch.stream = stream.get();
-    if (gs_status* status = record.function(&record.launch)) [[unlikely]] {
-      WithContext([status] { Check(status); }, *model_.launches[&record - records_.data()].node);
-    }
+  size_t launched = 0;
+  for (size_t i = 0; i < signals_.size(); ++i) {
+    const size_t due = model_.signals[i].launches_before;
+    LaunchRange(std::exchange(launched, due), due);
+    signals_[i].Run();
+  }
+  LaunchRange(launched, launchers_.size());
+}
+
+void InstantiateStaticModel::LaunchRange(size_t first, size_t last) {
+  Launcher* launcher = launchers_.data() + first;
+  try {
+    for (Launcher* const end = launchers_.data() + last; launcher != end; ++launcher)
+      launcher->Run();
+  } catch (const Error& error) {
+    Fail(error.code(), launcher->node(), ": ", error.what());
   }
 }
 

@@ -5,54 +5,50 @@
 #include <vector>
 
 #include "compile/static_model.hpp"
-#include "runtime/feeds.hpp"
+#include "runtime/launcher.hpp"
+#include "runtime/stream_kernels.hpp"
 
 namespace gs::lowering {
 
 class InstantiateStaticModel {
  public:
   static constexpr const char* kName = "InstantiateStaticModel";
-  InstantiateStaticModel(const StaticModel& model, const Device& device, const gs_memory& workspace,
-                         std::vector<Tensor*> weights);
+  // workspaces is by placement, and events has one for each of the model's signals.
+  InstantiateStaticModel(const Feeds& feeds, const StaticModel& model,
+                         std::vector<gs_memory*> workspaces, std::vector<Tensor*> weights,
+                         const std::vector<Event*>& events);
   void Run();
 
-  void Launch(std::span<Tensor* const> externals, const Stream& stream);
+  void Launch(std::span<Tensor* const> externals);
 
  private:
-  struct Record {
-    gs_status* (*function)(const gs_launch*);
-    gs_launch launch;
-  };
-
-  gs_memory InWorkspace(size_t offset) const {
-    return {workspace_.handle, workspace_.offset_bytes + offset};
-  }
+  gs_memory InWorkspace(const StaticModel::Slot& slot) const;
+  void LaunchRange(size_t first, size_t last);
 
   template <typename T>
   std::vector<T*> TensorsAt(const std::vector<size_t>& slots);
 
+  const Feeds& feeds_;
   const StaticModel& model_;
-  const Device& device_;
-  const gs_memory& workspace_;
+  std::vector<gs_memory*> workspaces_;
   std::vector<Tensor*> weights_;
   std::vector<gs_tensor> tensors_;  // By slot.
   std::vector<size_t> external_slots_;
   std::deque<NodeBinding> bindings_;
-  std::vector<Record> records_;
+  std::vector<Launcher> launchers_;
+  std::vector<SendSignal> signals_;
 };
 
 class RunStaticModel {
  public:
   static constexpr const char* kName = "RunStaticModel";
-  RunStaticModel(InstantiateStaticModel& instance, std::vector<Tensor*> externals,
-                 const Stream& stream)
-      : instance_(instance), externals_(std::move(externals)), stream_(stream) {}
-  void Run() { instance_.Launch(externals_, stream_); }
+  RunStaticModel(InstantiateStaticModel& instance, std::vector<Tensor*> externals)
+      : instance_(instance), externals_(std::move(externals)) {}
+  void Run() { instance_.Launch(externals_); }
 
  private:
   InstantiateStaticModel& instance_;
   std::vector<Tensor*> externals_;
-  const Stream& stream_;
 };
 
 }  // namespace gs::lowering

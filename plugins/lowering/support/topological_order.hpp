@@ -14,7 +14,7 @@ namespace gs::lowering {
 template <typename Rank>
 std::vector<size_t> TopologicalOrder(const std::vector<std::vector<size_t>>& predecessors,
                                      const Rank& rank) {
-  using Candidate = std::pair<int, size_t>;
+  using Candidate = std::pair<decltype(rank(size_t{})), size_t>;
   std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> ready;
   std::vector<std::vector<size_t>> successors(predecessors.size());
   std::vector<size_t> waiting(predecessors.size());

@@ -2,18 +2,17 @@
 
 namespace gs::lowering {
 
-Device::Device(Host host, gs_options options) : backend_name_(FindOption(options, "backend")) {
-  if (backend_name_.empty()) backend_name_ = "cpu";
+Device::Device(Host host, std::string backend_name, gs_options options)
+    : backend_name_(std::move(backend_name)) {
   const auto feature = host.Acquire<gs_backend>("backend." + backend_name_, "1", GS_BACKEND_ID);
   backend_ = feature.table;
   const gs_backend& table = *backend_;
-  Require(GS_HAS(gs_backend, backend_, download) && table.open && table.close && table.allocate &&
-              table.release && table.create_stream && table.destroy_stream && table.synchronize &&
-              table.upload && table.download,
+  Require(GS_HAS(gs_backend, backend_, synchronize_event) && table.open && table.close &&
+              table.allocate && table.release && table.create_stream && table.destroy_stream &&
+              table.synchronize && table.upload && table.download && table.enqueue &&
+              table.create_event && table.destroy_event && table.record_event && table.wait_event &&
+              table.synchronize_event,
           "backend ", backend_name_, " lacks a required function");
-  // Inputs, outputs and shape arithmetic are handed to kernels where they lie.
-  RequireSupport((table.flags & GS_BACKEND_HOST_ADDRESSABLE) != 0, "backend ", backend_name_,
-                 " has memory that the host cannot address, which lowering does not support");
   Check(table.open(feature.self, options, &device_));
 }
 
@@ -27,6 +26,10 @@ void* Device::Allocate(size_t bytes) const {
 
 void Device::Release(void* handle, size_t bytes) const {
   backend_->release(device_, handle, bytes);
+}
+
+Event::Event(const Device& device) : backend_(device.backend()) {
+  Check(backend_.create_event(device.get(), &event_));
 }
 
 Stream::Stream(const Device& device) : backend_(device.backend()) {

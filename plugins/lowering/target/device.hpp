@@ -1,4 +1,4 @@
-// An open backend, and its streams.
+// An open backend, with its streams and events.
 #pragma once
 
 #include <memory>
@@ -11,8 +11,7 @@ namespace gs::lowering {
 
 class Device {
  public:
-  // Opens the backend that the option "backend" names.
-  Device(Host host, gs_options options);
+  Device(Host host, std::string backend_name, gs_options options);
   ~Device();
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
@@ -20,6 +19,7 @@ class Device {
   const std::string& backend_name() const { return backend_name_; }
   const gs_backend& backend() const { return *backend_; }
   gs_device* get() const { return device_; }
+  bool Has(uint64_t flag) const { return (backend_->flags & flag) != 0; }
 
   void* Allocate(size_t bytes) const;
   void Release(void* handle, size_t bytes) const;
@@ -28,6 +28,21 @@ class Device {
   std::string backend_name_;
   const gs_backend* backend_;
   gs_device* device_ = nullptr;
+};
+
+class Event {
+ public:
+  explicit Event(const Device& device);
+  ~Event() { backend_.destroy_event(event_); }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  gs_event* get() const { return event_; }
+  void Synchronize() const { Check(backend_.synchronize_event(event_)); }
+
+ private:
+  const gs_backend& backend_;
+  gs_event* event_ = nullptr;
 };
 
 class Stream {
@@ -41,6 +56,11 @@ class Stream {
 
   void Upload(const void* source, size_t bytes, gs_memory target) const;
   void Download(gs_memory source, size_t bytes, void* target) const;
+  void Enqueue(gs_status* (*function)(void*), void* context) const {
+    Check(backend_.enqueue(stream_, function, context));
+  }
+  void Record(const Event& event) const { Check(backend_.record_event(stream_, event.get())); }
+  void Wait(const Event& event) const { Check(backend_.wait_event(stream_, event.get())); }
   void Synchronize() const;
 
   // Synchronizes after a failure, when further ones add nothing.

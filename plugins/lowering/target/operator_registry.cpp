@@ -5,6 +5,7 @@
 
 #include "gearshift/cpp/operator.hpp"
 #include "operators/builtin.hpp"
+#include "target/transfers.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -23,8 +24,7 @@ std::vector<Table> CopyTables(const Table* const* tables, size_t count) {
 
 }  // namespace
 
-OperatorRegistry::OperatorRegistry(Host host, std::string backend, const gs_model_source& source)
-    : backend_(std::move(backend)) {
+OperatorRegistry::OperatorRegistry(Host host, const gs_model_source& source) {
   Add(OperatorTable<AddBuiltinOperators>());
   if (source.kernels != nullptr) {
     WithContext([&] { Add(*source.kernels, source.kernel_context); }, "the model's own kernels");
@@ -50,12 +50,16 @@ void OperatorRegistry::Add(const gs_operators& table, void* context) {
 
   for (const gs_operator& op : operators) operators_[{op.domain, op.op}].push_back(op);
   for (const gs_kernel& kernel : kernels) {
-    if (kernel.backend == backend_)
-      kernels_[{kernel.domain, kernel.op}].push_back({kernel, context});
+    kernels_[{kernel.domain, kernel.op}].push_back({kernel, context});
   }
 }
 
 const gs_operator& OperatorRegistry::OperatorFor(const Node& node) const {
+  // Lowering itself knows these.
+  static constexpr gs_operator kControlFlow = {.flags = GS_OPERATOR_NEVER_FOLDED};
+  if (!node.bodies.empty()) return kControlFlow;
+  if (node.transfer != Transfer::kNone) return kTransferOperator;
+
   const auto found = operators_.find({node.domain, node.op});
   RequireSupport(found != operators_.end(), "no plugin defines this operator");
   std::string offered;

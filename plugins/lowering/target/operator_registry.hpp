@@ -20,19 +20,24 @@ inline bool IsValueInput(const gs_operator& op, size_t input) {
 
 inline bool HasFlag(const gs_operator& op, uint64_t flag) { return (op.flags & flag) != 0; }
 
+inline bool NeedsKernel(const Node& node, const gs_operator& op) {
+  return node.bodies.empty() && !HasFlag(op, GS_OPERATOR_VIEW);
+}
+
 struct RegisteredKernel : gs_kernel {
   void* context;
 };
 
 class OperatorRegistry {
  public:
-  // Keeps the kernels of one backend. A plugin that fails to load costs a warning.
-  OperatorRegistry(Host host, std::string backend, const gs_model_source& source);
+  // A plugin that fails to load costs a warning.
+  OperatorRegistry(Host host, const gs_model_source& source);
 
   // The first one registered for the node's opset; ours come first. UNSUPPORTED if there is none.
   const gs_operator& OperatorFor(const Node& node) const;
 
-  // The model's own, then in search order, so that a dropped-in kernel precedes the backend's.
+  // Of all backends. The model's own come first, and the rest in search order, so that a
+  // dropped-in kernel precedes the backend's.
   std::span<const RegisteredKernel> KernelsFor(const Node& node) const;
 
  private:
@@ -40,7 +45,6 @@ class OperatorRegistry {
 
   void Add(const gs_operators& table, void* context = nullptr);
 
-  std::string backend_;
   std::map<Key, std::vector<gs_operator>> operators_;
   std::map<Key, std::vector<RegisteredKernel>> kernels_;
 };

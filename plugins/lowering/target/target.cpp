@@ -1,5 +1,7 @@
 #include "target/target.hpp"
 
+#include "target/transfers.hpp"
+
 namespace gs::lowering {
 
 ShapeFunction::ShapeFunction(const gs_operator& op, const gs_node* node)
@@ -7,13 +9,15 @@ ShapeFunction::ShapeFunction(const gs_operator& op, const gs_node* node)
   if (op.configure != nullptr) Check(op.configure(node, parameters_.data()));
 }
 
-gs_launch TaskDef::LaunchFor(const gs_node* node, const Device& device) const {
+gs_launch TaskDef::LaunchFor(const gs_node* node) const {
   return {.struct_size = sizeof(gs_launch),
           .node = node,
           .parameters = parameters.data(),
-          .device = device.get(),
+          .device = device->get(),
           .observer = observer,
-          .context = kernel->context};
+          .context = kernel->context,
+          .part = part,
+          .part_count = part_count};
 }
 
 void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
@@ -23,25 +27,66 @@ void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
   Check(kernel.prepare(&launch, plan.data(), &workspace_bytes));
   Require(workspace_bytes <= kMaxTensorBytes, "a workspace of ", workspace_bytes,
           " bytes is too large");
+  Require(workspace_bytes == 0 || launch.part_count == 1, "a divided kernel asks for a workspace");
+}
+
+Target::Target(Host host, gs_options options, const gs_model_source& source)
+    : devices_(host, options), registry_(host, source), observer_(source.observer) {
+  if (devices_.accelerator() == nullptr) return;
+  for (const Transfer transfer : {Transfer::kUpload, Transfer::kDownload}) {
+    transfers_.emplace(transfer, TransferKernel(transfer, *devices_.accelerator()));
+  }
 }
 
 TaskDef Target::SelectTask(const Node& node, const gs_node* bound, Use use) const {
+  const Device& device = devices_.OfStream(node.stream);
+  TaskDef task = node.transfer == Transfer::kNone ? SelectOn(device, node, bound, use)
+                                                  : TaskDef{&transfers_.at(node.transfer), "",
+                                                            AlignedBytes(0), observer_, &device};
+  task.stream = node.stream;
+  return task;
+}
+
+bool Target::AcceleratorClaims(const Node& node, const gs_node* bound) const {
+  if (devices_.accelerator() == nullptr || NeedsMainStream(node)) return false;
+  try {
+    SelectOn(*devices_.accelerator(), node, bound, Use::kRuns);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != GS_UNSUPPORTED) throw;
+    return false;
+  }
+}
+
+void Target::RequireClaim(const Node& node, const gs_node* bound) const {
+  if (!AcceleratorClaims(node, bound)) SelectOn(devices_.cpu(), node, bound, Use::kRuns);
+}
+
+bool Target::NeedsMainStream(const Node& node) const {
+  const auto has_context = [](const RegisteredKernel& kernel) { return kernel.context != nullptr; };
+  return !node.bodies.empty() || std::ranges::any_of(registry_.KernelsFor(node), has_context);
+}
+
+TaskDef Target::SelectOn(const Device& device, const Node& node, const gs_node* bound,
+                         Use use) const {
   std::string reasons;
   for (const RegisteredKernel& kernel : registry_.KernelsFor(node)) {
+    if (kernel.backend != device.backend_name()) continue;
     if (use == Use::kFolding && kernel.attach != nullptr) continue;
     AlignedBytes parameters(kernel.parameter_bytes);
     const char* variant = "";
     const OwnedStatus status(kernel.claim == nullptr
                                  ? nullptr
-                                 : kernel.claim(device_.get(), bound, parameters.data(), &variant));
+                                 : kernel.claim(device.get(), bound, parameters.data(), &variant));
     if (!status) {
-      return {&kernel, variant != nullptr ? variant : "", std::move(parameters), observer_};
+      return {&kernel, variant != nullptr ? variant : "", std::move(parameters), observer_,
+              &device};
     }
     if (status->code != GS_UNSUPPORTED) Fail(status->code, status->message);
     reasons += StrCat(reasons.empty() ? "" : "; ", status->message);
   }
   RequireSupport(reasons.empty(), reasons);
-  Fail(GS_UNSUPPORTED, "backend ", device_.backend_name(), " has no kernel for it");
+  Fail(GS_UNSUPPORTED, "backend ", device.backend_name(), " has no kernel for it");
 }
 
 }  // namespace gs::lowering

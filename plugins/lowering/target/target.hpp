@@ -1,11 +1,11 @@
-// What a model is compiled for: a device, and the operators and kernels at hand.
+// What a model is compiled for: its devices, and the operators and kernels at hand.
 #pragma once
 
 #include <string>
 
 #include "graph/node_binding.hpp"
 #include "support/aligned_bytes.hpp"
-#include "target/device.hpp"
+#include "target/devices.hpp"
 #include "target/operator_registry.hpp"
 
 namespace gs::lowering {
@@ -29,9 +29,13 @@ struct TaskDef {
   std::string variant;
   AlignedBytes parameters;
   const gs_observer* observer = nullptr;
+  const Device* device = nullptr;
+  size_t stream = kDefaultMainStreamId;
+  size_t part = 0;
+  size_t part_count = 1;
 
   // It borrows this and the node, and has no plan, workspace or stream yet.
-  gs_launch LaunchFor(const gs_node* node, const Device& device) const;
+  gs_launch LaunchFor(const gs_node* node) const;
 };
 
 // What a kernel works out from the shapes.
@@ -47,20 +51,29 @@ class Target {
  public:
   enum class Use { kRuns, kFolding };
 
-  Target(Host host, gs_options options, const gs_model_source& source)
-      : device_(host, options),
-        registry_(host, device_.backend_name(), source),
-        observer_(source.observer) {}
+  Target(Host host, gs_options options, const gs_model_source& source);
 
-  const Device& device() const { return device_; }
+  const Devices& devices() const { return devices_; }
   const OperatorRegistry& registry() const { return registry_; }
 
-  // Asks each kernel in turn. UNSUPPORTED, with their reasons, if none takes the node.
+  // Asks each kernel of the backend that the node's stream belongs to. UNSUPPORTED, with their
+  // reasons, if none takes the node.
   TaskDef SelectTask(const Node& node, const gs_node* bound, Use use = Use::kRuns) const;
 
+  bool AcceleratorClaims(const Node& node, const gs_node* bound) const;
+
+  // UNSUPPORTED unless one of the backends takes the node.
+  void RequireClaim(const Node& node, const gs_node* bound) const;
+
+  // Bodies are dispatched as they run, and a model's own kernels may share a context.
+  bool NeedsMainStream(const Node& node) const;
+
  private:
-  Device device_;
+  TaskDef SelectOn(const Device& device, const Node& node, const gs_node* bound, Use use) const;
+
+  Devices devices_;
   OperatorRegistry registry_;
+  std::map<Transfer, RegisteredKernel> transfers_;
   const gs_observer* observer_;
 };
 

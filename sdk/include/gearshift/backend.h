@@ -13,10 +13,14 @@ GS_EXTERN_C_BEGIN
 
 typedef struct gs_device gs_device; /* Opaque; defined by the backend. */
 typedef struct gs_stream gs_stream; /* An in-order queue of work. */
+typedef struct gs_event gs_event;   /* A point in one stream that others can wait for. */
+struct gs_feature_record;
 
 enum {
   /* Handles are addresses, and kernels can use host memory as it is. */
-  GS_BACKEND_HOST_ADDRESSABLE = 1
+  GS_BACKEND_HOST_ADDRESSABLE = 1,
+  /* Its kernels do their work before launch returns, so lowering passes them to enqueue. */
+  GS_BACKEND_HOST_KERNELS = 2
 };
 
 typedef struct gs_backend {
@@ -43,6 +47,32 @@ typedef struct gs_backend {
   /* Queue a copy. The host side has any alignment, and stays valid until synchronize. [serial] */
   gs_status* (*upload)(gs_stream* stream, const void* source, size_t bytes, gs_memory target);
   gs_status* (*download)(gs_stream* stream, gs_memory source, size_t bytes, void* target);
+
+  /* How many streams of one executor can usefully work at once; at least 1. */
+  size_t max_streams;
+
+  /* Queues a call on a host thread. Its status counts as the work's. After a failure, a stream
+   * skips such calls, kernels and copies until it is synchronized. [serial] */
+  gs_status* (*enqueue)(gs_stream* stream, gs_status* (*function)(void* context), void* context);
+
+  /* [concurrent] */
+  gs_status* (*create_event)(gs_device* device, gs_event** out);
+  /* The streams that used it are idle. [serial] */
+  void (*destroy_event)(gs_event* event);
+
+  /* The event is reached when the work queued so far is done or skipped, and then carries the
+   * stream's failure, if any. It is recorded again only after its waits are over. [serial] */
+  gs_status* (*record_event)(gs_stream* stream, gs_event* event);
+  /* Later work starts after the event's latest record, and a failure passes to this stream. Both
+   * belong to one device. [serial] */
+  gs_status* (*wait_event)(gs_stream* stream, gs_event* event);
+  /* The calling thread waits for the latest record, and gets a copy of its failure. [serial] */
+  gs_status* (*synchronize_event)(gs_event* event);
+
+  /* Optional; see feature.h. The backend owns the records, which last as long as self. UNSUPPORTED
+   * means that it offers no optional features. [concurrent] */
+  gs_status* (*query_features)(void* self, const struct gs_feature_record** out_records,
+                               size_t* out_count, size_t* out_record_bytes);
 } gs_backend;
 
 GS_EXTERN_C_END

@@ -43,7 +43,8 @@ typedef struct gs_lowering {
   size_t struct_size;
 
   /* Imports and checks a model; UNSUPPORTED lists every operator that nothing can run. Reads the
-   * options "backend" (default "cpu"), "threads" (default: the CPUs that the process may use)
+   * options "backend" (default "cpu"), "threads" (default: the CPUs that the process may use),
+   * "streams" (default 1)
    * and "memory_limit_bytes" (for each pool of an executor; weights are apart), and passes all of
    * them to the backend. [concurrent] */
   gs_status* (*open_model)(void* self, const gs_model_source* source, gs_options options,

@@ -60,6 +60,8 @@ typedef struct gs_launch {
   gs_stream* stream;           /* NULL asks for the result at once, as when constants are folded. */
   const gs_observer* observer; /* NULL unless someone is watching. */
   void* context;               /* NULL unless the kernel came with the model's source. */
+  size_t part;                 /* Which share of the work to do; see GS_KERNEL_DIVISIBLE. */
+  size_t part_count;
 } gs_launch;
 
 enum {
@@ -74,6 +76,12 @@ typedef struct gs_weight_form {
   size_t packed_bytes;
   uint64_t flags;
 } gs_weight_form;
+
+enum {
+  /* With several streams, it may be launched once for each of part_count parts, which run side by
+   * side and together write the outputs. It then gets no workspace. */
+  GS_KERNEL_DIVISIBLE = 1
+};
 
 typedef struct gs_kernel {
   size_t struct_size;
@@ -110,6 +118,8 @@ typedef struct gs_kernel {
    * memory of any alignment, which, like the device, lasts as long as the model; the node and its
    * tensors do not. A kernel that has this is never asked to fold constants. */
   gs_status* (*attach)(const gs_launch* launch);
+
+  uint64_t flags;
 } gs_kernel;
 
 typedef struct gs_operators {

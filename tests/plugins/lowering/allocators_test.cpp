@@ -34,7 +34,7 @@ class AllocatorsTest : public LoweringTest {
     pool_.EndRun();
   }
 
-  Device device_{watched_.host(), {}};
+  Device device_{watched_.host(), "cpu", {}};
   gs_executor_statistics statistics_{};
   L1Allocator l1_{device_, Placement::kDevice, SIZE_MAX};
   L2Allocator pool_{l1_, statistics_};

@@ -39,13 +39,13 @@ class FramesTest : public LoweringTest {
   void LoadRunAndUnload() {
     program_.init.Schedule();
     program_.mains[0]->Schedule();
-    Executor(program_, device_).Run(0, {}, {});
+    Executor(program_, devices_).Run(0, {}, {});
   }
 
   Journal journal_;
-  Device device_{watched_.host(), {}};
+  Devices devices_{watched_.host(), {}};
   LoweredProgram program_;
-  LoweringGlobalData global_{program_, device_, SIZE_MAX};
+  LoweringGlobalData global_{program_, devices_, SIZE_MAX};
   Frames& frames_ = global_.frames();
 };
 
@@ -86,6 +86,50 @@ TEST_F(FramesTest, OnlyExportedValuesCrossGraphsAndTheFrameSurvivesTheError) {
   const auto on_main = Emit("on Main");
   ErrorOf(GS_INTERNAL, [&] { frames_.OnInit([&] { return Emit("reads Main's", on_main); }); });
   EXPECT_FALSE(frames_.IsOnInit());
+}
+
+// Runs its body twice.
+struct RunTwice {
+  static constexpr const char* kName = "RunTwice";
+  explicit RunTwice(std::unique_ptr<GraphInstance> inner) : body(std::move(inner)) {}
+  void Run() const {
+    body->Run();
+    body->Run();
+  }
+  std::unique_ptr<GraphInstance> body;
+};
+
+TEST_F(FramesTest, AnOuterValuePassesEachLevelOnceAndIsFreedAfterTheOutermostBody) {
+  const auto value = Emit<GuardedNote>("value");
+  BodyGraph inner{};
+  const BodyGraph outer = frames_.InBody([&] {
+    inner = frames_.InBody([&] { Emit("reader", value, value); });
+    frames_.Emit<RunTwice>(inner);
+  });
+  frames_.Emit<RunTwice>(outer);
+  EXPECT_THAT(inner.graph->captures, ::testing::ElementsAre(value));
+  EXPECT_THAT(outer.graph->captures, ::testing::ElementsAre(value));
+  LoadRunAndUnload();
+  EXPECT_EQ(journal_, (Journal{"value", "reader", "reader", "reader", "reader", "~value"}));
+}
+
+TEST_F(FramesTest, ABodysValueReachesNeitherItsParentNorItsSibling) {
+  Holder<Note> inner;
+  frames_.InBody([&] { inner = Emit("inner"); });
+  ErrorOf(GS_INTERNAL, [&] { Emit("parent", inner); });
+  ErrorOf(GS_INTERNAL, [&] { frames_.InBody([&] { Emit("sibling", inner); }); });
+}
+
+TEST_F(FramesTest, NotifiesAreCheckedAndNamedListsGrow) {
+  global_.SetRtNotifies({{}, {}});
+  EXPECT_THAT(ErrorOf(GS_INVALID_ARGUMENT, [&] { global_.GetNotifyById(2); }),
+              Mentions("notify 2", "has 2"));
+  EXPECT_EQ(global_.GetValueHoldersSize("list"), 0);
+  global_.SetValueHolders("list", Emit("first"));
+  global_.SetValueHolders("list", {});
+  EXPECT_EQ(global_.GetValueHoldersSize("list"), 2);
+  global_.SetUniqueValueHolder("list", {});
+  EXPECT_EQ(global_.GetValueHoldersSize("list"), 1);
 }
 
 TEST_F(FramesTest, StreamsAreSplitOnceAndCheckedByGraph) {

@@ -8,7 +8,8 @@ namespace gs::lowering {
 
 ModelHandle LoweringTest::Open(const std::string& path, std::vector<gs_option> options) {
   options.push_back({"threads", "2"});
-  const gs_model_source source{sizeof(gs_model_source), path.c_str()};
+  gs_model_source source = source_;
+  source.path = path.c_str();
   gs_model* model = nullptr;
   Check(kInterface.open_model(const_cast<gs_host*>(watched_.host().table()), &source,
                               {options.data(), options.size()}, &model));

@@ -37,6 +37,7 @@ class LoweringTest : public ::testing::Test {
   // How often a kernel appears in one of the description's lists.
   static size_t Count(const nlohmann::json& kernels, const std::string& kernel);
 
+  gs_model_source source_{sizeof(gs_model_source)};  // What Open passes beside the path.
   testing::TempDir folder_;
   WatchedHost watched_;
 };

@@ -7,6 +7,7 @@
 //   struct Scale {
 //     explicit Scale(gs::Node node);                        // or (node, gs_device*); throws
 //                                                           // UNSUPPORTED to decline
+//     static constexpr uint64_t kFlags = GS_KERNEL_DIVISIBLE;
 //     const char* variant() const;
 //     void Attach(const gs::Launch&) const;
 //     void DescribeWeight(const gs::Launch&, size_t input, gs_weight_form& form) const;
@@ -35,6 +36,8 @@ class Launch : public Node {
   gs_memory workspace() const { return launch_->workspace; }
   const gs_observer* observer() const { return launch_->observer; }
   void* context() const { return launch_->context; }
+  size_t part() const { return launch_->part; }
+  size_t part_count() const { return launch_->part_count; }
 
  private:
   const gs_launch* launch_;
@@ -138,6 +141,7 @@ void BindKernel(gs_kernel& table) {
       if constexpr (requires { kernel.variant(); }) *variant = kernel.variant();
     });
   };
+  if constexpr (requires { Kernel::kFlags; }) table.flags = Kernel::kFlags;
   BindWeights<Kernel>(table);
   BindLaunch<Kernel>(table);
 }

@@ -1,0 +1,89 @@
+#include "lower/control_converter.hpp"
+
+#include "graph/control_layout.hpp"
+#include "runtime/control_kernels.hpp"
+
+namespace gs::lowering {
+namespace {
+
+class ControlConverter {
+ public:
+  ControlConverter(LoweringGlobalData& global, const CompiledNode& node,
+                   const std::vector<LoweredValue>& inputs)
+      : global_(global), frames_(global.frames()), node_(node), inputs_(inputs) {}
+
+  LoweredControlFlow Convert() {
+    for (size_t i = 0; i < node_.node->outputs.size(); ++i) {
+      results_.push_back(frames_.Emit<BodyResult>(global_.GetOrCreateAllocator(Placement::kDevice),
+                                                  TensorFor(node_.output(i), GS_TENSOR_ON_DEVICE)));
+    }
+    LoweredControlFlow lowered{.run = node_.node->Is("If") ? ConvertIf() : ConvertLoop()};
+    for (const auto& result : results_)
+      lowered.results.push_back({result.Output(), result, lowered.run});
+    return lowered;
+  }
+
+ private:
+  // yield(i, tensor) emits the kernel that takes the body's output i.
+  template <typename Yield>
+  BodyGraph ConvertBody(size_t index, std::vector<LoweredValue> inputs, const Yield& yield) {
+    const CompiledGraph& body = *node_.bodies[index];
+    const auto captured = std::span(inputs_).subspan(node_.node->bodies[index].first_capture,
+                                                     body.graph().inputs.size() - inputs.size());
+    inputs.insert(inputs.end(), captured.begin(), captured.end());
+    return frames_.InBody([&] {
+      GraphConverter converter(body, global_, inputs);
+      converter.ConvertNodes();
+      for (size_t i = 0; i < body.graph().outputs.size(); ++i) {
+        const LoweredValue output = converter.ValueOf(body.graph().outputs[i]);
+        converter.Read(output, yield(i, output.tensor));
+      }
+    });
+  }
+
+  ValueHolder ConvertIf() {
+    const auto yield = [&](size_t i, const Holder<Tensor>& tensor) {
+      return frames_.Emit<YieldResult>(tensor, results_[i], /*stacks=*/false);
+    };
+    const BodyGraph then_body = ConvertBody(kThen, {}, yield);
+    const BodyGraph else_body = ConvertBody(kElse, {}, yield);
+    return frames_.Emit<RunIf>(inputs_[0].tensor, results_, then_body, else_body);
+  }
+
+  ValueHolder ConvertLoop() {
+    const Graph& graph = node_.bodies[0]->graph();
+    const auto state =
+        frames_.Emit<LoopState>(std::cref(graph.values[graph.inputs[kLoopCount]]),
+                                std::cref(graph.values[graph.inputs[kLoopCondition]]));
+    std::vector<Holder<Tensor>> first(node_.node->bodies[0].first_capture);
+    std::vector<LoweredValue> declared(first.size());
+    for (size_t i = 0; i < first.size(); ++i) {
+      first[i] = inputs_[i].tensor;
+      declared[i].tensor =
+          i < kFirstCarried ? state.Output(i) : results_[i - kFirstCarried].Output();
+    }
+    const size_t carried = first.size() - kFirstCarried;
+    const auto yield = [&](size_t i, const Holder<Tensor>& tensor) -> ValueHolder {
+      if (i < kFirstLoopResult) return frames_.Emit<YieldCondition>(tensor, state);
+      const size_t result = i - kFirstLoopResult;
+      return frames_.Emit<YieldResult>(tensor, results_[result], /*stacks=*/result >= carried);
+    };
+    const BodyGraph body = ConvertBody(0, declared, yield);
+    return frames_.Emit<RunLoop>(global_.devices().host(), state, first, results_, body);
+  }
+
+  LoweringGlobalData& global_;
+  Frames& frames_;
+  const CompiledNode& node_;
+  const std::vector<LoweredValue>& inputs_;
+  std::vector<Holder<BodyResult>> results_;
+};
+
+}  // namespace
+
+LoweredControlFlow LowerControlFlow(LoweringGlobalData& global, const CompiledNode& node,
+                                    const std::vector<LoweredValue>& inputs) {
+  return ControlConverter(global, node, inputs).Convert();
+}
+
+}  // namespace gs::lowering

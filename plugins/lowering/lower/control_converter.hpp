@@ -1,0 +1,16 @@
+// Converts an If or a Loop into one kernel, with a nested frame for each body.
+#pragma once
+
+#include "lower/graph_converter.hpp"
+
+namespace gs::lowering {
+
+struct LoweredControlFlow {
+  ValueHolder run;
+  std::vector<LoweredValue> results;  // One for each of the node's outputs.
+};
+
+LoweredControlFlow LowerControlFlow(LoweringGlobalData& global, const CompiledNode& node,
+                                    const std::vector<LoweredValue>& inputs);
+
+}  // namespace gs::lowering

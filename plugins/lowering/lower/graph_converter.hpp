@@ -1,0 +1,68 @@
+// Converts the nodes of one compiled graph, a Main or a body, into kernels of the current frame.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "compile/compiled_graph.hpp"
+#include "lower/global_data.hpp"
+#include "runtime/static_kernels.hpp"
+
+namespace gs::lowering {
+
+struct LoweredValue {
+  Holder<Tensor> tensor;
+  ValueHolder memory;   // Whoever follows this keeps the memory from being freed.
+  ValueHolder written;  // Whoever follows this is dispatched after the tensor's writer.
+};
+
+class GraphConverter {
+ public:
+  // May give a tensor memory that is not from a pool, and returns the kernel that does, or null.
+  using PlaceElsewhere = std::function<ValueHolder(ValueId, const Holder<Tensor>&)>;
+
+  // inputs has one for each of the graph's.
+  GraphConverter(const CompiledGraph& compiled, LoweringGlobalData& global,
+                 const std::vector<LoweredValue>& inputs, PlaceElsewhere place_elsewhere = {});
+
+  // Afterwards the side streams are idle.
+  void ConvertNodes();
+
+  // Of a constant too.
+  LoweredValue ValueOf(ValueId id);
+
+  // Orders a reader after the value's writer and all that has been dispatched.
+  void Read(const LoweredValue& value, const ValueHolder& reader);
+
+ private:
+  void ConvertNode(const CompiledNode& node);
+  void ConvertView(const CompiledNode& node, const Holder<Tensor>& view);
+  void ConvertLaunches(const CompiledNode& node, const std::vector<LoweredValue>& inputs,
+                       const Holder<class InferShape>& shapes);
+  void ConvertControlFlow(const CompiledNode& node);
+  void ConvertStaticRegion(const std::string& name, std::span<const CompiledNode> nodes);
+  Holder<InstantiateStaticModel> Instantiate(const StaticModel& model);
+  Holder<gs_memory> StaticWorkspace(Placement placement);
+
+  Holder<Event> EventOf(const Signal& signal) const;
+  void Send(std::span<const Signal> signals);
+  void KeepAlive(std::span<const ValueId> ids);
+  void Dispatch(const ValueHolder& kernel);
+
+  void Allocate(ValueId id, const Holder<Tensor>& tensor);
+  LoweredValue InputOf(const CompiledNode& node, size_t i);
+  Holder<Tensor> StaticTensor(ValueId id);
+  void Follow(const LoweredValue& value, const ValueHolder& reader);
+  void Write(LoweredValue& value, const ValueHolder& writer);
+
+  const CompiledGraph& compiled_;
+  const Graph& graph_;
+  LoweringGlobalData& global_;
+  Frames& frames_;
+  PlaceElsewhere place_elsewhere_;
+  std::vector<size_t> producers_;
+  std::vector<LoweredValue> lowered_;  // By value.
+  ValueHolder last_dispatched_;
+};
+
+}  // namespace gs::lowering

@@ -1,0 +1,29 @@
+// Reads typed values from string options.
+#pragma once
+
+#include <charconv>
+#include <string_view>
+
+#include "gearshift/cpp/host.hpp"
+
+namespace gs::lowering {
+
+inline size_t CountOption(gs_options options, std::string_view name, size_t fallback) {
+  const std::string_view text = FindOption(options, name);
+  if (text.empty()) return fallback;
+  size_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  Require(error == std::errc() && end == text.data() + text.size() && count > 0, "option ", name,
+          ": '", text, "' is not a whole number above zero");
+  return count;
+}
+
+inline bool SwitchOption(gs_options options, std::string_view name) {
+  const std::string_view text = FindOption(options, name);
+  if (text == "1" || text == "true") return true;
+  Require(text.empty() || text == "0" || text == "false", "option ", name, ": '", text,
+          "' is neither 0 nor 1");
+  return false;
+}
+
+}  // namespace gs::lowering

@@ -1,0 +1,123 @@
+"""If and Loop agree with ONNX Runtime."""
+
+import json
+
+import numpy as np
+import pytest
+from graph_writer import GraphWriter, verify_on_both_paths
+
+
+def is_positive(g, x):
+    return g.Greater(g.ReduceSum(x, keepdims=0), 0.0)
+
+
+def branch(g, condition, then, otherwise):
+    """Each of the two is given a writer, and returns its branch's result."""
+    bodies = {}
+    for name, build in (("then_branch", then), ("else_branch", otherwise)):
+        inner = g.nested()
+        bodies[name] = inner.as_body([(inner.Identity(build(inner)), np.float32)])
+    return g.If(condition, **bodies)
+
+
+def loop_body(g, *carried):
+    """Returns the writer, the iteration, the condition and the carried inputs of these ranks."""
+    inner = g.nested()
+    ports = [([], np.int64), ([], bool), *(([None] * rank, np.float32) for rank in carried)]
+    return inner, *(inner.input(f"{inner.prefix}in_{i}", *port) for i, port in enumerate(ports))
+
+
+def feeds_of(g, *lengths):
+    return [{"x": g.random(n, 4) + sign * 3} for n in lengths for sign in (1, -1)]
+
+
+def nested_ifs(g, x):
+    shared = g.Tanh(x)
+    weight = g.name_of(g.random(4, 4))
+
+    def inner(b):
+        return branch(
+            b,
+            is_positive(b, b.Sin(x)),
+            lambda c: c.Add(shared, c.MatMul(shared, weight)),
+            lambda c: c.Concat(shared, x, axis=0),
+        )
+
+    return [g.Relu(branch(g, is_positive(g, x), inner, lambda b: b.Neg(shared)))]
+
+
+def decided_by_shape(g, x):
+    """A gear knows the condition, and keeps only one branch."""
+    is_long = g.Greater(g.Gather(g.Shape(x), np.int64(0)), np.int64(2))
+    return [g.Exp(branch(g, is_long, lambda b: b.ReduceMean(x, axes=[0]), lambda b: b.Abs(x)))]
+
+
+def constant_branches(g, x):
+    chosen = branch(g, is_positive(g, x), lambda b: b.random(4), lambda b: b.random(4))
+    return [g.Add(x, chosen), chosen]
+
+
+def counted_loop(g, x):
+    """Two carried values trade places, and each iteration leaves a row."""
+    b, i, go, first, second = loop_body(g, 2, 2)
+    step = b.Tanh(b.Add(b.MatMul(first, b.random(4, 4)), b.Cast(i, to=1)))
+    results = [b.Identity(second), step, b.ReduceSum(b.Mul(step, x), [0], keepdims=0)]
+    body = b.as_body([(b.Identity(go), bool), *((each, np.float32) for each in results)])
+    count = g.Gather(g.Shape(x), np.int64(0))
+    return g.node("Loop", [count, np.bool_(True), x, g.Neg(x)], 3, body=body)
+
+
+def growing_loop(g, x):
+    """It runs while its condition holds, which may be never, and holds an If."""
+    b, _, _, rows = loop_body(g, 2)
+    more = branch(b, is_positive(b, rows), lambda c: c.Neg(x), lambda c: c.Sigmoid(rows))
+    grown = b.Concat(rows, more, axis=0)
+    go = b.Less(b.Gather(b.Shape(grown), np.int64(0)), np.int64(20))
+    body = b.as_body([(go, bool), (grown, np.float32)])
+    return [g.Tanh(g.Loop("", is_positive(g, x), x, body=body))]
+
+
+MODELS = [nested_ifs, decided_by_shape, constant_branches, counted_loop, growing_loop]
+
+
+@pytest.mark.parametrize("streams", [1, 2])
+def test_models_agree_with_onnx_runtime(gearshift, tmp_path, streams):
+    cases = []
+    for write in MODELS:
+        g = GraphWriter()
+        x = g.input("x", ["n", 4])
+        # A branch beside it gives the second stream something to do.
+        outputs = [*write(g, g.Mul(x, 0.5)), g.Sigmoid(g.Abs(x))]
+        cases.append(g.save_case(tmp_path / write.__name__, outputs, feeds_of(g, 1, 5, 2)))
+    verify_on_both_paths(gearshift, *cases, flags=("--option", f"streams={streams}"))
+
+
+def inspect(gearshift, tmp_path, write, *flags, status=0):
+    g = GraphWriter()
+    model = g.save_model(tmp_path / "model.onnx", write(g, g.input("x", ["n", 4])))
+    return gearshift("model", "inspect", model, "--json", *flags, status=status)
+
+
+def test_a_gear_drops_an_if_that_its_shapes_decide(gearshift, tmp_path):
+    assert '"If"' in inspect(gearshift, tmp_path, decided_by_shape).stdout
+    flags = ("--gear", "n=3", "--no-fallback")
+    graphs = json.loads(inspect(gearshift, tmp_path, decided_by_shape, *flags).stdout)["graphs"]
+    assert graphs["gear"]["entries"][0]["operators"] == {"ReduceMean": 1, "Exp": 1}
+
+
+def test_branches_of_different_ranks_are_refused(gearshift, tmp_path):
+    def write(g, x):
+        return [branch(g, is_positive(g, x), lambda b: x, lambda b: b.Unsqueeze(x, [0]))]
+
+    assert "branches differ in rank" in inspect(gearshift, tmp_path, write, status=2).stderr
+
+
+def test_nesting_has_a_limit(gearshift, tmp_path):
+    def nest(g, x, depth):
+        if depth == 0:
+            return x
+        return branch(g, is_positive(g, x), lambda b: nest(b, x, depth - 1), lambda b: x)
+
+    inspect(gearshift, tmp_path, lambda g, x: [nest(g, x, 8)])
+    refused = inspect(gearshift, tmp_path, lambda g, x: [nest(g, x, 9)], status=2)
+    assert "nested more than 8 deep" in refused.stderr

@@ -1,0 +1,192 @@
+// Several streams: overlap, ordering, reuse of memory, notifies and failures.
+#include <atomic>
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <thread>
+
+#include "gearshift/cpp/operator.hpp"
+#include "session.hpp"
+
+namespace gs::lowering {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct LikeFirstInput {
+  void Infer(gs::Node node) const { node.SetOutput(0, GS_FLOAT32, node.input(0).shape); }
+};
+
+float MixOf(float a, float b) { return a / 2 - b / 4 + 1; }
+
+// Dawdles before it reads, so that a missing wait or an early reuse of memory shows. It refuses a
+// first element that equals its attribute `poison`.
+struct SlowMix {
+  explicit SlowMix(gs::Node node) : poison(node.Float("poison", -1000)) {}
+  void Run(const Launch& launch) const {
+    thread_local std::minstd_rand random(std::hash<std::thread::id>()(std::this_thread::get_id()));
+    if (random() % 8 == 0) std::this_thread::sleep_for(1us * (random() % 100));
+    const auto a = Elements<const float>(launch.input(0));
+    const auto b = Elements<const float>(launch.input(1));
+    Require(a[0] != poison, "it was poisoned");
+    for (size_t i = launch.part(); i < a.size(); i += launch.part_count()) {
+      Data<float>(launch.output(0))[i] = MixOf(a[i], b[i]);
+    }
+  }
+  float poison;
+};
+
+struct DividedMix : SlowMix {
+  static constexpr uint64_t kFlags = GS_KERNEL_DIVISIBLE;
+  using SlowMix::SlowMix;
+};
+
+// Returns only once another launch of it is under way.
+struct Rendezvous {
+  void Run(const Launch& launch) const {
+    static std::atomic<int> arrivals = 0;
+    const int awaited = (arrivals++ / 2 + 1) * 2;
+    const auto deadline = std::chrono::steady_clock::now() + 60s;
+    while (arrivals < awaited) {
+      Require(std::chrono::steady_clock::now() < deadline, "nobody came");
+      std::this_thread::yield();
+    }
+    std::ranges::copy(Elements<const float>(launch.input(0)), Data<float>(launch.output(0)));
+  }
+};
+
+void AddStreamProbes(OperatorSet& set) {
+  for (const char* op : {"Mix", "DividedMix", "Rendezvous"}) {
+    set.AddOperator<LikeFirstInput>("probe", op);
+  }
+  set.AddKernel<SlowMix>("cpu", "probe", "Mix");
+  set.AddKernel<DividedMix>("cpu", "probe", "DividedMix");
+  set.AddKernel<Rendezvous>("cpu", "probe", "Rendezvous");
+}
+
+// The parameter tells whether the model runs on a gear.
+class StreamsTest : public LoweringTest, public ::testing::WithParamInterface<bool> {
+ protected:
+  static constexpr int64_t kLength = 96;
+
+  StreamsTest() { source_.kernels = &OperatorTable<AddStreamProbes>(); }
+
+  std::string Probe(const char* op, std::vector<std::string> inputs, const std::string& name = "",
+                    std::vector<testing::Attribute> attributes = {}) {
+    return model_.Node({op, std::move(inputs), {}, std::move(attributes), "probe", name});
+  }
+
+  ProgramHandle Build(std::vector<gs_option> options) {
+    return Compile(Open(model_, std::move(options)), GetParam() ? Gears{{{kLength}}} : Gears{});
+  }
+
+  // Mixes values at random. Some are reshaped to a fixed size, so the fallback is a
+  // blend of static models and single nodes. Returns what each output must be for this x.
+  std::vector<std::vector<float>> WriteRandomGraph(uint32_t seed, const std::vector<float>& x) {
+    std::mt19937 random(seed);
+    model_ = testing::ModelBuilder();
+    std::vector<std::string> names{model_.Input("x", {"n"})};
+    std::vector<std::vector<float>> values{x};
+    const auto pick = [&] {
+      return names.size() - 1 - random() % std::min<size_t>(names.size(), 6);
+    };
+    for (int i = 0; i < 24; ++i) {
+      const size_t a = pick();
+      const size_t b = pick();
+      std::vector<float> value = values[a];
+      if (const auto kind = random() % 8; kind == 0) {
+        names.push_back(model_.Op("Reshape", {names[a], model_.Ints({kLength})}));
+      } else if (kind == 1) {
+        names.push_back(model_.Op("Reshape", {names[a], model_.Op("Shape", {names[0]})}));
+      } else {
+        names.push_back(Probe(kind == 2 ? "DividedMix" : "Mix", {names[a], names[b]}));
+        std::ranges::transform(value, values[b], value.begin(), MixOf);
+      }
+      values.push_back(std::move(value));
+    }
+    std::vector<std::vector<float>> expected;
+    for (size_t i = names.size() - 1; i > 12; i -= 1 + random() % 4) {
+      model_.Output(names[i]);
+      expected.push_back(values[i]);
+    }
+    return expected;
+  }
+
+  testing::ModelBuilder model_;
+  const TestTensor x_ = TestTensor::Random({kLength}, 1);
+};
+
+TEST_P(StreamsTest, IndependentBranchesOverlap) {
+  const std::string x = model_.Input("x", {"n"});
+  const std::string left = Probe("Rendezvous", {model_.Op("Neg", {x})});
+  model_.Output(model_.Op("Add", {left, Probe("Rendezvous", {model_.Op("Neg", {x})})}));
+  const ExecutorHandle executor = Load(Build({{"streams", "2"}}));
+  for (int run = 0; run < 3; ++run) {
+    EXPECT_EQ(Infer(executor, {x_})[0].values<float>()[5], -2 * x_.values<float>()[5]);
+  }
+}
+
+TEST_P(StreamsTest, RandomGraphsWithRandomDelaysAreAlwaysRight) {
+  size_t events = 0;
+  size_t notifies = 0;
+  for (uint32_t seed = 0; seed < 50; ++seed) {
+    const auto expected = WriteRandomGraph(seed, x_.values<float>());
+    const ProgramHandle program = Build({{"streams", std::to_string(2 + seed % 3).c_str()}});
+    events += Description(program)["entries"][0]["events"].get<size_t>();
+    notifies += Description(program)["entries"][0]["notifies"].get<size_t>();
+    const ExecutorHandle executor = Load(program);
+    uint64_t warm_allocations = 0;
+    for (int run = 0; run < 20; ++run) {
+      // Other inputs in between, so that stale results are wrong ones.
+      if (run % 2 == 0) Infer(executor, {TestTensor::Random({kLength}, 2 + run)});
+      const std::vector<TestTensor> outputs = Infer(executor, {x_});
+      for (size_t i = 0; i < expected.size(); ++i) {
+        ASSERT_EQ(outputs[i].values<float>(), expected[i]) << "seed " << seed << ", output " << i;
+      }
+      if (run == 0) warm_allocations = Statistics(executor).system_allocations;
+    }
+    EXPECT_EQ(Statistics(executor).system_allocations, warm_allocations);
+  }
+  EXPECT_GT(events, 50);
+  EXPECT_GT(notifies, 20);
+}
+
+TEST_P(StreamsTest, AFailureOnAnyStreamIsReportedAndTheNextRunWorks) {
+  const std::string x = model_.Input("x", {"n"});
+  std::vector<std::string> branches;
+  for (int i = 0; i < 3; ++i) {
+    const std::string first =
+        Probe("Mix", {x, x}, StrCat("branch ", i), {{"poison", 7.0F + float(i)}});
+    branches.push_back(Probe("Mix", {first, x}));
+  }
+  model_.Output(Probe("Mix", {Probe("Mix", {branches[1], branches[2]}), branches[0]}));
+  const ExecutorHandle executor = Load(Build({{"streams", "3"}}));
+  const auto expected = Infer(Load(Build({})), {x_})[0].values<float>();
+  const uint64_t idle_bytes = Statistics(executor).live_bytes;
+  for (int i = 0; i < 30; ++i) {
+    TestTensor poisoned = x_;
+    poisoned.elements<float>()[0] = static_cast<float>(7 + i % 3);
+    EXPECT_EQ(ErrorOf(GS_INVALID_ARGUMENT, [&] { Infer(executor, {poisoned}); }),
+              StrCat("node 'branch ", i % 3, "' (probe.Mix): it was poisoned"));
+    EXPECT_EQ(Statistics(executor).live_bytes, idle_bytes);
+    ASSERT_EQ(Infer(executor, {x_})[0].values<float>(), expected);
+  }
+}
+
+TEST_P(StreamsTest, ASingleStreamHasNoSignals) {
+  WriteRandomGraph(1, x_.values<float>());
+  EXPECT_EQ(Description(Build({{"streams", "2"}}))["entries"][0]["streams"], 2);
+  const auto entry =
+      Description(Build({{"streams", "2"}, {"enable_single_stream", "1"}}))["entries"][0];
+  EXPECT_EQ(entry["streams"], 1);
+  EXPECT_EQ(entry["events"], 0);
+  EXPECT_EQ(entry["notifies"], 0);
+  EXPECT_THAT(ErrorOf(GS_INVALID_ARGUMENT, [&] { Build({{"streams", "65"}}); }),
+              Mentions("65", "64"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Paths, StreamsTest, ::testing::Bool(),
+                         [](const auto& each) { return each.param ? "Gear" : "Fallback"; });
+
+}  // namespace
+}  // namespace gs::lowering
