@@ -47,6 +47,7 @@ gearshift_builtin_plugin(lowering
     runtime/resource_kernels.cpp
     runtime/static_kernels.cpp
     runtime/tensor_kernels.cpp
+    runtime/weight_kernels.cpp
     schedule/assign_streams.cpp
     schedule/partition.cpp
     schedule/stream_plan.cpp

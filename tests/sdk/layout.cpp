@@ -75,7 +75,8 @@ GROWING(gs_graph_statistics, AT(gear_hits, 8) AT(gear_count, 16) AT(dynamic_runs
 GROWING(gs_hybrid, AT(create, 8) AT(destroy, 16) AT(add_graph, 24) AT(replace_model, 32)
     AT(build_graph, 40) AT(run_graph, 48) AT(run_graph_async, 56) AT(needs_rebuild, 64)
     AT(get_compiled_flag, 72) AT(set_compiled_flag, 80) AT(remove_graph, 88) AT(finalize, 96)
-    AT(graph_info, 104) AT(statistics, 112) AT(describe, 120))
+    AT(graph_info, 104) AT(statistics, 112) AT(describe, 120) AT(trim, 128)
+    AT(cache_outcome, 136) AT(weight_size, 144))
 
 GROWING(gs_compile_request, AT(name, 8) AT(gear_shapes, 16) AT(gear_count, 24))
 GROWING(gs_executor_statistics, AT(runs, 8) AT(shape_inferences, 16) AT(pool_allocations, 24)
@@ -83,7 +84,7 @@ GROWING(gs_executor_statistics, AT(runs, 8) AT(shape_inferences, 16) AT(pool_all
     AT(weight_bytes, 64) AT(live_bytes_by_usage, 72) AT(peak_bytes_by_usage, 96))
 GROWING(gs_lowering, AT(open_model, 8) AT(close_model, 16) AT(signature, 24) AT(compile, 32)
     AT(destroy_program, 40) AT(describe, 48) AT(load, 56) AT(unload, 64) AT(run, 72)
-    AT(statistics, 80) AT(trim, 88))
+    AT(statistics, 80) AT(trim, 88) AT(cache_outcome, 96) AT(weight_size, 104))
 
 GROWING(gs_model_source, AT(path, 8) AT(observer, 16) AT(kernels, 24) AT(kernel_context, 32))
 GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96))

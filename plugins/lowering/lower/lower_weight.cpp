@@ -1,5 +1,7 @@
 #include "lower/lower_weight.hpp"
 
+#include "runtime/weight_kernels.hpp"
+
 namespace gs::lowering {
 namespace {
 

@@ -19,39 +19,4 @@ void RecyclePools::Run() {
   for (L2Allocator* pool : pools_) pool->EndRun();
 }
 
-LoadWeight::LoadWeight(const ObtainWeightRegion& region, const CompiledNode& node, size_t input,
-                       const Devices& devices, const Stream& stream)
-    : region_(region),
-      node_(node),
-      input_(input),
-      devices_(devices),
-      stream_(stream),
-      tensor_(TensorFor(node.input(input), GS_TENSOR_ON_DEVICE)) {}
-
-void LoadWeight::Run() {
-  tensor_.memory =
-      region_.memory().Fill(*node_.weights[input_], [this](gs_memory target) { Write(target); });
-}
-
-void LoadWeight::Write(gs_memory target) const {
-  const Constant& source = *node_.input(input_).constant;
-  // Init's one stream is the CPU's.
-  const Device& device = devices_.OfStream(node_.node->stream);
-  std::optional<Stream> foreign;
-  const Stream& stream = &device == &devices_.cpu() ? stream_ : foreign.emplace(device);
-  if (node_.weights[input_]->packed) {
-    LoadTimeNode bound(*node_.graph, *node_.node);
-    bound.Show(input_, source);
-    const TaskDef& task = node_.result.GetTaskDefs()[0];
-    gs_launch launch = task.LaunchFor(bound.get());
-    launch.stream = stream.get();
-    Check(task.kernel->pack_weight(&launch, input_, target));
-  } else {
-    stream.Upload(source.bytes().data(), source.bytes().size(), target);
-  }
-  // Other executors take the weight as ready from here on.
-  stream.Synchronize();
-  source.Evict();
-}
-
 }  // namespace gs::lowering

@@ -1,4 +1,4 @@
-// Runtime kernels that provide pools and weights.
+// Runtime kernels that provide pools.
 #pragma once
 
 #include <deque>
@@ -86,40 +86,6 @@ class AllocateWorkspace {
   L2Allocator& pool_;
   size_t bytes_;
   L2Allocator::Block block_;
-};
-
-class ObtainWeightRegion {
- public:
-  static constexpr const char* kName = "ObtainWeightRegion";
-  static constexpr const char* kReleaseName = "ReleaseWeightRegion";
-  explicit ObtainWeightRegion(WeightRegion& region) : region_(region) {}
-  void Run() { memory_ = region_.Obtain(); }
-  void Release() { memory_.reset(); }
-  WeightMemory& memory() const { return *memory_; }
-
- private:
-  WeightRegion& region_;
-  std::shared_ptr<WeightMemory> memory_;
-};
-
-// Packs or copies a node's constant input into its region, unless another executor has.
-class LoadWeight {
- public:
-  static constexpr const char* kName = "LoadWeight";
-  LoadWeight(const ObtainWeightRegion& region, const CompiledNode& node, size_t input,
-             const Devices& devices, const Stream& stream);
-  void Run();
-  Tensor& output(size_t) { return tensor_; }
-
- private:
-  void Write(gs_memory target) const;
-
-  const ObtainWeightRegion& region_;
-  const CompiledNode& node_;
-  size_t input_;
-  const Devices& devices_;
-  const Stream& stream_;
-  Tensor tensor_;
 };
 
 }  // namespace gs::lowering

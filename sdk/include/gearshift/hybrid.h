@@ -136,6 +136,13 @@ typedef struct gs_hybrid {
 
   /* Gives the memory that is cached by the graph's idle executors back to the system. */
   gs_status* (*trim)(gs_manager* manager, gs_graph_id id);
+
+  /* A hit only if every graph came from the compile cache. This and weight_size are
+   * FAILED_PRECONDITION while a rebuild is needed. */
+  gs_status* (*cache_outcome)(gs_manager* manager, gs_graph_id id, gs_cache_outcome* out);
+
+  /* The size of a weight buffer that would do for this model under these options. */
+  gs_status* (*weight_size)(gs_manager* manager, gs_graph_id id, size_t* out_bytes);
 } gs_hybrid;
 
 GS_EXTERN_C_END

@@ -39,6 +39,9 @@ typedef struct gs_executor_statistics {
   uint64_t peak_bytes_by_usage[GS_USAGE_COUNT];
 } gs_executor_statistics;
 
+typedef int32_t gs_cache_outcome;
+enum { GS_CACHE_OFF = 0, GS_CACHE_MISS = 1, GS_CACHE_HIT = 2 };
+
 typedef struct gs_lowering {
   size_t struct_size;
 
@@ -76,6 +79,12 @@ typedef struct gs_lowering {
 
   /* Gives the memory that is idle in the executor's pools back to the system. [serial] */
   void (*trim)(gs_executor* executor);
+
+  /* Whether the program came from the compile cache; see docs/cache.md. [concurrent] */
+  gs_cache_outcome (*cache_outcome)(const gs_program* program);
+
+  /* The size of a weight buffer that holds what the model's live programs need. [concurrent] */
+  size_t (*weight_size)(const gs_model* model);
 } gs_lowering;
 
 GS_EXTERN_C_END

@@ -35,6 +35,11 @@ class OptionView {
 
 inline const char* PathName(gs_path path) { return path == GS_PATH_GEAR ? "gear" : "dynamic"; }
 
+inline const char* CacheOutcomeName(gs_cache_outcome outcome) {
+  if (outcome == GS_CACHE_OFF) return "off";
+  return outcome == GS_CACHE_HIT ? "hit" : "miss";
+}
+
 // A copy of gs_graph_statistics.
 struct GraphStatistics {
   struct Miss {
@@ -127,6 +132,18 @@ class GraphManager {
 
   void SetCompiledFlag(gs_graph_id id, bool flag) {
     Check(hybrid_->set_compiled_flag(manager_, id, flag ? 1 : 0));
+  }
+
+  gs_cache_outcome CacheOutcome(gs_graph_id id) const {
+    gs_cache_outcome outcome = GS_CACHE_OFF;
+    Check(hybrid_->cache_outcome(manager_, id, &outcome));
+    return outcome;
+  }
+
+  size_t GetModelWeightSize(gs_graph_id id) const {
+    size_t bytes = 0;
+    Check(hybrid_->weight_size(manager_, id, &bytes));
+    return bytes;
   }
 
   void Trim(gs_graph_id id) { Check(hybrid_->trim(manager_, id)); }
