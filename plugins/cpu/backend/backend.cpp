@@ -73,7 +73,7 @@ const gs_backend& BackendTable() {
           [](gs_stream* stream, gs_memory source, size_t bytes, void* target) {
             return CopyInTurn(stream, gs_memory_address(source), bytes, target);
           },
-      .max_streams = kMaxThreads,
+      .max_streams = [](gs_device*) { return kMaxThreads; },
   });
   return kTable;
 }

@@ -9,9 +9,9 @@ Device::Device(Host host, std::string backend_name, gs_options options)
   const gs_backend& table = *backend_;
   Require(GS_HAS(gs_backend, backend_, synchronize_event) && table.open && table.close &&
               table.allocate && table.release && table.create_stream && table.destroy_stream &&
-              table.synchronize && table.upload && table.download && table.enqueue &&
-              table.create_event && table.destroy_event && table.record_event && table.wait_event &&
-              table.synchronize_event,
+              table.synchronize && table.upload && table.download && table.max_streams &&
+              table.enqueue && table.create_event && table.destroy_event && table.record_event &&
+              table.wait_event && table.synchronize_event,
           "backend ", backend_name_, " lacks a required function");
   Check(table.open(feature.self, options, &device_));
 }

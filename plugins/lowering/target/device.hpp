@@ -20,6 +20,7 @@ class Device {
   const gs_backend& backend() const { return *backend_; }
   gs_device* get() const { return device_; }
   bool Has(uint64_t flag) const { return (backend_->flags & flag) != 0; }
+  size_t max_streams() const { return backend_->max_streams(device_); }
 
   void* Allocate(size_t bytes) const;
   void Release(void* handle, size_t bytes) const;

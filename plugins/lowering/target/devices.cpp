@@ -7,11 +7,11 @@
 namespace gs::lowering {
 
 Devices::Devices(Host host, gs_options options) : host_(host), cpu_(host, "cpu", options) {
-  size_t available = std::min(cpu_.backend().max_streams, kMaxStreams);
+  size_t available = std::min(cpu_.max_streams(), kMaxStreams);
   const std::string name(FindOption(options, "backend"));
   if (!name.empty() && name != cpu_.backend_name()) {
     const Device& accelerator = accelerator_.emplace(host, name, options);
-    available = std::min({available, accelerator.backend().max_streams, kMaxStreams / 2});
+    available = std::min({available, accelerator.max_streams(), kMaxStreams / 2});
   }
 
   const size_t wanted = CountOption(options, "streams", 1);

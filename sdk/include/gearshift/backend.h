@@ -32,7 +32,8 @@ typedef struct gs_backend {
   /* Its streams are destroyed and its blocks released by now. [serial] */
   void (*close)(gs_device* device);
 
-  /* bytes is above zero. These may be slow, since the caller pools blocks. [concurrent] */
+  /* bytes is above zero, and a handle is never NULL. No queued work uses a block that is released.
+   * These may be slow, since the caller pools blocks. [concurrent] */
   gs_status* (*allocate)(gs_device* device, size_t bytes, void** out_handle);
   void (*release)(gs_device* device, void* handle, size_t bytes);
 
@@ -44,12 +45,13 @@ typedef struct gs_backend {
   /* Waits for all queued work, and returns its first failure. The stream stays usable. [serial] */
   gs_status* (*synchronize)(gs_stream* stream);
 
-  /* Queue a copy. The host side has any alignment, and stays valid until synchronize. [serial] */
+  /* Queue a copy of more than zero bytes. The host side has any alignment, and is left alone until
+   * synchronize or an event shows that the copy is done. [serial] */
   gs_status* (*upload)(gs_stream* stream, const void* source, size_t bytes, gs_memory target);
   gs_status* (*download)(gs_stream* stream, gs_memory source, size_t bytes, void* target);
 
-  /* How many streams of one executor can usefully work at once; at least 1. */
-  size_t max_streams;
+  /* How many streams of one executor can usefully work at once; at least 1. [concurrent] */
+  size_t (*max_streams)(gs_device* device);
 
   /* Queues a call on a host thread. Its status counts as the work's. After a failure, a stream
    * skips such calls, kernels and copies until it is synchronized. [serial] */

@@ -1,6 +1,6 @@
 /* Operators and kernels. A new operator takes one gs_operator with `infer` and one gs_kernel with
  * `launch`; all else is optional. Lowering uses every feature of this interface, in search order.
- * It adds the node's name to any error. All functions are [concurrent].
+ * It adds the node's name to any error that a call returns. All functions are [concurrent].
  *
  * Fusion emits two operators of the domain "gearshift", and keeps them only if a kernel claims
  * them:
@@ -57,7 +57,7 @@ typedef struct gs_launch {
   const void* plan;       /* From prepare. */
   gs_memory workspace;    /* As much as prepare asked for, with any content. */
   gs_device* device;
-  gs_stream* stream;           /* NULL asks for the result at once, as when constants are folded. */
+  gs_stream* stream; /* NULL asks a kernel of backend.cpu for the result at once, as in folding. */
   const gs_observer* observer; /* NULL unless someone is watching. */
   void* context;               /* NULL unless the kernel came with the model's source. */
   size_t part;                 /* Which share of the work to do; see GS_KERNEL_DIVISIBLE. */
@@ -98,7 +98,8 @@ typedef struct gs_kernel {
                       const char** out_variant);
 
   /* Optional pair, asked at load about each constant input. pack finds the weight in host memory
-   * of any alignment. In later calls the input keeps its shape, and holds the packed bytes. */
+   * of any alignment, where it stays until launch->stream is idle, so it may queue its work. In
+   * later calls the input keeps its shape, and holds the packed bytes. */
   void (*describe_weight)(const gs_launch* launch, size_t input, gs_weight_form* out);
   gs_status* (*pack_weight)(const gs_launch* launch, size_t input, gs_memory target);
 
@@ -109,7 +110,8 @@ typedef struct gs_kernel {
 
   /* Queues the work on launch->stream, copying what it needs from *launch. It should not
    * allocate. Outputs never overlap inputs. Neither it nor prepare is called if every output is
-   * empty. */
+   * empty. Work that fails after this has returned must name its node in the status: the node's
+   * name, domain and op stay valid until the stream is idle. */
   gs_status* (*launch)(const gs_launch* launch);
 
   /* Optional. Tells the kernel of a node that it has claimed: once for a model, whatever its gears,
@@ -122,12 +124,21 @@ typedef struct gs_kernel {
   uint64_t flags;
 } gs_kernel;
 
+/* Each node is tagged for one registry, and gets its operator and kernels from that one alone. */
+typedef int32_t gs_registry_tag;
+enum {
+  GS_REGISTRY_OPP = 0,       /* The base package, which serves a node by default. */
+  GS_REGISTRY_OPP_KERNEL = 1 /* A separately upgraded one; the option "opp_kernel" tags nodes. */
+};
+
 typedef struct gs_operators {
   size_t struct_size;
   const gs_operator* const* operators;
   size_t operator_count;
   const gs_kernel* const* kernels;
   size_t kernel_count;
+  gs_registry_tag registry; /* Which one these belong to. */
+  uint32_t reserved;
 } gs_operators;
 
 GS_EXTERN_C_END

@@ -27,6 +27,18 @@
 
 namespace gs {
 
+// What queued work keeps of its node, to name it in a failure.
+struct NodeName {
+  const char* name;
+  const char* domain;
+  const char* op;
+};
+
+// Writes: node 'name' (domain.Op)
+inline void AppendTo(std::string& text, const NodeName& node) {
+  text += StrCat("node '", node.name, "' (", node.domain, *node.domain ? "." : "", node.op, ')');
+}
+
 class Launch : public Node {
  public:
   explicit Launch(const gs_launch* launch) : Node(launch->node), launch_(launch) {}
@@ -38,6 +50,7 @@ class Launch : public Node {
   void* context() const { return launch_->context; }
   size_t part() const { return launch_->part; }
   size_t part_count() const { return launch_->part_count; }
+  NodeName name() const { return {get()->name, get()->domain, get()->op}; }
 
  private:
   const gs_launch* launch_;
@@ -153,11 +166,16 @@ class OperatorSet {
  public:
   explicit OperatorSet(void (*fill)(OperatorSet&)) {
     fill(*this);
-    table_ = {sizeof(gs_operators), operator_list_.data(), operator_list_.size(),
-              kernel_list_.data(), kernel_list_.size()};
+    table_.struct_size = sizeof(gs_operators);
+    table_.operators = operator_list_.data();
+    table_.operator_count = operator_list_.size();
+    table_.kernels = kernel_list_.data();
+    table_.kernel_count = kernel_list_.size();
   }
   OperatorSet(const OperatorSet&) = delete;
   OperatorSet& operator=(const OperatorSet&) = delete;
+
+  void SetRegistry(gs_registry_tag tag) { table_.registry = tag; }
 
   template <typename Shape>
   void AddOperator(const char* domain, const char* op, const OperatorInfo& info = {}) {
