@@ -3,6 +3,7 @@ find_package(fmt REQUIRED)
 gearshift_builtin_plugin(model
   SOURCES
     steps/bench.cpp
+    steps/byte_size.cpp
     steps/cpu_share.cpp
     steps/graph_options.cpp
     steps/infer.cpp

@@ -1,4 +1,4 @@
-// How many threads a rank takes when the user names no number.
+// How many threads a run takes when the user names no number.
 #include "steps/cpu_share.hpp"
 
 #include <sched.h>
@@ -32,10 +32,14 @@ std::string NameOfCpus() {
 
 }  // namespace
 
-size_t ShareOfCpus(Host host, Ranks& ranks) {
+size_t RanksOnSameCpus(Ranks& ranks) {
   const std::vector<Json> cpus = ranks.Gather(NameOfCpus());
-  const size_t sharers = std::ranges::count(cpus, cpus[ranks.rank()]);
-  return std::max<size_t>(ThreadsOfLoneProcess(host) / sharers, 1);
+  return std::ranges::count(cpus, cpus[ranks.rank()]);
+}
+
+size_t DefaultThreads(Host host, size_t ranks_on_same_cpus, size_t streams) {
+  const size_t share = ThreadsOfLoneProcess(host) / ranks_on_same_cpus;
+  return std::max(share, streams) - (streams - 1);
 }
 
 }  // namespace gs::model

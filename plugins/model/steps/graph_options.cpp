@@ -6,6 +6,9 @@
 #include <algorithm>
 
 #include "gearshift/cpp/tensor.hpp"
+#include "gearshift/io/files.hpp"
+#include "steps/byte_size.hpp"
+#include "steps/cpu_share.hpp"
 
 namespace gs::model {
 namespace {
@@ -22,9 +25,31 @@ constexpr std::pair<const char*, const char*> kTextOptions[] = {
 constexpr const char* kGearLists[] = {"gears", "ge.dynamicDims", "ge.dynamicBatchSize",
                                       "ge.dynamicImageSize"};
 
+// Entries are told apart by their content, so one key serves every model, wherever its file lies.
+constexpr const char* kDefaultCacheKey = "model";
+
+void AddResourceOptions(const StepCall& call, size_t ranks_on_same_cpus, OptionList& options) {
+  const size_t streams = call.Has("streams") ? call.Integer("streams") : 1;
+  if (call.Has("streams")) options.emplace_back("streams", StrCat(streams));
+  if (call.Has("threads")) {
+    options.emplace_back("threads", StrCat(call.Integer("threads")));
+  } else if (ranks_on_same_cpus > 1 || streams > 1) {
+    options.emplace_back("threads",
+                         StrCat(DefaultThreads(call.host(), ranks_on_same_cpus, streams)));
+  }
+  if (call.Has("memory_limit")) {
+    options.emplace_back("memory_limit_bytes", StrCat(BytesOption(call, "memory_limit")));
+  }
+  if (call.Has("cache")) {
+    MakeFolder(call.Text("cache"));
+    options.emplace_back("ge.graph_compiler_cache_dir", call.Text("cache"));
+    options.emplace_back("ge.graph_key", kDefaultCacheKey);
+  }
+}
+
 }  // namespace
 
-OptionList GraphOptions(const StepCall& call, const OptionList& extra) {
+OptionList GraphOptions(const StepCall& call, const OptionList& extra, size_t ranks_on_same_cpus) {
   OptionList options = extra;
   for (const auto& [flag, name] : kTextOptions) {
     if (call.Has(flag)) options.emplace_back(name, call.Text(flag));
@@ -32,7 +57,7 @@ OptionList GraphOptions(const StepCall& call, const OptionList& extra) {
   if (call.Has("gear")) {
     options.emplace_back("gears", fmt::format("{}", fmt::join(call.Texts("gear"), ";")));
   }
-  if (call.Has("threads")) options.emplace_back("threads", StrCat(call.Integer("threads")));
+  AddResourceOptions(call, ranks_on_same_cpus, options);
   std::ranges::move(NamedValues(call, "option"), std::back_inserter(options));
 
   if (call.Flag("no_fallback")) {

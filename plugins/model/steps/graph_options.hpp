@@ -10,7 +10,8 @@
 namespace gs::model {
 
 // extra is added to what the call asks for. Gears come with the fallback unless it is refused.
-OptionList GraphOptions(const StepCall& call, const OptionList& extra = {});
+OptionList GraphOptions(const StepCall& call, const OptionList& extra = {},
+                        size_t ranks_on_same_cpus = 1);
 
 // The values of a repeated option that takes NAME=VALUE.
 OptionList NamedValues(const StepCall& call, const char* option);

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "steps/byte_size.hpp"
 #include "steps/graph_options.hpp"
 #include "steps/report.hpp"
 #include "steps/session.hpp"
@@ -39,13 +40,6 @@ std::vector<const Json*> AllEntries(const Json& graphs) {
     for (const Json& entry : graph.at("entries")) entries.push_back(&entry);
   }
   return entries;
-}
-
-std::string BytesText(const Json& count) {
-  const auto bytes = count.get<double>();
-  if (bytes < 1 << 10) return fmt::format("{} B", bytes);
-  if (bytes < 1 << 20) return fmt::format("{:.1f} KiB", bytes / (1 << 10));
-  return fmt::format("{:.1f} MiB", bytes / (1 << 20));
 }
 
 std::string PortsSection(const gs_signature& signature) {

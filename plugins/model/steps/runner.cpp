@@ -61,13 +61,12 @@ WorkDone Runner::Run(const Work& work) {
 }
 
 OwnedStatus Runner::RunOnRanks(const Work& work, Ranks& ranks, WorkDone& done) const {
-  OptionList options;  // These come before the step's own, so --threads wins.
-  if (ranks.count() > 1) options.emplace_back("threads", StrCat(ShareOfCpus(call_.host(), ranks)));
+  const size_t ranks_on_same_cpus = RanksOnSameCpus(ranks);
+  OptionList options;
   std::unique_ptr<Session> session;
   size_t request_count = 0;
   OwnedStatus load_failure(Guard([&] {
-    std::ranges::move(work.extra_options(), std::back_inserter(options));
-    options = GraphOptions(call_, options);
+    options = GraphOptions(call_, work.extra_options(), ranks_on_same_cpus);
     const gs_model_source source = ranks.Attach(work.model, recording_.observer());
     session = std::make_unique<Session>(call_.host(), source, options);
     request_count = work.find_requests(*session);
