@@ -154,7 +154,7 @@ FIXED(gs_placement_sink, 16, AT(context, 0) AT(take, 8))
 GROWING(gs_planner, AT(plan, 8) AT(score, 16) AT(read_placement, 24))
 
 GROWING(gs_routing, AT(node_index, 8) AT(sequence_length, 16) AT(expert_count, 24) AT(counts, 32))
-GROWING(gs_observer, AT(routed, 8))
+GROWING(gs_observer, AT(routed, 8) AT(tracer, 16))
 GROWING(gs_load_recorder, AT(create, 8) AT(destroy, 16) AT(observer, 24) AT(end_window, 32)
     AT(save, 40))
 

@@ -15,12 +15,17 @@ typedef struct gs_routing {
   const uint32_t* counts; /* The tokens that chose each expert. */
 } gs_routing;
 
+struct gs_tracer; /* See profile.h. */
+
 typedef struct gs_observer gs_observer;
 struct gs_observer {
   size_t struct_size;
 
   /* Called from kernels, so it is quick, and keeps any failure for later. [concurrent] */
   void (*routed)(const gs_observer* observer, const gs_routing* routing);
+
+  /* Optional, and as long-lived. Hears what ran when. */
+  const struct gs_tracer* tracer;
 };
 
 typedef struct gs_recording gs_recording; /* Opaque; defined by the plugin. */
