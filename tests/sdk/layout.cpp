@@ -11,6 +11,7 @@
 #include "gearshift/host.h"
 #include "gearshift/hybrid.h"
 #include "gearshift/lowering.h"
+#include "gearshift/memory.h"
 #include "gearshift/model.h"
 #include "gearshift/node.h"
 #include "gearshift/observer.h"
@@ -67,7 +68,7 @@ FIXED(gs_route, 8, AT(path, 0) AT(gear, 4))
 GROWING(gs_graph_info, AT(signature, 8) AT(gear_shapes, 16) AT(gear_count, 24) AT(has_dynamic, 32)
     AT(reserved, 36))
 GROWING(gs_async_run, AT(inputs, 8) AT(input_count, 16) AT(outputs, 24) AT(context, 40)
-    AT(release_inputs, 48) AT(done, 56))
+    AT(release_inputs, 48) AT(done, 56) AT(memory, 64))
 FIXED(gs_miss, 24, AT(shapes, 0) AT(shape_count, 8) AT(count, 16))
 GROWING(gs_graph_statistics, AT(gear_hits, 8) AT(gear_count, 16) AT(dynamic_runs, 24)
     AT(misses, 32) AT(miss_count, 40) AT(unlisted_misses, 48) AT(gear_totals, 56)
@@ -76,17 +77,28 @@ GROWING(gs_hybrid, AT(create, 8) AT(destroy, 16) AT(add_graph, 24) AT(replace_mo
     AT(build_graph, 40) AT(run_graph, 48) AT(run_graph_async, 56) AT(needs_rebuild, 64)
     AT(get_compiled_flag, 72) AT(set_compiled_flag, 80) AT(remove_graph, 88) AT(finalize, 96)
     AT(graph_info, 104) AT(statistics, 112) AT(describe, 120) AT(trim, 128)
-    AT(cache_outcome, 136) AT(weight_size, 144))
+    AT(cache_outcome, 136) AT(weight_size, 144) AT(run_graph_in, 152))
 
 GROWING(gs_compile_request, AT(name, 8) AT(gear_shapes, 16) AT(gear_count, 24))
 GROWING(gs_executor_statistics, AT(runs, 8) AT(shape_inferences, 16) AT(pool_allocations, 24)
     AT(system_allocations, 32) AT(live_bytes, 40) AT(peak_bytes, 48) AT(cached_bytes, 56)
-    AT(weight_bytes, 64) AT(live_bytes_by_usage, 72) AT(peak_bytes_by_usage, 96))
+    AT(weight_bytes, 64) AT(live_bytes_by_usage, 72) AT(peak_bytes_by_usage, 96)
+    AT(fixed_device_bytes, 120) AT(fixed_accelerator_bytes, 128))
 GROWING(gs_lowering, AT(open_model, 8) AT(close_model, 16) AT(signature, 24) AT(compile, 32)
     AT(destroy_program, 40) AT(describe, 48) AT(load, 56) AT(unload, 64) AT(run, 72)
-    AT(statistics, 80) AT(trim, 88) AT(cache_outcome, 96) AT(weight_size, 104))
+    AT(statistics, 80) AT(trim, 88) AT(cache_outcome, 96) AT(weight_size, 104) AT(run_in, 112))
 
-GROWING(gs_model_source, AT(path, 8) AT(observer, 16) AT(kernels, 24) AT(kernel_context, 32))
+FIXED(gs_allocator, 24, AT(context, 0) AT(allocate, 8) AT(release, 16))
+GROWING(gs_allocators, AT(device, 8) AT(accelerator, 32) AT(host, 56))
+FIXED(gs_region, 16, AT(address, 0) AT(bytes, 8))
+FIXED(gs_file_content, 24, AT(name, 0) AT(data, 8) AT(bytes, 16))
+FIXED(gs_output_buffer, 88, AT(data, 0) AT(bytes, 8) AT(shape, 16))
+GROWING(gs_run_memory, AT(outputs, 8) AT(output_count, 16) AT(allocators, 24))
+
+GROWING(gs_model_source, AT(path, 8) AT(observer, 16) AT(kernels, 24) AT(kernel_context, 32)
+    AT(content, 40) AT(content_bytes, 48) AT(files, 56) AT(file_count, 64) AT(weights, 72)
+    AT(fixed_device_memory, 88) AT(fixed_accelerator_memory, 96) AT(allocators, 104)
+    AT(release, 112) AT(release_context, 120))
 GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96))
 GROWING(gs_signature, AT(name, 8) AT(inputs, 16) AT(input_count, 24) AT(outputs, 32)
     AT(output_count, 40))

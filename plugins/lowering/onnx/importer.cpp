@@ -267,6 +267,8 @@ ImportedModel ImportModel(const std::string& path, Refusals& refusals) {
   FileContext context{TensorReader(path, mapping), ReadOpsets(file.model)};
   ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
   NumberNodes(model.graph);
+  model.file = mapping;
+  model.external_files = context.tensors.external_files();
   return model;
 }
 

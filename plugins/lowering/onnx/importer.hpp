@@ -1,6 +1,8 @@
 // From an ONNX file to a compute graph.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -25,6 +27,9 @@ struct ImportedModel {
   Graph graph;  // Sorted, with unique node names. Only inputs and constants have types.
   std::vector<DeclaredPort> inputs;
   std::vector<DeclaredPort> outputs;
+  // All that was read, whether it is mapped or the caller's. External data is by location.
+  std::shared_ptr<const MappedFile> file;
+  std::map<std::string, std::shared_ptr<const MappedFile>> external_files;
 };
 
 // Throws if the file is damaged. A tensor that is merely unsupported is left without a type, and

@@ -18,6 +18,8 @@ class TensorReader {
   // A constant value with no name. Mapped elements are not touched.
   Value Read(const FileTensor& tensor);
 
+  const auto& external_files() const { return external_files_; }
+
  private:
   ConstantPtr ReadExternal(const onnx::Tensor& message, const gs_tensor& tensor);
   std::shared_ptr<const MappedFile> MapExternal(const std::string& location);

@@ -44,6 +44,9 @@ typedef struct gs_async_run {
   void (*release_inputs)(void* context);
   void (*done)(void* context, gs_status* status, gs_route route, const gs_tensor* outputs,
                size_t output_count);
+
+  /* Optional. It, and all that it points to, is the manager's until done is called. */
+  const gs_run_memory* memory;
 } gs_async_run;
 
 /* Input shapes that fitted no gear. Never grows. */
@@ -63,8 +66,8 @@ typedef struct gs_graph_statistics {
   size_t miss_count;
   uint64_t unlisted_misses; /* Runs that missed with other shapes than those. */
 
-  /* Sums over the current build's executors, except that weight_bytes counts once. One that is in
-   * the middle of a run counts as it was last seen. */
+  /* Sums over the current build's executors, except that weight and fixed bytes count once. One
+   * that is in the middle of a run counts as it was last seen. */
   const gs_executor_statistics* gear_totals;
   const gs_executor_statistics* dynamic_totals;
   size_t gear_executors;
@@ -143,6 +146,11 @@ typedef struct gs_hybrid {
 
   /* The size of a weight buffer that would do for this model under these options. */
   gs_status* (*weight_size)(gs_manager* manager, gs_graph_id id, size_t* out_bytes);
+
+  /* As run_graph, in the caller's memory. With output buffers, outputs may be left zero. */
+  gs_status* (*run_graph_in)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
+                             size_t input_count, gs_output_allocator outputs,
+                             const gs_run_memory* memory, gs_route* out_route);
 } gs_hybrid;
 
 GS_EXTERN_C_END

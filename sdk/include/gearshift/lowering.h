@@ -37,6 +37,9 @@ typedef struct gs_executor_statistics {
   uint64_t weight_bytes; /* Held once for the whole model, apart from what stays in its files. */
   uint64_t live_bytes_by_usage[GS_USAGE_COUNT];
   uint64_t peak_bytes_by_usage[GS_USAGE_COUNT];
+  /* What gs_model_source's regions of these names must hold, whoever supplies them now. */
+  uint64_t fixed_device_bytes;
+  uint64_t fixed_accelerator_bytes;
 } gs_executor_statistics;
 
 typedef int32_t gs_cache_outcome;
@@ -47,9 +50,8 @@ typedef struct gs_lowering {
 
   /* Imports and checks a model; UNSUPPORTED lists every operator that nothing can run. Reads the
    * options "backend" (default "cpu"), "threads" (default: the CPUs that the process may use),
-   * "streams" (default 1)
-   * and "memory_limit_bytes" (for each pool of an executor; weights are apart), and passes all of
-   * them to the backend. [concurrent] */
+   * "streams" (default 1) and those in docs/memory.md, and passes all of them to the backend.
+   * [concurrent] */
   gs_status* (*open_model)(void* self, const gs_model_source* source, gs_options options,
                            gs_model** out);
   void (*close_model)(gs_model* model);
@@ -85,6 +87,11 @@ typedef struct gs_lowering {
 
   /* The size of a weight buffer that holds what the model's live programs need. [concurrent] */
   size_t (*weight_size)(const gs_model* model);
+
+  /* As run, in the caller's memory. With output buffers, outputs may be left zero. [serial] */
+  gs_status* (*run_in)(gs_executor* executor, size_t entry, const gs_tensor* inputs,
+                       size_t input_count, gs_output_allocator outputs,
+                       const gs_run_memory* memory);
 } gs_lowering;
 
 GS_EXTERN_C_END

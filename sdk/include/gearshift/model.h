@@ -1,6 +1,7 @@
 /* A model's source, its signature and the way its outputs reach a caller. */
 #ifndef GEARSHIFT_MODEL_H
 #define GEARSHIFT_MODEL_H
+#include "gearshift/memory.h"
 #include "gearshift/observer.h"
 #include "gearshift/tensor.h"
 GS_EXTERN_C_BEGIN
@@ -16,6 +17,31 @@ typedef struct gs_model_source {
    * and what they find in gs_launch's context. */
   const struct gs_operators* kernels;
   void* kernel_context;
+
+  /* The rest is optional. The structs and names are copied; the memory that they describe stays in
+   * use, and unchanged by the caller, until release. */
+
+  /* The ONNX file's content. path is then not opened, and may be NULL: it names the model in
+   * messages, and its folder is where external data is looked for. */
+  const void* content;
+  size_t content_bytes;
+  const gs_file_content* files;
+  size_t file_count;
+  /* For the CPU's packed and copied weights, and for this model alone. If it is too small, there
+   * is a warning and they are allocated. */
+  gs_region weights;
+  /* Where tensors of static shape lie, for the CPU and for a second backend. NULL: each executor
+   * allocates a region when it loads. {NULL, 0}: no region; a run borrows from its pool. Otherwise
+   * all executors use this one, and runs that share a region take turns. */
+  const gs_region* fixed_device_memory;
+  const gs_region* fixed_accelerator_memory;
+  /* For what an executor allocates when it loads. With the option "always_external_allocator",
+   * also for the runs that bring none. */
+  const gs_allocators* allocators;
+  /* Called once, on any thread, when nothing of this source is in use any more: perhaps before the
+   * call that was given it returns, if that fails. It must not call Gearshift. */
+  void (*release)(void* context);
+  void* release_context;
 } gs_model_source;
 
 /* An input or output. */

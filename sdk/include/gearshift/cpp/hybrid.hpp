@@ -82,13 +82,17 @@ class GraphManager {
 
   void AddGraph(gs_graph_id id, const std::string& path, const OptionList& options = {},
                 const gs_observer* observer = nullptr, ModelKernels kernels = {}) {
-    const gs_model_source source = SourceOf(path, observer, kernels);
+    AddGraph(id, SourceOf(path, observer, kernels), options);
+  }
+  void AddGraph(gs_graph_id id, const gs_model_source& source, const OptionList& options = {}) {
     Check(hybrid_->add_graph(manager_, id, &source, OptionView(options).get()));
   }
 
   void ReplaceModel(gs_graph_id id, const std::string& path, const gs_observer* observer = nullptr,
                     ModelKernels kernels = {}) {
-    const gs_model_source source = SourceOf(path, observer, kernels);
+    ReplaceModel(id, SourceOf(path, observer, kernels));
+  }
+  void ReplaceModel(gs_graph_id id, const gs_model_source& source) {
     Check(hybrid_->replace_model(manager_, id, &source));
   }
 
@@ -103,20 +107,30 @@ class GraphManager {
     return route;
   }
 
+  gs_route RunGraphIn(gs_graph_id id, std::span<const gs_tensor> inputs,
+                      const gs_run_memory& memory, gs_output_allocator outputs = {}) {
+    gs_route route{};
+    Check(hybrid_->run_graph_in(manager_, id, inputs.data(), inputs.size(), outputs, &memory,
+                                &route));
+    return route;
+  }
+
   // The inputs' memory must last until done is called; done can own it by capture. With no
   // allocator, the outputs last until done returns.
   void RunGraphAsync(gs_graph_id id, std::span<const gs_tensor> inputs, Done done,
-                     gs_output_allocator outputs = {}) {
+                     gs_output_allocator outputs = {}, const gs_run_memory* memory = nullptr) {
     const gs_async_run run{.struct_size = sizeof(run),
                            .inputs = inputs.data(),
                            .input_count = inputs.size(),
                            .outputs = outputs,
                            .context = new Done(std::move(done)),
-                           .done = [](void* context, gs_status* status, gs_route route,
-                                      const gs_tensor* results, size_t count) noexcept {
-                             const std::unique_ptr<Done> callback(static_cast<Done*>(context));
-                             (*callback)(OwnedStatus(status), route, {results, count});
-                           }};
+                           .done =
+                               [](void* context, gs_status* status, gs_route route,
+                                  const gs_tensor* results, size_t count) noexcept {
+                                 const std::unique_ptr<Done> callback(static_cast<Done*>(context));
+                                 (*callback)(OwnedStatus(status), route, {results, count});
+                               },
+                           .memory = memory};
     gs_status* refusal = hybrid_->run_graph_async(manager_, id, &run);
     if (refusal != nullptr) delete static_cast<Done*>(run.context);
     Check(refusal);
