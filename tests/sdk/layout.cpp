@@ -8,6 +8,7 @@
 #include "gearshift/expert_load.h"
 #include "gearshift/expert_parallel.h"
 #include "gearshift/experts.h"
+#include "gearshift/feature.h"
 #include "gearshift/host.h"
 #include "gearshift/hybrid.h"
 #include "gearshift/lowering.h"
@@ -19,6 +20,7 @@
 #include "gearshift/placement_policy.h"
 #include "gearshift/planner.h"
 #include "gearshift/plugin.h"
+#include "gearshift/profile.h"
 #include "gearshift/step.h"
 #include "gearshift/tensor.h"
 
@@ -124,7 +126,7 @@ GROWING(gs_expert_layer_info, AT(expert_count, 8) AT(k, 16) AT(row_bytes, 24) AT
 FIXED(gs_expert_choice, 8, AT(expert, 0) AT(weight, 4))
 FIXED(gs_expert_task, 24, AT(row, 0) AT(result, 8) AT(expert, 16))
 GROWING(gs_experts, AT(open_layer, 8) AT(close_layer, 16) AT(info, 24) AT(hold, 32) AT(drop, 40)
-    AT(route, 48) AT(workspace_bytes, 56) AT(run, 64) AT(mix, 72))
+    AT(route, 48) AT(workspace_bytes, 56) AT(run, 64) AT(mix, 72) AT(run_timed, 80))
 
 FIXED(gs_offer, 24, AT(name, 0) AT(interface_id, 8) AT(table, 16))
 GROWING(gs_plugin, AT(offers, 8) AT(offer_count, 16) AT(create, 24) AT(destroy, 32))
@@ -167,6 +169,16 @@ GROWING(gs_planner, AT(plan, 8) AT(score, 16) AT(read_placement, 24))
 
 GROWING(gs_routing, AT(node_index, 8) AT(sequence_length, 16) AT(expert_count, 24) AT(counts, 32))
 GROWING(gs_observer, AT(routed, 8) AT(tracer, 16))
+FIXED(gs_span, 24, AT(thread, 0) AT(begin_ns, 8) AT(end_ns, 16))
+GROWING(gs_site_info, AT(node, 8) AT(backend, 16) AT(variant, 24) AT(stream, 32) AT(part_count, 40))
+GROWING(gs_tracer, AT(add_site, 8) AT(kernel_ran, 16) AT(model_ran, 24) AT(experts_ran, 32))
+GROWING(gs_profiler, AT(create, 8) AT(destroy, 16) AT(observer, 24) AT(mark, 32) AT(export_part, 40)
+    AT(add_part, 48) AT(save, 56))
+FIXED(gs_feature_record, 256, AT(name, 0) AT(compatibility, 64) AT(version, 80) AT(component, 96)
+    AT(component_version, 112) AT(info, 128))
+GROWING(gs_optional_feature, AT(name, 8) AT(version, 16))
+GROWING(gs_feature_decision, AT(supported, 8) AT(reason, 12) AT(reason_text, 16) AT(info, 24))
+GROWING(gs_negotiator, AT(init, 8) AT(is_support_feature, 16) AT(report, 24))
 GROWING(gs_load_recorder, AT(create, 8) AT(destroy, 16) AT(observer, 24) AT(end_window, 32)
     AT(save, 40))
 

@@ -76,7 +76,7 @@ typedef struct gs_expert_parallel {
 
   /* Once. Gives the source, whose path and observer are set, this group's MoE kernel. The observer
    * passes to the group: rank 0's hears the routing of all ranks during each meeting, and the
-   * others hear nothing. [serial] */
+   * others hear none. Each rank's tracer hears of that rank's work. [serial] */
   gs_status* (*attach)(gs_expert_group* group, gs_model_source* source);
 
   /* After the build and before the first run: packs this rank's experts. If the ranks differ in

@@ -72,6 +72,10 @@ typedef struct gs_experts {
    * choices. results[i] belongs to choices[i]. Never allocates. [concurrent] */
   void (*mix)(const gs_expert_layer* layer, const gs_expert_choice* choices,
               const void* const* results, size_t token_count, void* out_rows);
+
+  /* As run, for a profile: it adds each expert's share of the time to expert_ns. [concurrent] */
+  gs_status* (*run_timed)(const gs_expert_layer* layer, const gs_expert_task* tasks,
+                          size_t task_count, void* workspace, int64_t* expert_ns);
 } gs_experts;
 
 GS_EXTERN_C_END
