@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <system_error>
 
 #include "gearshift/cpp/error.hpp"
@@ -63,8 +64,9 @@ std::string ReadFile(const std::string& path, size_t max_bytes) {
   return contents;
 }
 
-void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> pieces) {
-  const std::string draft = StrCat(path, ".", gettid(), ".tmp");
+void ReplaceFile(const std::string& path, const std::vector<std::string_view>& pieces) {
+  // Containers that share a folder have the same process ids.
+  const std::string draft = StrCat(path, ".", std::random_device()(), ".tmp");
   std::ofstream file(draft, std::ios::binary);
   for (const std::string_view piece : pieces) file << piece;
   file.close();

@@ -39,7 +39,7 @@ GROWING(gs_backend, AT(flags, 8) AT(open, 16) AT(close, 24) AT(allocate, 32) AT(
     AT(create_stream, 48) AT(destroy_stream, 56) AT(synchronize, 64) AT(upload, 72)
     AT(download, 80) AT(max_streams, 88) AT(enqueue, 96) AT(create_event, 104)
     AT(destroy_event, 112) AT(record_event, 120) AT(wait_event, 128) AT(synchronize_event, 136)
-    AT(query_features, 144))
+    AT(query_features, 144) AT(identify, 152))
 
 GROWING(gs_status, AT(message, 8) AT(release, 16) AT(code, 24) AT(reserved, 28))
 FIXED(gs_option, 16, AT(name, 0) AT(value, 8))

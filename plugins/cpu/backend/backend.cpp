@@ -44,6 +44,10 @@ gs_status* OpenDevice(void* /*self*/, gs_options options, gs_device** out) {
   });
 }
 
+gs_status* Identify(gs_device* device, gs_text_sink out) {
+  return Guard([&] { Write(out, NameOf(Device::From(device).instruction_set())); });
+}
+
 gs_status* CopyInTurn(gs_stream* handle, const void* source, size_t bytes, void* target) {
   const auto copy = [=]() -> gs_status* {
     if (bytes > 0) std::memcpy(target, source, bytes);
@@ -74,6 +78,7 @@ const gs_backend& BackendTable() {
             return CopyInTurn(stream, gs_memory_address(source), bytes, target);
           },
       .max_streams = [](gs_device*) { return kMaxThreads; },
+      .identify = Identify,
   });
   return kTable;
 }

@@ -75,6 +75,11 @@ typedef struct gs_backend {
    * means that it offers no optional features. [concurrent] */
   gs_status* (*query_features)(void* self, const struct gs_feature_record** out_records,
                                size_t* out_count, size_t* out_record_bytes);
+
+  /* Optional. Writes whatever its kernels' choices depend on, apart from the options and the
+   * plugin's own file: the chip, say, or a driver's version. It is part of the compile cache's key.
+   * [concurrent] */
+  gs_status* (*identify)(gs_device* device, gs_text_sink out);
 } gs_backend;
 
 GS_EXTERN_C_END

@@ -1,7 +1,6 @@
 // Whole files and folders, with errors that name the path.
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +22,7 @@ void MakeFolder(const std::string& folder);
 std::string ReadFile(const std::string& path, size_t max_bytes);
 
 // A reader sees the old file or the whole new one, never a part.
-void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> pieces);
+// Until then it is called PATH.NUMBER.tmp.
+void ReplaceFile(const std::string& path, const std::vector<std::string_view>& pieces);
 
 }  // namespace gs
