@@ -55,6 +55,7 @@ gearshift_builtin_plugin(lowering
     target/device.cpp
     target/devices.cpp
     target/operator_registry.cpp
+    target/space_registries.cpp
     target/target.cpp
     target/transfers.cpp
   LIBRARIES

@@ -62,7 +62,7 @@ void Model::Import(const std::string& path) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     CompleteOutput(imported_.outputs[i], graph.values[graph.outputs[i]]);
   }
-  attachments_.Extend(graph, target_);
+  attachments_.Extend(graph, target_, Attachments::Stage::kImported);
 }
 
 void Model::BuildSignature() {

@@ -16,10 +16,9 @@ Program::Program(std::shared_ptr<Model> model, std::span<const gs_shape> gear_sh
         std::make_unique<CompiledGraph>("dynamic", model_->graph(), model_->target()));
   } else {
     CompileGears(gear_shapes);
-    // Known sizes can give a node to another kernel.
-    for (const auto& entry : entries_)
-      model_->attachments().Extend(entry->graph(), model_->target());
   }
+  // Known sizes, and the partition, can give a node to another kernel.
+  for (const auto& entry : entries_) model_->attachments().Extend(entry->graph(), model_->target());
 
   std::vector<WeightRequest> requests;
   for (const auto& entry : entries_) entry->RequestWeights(requests);

@@ -4,19 +4,20 @@
 
 namespace gs::lowering {
 
-void Attachments::Extend(const Graph& graph, const Target& target) {
+void Attachments::Extend(const Graph& graph, const Target& target, Stage stage) {
   const auto attaches = [](const gs_kernel& kernel) { return kernel.attach != nullptr; };
   for (const Node& node : graph.nodes) {
-    for (const Body& body : node.bodies) Extend(body.graph, target);
+    for (const Body& body : node.bodies) Extend(body.graph, target, stage);
     if (std::ranges::none_of(target.registry().KernelsFor(node), attaches)) continue;
     if (!NeedsKernel(node, target.registry().OperatorFor(node))) continue;
-    WithContext([&] { Attach(graph, node, target); }, node);
+    WithContext([&] { Attach(graph, node, target, stage); }, node);
   }
 }
 
-void Attachments::Attach(const Graph& graph, const Node& node, const Target& target) {
+void Attachments::Attach(const Graph& graph, const Node& node, const Target& target, Stage stage) {
   const std::lock_guard lock(mutex_);
   LoadTimeNode bound(graph, node);
+  if (stage == Stage::kImported && target.AcceleratorClaims(node, bound.get())) return;
   const TaskDef task = target.SelectTask(node, bound.get());
   if (task.kernel->attach == nullptr || attached_.contains({node.index, task.kernel})) return;
 

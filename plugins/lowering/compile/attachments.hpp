@@ -13,11 +13,14 @@ namespace gs::lowering {
 // Thread-safe.
 class Attachments {
  public:
+  // Until a graph is scheduled, nobody knows where a node that the accelerator claims will run.
+  enum class Stage { kImported, kScheduled };
+
   // Calls attach for each node of the graph whose kernel has it, and has not been told yet.
-  void Extend(const Graph& graph, const Target& target);
+  void Extend(const Graph& graph, const Target& target, Stage stage = Stage::kScheduled);
 
  private:
-  void Attach(const Graph& graph, const Node& node, const Target& target);
+  void Attach(const Graph& graph, const Node& node, const Target& target, Stage stage);
 
   std::mutex mutex_;
   std::set<std::pair<size_t, const gs_kernel*>> attached_;  // By the node's index.

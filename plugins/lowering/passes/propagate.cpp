@@ -71,9 +71,9 @@ class Propagator {
       return;
     }
     Infer(node, op);
-    if (IsIdentity(node)) {
+    if (IsStandard(node) && IsIdentity(node)) {
       stand_ins_[node.outputs[0]] = node.inputs[0];
-    } else if (!TryToFold(node, op) && node.Is("Reshape")) {
+    } else if (!TryToFold(node, op) && IsStandard(node) && node.Is("Reshape")) {
       DetachFromShapeArithmetic(node);
     }
   }
@@ -94,7 +94,7 @@ class Propagator {
       if (node.inputs[i] == kNoValue || !IsValueInput(op, i)) continue;
       const Value& input = graph_.values[node.inputs[i]];
       if (input.constant) bound.Supply(i, input.constant);
-      if (input.symbolic && ReadsSymbols(node)) bound.Supply(i, input.symbolic);
+      if (input.symbolic && IsStandard(node) && ReadsSymbols(node)) bound.Supply(i, input.symbolic);
     }
     ShapeFunction(op, bound.get()).Infer(bound.get());
 
@@ -122,6 +122,8 @@ class Propagator {
     ByteSize(value.type, known);
   }
 
+  bool IsStandard(const Node& node) const { return target_.registry().IsStandard(node); }
+
   bool IsIdentity(const Node& node) const {
     if (!node.Is("Identity") && !node.Is("Cast")) return false;
     return graph_.values[node.inputs[0]].type == graph_.values[node.outputs[0]].type;
@@ -138,7 +140,7 @@ class Propagator {
       return shape_only ? is_static(id) : graph_.values[id].constant != nullptr;
     };
     if (std::ranges::all_of(Present(node.inputs), is_known)) return TryToFoldConstants(node, op);
-    return CanFoldSymbols(node, op) && TryToFoldSymbols(node);
+    return IsStandard(node) && CanFoldSymbols(node, op) && TryToFoldSymbols(node);
   }
 
   bool TryToFoldConstants(const Node& node, const gs_operator& op) {

@@ -28,7 +28,7 @@ void Rewriter::Apply(Graph& graph, const Target& target, Rule rule, Direction di
   for (size_t step = 0; step < count; ++step) {
     const size_t index = direction == Direction::kForward ? step : count - 1 - step;
     const Node& root = graph.nodes[index];
-    if (root.outputs.size() != 1 || rewriter.IsDead(root)) continue;
+    if (root.outputs.size() != 1 || rewriter.IsDead(root) || !rewriter.MayFuse(root)) continue;
     std::optional<Node> replacement = rule(rewriter, root);
     if (!replacement) continue;
     replacement->name = root.name;
@@ -39,10 +39,17 @@ void Rewriter::Apply(Graph& graph, const Target& target, Rule rule, Direction di
   graph.RemoveDeadNodes();
 }
 
+// A tagged operator must run as its package wrote it. A fused one only grows, and keeps its tag.
+bool Rewriter::MayFuse(const Node& node) const {
+  return target_.registry().IsStandard(node) || node.domain == kFusedDomain;
+}
+
 bool Rewriter::IsClaimed(const Node& replacement) const {
   LoadTimeNode bound(graph_, replacement);
+  const gs_operator* op =
+      WithContext([&] { return &target_.registry().OperatorFor(replacement); }, replacement);
   try {
-    ShapeFunction(target_.registry().OperatorFor(replacement), bound.get()).Infer(bound.get());
+    ShapeFunction(*op, bound.get()).Infer(bound.get());
     target_.RequireClaim(replacement, bound.get());
   } catch (const Error&) {
     return false;
@@ -72,7 +79,7 @@ bool Rewriter::IsDead(const Node& node) const {
 const Node* Rewriter::Producer(ValueId id, std::string_view op, std::string_view domain) const {
   if (id == kNoValue || producers_[id] == kNoNode) return nullptr;
   const Node& node = graph_.nodes[producers_[id]];
-  return node.op == op && node.domain == domain ? &node : nullptr;
+  return node.op == op && node.domain == domain && MayFuse(node) ? &node : nullptr;
 }
 
 const Node* Rewriter::SoleProducer(ValueId id, std::string_view op, std::string_view domain) const {

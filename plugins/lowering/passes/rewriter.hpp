@@ -76,6 +76,7 @@ class Rewriter {
  private:
   Rewriter(Graph& graph, const Target& target);
 
+  bool MayFuse(const Node& node) const;
   bool IsClaimed(const Node& replacement) const;
   void Replace(size_t index, Node replacement);
   bool IsDead(const Node& node) const;

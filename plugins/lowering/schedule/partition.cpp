@@ -91,7 +91,8 @@ void MarkShapeArithmetic(Graph& graph, const Target& target) {
   for (Node& node : graph.nodes) {
     node.on_host = node.bodies.empty() && std::ranges::all_of(Present(node.outputs), is_small) &&
                    (HasFlag(target.registry().OperatorFor(node), GS_OPERATOR_SHAPE_ONLY) ||
-                    std::ranges::all_of(Present(node.inputs), is_at_hand));
+                    std::ranges::all_of(Present(node.inputs), is_at_hand)) &&
+                   !target.OnlyAcceleratorClaims(node, LoadTimeNode(graph, node).get());
     for (const ValueId id : Present(node.outputs)) on_host[id] = node.on_host;
   }
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "gearshift/cpp/operator.hpp"
-#include "operators/builtin.hpp"
 #include "target/transfers.hpp"
 
 namespace gs::lowering {
@@ -22,21 +20,12 @@ std::vector<Table> CopyTables(const Table* const* tables, size_t count) {
   return copies;
 }
 
-}  // namespace
-
-OperatorRegistry::OperatorRegistry(Host host, const gs_model_source& source) {
-  Add(OperatorTable<AddBuiltinOperators>());
-  if (source.kernels != nullptr) {
-    WithContext([&] { Add(*source.kernels, source.kernel_context); }, "the model's own kernels");
-  }
-  for (const std::string& name : host.FeatureNames(GS_OPERATORS_ID)) {
-    try {
-      Add(*host.Acquire<gs_operators>(name, nullptr, GS_OPERATORS_ID).table);
-    } catch (const Error& error) {
-      host.Log(GS_LOG_WARNING, "the operators of ", name, " are left out: ", error.what());
-    }
-  }
+template <typename Table>
+std::string QualifiedOpOf(const Table& table) {
+  return Node{.domain = table.domain, .op = table.op}.QualifiedOp();
 }
+
+}  // namespace
 
 void OperatorRegistry::Add(const gs_operators& table, void* context) {
   Require(GS_HAS(gs_operators, &table, kernel_count), "its table is too short");
@@ -48,9 +37,9 @@ void OperatorRegistry::Add(const gs_operators& table, void* context) {
             " lacks a backend or a launch");
   }
 
-  for (const gs_operator& op : operators) operators_[{op.domain, op.op}].push_back(op);
+  for (const gs_operator& op : operators) operators_[QualifiedOpOf(op)].push_back(op);
   for (const gs_kernel& kernel : kernels) {
-    kernels_[{kernel.domain, kernel.op}].push_back({kernel, context});
+    kernels_[QualifiedOpOf(kernel)].push_back({kernel, context});
   }
 }
 
@@ -60,8 +49,10 @@ const gs_operator& OperatorRegistry::OperatorFor(const Node& node) const {
   if (!node.bodies.empty()) return kControlFlow;
   if (node.transfer != Transfer::kNone) return kTransferOperator;
 
-  const auto found = operators_.find({node.domain, node.op});
-  RequireSupport(found != operators_.end(), "no plugin defines this operator");
+  const auto found = operators_.find(node.QualifiedOp());
+  // A node may have written its domain into its operator's name.
+  RequireSupport(found != operators_.end() && found->second[0].domain == node.domain,
+                 "no plugin defines this operator");
   std::string offered;
   for (const gs_operator& op : found->second) {
     const bool open_ended = op.last_opset == 0;
@@ -73,7 +64,7 @@ const gs_operator& OperatorRegistry::OperatorFor(const Node& node) const {
 }
 
 std::span<const RegisteredKernel> OperatorRegistry::KernelsFor(const Node& node) const {
-  const auto found = kernels_.find({node.domain, node.op});
+  const auto found = kernels_.find(node.QualifiedOp());
   if (found == kernels_.end()) return {};
   return found->second;
 }

@@ -1,14 +1,11 @@
-// The operators and kernels of every installed plugin, and those that came with the model.
+// The operators and kernels of one package.
 #pragma once
 
 #include <map>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "gearshift/cpp/host.hpp"
-#include "gearshift/model.h"
 #include "gearshift/operator.h"
 #include "graph/graph.hpp"
 
@@ -30,8 +27,10 @@ struct RegisteredKernel : gs_kernel {
 
 class OperatorRegistry {
  public:
-  // A plugin that fails to load costs a warning.
-  OperatorRegistry(Host host, const gs_model_source& source);
+  void Add(const gs_operators& table, void* context);
+
+  // The name is as Node::QualifiedOp writes it.
+  bool Defines(const std::string& name) const { return operators_.contains(name); }
 
   // The first one registered for the node's opset; ours come first. UNSUPPORTED if there is none.
   const gs_operator& OperatorFor(const Node& node) const;
@@ -41,12 +40,8 @@ class OperatorRegistry {
   std::span<const RegisteredKernel> KernelsFor(const Node& node) const;
 
  private:
-  using Key = std::pair<std::string, std::string>;  // Domain and operator.
-
-  void Add(const gs_operators& table, void* context = nullptr);
-
-  std::map<Key, std::vector<gs_operator>> operators_;
-  std::map<Key, std::vector<RegisteredKernel>> kernels_;
+  std::map<std::string, std::vector<gs_operator>> operators_;
+  std::map<std::string, std::vector<RegisteredKernel>> kernels_;
 };
 
 }  // namespace gs::lowering

@@ -31,7 +31,7 @@ void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
 }
 
 Target::Target(Host host, gs_options options, const gs_model_source& source)
-    : devices_(host, options), registry_(host, source), observer_(source.observer) {
+    : devices_(host, options), registry_(host, options, source), observer_(source.observer) {
   if (devices_.accelerator() == nullptr) return;
   for (const Transfer transfer : {Transfer::kUpload, Transfer::kDownload}) {
     transfers_.emplace(transfer, TransferKernel(transfer, *devices_.accelerator()));
@@ -48,9 +48,17 @@ TaskDef Target::SelectTask(const Node& node, const gs_node* bound, Use use) cons
 }
 
 bool Target::AcceleratorClaims(const Node& node, const gs_node* bound) const {
-  if (devices_.accelerator() == nullptr || NeedsMainStream(node)) return false;
+  const Device* accelerator = devices_.accelerator();
+  return accelerator != nullptr && !NeedsMainStream(node) && Claims(*accelerator, node, bound);
+}
+
+bool Target::OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const {
+  return AcceleratorClaims(node, bound) && !Claims(devices_.cpu(), node, bound);
+}
+
+bool Target::Claims(const Device& device, const Node& node, const gs_node* bound) const {
   try {
-    SelectOn(*devices_.accelerator(), node, bound, Use::kRuns);
+    SelectOn(device, node, bound, Use::kRuns);
     return true;
   } catch (const Error& error) {
     if (error.code() != GS_UNSUPPORTED) throw;
@@ -86,7 +94,8 @@ TaskDef Target::SelectOn(const Device& device, const Node& node, const gs_node* 
     reasons += StrCat(reasons.empty() ? "" : "; ", status->message);
   }
   RequireSupport(reasons.empty(), reasons);
-  Fail(GS_UNSUPPORTED, "backend ", device.backend_name(), " has no kernel for it");
+  Fail(GS_UNSUPPORTED, "backend ", device.backend_name(), " has no kernel for it",
+       registry_.IsStandard(node) ? "" : " in the registry opp_kernel");
 }
 
 }  // namespace gs::lowering

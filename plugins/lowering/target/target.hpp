@@ -6,7 +6,7 @@
 #include "graph/node_binding.hpp"
 #include "support/aligned_bytes.hpp"
 #include "target/devices.hpp"
-#include "target/operator_registry.hpp"
+#include "target/space_registries.hpp"
 
 namespace gs::lowering {
 
@@ -54,13 +54,14 @@ class Target {
   Target(Host host, gs_options options, const gs_model_source& source);
 
   const Devices& devices() const { return devices_; }
-  const OperatorRegistry& registry() const { return registry_; }
+  const SpaceRegistries& registry() const { return registry_; }
 
   // Asks each kernel of the backend that the node's stream belongs to. UNSUPPORTED, with their
   // reasons, if none takes the node.
   TaskDef SelectTask(const Node& node, const gs_node* bound, Use use = Use::kRuns) const;
 
   bool AcceleratorClaims(const Node& node, const gs_node* bound) const;
+  bool OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const;
 
   // UNSUPPORTED unless one of the backends takes the node.
   void RequireClaim(const Node& node, const gs_node* bound) const;
@@ -69,10 +70,11 @@ class Target {
   bool NeedsMainStream(const Node& node) const;
 
  private:
+  bool Claims(const Device& device, const Node& node, const gs_node* bound) const;
   TaskDef SelectOn(const Device& device, const Node& node, const gs_node* bound, Use use) const;
 
   Devices devices_;
-  OperatorRegistry registry_;
+  SpaceRegistries registry_;
   std::map<Transfer, RegisteredKernel> transfers_;
   const gs_observer* observer_;
 };

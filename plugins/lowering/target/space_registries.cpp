@@ -1,0 +1,84 @@
+#include "target/space_registries.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "gearshift/cpp/operator.hpp"
+#include "operators/builtin.hpp"
+
+namespace gs::lowering {
+namespace {
+
+RegistryArray GatherRegistries(Host host, const gs_model_source& source) {
+  const std::array registries = {std::make_shared<OperatorRegistry>(),
+                                 std::make_shared<OperatorRegistry>()};
+  const auto add = [&](const gs_operators& table, void* context) {
+    const gs_registry_tag tag = GS_HAS(gs_operators, &table, registry) ? table.registry : 0;
+    Require(tag >= 0 && tag < std::ssize(registries), "there is no registry ", tag);
+    registries[tag]->Add(table, context);
+  };
+  add(OperatorTable<AddBuiltinOperators>(), nullptr);
+  if (source.kernels != nullptr) {
+    WithContext([&] { add(*source.kernels, source.kernel_context); }, "the model's own kernels");
+  }
+  for (const std::string& name : host.FeatureNames(GS_OPERATORS_ID)) {
+    try {
+      add(*host.Acquire<gs_operators>(name, nullptr, GS_OPERATORS_ID).table, nullptr);
+    } catch (const Error& error) {
+      host.Log(GS_LOG_WARNING, "the operators of ", name, " are left out: ", error.what());
+    }
+  }
+  return {registries[0], registries[1]};
+}
+
+// Lowering itself knows these.
+bool NeedsNoRegistry(const Node& node) {
+  return !node.bodies.empty() || node.transfer != Transfer::kNone;
+}
+
+std::string_view WithoutBlanks(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+}  // namespace
+
+SpaceRegistries::SpaceRegistries(Host host, gs_options options, const gs_model_source& source)
+    : by_tag_(GatherRegistries(host, source)) {
+  WithContext([&] { ReadTags(FindOption(options, "opp_kernel")); }, "option opp_kernel");
+}
+
+void SpaceRegistries::ReadTags(std::string_view list) {
+  for (const auto item : std::views::split(list, ',')) {
+    const std::string name(WithoutBlanks({item.begin(), item.end()}));
+    if (name == "all") {
+      tags_all_ = true;
+      continue;
+    }
+    // A misspelt name would tag nothing, and leave the base package running unnoticed.
+    Require(std::ranges::any_of(by_tag_, [&](const auto& each) { return each->Defines(name); }),
+            "no plugin defines the operator '", name, "'");
+    tagged_.insert(name);
+  }
+}
+
+VersionTag SpaceRegistries::TagOf(const Node& node) const {
+  const bool is_tagged = tags_all_ || (!tagged_.empty() && tagged_.contains(node.QualifiedOp()));
+  return is_tagged && !NeedsNoRegistry(node) ? VersionTag::kOppKernel : VersionTag::kOpp;
+}
+
+const gs_operator& SpaceRegistries::OperatorFor(const Node& node) const {
+  const OperatorRegistry& upgraded = Get(VersionTag::kOppKernel);
+  if (!IsStandard(node)) {
+    RequireSupport(upgraded.Defines(node.QualifiedOp()),
+                   "it is tagged for the registry opp_kernel, which lacks this operator");
+    return upgraded.OperatorFor(node);
+  }
+  const OperatorRegistry& base = Get(VersionTag::kOpp);
+  RequireSupport(!upgraded.Defines(node.QualifiedOp()) || base.Defines(node.QualifiedOp()),
+                 "the registry opp lacks this operator; to use the one in opp_kernel, name it in "
+                 "the option opp_kernel");
+  return base.OperatorFor(node);
+}
+
+}  // namespace gs::lowering

@@ -1,0 +1,50 @@
+// One operator registry for each version tag, and which of them serves a node.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "gearshift/cpp/host.hpp"
+#include "gearshift/model.h"
+#include "target/operator_registry.hpp"
+
+namespace gs::lowering {
+
+enum class VersionTag : gs_registry_tag {
+  kOpp = GS_REGISTRY_OPP,
+  kOppKernel = GS_REGISTRY_OPP_KERNEL,
+};
+
+using RegistryArray = std::array<std::shared_ptr<const OperatorRegistry>, 2>;  // By tag.
+
+class SpaceRegistries {
+ public:
+  // Takes in lowering's own operators, the model's, and those of every installed plugin; one that
+  // fails to load costs a warning. The option "opp_kernel" is "all", or a list of operators.
+  SpaceRegistries(Host host, gs_options options, const gs_model_source& source);
+
+  const RegistryArray& by_tag() const { return by_tag_; }
+  VersionTag TagOf(const Node& node) const;
+
+  // What lowering knows of an operator's meaning holds only for the base package.
+  bool IsStandard(const Node& node) const { return TagOf(node) == VersionTag::kOpp; }
+
+  // Both ask only the registry that the node is tagged for.
+  const gs_operator& OperatorFor(const Node& node) const;
+  std::span<const RegisteredKernel> KernelsFor(const Node& node) const {
+    return Get(TagOf(node)).KernelsFor(node);
+  }
+
+ private:
+  const OperatorRegistry& Get(VersionTag tag) const { return *by_tag_[static_cast<size_t>(tag)]; }
+  void ReadTags(std::string_view list);
+
+  RegistryArray by_tag_;
+  bool tags_all_ = false;
+  std::set<std::string> tagged_;  // As Node::QualifiedOp writes them.
+};
+
+}  // namespace gs::lowering
