@@ -2,15 +2,15 @@
  * `launch`; all else is optional. Lowering uses every feature of this interface, in search order.
  * It adds the node's name to any error that a call returns. All functions are [concurrent].
  *
- * Fusion emits two operators of the domain "gearshift", and keeps them only if a kernel claims
- * them:
+ * A node meets the functions in this order:
+ *   at load                configure, infer, claim, describe_weight, pack_weight, attach
+ *   when its shapes change infer, prepare
+ *   on each run            launch
+ * A gear's shapes never change, so its runs only launch.
  *
- * Linear(x, weight, bias?, residual?) = activation(x * weight + bias) + residual
- *   x is [..., K]. weight is a constant [K, N], or [N, K] if transB is 1. bias is a constant [N].
- *   The last sum broadcasts both ways. activation is none, relu, gelu or gelu_tanh.
- * Attention(q, k, v, mask?) = T(softmax(scale * T(q) * T(k) + mask) * T(v))
- *   q, k and v have rank 4, and mask at most 4. Each T is a Transpose, by q_perm, k_perm, v_perm
- *   and output_perm. The products and the sum broadcast as MatMul and Add do. */
+ * Fusion emits operators of the domain "gearshift", such as Linear and Attention, and keeps one
+ * only if a kernel claims it. A backend may offer kernels for any of them, or for none;
+ * docs/fused-operators.md defines them. */
 #ifndef GEARSHIFT_OPERATOR_H
 #define GEARSHIFT_OPERATOR_H
 #include "gearshift/backend.h"
