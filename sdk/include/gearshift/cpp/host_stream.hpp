@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <memory>
@@ -28,10 +29,12 @@ class Progress {
   }
 
   void WaitFor(uint64_t target) {
-    // Waking a sleeper takes longer than many kernels do.
-    for (int turn = 0; turn < kTurnsBeforeSleep; ++turn) {
+    if (value() >= target) return;
+    // Waking a sleeper takes longer than many kernels do. Yielding is no way to wait, since on a
+    // busy machine it gives away a whole time slice.
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    while (std::chrono::steady_clock::now() < deadline) {
       if (value() >= target) return;
-      std::this_thread::yield();
     }
     std::unique_lock lock(mutex_);
     ++sleepers_;
@@ -40,7 +43,7 @@ class Progress {
   }
 
  private:
-  static constexpr int kTurnsBeforeSleep = 500;
+  static constexpr std::chrono::microseconds kSpinTime{50};
 
   std::atomic<uint64_t> value_ = 0;
   std::atomic<int> sleepers_ = 0;
@@ -122,7 +125,8 @@ class HostStream {
   static constexpr size_t kWorkBytes = 240;
 
  private:
-  static constexpr size_t kQueueLength = 256;
+  // A longer branch holds up the dispatcher, and with it the main stream's work.
+  static constexpr size_t kQueueLength = 1024;
 
   struct Item {
     alignas(std::max_align_t) std::byte step[kWorkBytes];

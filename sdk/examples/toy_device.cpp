@@ -1,0 +1,85 @@
+// A backend that behaves as an accelerator does: the host cannot address its memory, and its
+// streams work in their own time.
+#include "toy_device.hpp"
+
+#include <cstring>
+#include <new>
+
+#include "gearshift/cpp/plugin.hpp"
+#include "gearshift/feature.h"
+
+struct gs_device {
+  size_t max_streams;
+};
+
+namespace toy {
+namespace {
+
+constexpr std::align_val_t kAlignment{GS_BLOCK_ALIGNMENT};
+
+gs_status* Open(void* /*self*/, gs_options options, gs_device** out) {
+  return gs::Guard([&] {
+    const std::string_view count = gs::FindOption(options, "toy.streams");
+    const bool is_digit = count.size() == 1 && count[0] >= '1' && count[0] <= '9';
+    gs::Require(count.empty() || is_digit, "option toy.streams: '", count, "' is not from 1 to 9");
+    *out = new gs_device{.max_streams = is_digit ? static_cast<size_t>(count[0] - '0') : 4};
+  });
+}
+
+gs_status* Allocate(gs_device* /*device*/, size_t bytes, void** out_handle) {
+  // Filled with NaN, so that reading what was never written shows.
+  return gs::Guard(
+      [&] { *out_handle = Flip(std::memset(operator new(bytes, kAlignment), 0xFF, bytes)); });
+}
+
+void Release(gs_device* /*device*/, void* handle, size_t /*bytes*/) {
+  operator delete(Flip(handle), kAlignment);
+}
+
+gs_status* QueueCopy(gs_stream* stream, const void* source, size_t bytes, void* target) {
+  return gs::Guard([&] {
+    gs::HostStream::From(stream).Enqueue([=]() -> gs_status* {
+      std::memcpy(target, source, bytes);
+      return nullptr;
+    });
+  });
+}
+
+gs_status* Upload(gs_stream* stream, const void* source, size_t bytes, gs_memory target) {
+  return QueueCopy(stream, source, bytes, OnDevice<void>(target));
+}
+
+gs_status* Download(gs_stream* stream, gs_memory source, size_t bytes, void* target) {
+  return QueueCopy(stream, OnDevice<void>(source), bytes, target);
+}
+
+// It does not offer MemoryAccess, so profiles leave out its memory traffic.
+gs_status* QueryFeatures(void* /*self*/, const gs_feature_record** out_records, size_t* out_count,
+                         size_t* out_record_bytes) {
+  static constexpr gs_feature_record kAttributes = {
+      GS_FEATURE_ATTRIBUTES, "1", "1", "all", "all", "Update Gearshift to see attributes."};
+  *out_records = &kAttributes;
+  *out_count = 1;
+  *out_record_bytes = sizeof(gs_feature_record);
+  return nullptr;
+}
+
+}  // namespace
+
+// A real device would put its driver's streams and events where this takes the host's.
+constinit const gs_backend kBackend = gs::WithHostStreams({
+    .struct_size = sizeof(gs_backend),
+    .open = Open,
+    .close = [](gs_device* device) { delete device; },
+    .allocate = Allocate,
+    .release = Release,
+    .upload = Upload,
+    .download = Download,
+    .max_streams = [](gs_device* device) { return device->max_streams; },
+    .query_features = QueryFeatures,
+});
+
+}  // namespace toy
+
+GS_PLUGIN({"backend.toy", GS_BACKEND_ID, &toy::kBackend},
+          {"operators.toy", GS_OPERATORS_ID, &gs::OperatorTable<toy::AddKernels>()})
