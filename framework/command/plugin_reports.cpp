@@ -2,6 +2,7 @@
 #include "command/plugin_reports.hpp"
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/columns.hpp"
 #include "steps/table.hpp"
 
 namespace gs::framework {

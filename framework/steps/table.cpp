@@ -2,16 +2,13 @@
 #include "steps/table.hpp"
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/columns.hpp"
 
 namespace gs::framework {
 namespace {
 
 constexpr size_t kMaxRows = 40;
 constexpr size_t kMaxListedItems = 16;
-
-size_t DisplayWidth(std::string_view text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
-}
 
 std::string Cell(const Json& json, bool is_nested = false) {
   if (json.is_null()) return "-";
@@ -80,23 +77,6 @@ std::string Present(const Outcome& outcome) {
   if (!outcome.summary) return ObjectTable(outcome.result);
   const std::string& summary = *outcome.summary;
   return summary.empty() || summary.ends_with('\n') ? summary : summary + '\n';
-}
-
-std::string AlignColumns(const std::vector<Strings>& rows) {
-  std::vector<size_t> widths;
-  for (const Strings& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], DisplayWidth(row[i]));
-  }
-  std::string text;
-  for (const Strings& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < row.size(); ++i) {
-      line.append(row[i]).append(widths[i] - DisplayWidth(row[i]) + 2, ' ');
-    }
-    text.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
-  }
-  return text;
 }
 
 std::string Indent(std::string_view lines) {

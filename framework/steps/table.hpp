@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "base/text.hpp"
 #include "steps/step_call.hpp"
@@ -11,9 +10,6 @@ namespace gs::framework {
 
 // The step's own summary, or else a short table of its result. Lines end with a newline.
 std::string Present(const Outcome& outcome);
-
-// Pads each column to its widest cell.
-std::string AlignColumns(const std::vector<Strings>& rows);
 
 std::string Indent(std::string_view lines);
 

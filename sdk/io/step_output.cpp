@@ -1,12 +1,22 @@
 #include "gearshift/io/step_output.hpp"
 
+#include <algorithm>
+
+#include "gearshift/io/columns.hpp"
+
 namespace gs {
 
+std::string JsonText(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string Printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
+  return text;
+}
+
 void SetResult(const StepCall& call, const Json& object) {
-  for (const auto& [key, value] : object.items()) {
-    // Paths and the names in a model need not be UTF-8.
-    call.SetJson(key.c_str(), value.dump(-1, ' ', false, Json::error_handler_t::replace));
-  }
+  for (const auto& [key, value] : object.items()) call.SetJson(key.c_str(), JsonText(value));
 }
 
 Table::Table(std::vector<std::string> headings) {
@@ -17,20 +27,6 @@ Table::Table(std::vector<std::string> headings) {
   AddRow(std::move(headings));
 }
 
-std::string Table::Text() const {
-  std::vector<size_t> widths(align_right_.size());
-  for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - row[i].size(), ' ');
-      text += (align_right_[i] ? padding + row[i] : row[i] + padding) + "  ";
-    }
-    text.erase(text.find_last_not_of(' ') + 1) += '\n';
-  }
-  return text;
-}
+std::string Table::Text() const { return AlignColumns(rows_, align_right_); }
 
 }  // namespace gs

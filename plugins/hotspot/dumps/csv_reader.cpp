@@ -8,48 +8,13 @@
 
 #include "dumps/csv_number.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/csv_cells.hpp"
 
 namespace gs::hotspot {
 namespace {
 
 constexpr size_t kSampleLines = 128;
 constexpr size_t kSampleBytes = size_t{1} << 20;
-
-// The last stands for any run of spaces and tabs.
-constexpr std::string_view kSeparators = "\t;,| ";
-
-std::string_view TrimCell(std::string_view cell) {
-  constexpr std::array<std::string_view, 6> kBlanks = {" ",      "\t",     "\u00A0",
-                                                       "\u200B", "\u3000", "\uFEFF"};
-  if (!cell.empty() && IsDigit(cell.front()) && IsDigit(cell.back())) return cell;
-  for (size_t size = 0; size != cell.size();) {
-    size = cell.size();
-    for (const std::string_view blank : kBlanks) {
-      if (cell.starts_with(blank)) cell.remove_prefix(blank.size());
-      if (cell.ends_with(blank)) cell.remove_suffix(blank.size());
-    }
-  }
-  return cell;
-}
-
-void SplitCells(std::string_view line, char separator, std::vector<std::string>& cells) {
-  cells.clear();
-  for (size_t start = 0, end = 0; start <= line.size(); start = end + 1) {
-    bool is_quoted = false;
-    for (end = start; end < line.size(); ++end) {
-      const char c = line[end];
-      if (c == '"') is_quoted = !is_quoted;
-      if (!is_quoted && (c == separator || (separator == ' ' && c == '\t'))) break;
-    }
-    std::string_view cell = TrimCell(line.substr(start, end - start));
-    if (cell.empty() && separator == ' ') continue;
-    if (cell.size() >= 2 && cell.front() == cell.back() && (cell[0] == '"' || cell[0] == '\'')) {
-      cell = TrimCell(cell.substr(1, cell.size() - 2));
-    }
-    cells.emplace_back(cell);
-  }
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-}
 
 std::optional<char> DeclaredSeparator(std::string_view line) {
   if (line.starts_with('"')) line.remove_prefix(1);
@@ -106,7 +71,7 @@ char DetectSeparator(std::span<const std::string> lines) {
   const std::vector<std::string_view>& probes = numeric.empty() ? all : numeric;
   char best = ',';
   size_t most_numbers = 0;
-  for (const char separator : kSeparators) {
+  for (const char separator : kCellSeparators) {
     const auto [parted_lines, numbers, others] = TrySeparator(probes, separator);
     if (2 * parted_lines >= probes.size() && numbers > 0 && numbers >= others) return separator;
     if (numbers > most_numbers) {
