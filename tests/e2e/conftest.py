@@ -6,11 +6,23 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from planning import load, planner  # noqa: F401 (fixtures)
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--families",
+        type=Path,
+        metavar="FOLDER",
+        help="test the exports in this folder, such as full-size ones, in place of the small ones",
+    )
+    parser.addoption(
+        "--all-splits",
+        action="store_true",
+        help="run the large workloads too on two streams and on two backends",
+    )
     parser.addoption(
         "--all-ranks",
         action="store_true",
@@ -70,6 +82,12 @@ def build_folder():
     if not (folder / "bin/gearshift").is_file():
         pytest.fail(f"{folder} holds no bin/gearshift; run ./dev build", pytrace=False)
     return folder
+
+
+@pytest.fixture(scope="session")
+def on_toy(build_folder):
+    """The flags that split a model between the SDK's example backend and the CPU."""
+    return ("--plugin-path", build_folder / "examples", "--backend", "toy")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-# For tests/e2e/test_hotspot_plan.py.
+# For tests/e2e/test_hotspot_plan_policies.py.
 gearshift_add_plugin(foreign_policies
   SOURCES foreign_policies.c FOLDER "${PROJECT_BINARY_DIR}/tests/foreign-policies")
 
