@@ -1,4 +1,4 @@
-// Rewrites "batch=1,sequence=16" in the numeric form.
+// Rewrites "batch=1,sequence=16" in the numeric form. "mask[1]=16" sets one axis of one input.
 #include "options/symbolic_gears.hpp"
 
 #include <algorithm>
@@ -15,14 +15,18 @@ namespace {
 struct OpenAxis {
   const char* input;
   size_t axis;
-  std::string_view symbol;
+  std::string_view symbol;  // Empty if the model gives it no name.
+  std::string position = StrCat(input, '[', axis, ']');
 };
 
-void CheckSymbols(const SymbolicGear& gear, const std::vector<std::string_view>& symbols) {
+void CheckSymbols(const SymbolicGear& gear, const std::vector<std::string>& symbols,
+                  const std::vector<OpenAxis>& open_axes) {
   for (const SymbolValue& given : gear) {
-    if (std::ranges::count(symbols, given.symbol) == 0) {
+    if (std::ranges::count(symbols, given.symbol) == 0 &&
+        std::ranges::count(open_axes, given.symbol, &OpenAxis::position) == 0) {
       Fail(GS_INVALID_ARGUMENT, "the model has no dimension ", Quoted{given.symbol}, ", only ",
-           Joined(symbols, ", "), DidYouMean(given.symbol, symbols));
+           Joined(symbols, ", "),
+           DidYouMean(given.symbol, std::vector<std::string_view>(symbols.begin(), symbols.end())));
     }
     Require(std::ranges::count(gear, given.symbol, &SymbolValue::symbol) == 1, "dimension ",
             Quoted{given.symbol}, " is repeated");
@@ -32,7 +36,11 @@ void CheckSymbols(const SymbolicGear& gear, const std::vector<std::string_view>&
 GearValues ValuesOfGear(const SymbolicGear& gear, const std::vector<OpenAxis>& open_axes) {
   GearValues values;
   for (const OpenAxis& open : open_axes) {
-    const auto given = std::ranges::find(gear, open.symbol, &SymbolValue::symbol);
+    auto given = std::ranges::find(gear, open.position, &SymbolValue::symbol);
+    if (given == gear.end()) given = std::ranges::find(gear, open.symbol, &SymbolValue::symbol);
+    Require(given != gear.end() || !open.symbol.empty(), "axis ", open.axis, " of input ",
+            Quoted{open.input}, " is open but has no name in the model; add ", open.position,
+            "=SIZE");
     Require(given != gear.end(), "axis ", open.axis, " of input ", Quoted{open.input},
             " is left open; add ", open.symbol, "=SIZE");
     values.push_back(given->value);
@@ -42,7 +50,7 @@ GearValues ValuesOfGear(const SymbolicGear& gear, const std::vector<OpenAxis>& o
 
 void Resolve(GraphOptions& options, const gs_signature& signature) {
   std::vector<OpenAxis> open_axes;
-  std::vector<std::string_view> symbols;
+  std::vector<std::string> symbols;
   for (const gs_port* port : InputsOf(signature)) {
     if (IsStatic(port->shape)) continue;
     Extents extents;
@@ -50,12 +58,10 @@ void Resolve(GraphOptions& options, const gs_signature& signature) {
       const size_t axis = extents.size();
       extents.push_back(size < 0 ? Extent() : Extent::Fixed(size));
       if (size >= 0) continue;
-      const std::string_view symbol = OpenSymbol(*port, axis);
-      Require(!symbol.empty(), "axis ", axis, " of input ", Quoted{port->name},
-              " is open but has no name in the model; give the gears by position instead, with ",
-              kInputShapeOption, " and ", kDynamicDimsOption);
-      open_axes.push_back({port->name, axis, symbol});
-      if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(symbol);
+      open_axes.push_back({port->name, axis, OpenSymbol(*port, axis)});
+      const OpenAxis& open = open_axes.back();
+      const std::string name = open.symbol.empty() ? open.position : std::string(open.symbol);
+      if (std::ranges::count(symbols, name) == 0) symbols.push_back(name);
     }
     options.shapes.push_back({port->name, std::move(extents)});
   }
@@ -63,7 +69,7 @@ void Resolve(GraphOptions& options, const gs_signature& signature) {
 
   for (const SymbolicGear& gear : options.symbolic_gears) {
     const auto resolve = [&] {
-      CheckSymbols(gear, symbols);
+      CheckSymbols(gear, symbols, open_axes);
       return ValuesOfGear(gear, open_axes);
     };
     options.gears.push_back(WithContext(resolve, "gear ", Quoted{StrCat(Joined(gear, ","))}));
