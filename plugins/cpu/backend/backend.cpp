@@ -9,6 +9,7 @@
 #include "device.hpp"
 #include "gearshift/cpp/host.hpp"
 #include "gearshift/cpp/host_stream.hpp"
+#include "gearshift/feature.h"
 
 namespace gs::cpu {
 namespace {
@@ -45,7 +46,20 @@ gs_status* OpenDevice(void* /*self*/, gs_options options, gs_device** out) {
 }
 
 gs_status* Identify(gs_device* device, gs_text_sink out) {
-  return Guard([&] { Write(out, NameOf(Device::From(device).instruction_set())); });
+  const Device& cpu = Device::From(device);
+  return Guard([&] { Write(out, StrCat(NameOf(cpu.instruction_set()), ' ', cpu.thread_count)); });
+}
+
+gs_status* QueryFeatures(void* /*self*/, const gs_feature_record** out_records, size_t* out_count,
+                         size_t* out_record_bytes) {
+  static constexpr gs_feature_record kRecords[] = {
+      {GS_FEATURE_ATTRIBUTES, "1", "1", "all", "all", "Profiles can show each node's attributes."},
+      {GS_FEATURE_MEMORY_ACCESS, "1", "1", "all", "all",
+       "Profiles can show memory traffic, computed from the sizes of the tensors."}};
+  *out_records = kRecords;
+  *out_count = std::size(kRecords);
+  *out_record_bytes = sizeof(gs_feature_record);
+  return nullptr;
 }
 
 gs_status* CopyInTurn(gs_stream* handle, const void* source, size_t bytes, void* target) {
@@ -78,6 +92,7 @@ const gs_backend& BackendTable() {
             return CopyInTurn(stream, gs_memory_address(source), bytes, target);
           },
       .max_streams = [](gs_device*) { return kMaxThreads; },
+      .query_features = QueryFeatures,
       .identify = Identify,
   });
   return kTable;

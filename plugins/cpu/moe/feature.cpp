@@ -50,7 +50,7 @@ size_t TaskWorkspaceBytes(const gs_expert_layer* layer, size_t task_count) {
 }
 
 gs_status* RunTasks(const gs_expert_layer* layer, const gs_expert_task* tasks, size_t task_count,
-                    void* workspace) {
+                    void* workspace, int64_t* expert_ns) {
   return Guard([&] {
     if (task_count == 0) return;
     RequireSupport(task_count <= kMaxExpertTasks, "the cpu takes fewer than 2^32 tasks at once");
@@ -67,8 +67,9 @@ gs_status* RunTasks(const gs_expert_layer* layer, const gs_expert_task* tasks, s
     schedule.Group(
         aligned, [&](size_t i) { return tasks[i].expert; },
         [&](size_t i, size_t /*place*/) { return tasks[i]; });
-    schedule.Run(layer->device, aligned,
-                 [&](size_t expert) { return layer->held.WeightsOf(expert); });
+    schedule.Run(
+        layer->device, aligned, [&](size_t expert) { return layer->held.WeightsOf(expert); },
+        expert_ns);
   });
 }
 
@@ -91,8 +92,10 @@ const gs_experts& ExpertsTable() {
       .drop = [](gs_expert_layer* layer, size_t expert) { layer->held.Drop(expert); },
       .route = RouteTokens,
       .workspace_bytes = TaskWorkspaceBytes,
-      .run = RunTasks,
+      .run = [](const gs_expert_layer* layer, const gs_expert_task* tasks, size_t task_count,
+                void* workspace) { return RunTasks(layer, tasks, task_count, workspace, nullptr); },
       .mix = MixResults,
+      .run_timed = RunTasks,
   };
   return kTable;
 }

@@ -52,10 +52,13 @@ class MoeKernel : public MoeLayer {
     float* workspace = Workspace(launch);
     Route(device, Input(launch, kLogits), plan.choices.In(workspace));
     Report(launch, Group(launch, plan));
-    plan.schedule.Run(device, workspace, [&](size_t expert) {
+    const auto weights_of = [&](size_t expert) {
       return ExpertWeights{LayerOf(launch, kFc1, kFc1Bias, expert),
                            LayerOf(launch, kFc2, kFc2Bias, expert)};
-    });
+    };
+    TraceExperts(
+        TracerOf(launch.observer()), launch.index(), expert_count(),
+        [&](int64_t* expert_ns) { plan.schedule.Run(device, workspace, weights_of, expert_ns); });
     Mix(device, plan.choices.In(workspace), plan.choice_results.In(workspace).data(),
         Output(launch, 0));
   }

@@ -2,9 +2,11 @@
 // once for many of them, and the groups are shared among the threads.
 #pragma once
 
+#include <atomic>
 #include <numeric>
 #include <span>
 
+#include "gearshift/cpp/tracing.hpp"
 #include "moe/layer.hpp"
 
 namespace gs::cpu {
@@ -51,12 +53,19 @@ class ExpertSchedule {
     return counts;
   }
 
-  // After Group. weights_of(expert) gives its ExpertWeights.
+  // After Group. weights_of(expert) gives its ExpertWeights. Unless expert_ns is null, each expert
+  // has its share of the time added there: a batch on one thread of two counts half.
   template <typename WeightsOf>
-  void Run(Device& device, float* workspace, const WeightsOf& weights_of) const {
+  void Run(Device& device, float* workspace, const WeightsOf& weights_of,
+           int64_t* expert_ns) const {
     const auto run = [&](Batch batch, size_t thread, size_t threads) {
-      form_.Run(device, threads, weights_of(batch.front().expert), batch,
+      const size_t expert = batch.front().expert;
+      const int64_t begin = expert_ns != nullptr ? NowNs() : 0;
+      form_.Run(device, threads, weights_of(expert), batch,
                 &scratch_.In(workspace)[thread * form_.ScratchCount(batch_rows_)]);
+      if (expert_ns == nullptr) return;
+      std::atomic_ref(expert_ns[expert]) +=
+          (NowNs() - begin) / static_cast<int64_t>(threads_ / threads);
     };
     // Threads take whole batches while there is one for each, and then share each one that is left.
     const std::span<const Batch> batches = CutIntoBatches(workspace);

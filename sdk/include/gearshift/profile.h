@@ -20,7 +20,7 @@ typedef struct gs_site_info {
   const gs_node* node; /* Its shapes may not be known yet. */
   const char* backend;
   const char* variant;
-  size_t stream;     /* Among its backend's. The cpu's stream 0 is the dispatching thread. */
+  size_t stream;     /* Among all of the model's. Stream 0 is the dispatching thread. */
   size_t part_count; /* As in gs_launch. */
 } gs_site_info;
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <ctime>
+#include <vector>
 
 #include "gearshift/profile.h"
 
@@ -28,6 +29,16 @@ gs_span SpanOf(const Work& work) {
   const int64_t begin = NowNs();
   work();
   return {ThisThread(), begin, NowNs()};
+}
+
+// Calls work(expert_ns), which adds each expert's time there. Without a tracer, expert_ns is null.
+template <typename Work>
+void TraceExperts(const gs_tracer* tracer, size_t node_index, size_t expert_count,
+                  const Work& work) {
+  if (tracer == nullptr) return work(nullptr);
+  std::vector<int64_t> expert_ns(expert_count);
+  const gs_span span = SpanOf([&] { work(expert_ns.data()); });
+  tracer->experts_ran(tracer, node_index, expert_ns.data(), expert_count, span);
 }
 
 }  // namespace gs
