@@ -56,7 +56,10 @@ void ExpertGroup::Attach(gs_model_source& source) {
               source.kernels == nullptr,
           "the model's source needs a path, and no kernels of its own");
   model_path_ = source.path;
-  observer_ = std::exchange(source.observer, nullptr);
+  observer_ = source.observer;
+  tracer_alone_ = {sizeof(gs_observer), [](const gs_observer*, const gs_routing*) {},
+                   TracerOf(observer_)};
+  source.observer = tracer_alone_.tracer != nullptr ? &tracer_alone_ : nullptr;
   source.kernels = &ExpertParallelKernels();
   source.kernel_context = this;
   stage_ = Stage::kAttached;
@@ -93,7 +96,7 @@ void ExpertGroup::Start(const gs_status* failure) {
   on_each_rank([&] { placements = FirstPlacements(); });
   RequireSameJob(placements);
   on_each_rank([&] {
-    rounds_ = std::make_unique<ExpertRounds>(ranks_, layers_);
+    rounds_ = std::make_unique<ExpertRounds>(ranks_, layers_, TracerOf(observer_));
     for (size_t i = 0; i < layers_.size(); ++i) layers_[i].Place(std::move(placements[i]), rank());
   });
 

@@ -63,6 +63,7 @@ class ExpertGroup {
   OwnedStatus breakdown_;
   std::string model_path_;
   const gs_observer* observer_ = nullptr;
+  gs_observer tracer_alone_{};    // For the model, since routing is told at the meetings.
   std::vector<MoeLayer> layers_;  // In the nodes' order.
 
   std::unique_ptr<ExpertRounds> rounds_;  // From the start on.

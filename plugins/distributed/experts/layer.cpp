@@ -23,4 +23,14 @@ void MoeLayer::Place(LayerPlacement placement, size_t rank) {
   }
 }
 
+void MoeLayer::Run(std::span<const gs_expert_task> tasks, void* workspace,
+                   const gs_tracer* tracer) const {
+  if (!GS_HAS(gs_experts, backend_, run_timed) || backend_->run_timed == nullptr) tracer = nullptr;
+  TraceExperts(tracer, node_index_, expert_count(), [&](int64_t* expert_ns) {
+    Check(expert_ns == nullptr ? backend_->run(layer_.get(), tasks.data(), tasks.size(), workspace)
+                               : backend_->run_timed(layer_.get(), tasks.data(), tasks.size(),
+                                                     workspace, expert_ns));
+  });
+}
+
 }  // namespace gs::distributed

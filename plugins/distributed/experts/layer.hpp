@@ -6,6 +6,7 @@
 
 #include "experts/placement.hpp"
 #include "gearshift/cpp/operator.hpp"
+#include "gearshift/cpp/tracing.hpp"
 #include "gearshift/experts.h"
 
 namespace gs::distributed {
@@ -33,9 +34,7 @@ class MoeLayer {
   size_t WorkspaceBytes(size_t tasks) const {
     return backend_->workspace_bytes(layer_.get(), tasks);
   }
-  void Run(std::span<const gs_expert_task> tasks, void* workspace) const {
-    Check(backend_->run(layer_.get(), tasks.data(), tasks.size(), workspace));
-  }
+  void Run(std::span<const gs_expert_task> tasks, void* workspace, const gs_tracer* tracer) const;
   void Mix(std::span<const gs_expert_choice> choices, const void* const* results,
            float* rows) const {
     backend_->mix(layer_.get(), choices.data(), results, choices.size() / k(), rows);

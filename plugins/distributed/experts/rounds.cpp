@@ -12,8 +12,9 @@ constexpr size_t kMostTokensPerRound = 4096;
 
 }  // namespace
 
-ExpertRounds::ExpertRounds(gs::Communicator& ranks, std::span<MoeLayer> layers)
-    : ranks_(ranks), layers_(layers) {
+ExpertRounds::ExpertRounds(gs::Communicator& ranks, std::span<MoeLayer> layers,
+                           const gs_tracer* tracer)
+    : ranks_(ranks), layers_(layers), tracer_(tracer) {
   size_t most_choices = 0;
   size_t workspace_bytes = 0;
   for (const MoeLayer& layer : layers) {
@@ -101,7 +102,7 @@ void ExpertRounds::ServeLayer(int64_t layer, std::span<const gs_message* const> 
   }
   if (tasks_.empty()) return;
   const ScopeTimer timer(totals_.expert_seconds);
-  layers_[layer].Run(tasks_, workspace_.get());
+  layers_[layer].Run(tasks_, workspace_.get(), tracer_);
   totals_.rows_served += tasks_.size();
 }
 

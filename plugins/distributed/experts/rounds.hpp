@@ -22,7 +22,7 @@ class ExpertRounds {
   };
 
   // Takes all the memory that any round can need; what no round touches costs only addresses.
-  ExpertRounds(gs::Communicator& ranks, std::span<MoeLayer> layers);
+  ExpertRounds(gs::Communicator& ranks, std::span<MoeLayer> layers, const gs_tracer* tracer);
 
   // Has each token's choices computed where their experts are, and mixes the results into y.
   void RunLayer(size_t layer, const float* x, std::span<const gs_expert_choice> choices, float* y);
@@ -43,6 +43,7 @@ class ExpertRounds {
 
   gs::Communicator& ranks_;
   std::span<MoeLayer> layers_;
+  const gs_tracer* tracer_;  // Optional.
   Totals totals_;
 
   // For each choice that this rank sends in a round.

@@ -160,8 +160,9 @@ void JsonValue::Expect(bool condition, std::string_view what) const {
   if (!condition) Require(false, "expected ", what, ", but found ", DescribeJson(*node_));
 }
 
-JsonFile::JsonFile(std::string path) : path_(std::move(path)) {
-  const std::string text = ReadText(path_, kMaxBytes);
+JsonFile::JsonFile(const std::string& path) : JsonFile(path, ReadText(path, kMaxBytes)) {}
+
+JsonFile::JsonFile(std::string name, const std::string& text) : path_(std::move(name)) {
   JsonChecker checker(path_, text);
   nlohmann::json::sax_parse(text, &checker, nlohmann::json::input_format_t::json, /*strict=*/true,
                             /*ignore_comments=*/true);

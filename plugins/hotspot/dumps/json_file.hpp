@@ -57,7 +57,9 @@ class JsonFile {
   static constexpr size_t kMaxValues = size_t{1} << 25;
   static constexpr size_t kMaxDepth = 32;
 
-  explicit JsonFile(std::string path);
+  explicit JsonFile(const std::string& path);
+  // For a piece of a larger file. Messages give the name in place of a path.
+  JsonFile(std::string name, const std::string& text);
   JsonFile(const JsonFile&) = delete;
   JsonFile& operator=(const JsonFile&) = delete;
   ~JsonFile();

@@ -38,6 +38,10 @@ std::string AdviceWithoutOptions(const Dataset& dataset) {
     return "These are times in the experts' kernels, from a profiler. They show slow ranks; "
            "planning needs a dump of expert load.";
   }
+  if (dataset.load->is_timed()) {
+    return "These are each expert's times, from a profile. Planning needs the routing counts that "
+           "--record-load takes.";
+  }
   if (!dataset.CanPlan()) {
     return "This is a partial dump: only the ranks that it holds are shown, and nothing can be "
            "planned from it.";

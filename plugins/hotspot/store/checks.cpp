@@ -79,8 +79,9 @@ void CheckShape(const LoadShape& shape) {
   CheckExtent(shape.view());
   CheckNumbering("the load", shape.numbering, shape.layers);
   const bool is_partial = (shape.flags & GS_LOAD_PARTIAL) != 0;
-  RequireSupport((shape.flags & ~uint32_t{GS_LOAD_PARTIAL | GS_LOAD_HAS_DRAFT}) == 0,
-                 "the load has unknown flags: ", shape.flags);
+  RequireSupport(
+      (shape.flags & ~uint32_t{GS_LOAD_PARTIAL | GS_LOAD_HAS_DRAFT | GS_LOAD_TIMES}) == 0,
+      "the load has unknown flags: ", shape.flags);
   switch (shape.kind) {
     case GS_COLUMNS_EXPERTS:
       CheckCount("the load", "experts", shape.columns, 1, kMaxExperts);
@@ -88,6 +89,7 @@ void CheckShape(const LoadShape& shape) {
               shape.columns, " columns for ", shape.experts, " experts");
       break;
     case GS_COLUMNS_SLOTS:
+      RequireSupport(!shape.is_timed(), "times are by expert or by rank, not by slot");
       Require(shape.ranks == 0 || shape.columns % shape.ranks == 0, "the load's ", shape.columns,
               " slots do not divide among ", shape.ranks, " ranks");
       Require(shape.columns >= shape.experts || is_partial, "the load has ", shape.columns,
@@ -116,8 +118,7 @@ void CheckPlacement(const Placement& placement) {
 }
 
 void CheckAgreement(const LoadShape& load, const Placement& placement) {
-  Require(load.kind != GS_COLUMNS_RANK_TIME,
-          "a trace's times are by rank, and cannot share a label and stage with a placement");
+  Require(!load.is_timed(), "a trace's times cannot share a label and stage with a placement");
   size_t experts = load.experts;
   if (load.kind == GS_COLUMNS_EXPERTS) {
     experts = load.columns;

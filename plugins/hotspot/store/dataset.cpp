@@ -16,7 +16,7 @@ std::vector<uint32_t> ModelInfo::MoeRows() const {
 std::string Dataset::Name() const { return StrCat("label '", label, "', stage ", stage); }
 
 bool Dataset::CanPlan() const {
-  return load && load->kind != GS_COLUMNS_RANK_TIME && (load->flags & GS_LOAD_PARTIAL) == 0;
+  return load && !load->is_timed() && (load->flags & GS_LOAD_PARTIAL) == 0;
 }
 
 int32_t Dataset::ExpertInSlot(size_t layer, size_t slot) const {

@@ -16,7 +16,7 @@ Json LoadJson(const Dataset& dataset) {
   const LoadShape& load = *dataset.load;
   return {{"source", dataset.load_source},
           {"by", ColumnNoun(load)},
-          {"unit", load.kind == GS_COLUMNS_RANK_TIME ? "ns" : "tokens"},
+          {"unit", load.is_timed() ? "ns" : "tokens"},
           {"columns", load.columns},
           {"shared_ranks", load.shared_ranks},
           {"partial", (load.flags & GS_LOAD_PARTIAL) != 0},
@@ -60,9 +60,8 @@ std::string DescribeContents(const Dataset& dataset) {
   std::string text;
   if (dataset.load) {
     text = StrCat((dataset.load->flags & GS_LOAD_PARTIAL) != 0 ? "partial " : "",
-                  dataset.load->kind == GS_COLUMNS_RANK_TIME ? "time" : "load", " by ",
-                  ColumnNoun(*dataset.load), ", ", dataset.windows,
-                  dataset.windows == 1 ? " window" : " windows");
+                  dataset.load->is_timed() ? "time" : "load", " by ", ColumnNoun(*dataset.load),
+                  ", ", dataset.windows, dataset.windows == 1 ? " window" : " windows");
   }
   if (dataset.placement) {
     text += StrCat(text.empty() ? "" : "; ", "placement ", dataset.placement->ranks, " x ",

@@ -72,7 +72,7 @@ void ImportSink::BeginLoad(const gs_load_shape* view) {
   Found& found = stages_[*stage];
   Require(!found.load, "there are two loads for the stage ", *stage);
 
-  const char* label = shape.kind == GS_COLUMNS_RANK_TIME ? kTraceLabel : kDefaultLabel;
+  const char* label = shape.is_timed() ? kTraceLabel : kDefaultLabel;
   load.id = store_.BeginLoad(choice_.label.empty() ? label : choice_.label, shape, source_);
   load.sums = {shape.layers, shape.columns, std::vector<double>(shape.cells())};
   found.load = std::move(shape);

@@ -17,6 +17,7 @@ std::string WhyNoPlan(const Dataset& dataset) {
   if (dataset.load->kind == GS_COLUMNS_RANK_TIME) {
     return "holds a trace's time for each rank, which does not tell the load of each expert";
   }
+  if (dataset.load->is_timed()) return "holds a profile's times; --record-load counts the tokens";
   return StrCat("is a partial dump, with only ", dataset.load->columns,
                 " columns of each layer; import the files of all ranks");
 }

@@ -10,7 +10,7 @@
 namespace gs::hotspot {
 namespace {
 
-bool HoldsTimes(const Dataset& dataset) {
+bool HoldsRankTimes(const Dataset& dataset) {
   return dataset.load && dataset.load->kind == GS_COLUMNS_RANK_TIME;
 }
 
@@ -89,11 +89,11 @@ ModelInfo ResolveModelInfo(const Dataset& dataset, const ModelSettings& settings
   if (dataset.load) {
     info.moe_layers = dataset.load->layers;
     if (!dataset.placement) {
-      info.ranks = HoldsTimes(dataset) ? dataset.load->columns : dataset.load->ranks;
+      info.ranks = HoldsRankTimes(dataset) ? dataset.load->columns : dataset.load->ranks;
     }
   }
   info.experts = MeasuredExperts(dataset);
-  if (info.experts == 0 || HoldsTimes(dataset)) {
+  if (info.experts == 0 || HoldsRankTimes(dataset)) {
     info.experts = std::max(info.experts, settings.experts);
   }
 
@@ -116,7 +116,7 @@ ModelInfo ResolveModelInfo(const Dataset& dataset, const ModelSettings& settings
 }
 
 void CheckChange(const ModelSettings& change, const ModelSettings& result, const Dataset& dataset) {
-  const size_t experts = HoldsTimes(dataset) ? 0 : MeasuredExperts(dataset);
+  const size_t experts = HoldsRankTimes(dataset) ? 0 : MeasuredExperts(dataset);
   Require(change.experts == 0 || experts == 0 || change.experts == experts,
           "what was imported has ", experts, " experts, so their number cannot become ",
           change.experts);

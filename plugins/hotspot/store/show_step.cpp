@@ -62,13 +62,14 @@ std::vector<RowPeak> HighestPeaks(const Grid& grid) {
 std::string PeaksTable(const Dataset& dataset, const Grid& grid) {
   const std::vector<RowPeak> peaks = HighestPeaks(grid);
   if (peaks.empty()) return "";
-  const bool is_time = dataset.load && dataset.load->kind == GS_COLUMNS_RANK_TIME;
-  const bool has_ranks = is_time || dataset.info.ranks * grid.slots_per_rank == grid.columns;
+  const bool is_time = dataset.load && dataset.load->is_timed();
+  const bool is_by_rank = dataset.load && dataset.load->kind == GS_COLUMNS_RANK_TIME;
+  const bool has_ranks = is_by_rank || dataset.info.ranks * grid.slots_per_rank == grid.columns;
   Table table({">layer", ">rank", ">expert", is_time ? ">ns" : ">load", ">over the layer's mean"});
   for (const RowPeak& peak : peaks) {
     const Grid::Cell& cell = grid.At(peak.row, peak.column);
     table.AddRow({StrCat(peak.row), has_ranks ? StrCat(grid.RankOf(peak.column)) : "-",
-                  is_time ? "-" : StrCat(cell.expert),
+                  is_by_rank ? "-" : StrCat(cell.expert),
                   ExactLoadText(std::round(cell.load * 100) / 100),
                   fmt::format("{:.2f}x", peak.over_mean)});
   }

@@ -80,6 +80,13 @@ bool JsonScanner::Accept(std::string_view token) {
   return found;
 }
 
+void JsonScanner::SkipToMember(std::string_view key) {
+  while (!(Accept(key) && Accept(":"))) {
+    const bool skipped = TakeValue() && Accept(":") && TakeValue() && Accept(",");
+    Require(skipped, "byte ", offset(), ": expected the key ", key);
+  }
+}
+
 std::optional<std::string_view> JsonScanner::TakeValue() {
   if (AtEnd()) return std::nullopt;
   do {

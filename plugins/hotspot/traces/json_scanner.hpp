@@ -22,6 +22,8 @@ class JsonScanner {
   // These first skip white space.
   bool AtEnd();
   bool Accept(std::string_view token);
+  // Inside an object: up to the value of this key, which is given with its quotes.
+  void SkipToMember(std::string_view key);
   // Valid until the next call. Nothing if the file ends inside the value.
   std::optional<std::string_view> TakeValue();
 

@@ -1,8 +1,9 @@
-// The reader of Ascend profiler traces.
+// The readers of traces: those of Ascend's profiler, and our own.
 #include "offers.hpp"
 
 #include "gearshift/cpp/expert_load.hpp"
 #include "traces/heat_map.hpp"
+#include "traces/own_profile.hpp"
 #include "traces/profiler_database.hpp"
 #include "traces/trace_files.hpp"
 #include "traces/trace_json.hpp"
@@ -49,7 +50,8 @@ struct AscendTraceReader {
 }  // namespace
 
 std::vector<gs_offer> TraceOffers() {
-  return {OfferLoadReader<AscendTraceReader>("load_reader.ascend_trace")};
+  return {OfferLoadReader<AscendTraceReader>("load_reader.ascend_trace"),
+          OfferLoadReader<OwnProfileReader>("load_reader.profile")};
 }
 
 }  // namespace gs::hotspot

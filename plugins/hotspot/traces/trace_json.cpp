@@ -15,7 +15,6 @@ namespace {
 
 static_assert(JsonScanner::kPadding >= simdjson::SIMDJSON_PADDING);
 
-constexpr std::string_view kTraceByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kEventsKey = "\"traceEvents\"";
 constexpr std::string_view kHostProcess = "CANN";
 constexpr std::string_view kDeviceProcess = "Ascend Hardware";
@@ -174,11 +173,7 @@ class EventCollector {
 bool EnterEvents(JsonScanner& scanner) {
   scanner.Accept(kTraceByteOrderMark);
   const bool wrapped = scanner.Accept("{");
-  while (wrapped && !(scanner.Accept(kEventsKey) && scanner.Accept(":"))) {
-    const bool skipped =
-        scanner.TakeValue() && scanner.Accept(":") && scanner.TakeValue() && scanner.Accept(",");
-    Require(skipped, "byte ", scanner.offset(), ": expected the key ", kEventsKey);
-  }
+  if (wrapped) scanner.SkipToMember(kEventsKey);
   Require(scanner.Accept("["), "byte ", scanner.offset(), ": expected an array of events");
   return wrapped;
 }

@@ -37,8 +37,9 @@ enum {
 };
 
 enum {
-  GS_LOAD_PARTIAL = 1,  /* Some ranks are missing: it can be shown, but not planned from. */
-  GS_LOAD_HAS_DRAFT = 2 /* The last row belongs to multi-token prediction. */
+  GS_LOAD_PARTIAL = 1,   /* Some ranks are missing: it can be shown, but not planned from. */
+  GS_LOAD_HAS_DRAFT = 2, /* The last row belongs to multi-token prediction. */
+  GS_LOAD_TIMES = 4 /* Columns of experts hold nanoseconds. Nothing can be planned from them. */
 };
 
 /* Counts that the source does not tell are 0. */

@@ -41,7 +41,10 @@ function drawSelectors() {
   fillSelector("#window", [[null, "all"], ...windows], choice.window, (i) => ({ window: i }));
 
   // Counts, times and bare placements have no scale in common.
-  const isAlike = (other) => other.timed === dataset.timed && !other.load === !dataset.load;
+  const isAlike = (other) =>
+    other.timed === dataset.timed &&
+    other.ranks_only === dataset.ranks_only &&
+    !other.load === !dataset.load;
   const others = [
     ...(dataset.after ? [[AFTER, dataset.after.title]] : []),
     ...report.datasets

@@ -73,7 +73,7 @@ function drawSections(views, choice, choose) {
 
   // Neighbours share a row, so all are shown or hidden before any is measured.
   const has = reveal({
-    cells: !dataset.timed,
+    cells: !dataset.ranks_only,
     ranks: ranked.length > 0,
     moves: own.length === 2,
     time: dataset.windows.length > 0 && own.length > 0,

@@ -38,8 +38,9 @@ function summariseExperts({ byExpert, dataset }) {
     .map((_, layer) => largest(rowOf(byExpert.ratios, byExpert.columns, layer)))
     .filter((peak) => peak > 0);
   const idle = byExpert.load.filter((load) => load === 0).length / byExpert.load.length;
+  const subject = dataset.timed ? "slowest expert takes" : "hottest expert carries";
   return {
-    headline: `A layer's hottest expert carries ${formatRatio(sum(peaks) / peaks.length)} the mean`,
+    headline: `A layer's ${subject} ${formatRatio(sum(peaks) / peaks.length)} the mean`,
     verdict: dataset.advice,
     figures: [
       ["Hottest of all", formatRatio(largest(peaks))],
@@ -90,7 +91,7 @@ function summarise([view, other], isWhole) {
   if (!view.dataset.load) return summariseLayout(view);
   if (view.balance && other?.dataset === view.dataset) return summarisePlan(view, other, isWhole);
   if (view.balance) return summariseRanks(view, other);
-  if (view.dataset.timed) return summariseLoneTrace(view);
+  if (view.dataset.ranks_only) return summariseLoneTrace(view);
   if (view.byExpert && sum(view.byExpert.load) > 0) return summariseExperts(view);
   return { headline: "Nothing was recorded in this stretch", figures: [] };
 }
@@ -109,7 +110,7 @@ function drawSummary(views, stretch) {
   const facts = [
     counted(dataset.layers.length, "MoE layer"),
     dataset.dense_layers.length > 0 && `${dataset.dense_layers.length} dense`,
-    !dataset.timed && counted(dataset.experts, "expert"),
+    !dataset.ranks_only && counted(dataset.experts, "expert"),
     layout && shapeOf(views[0]),
     stretch && `${windowName(stretch)} alone`,
     !stretch && dataset.window_count > 1 && counted(dataset.window_count, "window"),

@@ -68,7 +68,7 @@ function balanceOf(byRank) {
 // A side has a dataset, a title, a style and perhaps a layout. What cannot be known is null.
 function makeView(side, load) {
   const { dataset, layout } = side;
-  const byExpert = load && !dataset.timed ? expertGrid(dataset, load) : null;
+  const byExpert = load && !dataset.ranks_only ? expertGrid(dataset, load) : null;
   const bySlot = layout?.experts ? slotGrid(dataset, layout, load, byExpert) : null;
   let byRank = null;
   if (layout && load) {

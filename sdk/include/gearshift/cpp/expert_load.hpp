@@ -98,6 +98,7 @@ struct LoadShape {
             numbering.total};
   }
   size_t cells() const { return layers * columns; }
+  bool is_timed() const { return kind == GS_COLUMNS_RANK_TIME || (flags & GS_LOAD_TIMES) != 0; }
 };
 
 struct LoadSource {
