@@ -1,20 +1,85 @@
 #include "runtime/launcher.hpp"
 
 namespace gs::lowering {
+namespace {
+
+gs_site* AddTraceSite(const gs_tracer* tracer, const TaskDef& task, const gs_node* bound) {
+  Require(GS_HAS(gs_tracer, tracer, experts_ran) && tracer->add_site && tracer->kernel_ran &&
+              tracer->model_ran && tracer->experts_ran,
+          "the tracer is incomplete");
+  const gs_site_info info{.struct_size = sizeof(info),
+                          .node = bound,
+                          .backend = task.device->backend_name().c_str(),
+                          .variant = task.variant.c_str(),
+                          .stream = task.stream,
+                          .part_count = task.part_count};
+  gs_site* site = nullptr;
+  Check(tracer->add_site(tracer, &info, &site));
+  return site;
+}
+
+}  // namespace
 
 Launcher::Launcher(const Node& node, const TaskDef& task, const gs_node* bound,
                    const Stream* stream)
     : function_(task.kernel->launch), launch_(task.LaunchFor(bound)), node_(&node) {
-  if (stream == nullptr) return;
-  launch_.stream = stream->get();
+  if (stream != nullptr) launch_.stream = stream->get();
+  const bool is_at_once = stream == nullptr || task.stream == kDefaultMainStreamId;
   const bool queues_itself =
       node.transfer != Transfer::kNone || !task.device->Has(GS_BACKEND_HOST_KERNELS);
-  if (task.stream != kDefaultMainStreamId && !queues_itself) queue_ = stream;
+  const gs_tracer* tracer = TracerOf(task.observer);
+  if (tracer == nullptr && (is_at_once || queues_itself)) return;
+
+  const auto on_stream = queues_itself ? LaunchBetweenMarks : Enqueue;
+  detour_ = std::make_unique<Detour>(Detour{is_at_once ? CallTraced : on_stream, stream, tracer});
+  if (tracer != nullptr) detour_->site = AddTraceSite(tracer, task, bound);
+}
+
+void Launcher::CallTraced(Launcher& self) {
+  self.detour_->span.thread = ThisThread();
+  MarkBegin(&self);
+  Check(self.function_(&self.launch_));
+  MarkEnd(&self);
+}
+
+// For a kernel that would otherwise occupy the dispatcher.
+void Launcher::Enqueue(Launcher& self) {
+  Detour& detour = *self.detour_;
+  if (detour.tracer != nullptr) detour.span.thread = ThisThread();
+  detour.stream->Enqueue(RunQueued, &self);
+}
+
+// Such a launch returns before its work has begun, so only the stream can tell the times.
+void Launcher::LaunchBetweenMarks(Launcher& self) {
+  Detour& detour = *self.detour_;
+  detour.span.thread = ThisThread();
+  detour.stream->Enqueue(MarkBegin, &self);
+  Check(self.function_(&self.launch_));
+  detour.stream->Enqueue(MarkEnd, &self);
 }
 
 gs_status* Launcher::RunQueued(void* launcher) {
   const auto& self = *static_cast<const Launcher*>(launcher);
-  return Guard([&] { WithContext([&] { Check(self.function_(&self.launch_)); }, *self.node_); });
+  const bool is_traced = self.detour_->tracer != nullptr;
+  return Guard([&] {
+    if (is_traced) MarkBegin(launcher);
+    WithContext([&] { Check(self.function_(&self.launch_)); }, *self.node_);
+    if (is_traced) MarkEnd(launcher);
+  });
+}
+
+gs_status* Launcher::MarkBegin(void* launcher) {
+  static_cast<Launcher*>(launcher)->detour_->span.begin_ns = NowNs();
+  return nullptr;
+}
+
+gs_status* Launcher::MarkEnd(void* launcher) {
+  const auto& self = *static_cast<const Launcher*>(launcher);
+  Detour& detour = *self.detour_;
+  detour.span.end_ns = NowNs();
+  detour.tracer->kernel_ran(detour.tracer, detour.site, self.launch_.node, self.workspace_bytes_,
+                            detour.span);
+  return nullptr;
 }
 
 }  // namespace gs::lowering

@@ -1,35 +1,67 @@
 // One task on its way to a stream. Every launch of a run, static or not, passes through here.
 #pragma once
 
+#include "gearshift/cpp/tracing.hpp"
 #include "target/target.hpp"
 
 namespace gs::lowering {
 
+// It must not move, and all that its launch points to must stay as it is, until the stream is idle.
 class Launcher {
  public:
   // Without a stream, the result is there at once.
   Launcher(const Node& node, const TaskDef& task, const gs_node* bound, const Stream* stream);
 
-  // Its plan and workspace are the caller's to set. All that it points to must stay as it is until
-  // the stream is idle.
+  // Its plan is the caller's to set.
   gs_launch& launch() { return launch_; }
   const Node& node() const { return *node_; }
 
+  void SetWorkspace(gs_memory memory, size_t bytes) {
+    launch_.workspace = memory;
+    workspace_bytes_ = bytes;
+  }
+
   void Run() {
-    if (queue_ == nullptr) [[likely]] {
+    if (detour_ == nullptr) [[likely]] {
       Check(function_(&launch_));
     } else {
-      queue_->Enqueue(RunQueued, this);
+      detour_->run(*this);
     }
   }
 
  private:
-  static gs_status* RunQueued(void* launcher);
+  // All that a plain call on the dispatching thread does without.
+  struct Detour {
+    void (*run)(Launcher& self);
+    const Stream* stream;
+    const gs_tracer* tracer;  // Null unless a profile is being taken.
+    gs_site* site = nullptr;
+    gs_span span{};
+  };
 
+  static void CallTraced(Launcher& self);
+  static void Enqueue(Launcher& self);
+  static void LaunchBetweenMarks(Launcher& self);
+
+  // In the stream's order, on its thread.
+  static gs_status* RunQueued(void* launcher);
+  static gs_status* MarkBegin(void* launcher);
+  static gs_status* MarkEnd(void* launcher);
+
+  std::unique_ptr<Detour> detour_;
   gs_status* (*function_)(const gs_launch*);
-  const Stream* queue_ = nullptr;  // Set if the kernel would otherwise occupy the dispatcher.
   gs_launch launch_;
+  size_t workspace_bytes_ = 0;
   const Node* node_;
 };
+
+// Calls run, which a profile then shows around its launches.
+template <typename Run>
+void TraceRun(const gs_observer* observer, const std::string& entry,
+              std::span<const gs_tensor> inputs, const Run& run) {
+  const gs_tracer* tracer = TracerOf(observer);
+  if (tracer == nullptr) return run();
+  tracer->model_ran(tracer, entry.c_str(), inputs.data(), inputs.size(), SpanOf(run));
+}
 
 }  // namespace gs::lowering

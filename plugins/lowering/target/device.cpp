@@ -1,5 +1,7 @@
 #include "target/device.hpp"
 
+#include "gearshift/cpp/feature.hpp"
+
 namespace gs::lowering {
 
 Device::Device(Host host, std::string backend_name, gs_options options)
@@ -13,6 +15,7 @@ Device::Device(Host host, std::string backend_name, gs_options options)
               table.enqueue && table.create_event && table.destroy_event && table.record_event &&
               table.wait_event && table.synchronize_event,
           "backend ", backend_name_, " lacks a required function");
+  InitFeatures(host, backend_name_);
   Check(table.open(feature.self, options, &device_));
 }
 
