@@ -70,7 +70,7 @@ def counted_loop(g, x):
 def growing_loop(g, x):
     """It runs while its condition holds, which may be never, and holds an If."""
     b, _, _, rows = loop_body(g, 2)
-    more = branch(b, is_positive(b, rows), lambda c: c.Neg(x), lambda c: c.Sigmoid(rows))
+    more = branch(b, is_positive(b, rows), lambda c: c.Mul(x, -2.0), lambda c: c.Sigmoid(rows))
     grown = b.Concat(rows, more, axis=0)
     go = b.Less(b.Gather(b.Shape(grown), np.int64(0)), np.int64(20))
     body = b.as_body([(go, bool), (grown, np.float32)])
@@ -80,16 +80,21 @@ def growing_loop(g, x):
 MODELS = [nested_ifs, decided_by_shape, constant_branches, counted_loop, growing_loop]
 
 
+@pytest.mark.parametrize("split", [False, True], ids=["cpu", "split"])
 @pytest.mark.parametrize("streams", [1, 2])
-def test_models_agree_with_onnx_runtime(gearshift, tmp_path, streams):
+def test_models_agree_with_onnx_runtime(gearshift, tmp_path, on_toy, streams, split):
     cases = []
     for write in MODELS:
         g = GraphWriter()
         x = g.input("x", ["n", 4])
         # A branch beside it gives the second stream something to do.
-        outputs = [*write(g, g.Mul(x, 0.5)), g.Sigmoid(g.Abs(x))]
+        # The sums around it give the second backend something to do.
+        results = write(g, g.Add(g.Mul(x, 0.5), 0.25))
+        outputs = [*results, g.Add(results[0], 1.0), g.Sigmoid(g.Abs(x))]
         cases.append(g.save_case(tmp_path / write.__name__, outputs, feeds_of(g, 1, 5, 2)))
-    verify_on_both_paths(gearshift, *cases, flags=("--option", f"streams={streams}"))
+    verify_on_both_paths(
+        gearshift, *cases, flags=("--streams", streams, *(on_toy if split else ()))
+    )
 
 
 def inspect(gearshift, tmp_path, write, *flags, status=0):

@@ -72,7 +72,7 @@ def random_case(folder, seed):
     return g.save_case(folder / f"seed_{seed}", outputs, feeds)
 
 
-def test_random_graphs(gearshift, tmp_path):
+def test_random_graphs(gearshift, tmp_path, on_toy):
     cases = [random_case(tmp_path, seed) for seed in range(300)]
-    for streams in (1, 3):
-        verify_on_both_paths(gearshift, *cases, flags=("--option", f"streams={streams}"))
+    for flags in ((), ("--streams", 3), on_toy, (*on_toy, "--streams", 2)):
+        verify_on_both_paths(gearshift, *cases, flags=flags)

@@ -10,6 +10,7 @@ gearshift_test(lowering_test
     frames_test.cpp
     import_test.cpp
     lowered_run_test.cpp
+    registries_test.cpp
     weights_test.cpp
   LIBRARIES lowering_fixture
   DEPENDS cpu_plugin)
@@ -18,4 +19,6 @@ gearshift_test(lowering_test
 gearshift_test(lowering_streams_test
   SOURCES streams_test.cpp
   LIBRARIES lowering_fixture
-  DEPENDS cpu_plugin)
+  DEPENDS cpu_plugin example_toy)
+target_compile_definitions(lowering_streams_test PRIVATE
+  EXAMPLES_FOLDER="${PROJECT_BINARY_DIR}/examples")

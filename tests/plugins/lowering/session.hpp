@@ -25,6 +25,9 @@ using ExecutorHandle = std::shared_ptr<gs_executor>;
 
 class LoweringTest : public ::testing::Test {
  protected:
+  explicit LoweringTest(const std::vector<std::string>& plugin_folders = {})
+      : watched_(plugin_folders) {}
+
   ModelHandle Open(const std::string& path, std::vector<gs_option> options = {});
   ModelHandle Open(const testing::ModelBuilder& model, std::vector<gs_option> options = {});
   static ProgramHandle Compile(const ModelHandle& model, const Gears& gears = {});

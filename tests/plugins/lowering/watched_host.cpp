@@ -40,7 +40,8 @@ const gs_backend* Watch(const gs_backend& backend) {
 
 }  // namespace
 
-WatchedHost::WatchedHost() : table_(*real_.table()) {
+WatchedHost::WatchedHost(const std::vector<std::string>& extra_folders)
+    : real_(extra_folders), table_(*real_.table()) {
   watcher = this;
   real_host = real_.table();
   table_.log = [](const gs_host*, gs_log_level level, const char* message) {
@@ -53,7 +54,7 @@ WatchedHost::WatchedHost() : table_(*real_.table()) {
   table_.acquire = [](const gs_host*, const char* name, const char* version, const char* id,
                       gs_feature* out) {
     gs_status* status = real_host->acquire(real_host, name, version, id, out);
-    if (status == nullptr && id == std::string_view(GS_BACKEND_ID)) {
+    if (status == nullptr && name == std::string_view("backend.cpu")) {
       out->table = Watch(*static_cast<const gs_backend*>(out->table));
     }
     return status;

@@ -11,11 +11,12 @@ namespace gs::lowering {
 // One at a time, since the backend's functions find it through a global.
 class WatchedHost {
  public:
-  WatchedHost();
+  explicit WatchedHost(const std::vector<std::string>& extra_folders = {});
   WatchedHost(const WatchedHost&) = delete;
   WatchedHost& operator=(const WatchedHost&) = delete;
 
   Host host() const { return Host(&table_); }
+  std::string log() const { return real_.log(); }
 
   size_t live_bytes = 0;
   size_t allocations = 0;
