@@ -1,7 +1,12 @@
 find_package(Protobuf REQUIRED)
 
-add_library(gearshift_onnx STATIC onnx_subset.proto)
-protobuf_generate(TARGET gearshift_onnx)
+# One command, so that asking for either header, as the linter does, gives both.
+set(protos compile_cache.proto onnx_subset.proto)
+set(generated compile_cache.pb.cc compile_cache.pb.h onnx_subset.pb.cc onnx_subset.pb.h)
+add_custom_command(OUTPUT ${generated} DEPENDS ${protos}
+  COMMAND protobuf::protoc --cpp_out . --proto_path "${CMAKE_CURRENT_SOURCE_DIR}" ${protos})
+
+add_library(gearshift_onnx STATIC ${generated})
 target_include_directories(gearshift_onnx PUBLIC include)
 target_include_directories(gearshift_onnx SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gearshift_onnx PUBLIC Gearshift::sdk protobuf::libprotobuf-lite)

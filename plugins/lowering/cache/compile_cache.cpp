@@ -1,0 +1,194 @@
+#include "cache/compile_cache.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "cache/environment.hpp"
+#include "cache/program_codec.hpp"
+#include "support/options.hpp"
+
+namespace gs::lowering {
+namespace {
+
+constexpr const char* kFolderOption = "ge.graph_compiler_cache_dir";
+constexpr const char* kKeyOption = "ge.graph_key";
+constexpr size_t kDefaultLimitBytes = size_t{8} << 30;
+constexpr const char* kCompiledAnew =
+    "the model is compiled anew, since its cache entry is unusable";
+constexpr const char* kNotStored = "the model is not stored in the cache";
+
+// It becomes part of file names.
+std::string ReadUserKey(gs_options options) {
+  constexpr size_t kLongest = 128;
+  const std::string_view key = FindOption(options, kKeyOption);
+  const auto is_allowed = [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '-'; };
+  Require(key.size() <= kLongest && std::ranges::all_of(key, is_allowed), "option ", kKeyOption,
+          ": '", key, "' is not 1 to ", kLongest, " letters, digits, '_' or '-'");
+  return std::string(key);
+}
+
+int ReadWeightFiles(gs_options options) {
+  const std::string_view text = FindOption(options, "ge.externalWeight");
+  Require(text.empty() || text == "0" || text == "1" || text == "2", "option ge.externalWeight: '",
+          text, "' is not 0, 1 or 2");
+  return text.empty() ? 1 : text[0] - '0';
+}
+
+Bytes BytesOf(const std::string& text) { return std::as_bytes(std::span(text)); }
+
+std::map<std::string, const Weight*> PackedWeightsOf(const CompiledGraphs& entries) {
+  std::map<std::string, const Weight*> packed;
+  for (const auto& entry : entries) {
+    entry->ForEachWeight([&](const Weight& weight) {
+      if (weight.packed) packed.emplace(weight.key, &weight);
+    });
+  }
+  return packed;
+}
+
+}  // namespace
+
+std::unique_ptr<CompileCache> CompileCache::Open(const Target& target, gs_options options,
+                                                 const gs_model_source& source,
+                                                 const ImportedModel& model, size_t thread_limit) {
+  if (FindOption(options, kFolderOption).empty() || FindOption(options, kKeyOption).empty()) {
+    return nullptr;
+  }
+  std::unique_ptr<CompileCache> cache(new CompileCache(target, options, thread_limit));
+  std::unique_ptr<CompileCache> usable;
+  cache->WarnIfFailing("caching is off", [&] {
+    // Their context is beyond any key.
+    RequireSupport(source.kernels == nullptr, "the model brings kernels of its own");
+    cache->Identify(options, model, thread_limit);
+    usable = std::move(cache);
+  });
+  return usable;
+}
+
+CompileCache::CompileCache(const Target& target, gs_options options, size_t thread_limit)
+    : target_(target),
+      user_key_(ReadUserKey(options)),
+      weight_files_(static_cast<WeightFiles>(ReadWeightFiles(options))),
+      folder_(std::string(FindOption(options, kFolderOption)),
+              CountOption(options, "cache_limit_bytes", kDefaultLimitBytes), thread_limit) {}
+
+void CompileCache::Identify(gs_options options, const ImportedModel& model, size_t thread_limit) {
+  environment_ = DigestOfEnvironment(target_, options);
+  std::vector<Bytes> files = {model.file->bytes()};
+  for (const auto& [location, file] : model.external_files) files.push_back(file->bytes());
+  const Digest content = DigestsOf({&files, 1}, thread_limit)[0];
+  model_ = DigestOf(StrCat(user_key_, ' ', environment_, ' ', content));
+
+  CollectSources(model.graph);
+  for (const ConstantPtr& constant : sources_) constant->Evict();
+}
+
+void CompileCache::CollectSources(const Graph& graph) {
+  for (const Value& value : graph.values) {
+    if (value.constant) sources_.push_back(value.constant);
+  }
+  for (const Node& node : graph.nodes) {
+    for (const Body& body : node.bodies) CollectSources(body.graph);
+  }
+}
+
+std::vector<Value> CompileCache::FindOutputs() {
+  const CacheName name = NameOfSignature();
+  std::vector<Value> outputs;
+  if (!folder_.Has(name)) return outputs;
+  WarnIfFailing(kCompiledAnew,
+                [&] { outputs = DecodeOutputs(folder_.Read({&name, 1})[0]->Part(0)->bytes()); });
+  return outputs;
+}
+
+void CompileCache::StoreOutputs(std::span<const Value> outputs) {
+  WarnIfFailing(kNotStored,
+                [&] { folder_.Write({NameOfSignature(), {BytesOf(EncodeOutputs(outputs))}}); });
+}
+
+CacheName CompileCache::NameOfSignature() const { return {user_key_ + ".signature", model_}; }
+
+CacheName CompileCache::NameFor(GearSet gears) const {
+  std::string text = StrCat(model_, ' ', gears.count);
+  for (const gs_shape& shape : gears.shapes) {
+    text += StrCat(';', shape.rank, ':');
+    for (const int64_t size : std::span(shape.sizes, std::min<size_t>(shape.rank, GS_MAX_RANK))) {
+      text += StrCat(size, ',');
+    }
+  }
+  return {user_key_ + (gears.count > 0 ? ".gears" : ".dynamic"), DigestOf(text)};
+}
+
+// They depend on no model or key, so equal weights are stored once.
+std::vector<CacheName> CompileCache::NamesOfWeightFiles(std::span<const std::string> keys) const {
+  std::vector<CacheName> names;
+  std::string all = StrCat(environment_);
+  for (const std::string& key : keys) {
+    all += StrCat('\n', key);
+    if (weight_files_ != WeightFiles::kOneEach) continue;
+    names.push_back({"weight", DigestOf(StrCat(environment_, ' ', key))});
+  }
+  if (weight_files_ == WeightFiles::kCombined && !keys.empty()) {
+    names.push_back({"weights", DigestOf(all)});
+  }
+  return names;
+}
+
+CachedProgram CompileCache::FindProgram(const CacheName& name, HostResourceCenter& resources) {
+  CachedProgram program;
+  if (!folder_.Has(name)) return program;
+  WarnIfFailing(kCompiledAnew, [&] { program = ReadProgram(name, resources); });
+  return program;
+}
+
+void CompileCache::StoreProgram(const CacheName& name, const CompiledGraphs& entries) {
+  WarnIfFailing(kNotStored, [&] { WriteProgram(name, entries); });
+}
+
+// An entry's parts are its plan, its packed weights unless they have files, and its constants.
+CachedProgram CompileCache::ReadProgram(const CacheName& name, HostResourceCenter& resources) {
+  const std::shared_ptr<const CacheFile> file = folder_.Read({&name, 1})[0];
+  DecodedProgram decoded =
+      DecodeProgram(file->Part(0)->bytes(), *file, sources_, target_, resources);
+  const std::vector<std::string>& keys = decoded.weight_keys;
+  const CacheFolder::Files files = folder_.Read(NamesOfWeightFiles(keys));
+
+  CachedProgram program{std::move(decoded.entries)};
+  for (size_t i = 0; i < keys.size(); ++i) {
+    switch (weight_files_) {
+      case WeightFiles::kNone: program.weights[keys[i]] = file->Part(1 + i); break;
+      case WeightFiles::kOneEach: program.weights[keys[i]] = files[i]->Part(0); break;
+      case WeightFiles::kCombined: program.weights[keys[i]] = files[0]->Part(i); break;
+    }
+  }
+  return program;
+}
+
+void CompileCache::WriteProgram(const CacheName& name, const CompiledGraphs& entries) {
+  const std::map<std::string, const Weight*> packed = PackedWeightsOf(entries);
+  std::vector<std::string> keys;
+  keys.reserve(packed.size());
+  for (const auto& [key, weight] : packed) keys.push_back(key);
+
+  CacheDraft entry{name, {Bytes()}};
+  std::vector<CacheDraft> weight_files;
+  for (const CacheName& each : NamesOfWeightFiles(keys)) weight_files.push_back({each});
+  std::vector<AlignedBytes> downloads(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    CacheDraft& home = weight_files_ == WeightFiles::kNone
+                           ? entry
+                           : weight_files[weight_files_ == WeightFiles::kOneEach ? i : 0];
+    home.parts.push_back(packed.at(keys[i])->ReadLoaded(downloads[i]));
+  }
+  const std::string plan = EncodeProgram(entries, keys, sources_, target_, entry.parts);
+  entry.parts[0] = BytesOf(plan);
+  folder_.Write(entry, weight_files);
+}
+
+void CompileCache::WarnIfFailing(const char* consequence, const std::function<void()>& work) const {
+  if (const OwnedStatus failure(Guard(work)); failure) {
+    target_.devices().host().Log(GS_LOG_WARNING, consequence, ": ", failure->message);
+  }
+}
+
+}  // namespace gs::lowering

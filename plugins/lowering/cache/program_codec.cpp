@@ -1,0 +1,324 @@
+#include "cache/program_codec.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <unordered_map>
+
+#include "compile_cache.pb.h"
+
+namespace gs::lowering {
+namespace {
+
+std::string TextOf(const void* data, size_t bytes) {
+  return bytes > 0 ? std::string(static_cast<const char*>(data), bytes) : "";
+}
+
+std::string Serialize(const google::protobuf::MessageLite& message) {
+  Require(message.ByteSizeLong() <= INT_MAX, "its plan is above 2 GiB");
+  return message.SerializeAsString();
+}
+
+void Parse(Bytes bytes, google::protobuf::MessageLite& message) {
+  Require(bytes.size() <= INT_MAX &&
+              message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+          "its plan cannot be read");
+}
+
+void EncodeType(gs_type type, const gs_shape& shape, stored::TensorType& out) {
+  out.set_type(type);
+  out.mutable_sizes()->Add(shape.sizes, shape.sizes + shape.rank);
+}
+
+Value DecodeType(const stored::TensorType& message) {
+  Value value{.type = message.type()};
+  for (const int64_t size : message.sizes()) Append(value.shape, size);
+  return value;
+}
+
+template <typename T>
+std::span<const T> ElementsOf(const gs_attribute& attribute) {
+  return {static_cast<const T*>(attribute.values), attribute.count};
+}
+
+void EncodeAttribute(const gs_attribute& attribute, stored::Attribute& out) {
+  out.set_name(attribute.name);
+  out.set_kind(attribute.kind);
+  switch (attribute.kind) {
+    case GS_ATTRIBUTE_FLOAT:
+    case GS_ATTRIBUTE_FLOATS:
+      for (const float each : ElementsOf<float>(attribute)) out.add_floats(each);
+      break;
+    case GS_ATTRIBUTE_INT:
+    case GS_ATTRIBUTE_INTS:
+      for (const int64_t each : ElementsOf<int64_t>(attribute)) out.add_ints(each);
+      break;
+    case GS_ATTRIBUTE_STRING: out.add_strings(TextOf(attribute.values, attribute.count)); break;
+    case GS_ATTRIBUTE_STRINGS:
+      for (const char* each : ElementsOf<const char*>(attribute)) out.add_strings(each);
+      break;
+    case GS_ATTRIBUTE_TENSOR: {
+      const gs_tensor& tensor = ElementsOf<gs_tensor>(attribute)[0];
+      EncodeType(tensor.type, tensor.shape, *out.mutable_tensor());
+      out.add_strings(TextOf(Data<void>(tensor), ByteSize(tensor)));
+      break;
+    }
+    default:
+      RequireSupport(attribute.values == nullptr, "attribute ", attribute.name,
+                     " is of a kind that cannot be stored");
+  }
+}
+
+void DecodeAttribute(const stored::Attribute& message, Attributes& out) {
+  const std::string& name = message.name();
+  std::vector<float> floats(message.floats().begin(), message.floats().end());
+  std::vector<int64_t> ints(message.ints().begin(), message.ints().end());
+  std::vector<std::string> strings(message.strings().begin(), message.strings().end());
+  switch (message.kind()) {
+    case GS_ATTRIBUTE_FLOAT: out.SetFloat(name, floats.at(0)); break;
+    case GS_ATTRIBUTE_FLOATS: out.SetFloats(name, std::move(floats)); break;
+    case GS_ATTRIBUTE_INT: out.SetInt(name, ints.at(0)); break;
+    case GS_ATTRIBUTE_INTS: out.SetInts(name, std::move(ints)); break;
+    case GS_ATTRIBUTE_STRING: out.SetString(name, strings.at(0)); break;
+    case GS_ATTRIBUTE_STRINGS: out.SetStrings(name, std::move(strings)); break;
+    case GS_ATTRIBUTE_TENSOR: {
+      const Value value = DecodeType(message.tensor());
+      out.SetTensor(name, MakeTensor(value.type, value.shape, nullptr),
+                    Constant::CopyOf(std::as_bytes(std::span(strings.at(0)))));
+      break;
+    }
+    default: out.SetOpaque(name, message.kind());
+  }
+}
+
+// Each struct is taken apart whole, so that a new member does not compile until it is dealt with.
+class ProgramEncoder {
+ public:
+  ProgramEncoder(std::span<const ConstantPtr> sources, const Target& target,
+                 std::vector<Bytes>& parts, stored::Program& out)
+      : target_(target), parts_(parts), program_(out) {
+    for (size_t i = 0; i < sources.size(); ++i) sources_.emplace(sources[i].get(), i);
+  }
+
+  void EncodeGraph(const CompiledGraph& compiled, stored::Graph& out) {
+    const auto& [values, nodes, inputs, outputs] = compiled.graph();
+    // Most values have died in optimisation. The rest are numbered as they are met.
+    std::vector<int64_t> numbers(values.size(), -1);
+    const auto refer = [&](const std::vector<ValueId>& ids, auto* field) {
+      for (const ValueId id : ids) {
+        if (id != kNoValue && numbers[id] < 0) {
+          numbers[id] = out.values_size();
+          EncodeValue(compiled.graph().values[id], *out.add_values());
+        }
+        field->Add(id != kNoValue ? numbers[id] : -1);
+      }
+    };
+    out.set_name(compiled.name());
+    refer(inputs, out.mutable_inputs());
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      stored::Node& message = *out.add_nodes();
+      EncodeNode(compiled.nodes()[i], message);
+      refer(nodes[i].inputs, message.mutable_inputs());
+      refer(nodes[i].outputs, message.mutable_outputs());
+    }
+    refer(outputs, out.mutable_outputs());
+  }
+
+ private:
+  void EncodeValue(const Value& value, stored::Value& out) {
+    // Only the passes read symbolic elements.
+    const auto& [name, type, shape, constant, symbolic, on_accelerator] = value;
+    out.set_name(name);
+    EncodeType(type, shape, *out.mutable_type());
+    if (constant) out.set_constant(NumberOf(*constant) + 1);
+    out.set_on_accelerator(on_accelerator);
+  }
+
+  size_t NumberOf(const Constant& constant) {
+    const auto [known, is_new] = constants_.emplace(&constant, constants_.size());
+    if (!is_new) return known->second;
+    stored::Constant& message = *program_.add_constants();
+    if (const auto source = sources_.find(&constant); source != sources_.end()) {
+      message.set_source(source->second);
+    } else {
+      message.set_part(parts_.size());
+      parts_.push_back(constant.bytes());
+    }
+    message.set_digest_high(constant.digest().high);
+    message.set_digest_low(constant.digest().low);
+    return known->second;
+  }
+
+  void EncodeNode(const CompiledNode& compiled, stored::Node& out) {
+    const auto& [name, domain, op, opset, inputs, outputs, attributes, index, bodies, on_host,
+                 stream, transfer] = *compiled.node;
+    out.set_name(name);
+    out.set_domain(domain);
+    out.set_op(op);
+    out.set_opset(opset);
+    for (const gs_attribute& each : attributes.items()) {
+      EncodeAttribute(each, *out.add_attributes());
+    }
+    out.set_index(index);
+    for (size_t i = 0; i < bodies.size(); ++i) {
+      const auto& [body_name, unscheduled, first_capture] = bodies[i];
+      stored::Body& body = *out.add_bodies();
+      body.set_name(body_name);
+      EncodeGraph(*compiled.bodies[i], *body.mutable_graph());
+      body.set_first_capture(first_capture);
+    }
+    out.set_on_host(on_host);
+    out.set_stream(stream);
+    out.set_transfer(static_cast<int32_t>(transfer));
+    for (const TaskDef& task : compiled.result.GetTaskDefs()) {
+      EncodeTask(*compiled.node, task, *out.add_tasks());
+    }
+  }
+
+  void EncodeTask(const Node& node, const TaskDef& task, stored::Task& out) const {
+    // The observer and the device are this process's.
+    const auto& [kernel, variant, parameters, observer, device, stream, part, part_count] = task;
+    out.set_kernel(kernel - target_.KernelsFor(node).data());
+    out.set_variant(variant);
+    out.set_parameters(TextOf(parameters.data(), parameters.size()));
+    out.set_stream(stream);
+    out.set_part(part);
+    out.set_part_count(part_count);
+  }
+
+  const Target& target_;
+  std::vector<Bytes>& parts_;
+  stored::Program& program_;
+  std::unordered_map<const Constant*, size_t> sources_;
+  std::unordered_map<const Constant*, size_t> constants_;
+};
+
+// One for each entry.
+class GraphDecoder {
+ public:
+  GraphDecoder(const std::vector<ConstantPtr>& constants, const Target& target)
+      : constants_(constants), target_(target) {}
+
+  Graph Decode(const stored::Graph& message) {
+    Graph graph{.inputs = DecodeIds(message.inputs(), message),
+                .outputs = DecodeIds(message.outputs(), message)};
+    graph.values.reserve(message.values_size());
+    for (const stored::Value& each : message.values()) {
+      Value& value = graph.values.emplace_back(DecodeType(each.type()));
+      value.name = each.name();
+      if (each.constant() > 0) value.constant = constants_.at(each.constant() - 1);
+      value.on_accelerator = each.on_accelerator();
+    }
+    graph.nodes.reserve(message.nodes_size());
+    for (const stored::Node& each : message.nodes()) {
+      graph.nodes.push_back(DecodeNode(each, message));
+    }
+    return graph;
+  }
+
+  SelectedTasks& tasks() { return tasks_; }
+
+ private:
+  template <typename Field>
+  static std::vector<ValueId> DecodeIds(const Field& field, const stored::Graph& graph) {
+    const auto is_valid = [&](int64_t id) { return id >= -1 && id < graph.values_size(); };
+    Require(std::ranges::all_of(field, is_valid), "its plan names a value that it lacks");
+    return {field.begin(), field.end()};
+  }
+
+  Node DecodeNode(const stored::Node& message, const stored::Graph& graph) {
+    Node node{.name = message.name(),
+              .domain = message.domain(),
+              .op = message.op(),
+              .opset = message.opset(),
+              .inputs = DecodeIds(message.inputs(), graph),
+              .outputs = DecodeIds(message.outputs(), graph),
+              .index = message.index(),
+              .on_host = message.on_host(),
+              .stream = message.stream(),
+              .transfer = static_cast<Transfer>(message.transfer())};
+    for (const stored::Attribute& each : message.attributes()) {
+      DecodeAttribute(each, node.attributes);
+    }
+    for (const stored::Body& body : message.bodies()) {
+      node.bodies.push_back({body.name(), Decode(body.graph()), body.first_capture()});
+    }
+    const auto [tasks, is_new] = tasks_.try_emplace(node.name);
+    Require(is_new, node, " occurs twice");
+    for (const stored::Task& each : message.tasks()) {
+      tasks->second.push_back(DecodeTask(node, each));
+    }
+    return node;
+  }
+
+  TaskDef DecodeTask(const Node& node, const stored::Task& message) const {
+    const std::span kernels = target_.KernelsFor(node);
+    Require(message.kernel() < kernels.size() &&
+                kernels[message.kernel()].parameter_bytes == message.parameters().size(),
+            "the kernel of ", node, " is gone");
+    TaskDef task = target_.BlankTask(kernels[message.kernel()], message.stream());
+    std::ranges::copy(std::as_bytes(std::span(message.parameters())), task.parameters.data());
+    task.variant = message.variant();
+    task.part = message.part();
+    task.part_count = message.part_count();
+    return task;
+  }
+
+  const std::vector<ConstantPtr>& constants_;
+  const Target& target_;
+  SelectedTasks tasks_;
+};
+
+}  // namespace
+
+std::string EncodeProgram(const CompiledGraphs& entries, std::span<const std::string> weight_keys,
+                          std::span<const ConstantPtr> sources, const Target& target,
+                          std::vector<Bytes>& parts) {
+  stored::Program message;
+  ProgramEncoder encoder(sources, target, parts, message);
+  for (const auto& entry : entries) encoder.EncodeGraph(*entry, *message.add_entries());
+  for (const std::string& key : weight_keys) message.add_packed_weights(key);
+  return Serialize(message);
+}
+
+DecodedProgram DecodeProgram(Bytes plan, const CacheFile& file,
+                             std::span<const ConstantPtr> sources, const Target& target,
+                             HostResourceCenter& resources) {
+  google::protobuf::Arena arena;
+  auto& message = *google::protobuf::Arena::CreateMessage<stored::Program>(&arena);
+  Parse(plan, message);
+
+  std::vector<ConstantPtr> constants;
+  for (const stored::Constant& each : message.constants()) {
+    const bool is_source = each.place_case() == stored::Constant::kSource;
+    Require(!is_source || each.source() < sources.size(), "it names a weight that the model lacks");
+    const ConstantPtr constant = is_source ? sources[each.source()] : file.Part(each.part());
+    constant->AssumeDigest({each.digest_high(), each.digest_low()});
+    constants.push_back(resources.Share(constant));
+  }
+
+  DecodedProgram program{
+      .weight_keys = {message.packed_weights().begin(), message.packed_weights().end()}};
+  for (const stored::Graph& entry : message.entries()) {
+    GraphDecoder decoder(constants, target);
+    Graph graph = decoder.Decode(entry);
+    program.entries.push_back(
+        std::make_unique<CompiledGraph>(entry.name(), std::move(graph), target, decoder.tasks()));
+  }
+  return program;
+}
+
+std::string EncodeOutputs(std::span<const Value> outputs) {
+  stored::Signature message;
+  for (const Value& output : outputs) EncodeType(output.type, output.shape, *message.add_outputs());
+  return Serialize(message);
+}
+
+std::vector<Value> DecodeOutputs(Bytes message) {
+  stored::Signature signature;
+  Parse(message, signature);
+  std::vector<Value> outputs(signature.outputs_size());
+  std::ranges::transform(signature.outputs(), outputs.begin(), DecodeType);
+  return outputs;
+}
+
+}  // namespace gs::lowering
