@@ -14,9 +14,16 @@ gearshift_builtin_plugin(cpu
     moe/layer.cpp
     moe/routing.cpp
     moe/schedule.cpp
+    quantised/conversions.cpp
+    quantised/dynamic.cpp
+    quantised/integer_matmul.cpp
+    quantised/model_weights.cpp
+    quantised/stored.cpp
+    quantised/weight_form.cpp
     simd/instruction_set.cpp
-    tuned/attention.cpp
+    tuned/fused_activations.cpp
     tuned/linear.cpp
+    tuned/linear_tail.cpp
     tuned/matmul.cpp
     tuned/norm.cpp
     tuned/softmax.cpp
@@ -40,5 +47,9 @@ function(gearshift_simd_sources target)
 endfunction()
 
 gearshift_simd_sources(cpu_core gemm/routines.cpp moe/routines.cpp tuned/rows.cpp)
+
+add_subdirectory(attention)
+gearshift_simd_sources(cpu_core
+  quantised/integer_product.cpp quantised/unpacking_product.cpp)
 
 add_subdirectory(ops)

@@ -5,6 +5,7 @@
 #include "moe/feature.hpp"
 #include "moe/kernel.hpp"
 #include "ops/kernels.hpp"
+#include "quantised/kernels.hpp"
 #include "tuned/kernels.hpp"
 
 namespace gs::cpu {
@@ -13,6 +14,7 @@ namespace {
 void AddAllKernels(OperatorSet& set) {
   AddTunedKernels(set);
   AddMoeKernel(set);
+  AddQuantisedKernels(set);
   AddGeneralKernels(set);
 }
 

@@ -1,6 +1,8 @@
 // Collects an asynchronous run's outputs, and calls back.
 #include "async_run.hpp"
 
+#include <algorithm>
+#include <cstring>
 #include <new>
 #include <utility>
 
@@ -11,19 +13,36 @@ namespace gs::hybrid {
 AsyncRun::AsyncRun(RoutedRun routed, const gs_async_run& request)
     : routed_(std::move(routed)),
       inputs_(request.inputs, request.inputs + request.input_count),
-      request_(request),
       outputs_(routed_.graph->router().info().signature->output_count),
-      own_memory_(outputs_.size()) {}
+      own_memory_(outputs_.size()) {
+  std::memcpy(&request_, &request, std::min(request.struct_size, sizeof(request_)));
+}
 
 void AsyncRun::Complete() noexcept {
   const gs_output_allocator collector{
       this, [](void* self, size_t output, gs_type type, const gs_shape* shape, size_t bytes) {
         return static_cast<AsyncRun*>(self)->AllocateOutput(output, type, *shape, bytes);
       }};
-  gs_status* status = Guard([&] { routed_.build->Run(routed_.route, inputs_, collector); });
-  if (status != nullptr) outputs_.clear();
+  gs_status* status =
+      Guard([&] { routed_.build->Run(routed_.route, inputs_, collector, request_.memory); });
+  if (status == nullptr) {
+    DescribeBuffers();
+  } else {
+    outputs_.clear();
+  }
   if (request_.release_inputs != nullptr) request_.release_inputs(request_.context);
   request_.done(request_.context, status, routed_.route, outputs_.data(), outputs_.size());
+}
+
+// An output that nobody was asked to allocate lies in the caller's buffer.
+void AsyncRun::DescribeBuffers() noexcept {
+  if (request_.memory == nullptr) return;
+  const gs_signature& signature = *routed_.graph->router().info().signature;
+  for (size_t i = 0; i < request_.memory->output_count; ++i) {
+    if (outputs_[i].type != 0) continue;
+    const gs_output_buffer& buffer = request_.memory->outputs[i];
+    outputs_[i] = MakeTensor(signature.outputs[i]->type, buffer.shape, buffer.data);
+  }
 }
 
 void* AsyncRun::AllocateOutput(size_t output, gs_type type, const gs_shape& shape,

@@ -17,11 +17,12 @@ class AsyncRun {
   void Complete() noexcept;
 
  private:
+  void DescribeBuffers() noexcept;
   void* AllocateOutput(size_t output, gs_type type, const gs_shape& shape, size_t bytes) noexcept;
 
   RoutedRun routed_;
   std::vector<gs_tensor> inputs_;
-  gs_async_run request_;  // Only its allocator and its callbacks are still valid.
+  gs_async_run request_{};  // Its array of inputs is no longer valid.
   std::vector<gs_tensor> outputs_;
   std::vector<std::unique_ptr<std::byte[]>> own_memory_;
 };

@@ -44,8 +44,9 @@ Program* Build::Find(gs_path path) {
   return nullptr;
 }
 
-void Build::Run(gs_route route, std::span<const gs_tensor> inputs, gs_output_allocator outputs) {
-  Find(route.path)->Run(route.path == GS_PATH_GEAR ? route.gear : 0, inputs, outputs);
+void Build::Run(gs_route route, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+                const gs_run_memory* memory) {
+  Find(route.path)->Run(route.path == GS_PATH_GEAR ? route.gear : 0, inputs, outputs, memory);
 }
 
 }  // namespace gs::hybrid

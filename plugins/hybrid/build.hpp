@@ -18,7 +18,8 @@ class Build {
   Program* Find(gs_path path);
 
   // A run that fails on a gear is not tried again on the fallback.
-  void Run(gs_route route, std::span<const gs_tensor> inputs, gs_output_allocator outputs);
+  void Run(gs_route route, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+           const gs_run_memory* memory);
 
  private:
   std::optional<Program> gears_;

@@ -1,6 +1,7 @@
 // A graph's life: opened, built, and perhaps built again.
 #include "graph.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace gs::hybrid {
@@ -15,9 +16,10 @@ Owned<gs_model> OpenModel(const GraphSettings& settings, const gs_model_source& 
 
 }  // namespace
 
-Graph::Graph(std::shared_ptr<const GraphSettings> settings, const gs_model_source& source)
+Graph::Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source)
     : settings_(std::move(settings)),
-      model_(OpenModel(*settings_, source)),
+      source_lease_(source.lease),
+      model_(OpenModel(*settings_, source.source)),
       signature_(*settings_->lowering->signature(model_.get())),
       router_(signature_, PlanShapes(settings_->options, signature_, settings_->warn)) {}
 
@@ -71,6 +73,24 @@ std::string Graph::Describe(gs_path path) const {
   const Program* program = build->Find(path);
   if (program == nullptr) Fail(GS_NOT_FOUND, "the graph has no ", PathName(path), " path");
   return program->Describe();
+}
+
+gs_cache_outcome Graph::CacheOutcome() const {
+  const std::shared_ptr<Build> build = CurrentBuild();
+  gs_cache_outcome worst = GS_CACHE_HIT;
+  for (const gs_path path : {GS_PATH_GEAR, GS_PATH_DYNAMIC}) {
+    if (const Program* program = build->Find(path))
+      worst = std::min(worst, program->CacheOutcome());
+  }
+  return worst;
+}
+
+size_t Graph::WeightSize() const {
+  const std::shared_ptr<Build> build = CurrentBuild();  // Its programs are what is counted.
+  const gs_lowering* lowering = settings_->lowering.table;
+  RequireSupport(GS_HAS(gs_lowering, lowering, weight_size) && lowering->weight_size != nullptr,
+                 "this lowering cannot tell the size of the weights");
+  return lowering->weight_size(model_.get());
 }
 
 GraphStatistics Graph::Statistics() const {

@@ -8,6 +8,7 @@
 
 #include "build.hpp"
 #include "gearshift/cpp/hybrid.hpp"
+#include "gearshift/cpp/model_source.hpp"
 #include "options/graph_options.hpp"
 #include "router.hpp"
 
@@ -25,7 +26,7 @@ struct GraphSettings {
 class Graph {
  public:
   // Opens the model once, which is what lets every gear and the fallback share its weights.
-  Graph(std::shared_ptr<const GraphSettings> settings, const gs_model_source& source);
+  Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source);
 
   const std::shared_ptr<const GraphSettings>& settings() const { return settings_; }
   Router& router() { return router_; }
@@ -38,6 +39,8 @@ class Graph {
   std::shared_ptr<Build> CurrentBuild() const;
 
   std::string Describe(gs_path path) const;
+  gs_cache_outcome CacheOutcome() const;
+  size_t WeightSize() const;
   GraphStatistics Statistics() const;
   void Trim();
 
@@ -52,6 +55,7 @@ class Graph {
   std::shared_ptr<Build> LastBuild() const;
 
   std::shared_ptr<const GraphSettings> settings_;  // First, so that the lease goes last.
+  std::shared_ptr<void> source_lease_;
   Owned<gs_model> model_;
   const gs_signature& signature_;
   Router router_;

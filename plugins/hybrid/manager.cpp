@@ -60,7 +60,7 @@ Manager::Manager(Host host, gs_options options)
   lease_ = lease;
 }
 
-void Manager::Add(gs_graph_id id, const gs_model_source& source, gs_options options) {
+void Manager::Add(gs_graph_id id, const TakenSource& source, gs_options options) {
   const auto settings = std::make_shared<GraphSettings>();
   {
     const std::lock_guard lock(mutex_);
@@ -77,7 +77,7 @@ void Manager::Add(gs_graph_id id, const gs_model_source& source, gs_options opti
   graphs_.emplace(id, graph);
 }
 
-void Manager::ReplaceModel(gs_graph_id id, const gs_model_source& source) {
+void Manager::ReplaceModel(gs_graph_id id, const TakenSource& source) {
   auto graph = std::make_shared<Graph>(FindForWork(id)->settings(), source);
 
   const std::lock_guard lock(mutex_);
@@ -128,11 +128,11 @@ std::shared_ptr<Graph> Manager::FindForWork(gs_graph_id id) const {
 }
 
 void Manager::Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-                  gs_route* out_route) {
+                  const gs_run_memory* memory, gs_route* out_route) {
   const RoutedRun run = Accept(id, inputs);
   if (out_route != nullptr) *out_route = run.route;
   const InsideRun mark(this);
-  run.build->Run(run.route, inputs, outputs);
+  run.build->Run(run.route, inputs, outputs, memory);
 }
 
 void Manager::RunAsync(gs_graph_id id, const gs_async_run& request) {

@@ -17,8 +17,8 @@ class Manager {
  public:
   Manager(Host host, gs_options options);
 
-  void Add(gs_graph_id id, const gs_model_source& source, gs_options options);
-  void ReplaceModel(gs_graph_id id, const gs_model_source& source);
+  void Add(gs_graph_id id, const TakenSource& source, gs_options options);
+  void ReplaceModel(gs_graph_id id, const TakenSource& source);
   void Remove(gs_graph_id id);
   void Finalize();
 
@@ -29,7 +29,7 @@ class Manager {
   std::shared_ptr<Graph> FindForWork(gs_graph_id id) const;
 
   void Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-           gs_route* out_route);
+           const gs_run_memory* memory, gs_route* out_route);
   void RunAsync(gs_graph_id id, const gs_async_run& request);
 
  private:

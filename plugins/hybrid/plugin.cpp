@@ -11,11 +11,6 @@ struct gs_manager : gs::hybrid::Manager {
 namespace gs::hybrid {
 namespace {
 
-const gs_model_source& Checked(const gs_model_source* source) {
-  Require(source != nullptr, "no model was given");
-  return *source;
-}
-
 std::span<const gs_tensor> Checked(const gs_tensor* tensors, size_t count) {
   Require(tensors != nullptr || count == 0, "the array of ", count, " inputs is null");
   return {tensors, count};
@@ -38,11 +33,11 @@ void Destroy(gs_manager* manager) {
 
 gs_status* AddGraph(gs_manager* manager, gs_graph_id id, const gs_model_source* source,
                     gs_options options) {
-  return Guard([&] { manager->Add(id, Checked(source), options); });
+  return Guard([&] { manager->Add(id, TakeSource(source), options); });
 }
 
 gs_status* ReplaceModel(gs_manager* manager, gs_graph_id id, const gs_model_source* source) {
-  return Guard([&] { manager->ReplaceModel(id, Checked(source)); });
+  return Guard([&] { manager->ReplaceModel(id, TakeSource(source)); });
 }
 
 gs_status* BuildGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* samples,
@@ -54,12 +49,19 @@ gs_status* BuildGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* samp
   });
 }
 
+gs_status* RunGraphIn(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
+                      size_t input_count, gs_output_allocator outputs, const gs_run_memory* memory,
+                      gs_route* out_route) {
+  return Guard([&] {
+    Require(outputs.allocate != nullptr || memory != nullptr,
+            "a synchronous run needs an output allocator");
+    manager->Run(id, Checked(inputs, input_count), outputs, memory, out_route);
+  });
+}
+
 gs_status* RunGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
                     size_t input_count, gs_output_allocator outputs, gs_route* out_route) {
-  return Guard([&] {
-    Require(outputs.allocate != nullptr, "a synchronous run needs an output allocator");
-    manager->Run(id, Checked(inputs, input_count), outputs, out_route);
-  });
+  return RunGraphIn(manager, id, inputs, input_count, outputs, nullptr, out_route);
 }
 
 gs_status* RunGraphAsync(gs_manager* manager, gs_graph_id id, const gs_async_run* run) {
@@ -128,6 +130,14 @@ gs_status* TrimGraph(gs_manager* manager, gs_graph_id id) {
   return Guard([&] { manager->Find(id)->Trim(); });
 }
 
+gs_status* CacheOutcome(gs_manager* manager, gs_graph_id id, gs_cache_outcome* out) {
+  return Guard([&] { *out = manager->Find(id)->CacheOutcome(); });
+}
+
+gs_status* WeightSize(gs_manager* manager, gs_graph_id id, size_t* out_bytes) {
+  return Guard([&] { *out_bytes = manager->Find(id)->WeightSize(); });
+}
+
 constexpr gs_hybrid kTable{.struct_size = sizeof(gs_hybrid),
                            .create = Create,
                            .destroy = Destroy,
@@ -144,7 +154,10 @@ constexpr gs_hybrid kTable{.struct_size = sizeof(gs_hybrid),
                            .graph_info = GraphInfo,
                            .statistics = Statistics,
                            .describe = Describe,
-                           .trim = TrimGraph};
+                           .trim = TrimGraph,
+                           .cache_outcome = CacheOutcome,
+                           .weight_size = WeightSize,
+                           .run_graph_in = RunGraphIn};
 
 }  // namespace
 }  // namespace gs::hybrid

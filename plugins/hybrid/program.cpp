@@ -16,10 +16,17 @@ Program::Program(const gs_lowering& lowering, gs_model* model, const gs_compile_
   GiveBack(Load());
 }
 
-void Program::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs) {
+void Program::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+                  const gs_run_memory* memory) {
+  RequireSupport(
+      memory == nullptr || (GS_HAS(gs_lowering, &lowering_, run_in) && lowering_.run_in != nullptr),
+      "this lowering cannot run in the caller's memory");
   Executor& executor = Take();
+  gs_executor* handle = executor.handle.get();
   gs_status* status =
-      lowering_.run(executor.handle.get(), entry, inputs.data(), inputs.size(), outputs);
+      memory == nullptr
+          ? lowering_.run(handle, entry, inputs.data(), inputs.size(), outputs)
+          : lowering_.run_in(handle, entry, inputs.data(), inputs.size(), outputs, memory);
   GiveBack(executor);
   Check(status);
 }
@@ -28,6 +35,11 @@ std::string Program::Describe() const {
   std::string json;
   Check(lowering_.describe(program_.get(), SinkInto(json)));
   return json;
+}
+
+gs_cache_outcome Program::CacheOutcome() const {
+  const bool tells = GS_HAS(gs_lowering, &lowering_, cache_outcome) && lowering_.cache_outcome;
+  return tells ? lowering_.cache_outcome(program_.get()) : GS_CACHE_OFF;
 }
 
 void Program::Trim() {
@@ -52,6 +64,8 @@ size_t Program::AddUp(gs_executor_statistics& totals) {
     totals.peak_bytes += seen.peak_bytes;
     totals.cached_bytes += seen.cached_bytes;
     totals.weight_bytes = std::max(totals.weight_bytes, seen.weight_bytes);
+    totals.fixed_device_bytes = seen.fixed_device_bytes;
+    totals.fixed_accelerator_bytes = seen.fixed_accelerator_bytes;
     for (size_t usage = 0; usage < GS_USAGE_COUNT; ++usage) {
       totals.live_bytes_by_usage[usage] += seen.live_bytes_by_usage[usage];
       totals.peak_bytes_by_usage[usage] += seen.peak_bytes_by_usage[usage];

@@ -22,9 +22,11 @@ class Program {
   // Compiles, and loads the first executor.
   Program(const gs_lowering& lowering, gs_model* model, const gs_compile_request& request);
 
-  void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs);
+  void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+           const gs_run_memory* memory);
 
   std::string Describe() const;
+  gs_cache_outcome CacheOutcome() const;
 
   // Only the idle executors.
   void Trim();

@@ -4,14 +4,21 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 add_subdirectory(operators)
 gearshift_builtin_plugin(lowering
   SOURCES
+    caller_memory.cpp
     describe.cpp
     interface.cpp
     model.cpp
     program.cpp
+    cache/cache_file.cpp
+    cache/cache_folder.cpp
+    cache/compile_cache.cpp
+    cache/environment.cpp
+    cache/program_codec.cpp
     compile/attachments.cpp
     compile/compiled_graph.cpp
     compile/host_resource_center.cpp
     compile/static_model.cpp
+    compile/weight_region.cpp
     graph/attributes.cpp
     graph/constant.cpp
     graph/graph.cpp
@@ -19,6 +26,7 @@ gearshift_builtin_plugin(lowering
     graph/refusals.cpp
     graph/sort_nodes.cpp
     lower/control_converter.cpp
+    lower/fixed_memory.cpp
     lower/frames.cpp
     lower/global_data.cpp
     lower/graph_converter.cpp
@@ -26,31 +34,43 @@ gearshift_builtin_plugin(lowering
     lower/lower_weight.cpp
     lower/main_converter.cpp
     onnx/importer.cpp
+    onnx/inline_functions.cpp
     onnx/model_file.cpp
+    onnx/nibbles.cpp
     onnx/tensor_reader.cpp
     passes/control_flow.cpp
     passes/evaluate.cpp
     passes/fuse_attention.cpp
+    passes/fuse_cache.cpp
     passes/fuse_gelu.cpp
     passes/fuse_linear.cpp
     passes/fuse_normalization.cpp
+    passes/fuse_rotary.cpp
+    passes/fuse_silu.cpp
+    passes/head_operand.cpp
+    passes/fuse_quantised.cpp
+    passes/narrow_weights.cpp
     passes/optimize.cpp
     passes/propagate.cpp
     passes/rewriter.cpp
+    passes/widen_halves.cpp
     runtime/allocators.cpp
     runtime/control_kernels.cpp
     runtime/exec_graph.cpp
     runtime/executor.cpp
     runtime/launcher.cpp
     runtime/node_kernels.cpp
+    runtime/output_kernels.cpp
     runtime/plan_cache.cpp
     runtime/resource_kernels.cpp
     runtime/static_kernels.cpp
     runtime/tensor_kernels.cpp
     runtime/weight_kernels.cpp
+    runtime/workspace_kernels.cpp
     schedule/assign_streams.cpp
     schedule/partition.cpp
     schedule/stream_plan.cpp
+    support/digest.cpp
     support/mapped_file.cpp
     target/device.cpp
     target/devices.cpp
@@ -59,5 +79,5 @@ gearshift_builtin_plugin(lowering
     target/target.cpp
     target/transfers.cpp
   LIBRARIES
-    lowering_operators gearshift_onnx nlohmann_json::nlohmann_json Threads::Threads
+    lowering_operators gearshift_io gearshift_onnx nlohmann_json::nlohmann_json Threads::Threads
     ${XXHASH_LIBRARY})

@@ -63,14 +63,11 @@ Json StaticModelsOf(const CompiledGraph& graph) {
 
 Json WeightsOf(const Program& program) {
   std::set<const Constant*> in_place;
-  const auto collect = [&](const CompiledGraph& graph) {
-    for (const CompiledNode& node : graph.nodes()) {
-      for (const auto& weight : node.weights) {
-        if (weight && weight->in_place) in_place.insert(weight->in_place.get());
-      }
-    }
-  };
-  for (const auto& entry : program.entries()) entry->ForEachGraph(collect);
+  for (const auto& entry : program.entries()) {
+    entry->ForEachWeight([&](const Weight& weight) {
+      if (weight.in_place) in_place.insert(weight.in_place.get());
+    });
+  }
   size_t held = program.sizes().weight_bytes;
   size_t mapped = 0;
   for (const Constant* constant : in_place) {

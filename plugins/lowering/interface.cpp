@@ -2,8 +2,10 @@
 
 #include <cstring>
 
+#include "gearshift/cpp/model_source.hpp"
 #include "program.hpp"
 #include "runtime/executor.hpp"
+#include "runtime/launcher.hpp"
 
 struct gs_model {
   std::shared_ptr<gs::lowering::Model> model;
@@ -21,23 +23,23 @@ struct gs_executor {
 namespace gs::lowering {
 namespace {
 
-// Members that the caller did not know of become zero.
-gs_model_source CheckedSource(const gs_model_source* given) {
-  gs_model_source source{};
-  if (given != nullptr) std::memcpy(&source, given, std::min(given->struct_size, sizeof(source)));
-  Require(source.path != nullptr, "the model has no path");
+void CheckSource(const gs_model_source& source) {
+  Require(source.path != nullptr || source.content != nullptr,
+          "the model has no path and no content");
   const gs_observer* observer = source.observer;
   Require(
       observer == nullptr || (GS_HAS(gs_observer, observer, routed) && observer->routed != nullptr),
       "the observer is incomplete");
-  return source;
 }
 
 gs_status* OpenModel(void* self, const gs_model_source* source, gs_options options,
                      gs_model** out) {
   return Guard([&] {
-    *out =
-        new gs_model{std::make_shared<Model>(Host::FromSelf(self), CheckedSource(source), options)};
+    const TakenSource taken = TakeSource(source);
+    CheckSource(taken.source);
+    // The caller's memory is released after the model, whichever handle goes last.
+    const auto end = [lease = taken.lease](const Model* model) { delete model; };
+    *out = new gs_model{{new Model(Host::FromSelf(self), taken.source, options), end}};
   });
 }
 
@@ -46,9 +48,9 @@ gs_status* CompileProgram(gs_model* model, const gs_compile_request* request, gs
     Require(request != nullptr && GS_HAS(gs_compile_request, request, gear_count),
             "the compile request is too short");
     const std::span shapes(request->gear_shapes,
-                           request->gear_count * model->model->graph().inputs.size());
+                           request->gear_count * model->model->signature().input_count);
     const auto compile = [&] {
-      return std::make_shared<Program>(model->model, shapes, request->gear_count);
+      return std::make_shared<Program>(model->model, GearSet{shapes, request->gear_count});
     };
     *out = new gs_program{WithContext(compile, request->name != nullptr ? request->name : "model")};
   });
@@ -58,19 +60,37 @@ gs_status* LoadExecutor(const gs_program* program, gs_executor** out) {
   return Guard([&] {
     const Program& compiled = *program->program;
     *out = new gs_executor{program->program,
-                           Executor(compiled.lowered(), compiled.model().target().devices())};
+                           Executor(compiled.lowered(), compiled.model().target().devices(),
+                                    compiled.model().caller_memory().load_allocators())};
+    compiled.StoreInCache();
   });
 }
 
+std::span<gs_output_buffer> CheckedBuffers(const gs_run_memory& memory, size_t expected) {
+  if (memory.output_count == 0) return {};
+  Require(memory.outputs != nullptr, "the array of output buffers is null");
+  Require(memory.output_count == expected, "the model has ", expected, " outputs, but there are ",
+          memory.output_count, " buffers");
+  return {memory.outputs, memory.output_count};
+}
+
 gs_status* RunEntry(gs_executor* executor, size_t entry, const gs_tensor* inputs,
-                    size_t input_count, gs_output_allocator outputs) {
+                    size_t input_count, gs_output_allocator outputs, const gs_run_memory* given) {
   return Guard([&] {
     const Program& program = *executor->program;
-    const size_t expected = program.model().graph().inputs.size();
+    const size_t expected = program.model().signature().input_count;
     Require(entry < program.entries().size(), "there is no entry ", entry);
     Require(input_count == expected, "the model takes ", expected, " inputs, not ", input_count);
-    Require(outputs.allocate != nullptr, "the output allocator is null");
-    executor->executor.Run(entry, {inputs, input_count}, outputs);
+    Require(given == nullptr || GS_HAS(gs_run_memory, given, allocators),
+            "the run's memory lacks its struct_size");
+    const gs_run_memory memory = given != nullptr ? *given : gs_run_memory{};
+    const auto buffers = CheckedBuffers(memory, program.model().signature().output_count);
+    Require(outputs.allocate != nullptr || !buffers.empty(), "the output allocator is null");
+    const gs_observer* observer = program.model().target().observer();
+    TraceRun(observer, program.entries()[entry]->name(), {inputs, input_count}, [&] {
+      executor->executor.Run(entry, {inputs, input_count}, outputs, buffers,
+                             CheckedAllocators(memory.allocators));
+    });
   });
 }
 
@@ -78,6 +98,9 @@ void ReadStatistics(const gs_executor* executor, gs_executor_statistics* out) {
   gs_executor_statistics statistics = executor->executor.statistics();
   statistics.struct_size = out->struct_size;
   statistics.weight_bytes = executor->program->model().resources().resident_bytes();
+  const LoweredSizes& sizes = executor->program->sizes();
+  statistics.fixed_device_bytes = sizes.workspace_bytes - sizes.accelerator_workspace_bytes;
+  statistics.fixed_accelerator_bytes = sizes.accelerator_workspace_bytes;
   std::memcpy(out, &statistics, std::min(out->struct_size, sizeof(statistics)));
 }
 
@@ -96,9 +119,16 @@ const gs_lowering kInterface = {
         },
     .load = LoadExecutor,
     .unload = [](gs_executor* executor) { delete executor; },
-    .run = RunEntry,
+    .run =
+        [](gs_executor* executor, size_t entry, const gs_tensor* inputs, size_t input_count,
+           gs_output_allocator outputs) {
+          return RunEntry(executor, entry, inputs, input_count, outputs, nullptr);
+        },
     .statistics = ReadStatistics,
     .trim = [](gs_executor* executor) { executor->executor.Trim(); },
+    .cache_outcome = [](const gs_program* program) { return program->program->cache_outcome(); },
+    .weight_size = [](const gs_model* model) { return model->model->resources().buffer_need(); },
+    .run_in = RunEntry,
 };
 
 }  // namespace gs::lowering

@@ -2,8 +2,6 @@
 
 #include <sched.h>
 
-#include <limits>
-
 #include "passes/optimize.hpp"
 #include "support/options.hpp"
 
@@ -45,24 +43,56 @@ gs_port PortOf(const DeclaredPort& declared) {
 
 Model::Model(Host host, const gs_model_source& source, gs_options options)
     : target_(host, options, source),
+      resources_(target_.devices(), source.weights),
       thread_limit_(CountOption(options, "threads", UsableCpus())),
-      memory_limit_bytes_(
-          CountOption(options, "memory_limit_bytes", std::numeric_limits<size_t>::max())) {
-  WithContext([&] { Import(source.path); }, source.path);
+      caller_memory_(source, options) {
+  WithContext([&] { Import(source, options); }, NameOf(source));
   BuildSignature();
 }
 
-void Model::Import(const std::string& path) {
+void Model::Import(const gs_model_source& source, gs_options options) {
   Refusals refusals;
-  imported_ = ImportModel(path, refusals);
-  Graph& graph = imported_.graph;
-  imported_operators_ = graph.CountOperators();
+  imported_ = ImportModel(source, caller_memory_, refusals);
+  for (const std::string& name : imported_.unused_files) {
+    target_.devices().host().Log(GS_LOG_WARNING, "the model does not use the supplied file '", name,
+                                 "'");
+  }
+  imported_operators_ = imported_.graph.CountOperators();
+  if (refusals.empty()) {
+    cache_ = CompileCache::Open(target_, options, source, imported_, thread_limit_);
+  }
+  std::vector<Value> outputs = cache_ ? cache_->FindOutputs() : std::vector<Value>();
+  opened_from_cache_ = !outputs.empty();
+  if (!opened_from_cache_) outputs = InferOutputs(std::move(refusals));
+  for (size_t i = 0; i < imported_.outputs.size(); ++i) {
+    CompleteOutput(imported_.outputs[i], outputs.at(i));
+  }
+}
+
+std::vector<Value> Model::InferOutputs(Refusals refusals) {
+  OptimizeImported(std::move(refusals));
+  const Graph& graph = imported_.graph;
+  attachments_.Extend(graph, target_, Attachments::Stage::kImported);
+  std::vector<Value> outputs;
+  outputs.reserve(graph.outputs.size());
+  for (const ValueId id : graph.outputs) outputs.push_back(graph.values[id]);
+  // Kernels that attach must be told of their nodes while the model opens.
+  if (cache_ && attachments_.empty()) cache_->StoreOutputs(outputs);
+  return outputs;
+}
+
+void Model::OptimizeImported(Refusals refusals) {
+  Graph graph = imported_.graph;  // After a failure, a later build can try again.
   Optimize(graph, target_, std::move(refusals));
   resources_.ShareConstants(graph);
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    CompleteOutput(imported_.outputs[i], graph.values[graph.outputs[i]]);
-  }
-  attachments_.Extend(graph, target_, Attachments::Stage::kImported);
+  imported_.graph = std::move(graph);
+  optimized_ = true;
+}
+
+const Graph& Model::graph() {
+  const std::lock_guard lock(graph_mutex_);
+  if (!optimized_) OptimizeImported({});
+  return imported_.graph;
 }
 
 void Model::BuildSignature() {

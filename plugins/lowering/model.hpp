@@ -2,9 +2,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
+#include "cache/compile_cache.hpp"
 #include "compile/attachments.hpp"
 #include "compile/host_resource_center.hpp"
 #include "gearshift/model.h"
@@ -23,23 +26,34 @@ class Model {
   HostResourceCenter& resources() { return resources_; }
   Attachments& attachments() { return attachments_; }
   size_t thread_limit() const { return thread_limit_; }
-  size_t memory_limit_bytes() const { return memory_limit_bytes_; }
+  const CallerMemory& caller_memory() const { return caller_memory_; }
 
-  // Optimised for any input that the model allows.
-  const Graph& graph() const { return imported_.graph; }
+  // Null if caching is off.
+  CompileCache* cache() { return cache_.get(); }
+  bool opened_from_cache() const { return opened_from_cache_; }
+
+  // Optimised for any input that the model allows. If the cache had the signature, that is put off
+  // until the first call. Thread-safe.
+  const Graph& graph();
   const gs_signature& signature() const { return signature_; }
   const std::map<std::string, size_t>& imported_operators() const { return imported_operators_; }
 
  private:
-  void Import(const std::string& path);
+  void Import(const gs_model_source& source, gs_options options);
+  void OptimizeImported(Refusals refusals);
+  std::vector<Value> InferOutputs(Refusals refusals);
   void BuildSignature();
 
   Target target_;
   HostResourceCenter resources_;
   Attachments attachments_;
   size_t thread_limit_;
-  size_t memory_limit_bytes_;
+  CallerMemory caller_memory_;
   ImportedModel imported_;
+  std::unique_ptr<CompileCache> cache_;
+  bool opened_from_cache_ = false;
+  std::mutex graph_mutex_;
+  bool optimized_ = false;
   std::map<std::string, size_t> imported_operators_;
   std::vector<gs_port> ports_;
   std::vector<const gs_port*> port_list_;  // Inputs, then outputs.

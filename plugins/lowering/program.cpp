@@ -1,57 +1,50 @@
 #include "program.hpp"
 
-#include <exception>
-#include <thread>
-
 #include "passes/optimize.hpp"
 #include "runtime/feeds.hpp"
+#include "support/parallel_for.hpp"
 
 namespace gs::lowering {
 
-Program::Program(std::shared_ptr<Model> model, std::span<const gs_shape> gear_shapes,
-                 size_t gear_count)
-    : model_(std::move(model)), entries_(gear_count) {
-  if (gear_count == 0) {
-    entries_.push_back(
-        std::make_unique<CompiledGraph>("dynamic", model_->graph(), model_->target()));
-  } else {
-    CompileGears(gear_shapes);
+Program::Program(std::shared_ptr<Model> model, GearSet gears) : model_(std::move(model)) {
+  CachedProgram cached;
+  if (CompileCache* cache = model_->cache()) {
+    const CacheName name = cache->NameFor(gears);
+    cached = cache->FindProgram(name, model_->resources());
+    if (cached.entries.empty()) missing_entry_ = name;
+    cache_outcome_ = !missing_entry_ && model_->opened_from_cache() ? GS_CACHE_HIT : GS_CACHE_MISS;
   }
-  // Known sizes, and the partition, can give a node to another kernel.
-  for (const auto& entry : entries_) model_->attachments().Extend(entry->graph(), model_->target());
+  entries_ = std::move(cached.entries);
+  if (entries_.empty()) Compile(gears);
 
   std::vector<WeightRequest> requests;
   for (const auto& entry : entries_) entry->RequestWeights(requests);
-  model_->resources().PlaceWeights(requests);
+  model_->resources().PlaceWeights(requests, cached.weights);
   for (const auto& entry : entries_) {
     WithContext([&] { entry->CompileRegions(); }, entry->name());
   }
-  sizes_ = Lower(entries_, model_->target().devices(), model_->memory_limit_bytes(), lowered_);
+  sizes_ =
+      Lower(entries_, model_->target(), model_->caller_memory(), model_->resources(), lowered_);
 }
 
-void Program::CompileGears(std::span<const gs_shape> gear_shapes) {
-  const size_t input_count = model_->graph().inputs.size();
-  const size_t thread_count = std::min(model_->thread_limit(), entries_.size());
-  // Kept by gear, so that the error reported does not depend on which thread was faster.
-  std::vector<std::exception_ptr> errors(entries_.size());
-  const auto compile_share = [&](size_t first) {
-    for (size_t gear = first; gear < entries_.size(); gear += thread_count) {
-      try {
-        entries_[gear] = CompileGear(gear, gear_shapes.subspan(gear * input_count, input_count));
-      } catch (...) {
-        errors[gear] = std::current_exception();
-      }
-    }
-  };
-  {
-    std::vector<std::jthread> helpers;
-    for (size_t first = 1; first < thread_count; ++first)
-      helpers.emplace_back(compile_share, first);
-    compile_share(0);
+void Program::StoreInCache() const {
+  // A stored program would not tell its kernels of their nodes.
+  if (!missing_entry_ || !model_->attachments().empty()) return;
+  std::call_once(stored_, [&] { model_->cache()->StoreProgram(*missing_entry_, entries_); });
+}
+
+void Program::Compile(GearSet gears) {
+  const Graph& graph = model_->graph();
+  entries_.resize(gears.count);
+  ParallelFor(gears.count, model_->thread_limit(), [&](size_t gear) {
+    const size_t inputs = graph.inputs.size();
+    entries_[gear] = CompileGear(gear, gears.shapes.subspan(gear * inputs, inputs));
+  });
+  if (gears.count == 0) {
+    entries_.push_back(std::make_unique<CompiledGraph>("dynamic", graph, model_->target()));
   }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
+  // Known sizes, and the partition, can give a node to another kernel.
+  for (const auto& entry : entries_) model_->attachments().Extend(entry->graph(), model_->target());
 }
 
 std::unique_ptr<CompiledGraph> Program::CompileGear(size_t gear,

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "gearshift/lowering.h"
 #include "lower/lower_graph.hpp"
 #include "model.hpp"
 
@@ -13,8 +16,7 @@ namespace gs::lowering {
 
 class Program {
  public:
-  // gear_shapes has a shape for each input of each gear.
-  Program(std::shared_ptr<Model> model, std::span<const gs_shape> gear_shapes, size_t gear_count);
+  Program(std::shared_ptr<Model> model, GearSet gears);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
@@ -22,15 +24,22 @@ class Program {
   std::span<const std::unique_ptr<CompiledGraph>> entries() const { return entries_; }
   const LoweredProgram& lowered() const { return lowered_; }
   const LoweredSizes& sizes() const { return sizes_; }
+  gs_cache_outcome cache_outcome() const { return cache_outcome_; }
+
+  // Call it while an executor is loaded. The first call stores a program that the cache lacked.
+  void StoreInCache() const;
 
  private:
-  void CompileGears(std::span<const gs_shape> gear_shapes);
+  void Compile(GearSet gears);
   std::unique_ptr<CompiledGraph> CompileGear(size_t gear, std::span<const gs_shape> shapes) const;
 
   std::shared_ptr<Model> model_;
-  std::vector<std::unique_ptr<CompiledGraph>> entries_;
+  CompiledGraphs entries_;
   LoweredProgram lowered_;
   LoweredSizes sizes_;
+  gs_cache_outcome cache_outcome_ = GS_CACHE_OFF;
+  std::optional<CacheName> missing_entry_;
+  mutable std::once_flag stored_;
 };
 
 // The JSON object of gs_lowering.describe.

@@ -9,13 +9,22 @@ gearshift_builtin_plugin(model
     steps/infer.cpp
     steps/inspect.cpp
     steps/load_recording.cpp
+    steps/own_file.cpp
+    steps/profiling.cpp
     steps/ranks.cpp
     steps/report.cpp
     steps/runner.cpp
     steps/session.cpp
+    steps/shape_recording.cpp
+    steps/tune.cpp
     steps/verify.cpp
     tensors/compare.cpp
     tensors/data_folder.cpp
     tensors/made_inputs.cpp
+    tensors/open_sizes.cpp
     tensors/tensor_file.cpp
+    tuning/choice.cpp
+    tuning/shape_list.cpp
+    tuning/survey.cpp
+    tuning/test_bench.cpp
   LIBRARIES gearshift_io gearshift_onnx fmt::fmt)

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 _TYPES: dict[np.dtype[Any], int] = {np.dtype(np.float32): 1, np.dtype(np.int64): 7}
 _DTYPES = {number: dtype for dtype, number in _TYPES.items()}
 _PATHS = {1: "gear", 2: "dynamic"}
+_CACHE_OUTCOMES = ("off", "miss", "hit")
 _GRAPH = 0
 
 
@@ -49,6 +50,9 @@ _Hybrid = _struct(
     replace_model=_pointer,
     build_graph=_fallible(_pointer, c.c_uint64, _pointer, _size),
     run_graph=_fallible(_pointer, c.c_uint64, _pointer, _size, _Allocator, c.POINTER(_Route)),
+    unused=_pointer * 9,
+    trim=_fallible(_pointer, c.c_uint64),
+    cache_outcome=_fallible(_pointer, c.c_uint64, c.POINTER(c.c_int32)),
 )
 _Feature = _struct(
     "gs_feature", table=c.POINTER(_Hybrid), self=_pointer, major=c.c_uint32, minor=c.c_uint32
@@ -77,6 +81,8 @@ class Graph:
 
     def __init__(self, hybrid: Any, manager: c.c_void_p) -> None:
         self._run_graph = hybrid.run_graph
+        self._cache_outcome = hybrid.cache_outcome
+        self._trim = hybrid.trim
         self._manager = manager
         self._allocator = _Allocator(None, _Allocate(self._allocate))
         self._route = _Route()
@@ -85,6 +91,12 @@ class Graph:
     @property
     def path(self) -> str:
         return _PATHS[self._route.path]
+
+    @property
+    def cache(self) -> str:
+        outcome = c.c_int32()
+        _check(self._cache_outcome(self._manager, _GRAPH, outcome))
+        return _CACHE_OUTCOMES[outcome.value]
 
     def run(self, inputs: "Inputs") -> list[Array]:
         self._outputs = {}
@@ -95,6 +107,9 @@ class Graph:
             )
         )
         return [self._outputs[index] for index in range(len(self._outputs))]
+
+    def trim(self) -> None:
+        _check(self._trim(self._manager, _GRAPH))
 
     def _allocate(self, _context: int, index: int, dtype: int, shape: Any, _bytes: int) -> int:
         sizes = shape.contents.sizes[: shape.contents.rank]

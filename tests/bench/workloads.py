@@ -35,23 +35,24 @@ def save(graph: onnx.GraphProto, scratch: Path) -> Path:
     return path
 
 
-def make_minilm(scratch: Path) -> Workload:
-    def make_inputs(shape: Shape) -> dict[str, Array]:
-        """Ordinary words and no padding, so that no engine can skip any work."""
-        ids = np.random.default_rng(0).integers(2000, 30000, shape)
-        return {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
+def minilm_inputs(shape: Shape) -> dict[str, Array]:
+    """Ordinary words and no padding, so that no engine can skip any work."""
+    ids = np.random.default_rng(0).integers(2000, 30000, shape)
+    return {
+        "input_ids": ids,
+        "attention_mask": np.ones_like(ids),
+        "token_type_ids": np.zeros_like(ids),
+    }
 
+
+def make_minilm(scratch: Path) -> Workload:
     model, fused = minilm.download(), scratch / "fused.onnx"
     # Level 0 applies every fusion. Higher ones add only what a session does anyway, and need torch.
     optimised = optimizer.optimize_model(
         str(model), "bert", num_heads=12, hidden_size=384, opt_level=0
     )
     optimised.save_model_to_file(str(fused))
-    return Workload("minilm", model, ("batch_size", "sequence_length"), make_inputs, fused)
+    return Workload("minilm", model, ("batch_size", "sequence_length"), minilm_inputs, fused)
 
 
 def make_moe(scratch: Path) -> Workload:

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from graph_writer import GraphWriter
 from small_models import write_model, write_tensors
 
 
@@ -159,3 +160,21 @@ def test_every_way_that_numpy_saves_an_array(gearshift, tmp_path, code, shape):
     for name in ("pb", *forms):
         output = np.load(tmp_path / "out" / name / "output_0.npy")
         np.testing.assert_array_equal(output, array, strict=True, err_msg=name)
+
+
+def test_copies_of_a_model_share_a_cache_that_needs_no_key(gearshift, adder, batches, tmp_path):
+    (tmp_path / "copy.onnx").write_bytes(adder.read_bytes())
+    step = ["model", "infer", *batches, "--cache", "new/cache"]
+    assert [gearshift.json(*step, m)["cache"] for m in (adder, "copy.onnx")] == ["miss", "hit"]
+
+
+def test_a_memory_limit_has_units(gearshift, tmp_path):
+    g = GraphWriter()
+    hidden = g.MatMul(g.input("x", ["n", 8]), g.random(8, 256))
+    model = g.save_model(tmp_path / "wide.onnx", [g.MatMul(hidden, g.random(256, 8))])
+    step = ["model", "bench", model, "--shape", "n=1024", "--runs", 1, "--memory-limit"]
+    gearshift(*step, "0.1 GiB")
+    assert "512000" in gearshift(*step, "512kB", status=1).stderr
+    assert "524288" in gearshift(*step, "512K", status=1).stderr
+    for size in ("0", "-1M", "M", "nan", "1e30", "5 bits"):
+        assert "not an amount of memory" in gearshift.refusal(*step[:-1], f"--memory-limit={size}")

@@ -9,8 +9,8 @@ import pytest
 from tools import minilm
 
 
-def assert_match_onnxruntime(runs, model):
-    assert [run["path"] for run in runs[:3]] == ["gear", "gear", "dynamic"]
+def assert_match_onnxruntime(runs, model, paths=("gear", "gear", "dynamic")):
+    assert [run["path"] for run in runs[: len(paths)]] == list(paths)
     session = ort.InferenceSession(model)
     for run in runs:
         feed = {i.name: np.load(Path(run["data"], f"{i.name}.npy")) for i in session.get_inputs()}
@@ -31,6 +31,17 @@ def test_quickstart(gearshift, root, tiny_moe, tmp_path):
     served = [rank["rows_served"] for rank in ranks]
     assert max(served) < 1.05 * np.mean(served)
     assert "<html" in Path(steps["report"]["output"]).read_text()
+
+
+def test_tune(gearshift, root, tiny_moe):
+    steps = gearshift.json("run", root / "configs/tune.yaml")["steps"]
+    tuned, runs = steps["tune"], steps["shifted"]["runs"]
+    assert (tuned["requests"], tuned["distinct_shapes"]) == (4, 3)
+    shapes = ["batch={},sequence={}".format(*run["shapes"][0]) for run in runs]
+    paths = ["gear" if shape in tuned["gears"] else "dynamic" for shape in shapes]
+    assert_match_onnxruntime(runs, tiny_moe / "model.onnx", paths)
+    assert tuned["hit_rate"] == paths.count("gear") / 4
+    assert steps["shifted"]["cache"] == "miss"
 
 
 @pytest.fixture(scope="module")

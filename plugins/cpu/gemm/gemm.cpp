@@ -83,10 +83,7 @@ GemmBlock GemmPlan::BlockAt(size_t index) const {
 }
 
 void GemmPlan::Run(Device& device, const GemmOperands& operands) const {
-  if (sizes_.rows == 0) return;
-  device.ParallelForIf(
-      parallel_, row_blocks_ * column_blocks_,
-      [&](size_t index, size_t /*thread*/) { routines_->multiply(operands, BlockAt(index)); });
+  ForEachBlock(device, [&](const GemmBlock& block) { routines_->multiply(operands, block); });
 }
 
 }  // namespace gs::cpu

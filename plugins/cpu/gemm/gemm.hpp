@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "device.hpp"
 #include "gemm/matrix.hpp"
@@ -52,6 +53,23 @@ struct GemmBlock {
   bool read_ahead;     // B is not in cache, so each piece is fetched during the one before.
 };
 
+// What one pass reads of one panel: rows of as many whole vectors as its columns need.
+struct GemmPiece {
+  const float* data;
+  size_t first_step;
+  size_t depth;
+  size_t column;
+  size_t columns;
+};
+
+// Where a tile lies in C.
+struct TilePlace {
+  size_t row;
+  size_t rows;
+  size_t column;
+  size_t columns;
+};
+
 // One instruction set's tile size and inner loops.
 struct GemmRoutines {
   size_t lanes;
@@ -60,6 +78,12 @@ struct GemmRoutines {
   // Pads each row with zeros to whole vectors. The source may have any alignment.
   void (*copy)(MatrixView from, size_t rows, size_t columns, float* to, size_t to_stride);
   void (*multiply)(const GemmOperands& operands, const GemmBlock& block);
+
+  // The parts of multiply, for a B that is stored in another form. The first makes one pass over
+  // the block's rows, and meanwhile fetches `next`. The second takes a tile's sums to C.
+  void (*multiply_piece)(const GemmOperands& operands, const GemmBlock& block,
+                         const GemmPiece& piece, std::span<const float> next);
+  void (*finish)(const GemmOperands& operands, MatrixView sums, const TilePlace& place);
 };
 
 const GemmRoutines& GemmRoutinesFor(InstructionSet set);
@@ -96,6 +120,14 @@ class GemmPlan {
   const GemmSizes& sizes() const { return sizes_; }
 
   void Run(Device& device, const GemmOperands& operands) const;
+
+  // Shares the blocks among the threads as Run does.
+  template <typename Body>
+  void ForEachBlock(Device& device, const Body& body) const {
+    if (sizes_.rows == 0) return;
+    device.ParallelForIf(parallel_, row_blocks_ * column_blocks_,
+                         [&](size_t index, size_t /*thread*/) { body(BlockAt(index)); });
+  }
 
  private:
   GemmBlock BlockAt(size_t index) const;

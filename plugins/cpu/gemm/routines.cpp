@@ -14,14 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {
 namespace {
 
-// Where a tile lies in C.
-struct TilePlace {
-  size_t row;
-  size_t rows;
-  size_t column;
-  size_t columns;
-};
-
 template <Activation kActivation>
 HWY_INLINE Floats Activate(Floats x) {
   if constexpr (kActivation == Activation::kRelu) return Relu(x);
@@ -31,10 +23,9 @@ HWY_INLINE Floats Activate(Floats x) {
 }
 
 template <Activation kActivation>
-void FinishTile(const GemmOperands& operands, const Tile& tile, const TilePlace& place) {
+void FinishTile(const GemmOperands& operands, MatrixView sums, const TilePlace& place) {
   // Copies, since the compiler must assume that a vector store changes anything in memory.
   const Epilogue epilogue = operands.epilogue;
-  const MatrixView sums{tile.sums, tile.sums_stride};
   const size_t rows = place.rows;
   const size_t c_stride = operands.c_stride;
   float* const c = operands.c + place.row * c_stride + place.column;
@@ -58,40 +49,31 @@ void FinishTile(const GemmOperands& operands, const Tile& tile, const TilePlace&
   });
 }
 
-HWY_INLINE void FinishTile(const GemmOperands& operands, const Tile& tile, const TilePlace& place) {
+void FinishAnyTile(const GemmOperands& operands, MatrixView sums, const TilePlace& place) {
   switch (operands.epilogue.activation) {
-    case Activation::kNone: return FinishTile<Activation::kNone>(operands, tile, place);
-    case Activation::kRelu: return FinishTile<Activation::kRelu>(operands, tile, place);
-    case Activation::kGelu: return FinishTile<Activation::kGelu>(operands, tile, place);
-    case Activation::kGeluTanh: return FinishTile<Activation::kGeluTanh>(operands, tile, place);
+    case Activation::kNone: return FinishTile<Activation::kNone>(operands, sums, place);
+    case Activation::kRelu: return FinishTile<Activation::kRelu>(operands, sums, place);
+    case Activation::kGelu: return FinishTile<Activation::kGelu>(operands, sums, place);
+    case Activation::kGeluTanh: return FinishTile<Activation::kGeluTanh>(operands, sums, place);
   }
 }
 
-// What one pass reads of one panel.
-struct Piece {
-  const float* data;
-  size_t first_step;
-  size_t depth;
-  size_t column;
-  size_t columns;
-
-  size_t vectors() const { return DivideUp(columns, kLanes); }
-};
-
-HWY_INLINE Piece PieceAt(const float* packed, const GemmBlock& block, size_t step, size_t column) {
+HWY_INLINE GemmPiece PieceAt(const float* packed, const GemmBlock& block, size_t step,
+                             size_t column) {
   const size_t columns = std::min(kPanelColumns, block.sizes.columns - column);
   return {packed + column * block.sizes.depth + step * RoundUp(columns, kLanes), step,
           std::min(block.depth_block, block.sizes.depth - step), column, columns};
 }
 
 // The piece that this thread will most likely read next, in this block or the one after it.
-HWY_INLINE Piece PieceAfter(const float* packed, const GemmBlock& block, const Piece& piece) {
+HWY_INLINE GemmPiece PieceAfter(const float* packed, const GemmBlock& block,
+                                const GemmPiece& piece) {
   const size_t column = piece.column + piece.columns;
   const size_t step = piece.first_step + piece.depth;
   if (column < block.columns.end) return PieceAt(packed, block, piece.first_step, column);
   if (step < block.sizes.depth) return PieceAt(packed, block, step, block.columns.begin);
   if (column < block.sizes.columns) return PieceAt(packed, block, 0, column);
-  return block.rows.end < block.sizes.rows ? PieceAt(packed, block, 0, 0) : Piece{};
+  return block.rows.end < block.sizes.rows ? PieceAt(packed, block, 0, 0) : GemmPiece{};
 }
 
 // A first pass writes C at the end of a tile. A later one reads it at the start, so only the next
@@ -104,8 +86,8 @@ HWY_INLINE void AddRowsOfC(const GemmOperands& operands, const GemmBlock& block,
                  std::min(place.rows, block.rows.end - row));
 }
 
-HWY_INLINE void MultiplyPiece(const GemmOperands& operands, const GemmBlock& block,
-                              const Piece& piece, ReadAhead read_ahead) {
+void MultiplyPiece(const GemmOperands& operands, const GemmBlock& block, const GemmPiece& piece,
+                   std::span<const float> next) {
   const MatrixView& addend = operands.epilogue.addend;
   const bool finishes =
       piece.first_step + piece.depth == block.sizes.depth && !operands.epilogue.IsIdentity();
@@ -117,6 +99,7 @@ HWY_INLINE void MultiplyPiece(const GemmOperands& operands, const GemmBlock& blo
   const size_t tiles = DivideUp(block.rows.size(), kTileRows);
   const size_t height = block.rows.size() / tiles;
   const size_t taller_tiles = block.rows.size() % tiles;
+  ReadAhead read_ahead(next.data(), next.size(), piece.depth / kStepsPerRound * tiles);
   TilePlace place{block.rows.begin, 0, piece.column, piece.columns};
   for (size_t index = 0; index < tiles; ++index, place.row += place.rows) {
     place.rows = height + (index < taller_tiles ? 1 : 0);
@@ -138,32 +121,32 @@ HWY_INLINE void MultiplyPiece(const GemmOperands& operands, const GemmBlock& blo
     if (ragged && tile.resume) {
       CopyMatrix({c, operands.c_stride}, place.rows, place.columns, spare, kPanelColumns);
     }
-    MultiplyTile(place.rows, piece.vectors(), tile, rows_ahead, read_ahead);
+    MultiplyTile(place.rows, DivideUp(piece.columns, kLanes), tile, rows_ahead, read_ahead);
     if (finishes) {
-      FinishTile(operands, tile, place);
+      FinishAnyTile(operands, {tile.sums, tile.sums_stride}, place);
     } else if (ragged) {
-      FinishTile({.c = operands.c, .c_stride = operands.c_stride}, tile, place);
+      FinishAnyTile({.c = operands.c, .c_stride = operands.c_stride}, {spare, kPanelColumns},
+                    place);
     }
   }
 }
 
 void MultiplyBlock(const GemmOperands& operands, const GemmBlock& block) {
-  const size_t tiles = DivideUp(block.rows.size(), kTileRows);
   size_t step = 0;
   do {  // Even with no depth, one pass writes the epilogue of zero.
     for (size_t column = block.columns.begin; column < block.columns.end; column += kPanelColumns) {
-      const Piece piece = PieceAt(operands.packed_b, block, step, column);
-      const Piece next = block.read_ahead ? PieceAfter(operands.packed_b, block, piece) : Piece{};
+      const GemmPiece piece = PieceAt(operands.packed_b, block, step, column);
+      const GemmPiece next =
+          block.read_ahead ? PieceAfter(operands.packed_b, block, piece) : GemmPiece{};
       MultiplyPiece(operands, block, piece,
-                    ReadAhead(next.data, next.depth * next.vectors() * kLanes,
-                              piece.depth / kStepsPerRound * tiles));
+                    {next.data, next.depth * RoundUp(next.columns, kLanes)});
     }
     step += block.depth_block;
   } while (step < block.sizes.depth);
 }
 
-constexpr GemmRoutines kGemmRoutines = {kLanes, kTileRows, kPanelColumns, CopyMatrix,
-                                        MultiplyBlock};
+constexpr GemmRoutines kGemmRoutines = {kLanes,        kTileRows,     kPanelColumns, CopyMatrix,
+                                        MultiplyBlock, MultiplyPiece, FinishAnyTile};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

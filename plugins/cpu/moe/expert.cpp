@@ -30,7 +30,8 @@ bool ResultsAreAdjacent(std::span<const gs_expert_task> tasks, size_t length) {
 }  // namespace
 
 size_t ExpertForm::ScratchCount(size_t rows) const {
-  return rows * (ScratchStride(hidden) + ScratchStride(fc1_columns()));
+  return rows * (ScratchStride(hidden) + ScratchStride(fc1_columns())) +
+         std::max(products[0].form.ScratchCount(rows), products[1].form.ScratchCount(rows));
 }
 
 void ExpertForm::Run(Device& device, size_t threads, const ExpertWeights& weights,
@@ -46,13 +47,17 @@ void ExpertForm::Run(Device& device, size_t threads, const ExpertWeights& weight
   const size_t z_stride = ScratchStride(fc1_columns());
   float* const x = scratch;
   float* const z = x + rows * x_stride;
+  const auto multiply = [&](size_t product, GemmOperands operands) {
+    const WeightForm& form = products[product].form;
+    operands.epilogue.bias = weights[product].bias;
+    form.Multiply(device, GemmPlan(device, {rows, form.depth, form.columns}, threads), threads,
+                  operands, weights[product].packed, z + rows * z_stride);
+  };
 
   for_each_row(hidden, [&](size_t row) {
     std::copy_n(static_cast<const float*>(tasks[row].row), hidden, x + row * x_stride);
   });
-  const Epilogue first{.bias = weights.fc1.bias, .activation = EpilogueActivation(activation)};
-  GemmPlan(device, {rows, hidden, fc1_columns()}, threads)
-      .Run(device, {x, x_stride, weights.fc1.packed, z, z_stride, first});
+  multiply(0, {x, x_stride, nullptr, z, z_stride, {.activation = EpilogueActivation(activation)}});
 
   const MoeRoutines& routines = MoeRoutinesFor(device.instruction_set());
   if (activation == ExpertActivation::kSilu) {
@@ -64,9 +69,7 @@ void ExpertForm::Run(Device& device, size_t threads, const ExpertWeights& weight
   // Scattered results pass through x, which is free again.
   const bool in_place = ResultsAreAdjacent(tasks, hidden);
   float* const y = in_place ? static_cast<float*>(tasks[0].result) : x;
-  const Epilogue second{.bias = weights.fc2.bias};
-  GemmPlan(device, {rows, inner, hidden}, threads)
-      .Run(device, {z, z_stride, weights.fc2.packed, y, in_place ? hidden : x_stride, second});
+  multiply(1, {z, z_stride, nullptr, y, in_place ? hidden : x_stride});
   if (in_place) return;
   for_each_row(hidden, [&](size_t row) {
     std::copy_n(y + row * x_stride, hidden, static_cast<float*>(tasks[row].result));

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "gemm/gemm.hpp"
 #include "moe/routines.hpp"
+#include "quantised/model_weights.hpp"
 
 namespace gs::cpu {
 
@@ -14,18 +14,15 @@ inline constexpr size_t kMaxExpertTasks = UINT32_MAX;  // They are counted in 32
 enum class ExpertActivation : uint8_t { kIdentity, kRelu, kGeluTanh, kSilu, kSwiglu };
 
 struct ExpertLayer {
-  const float* packed;  // In the PanelLayout of the layer's depth and columns.
-  const float* bias;    // Optional.
+  PackedParts packed;
+  const float* bias;  // Optional.
 };
 
-struct ExpertWeights {
-  ExpertLayer fc1;
-  ExpertLayer fc2;
-};
+using ExpertWeights = std::array<ExpertLayer, 2>;  // Of fc1 and fc2.
 
 // What the experts of one node have in common. It is plain data.
 struct ExpertForm {
-  size_t fc1_columns() const { return activation == ExpertActivation::kSwiglu ? 2 * inner : inner; }
+  size_t fc1_columns() const { return products[0].form.columns; }
   size_t ScratchCount(size_t rows) const;
 
   // With one thread, it stays on its caller. A row's result depends neither on the threads nor on
@@ -37,6 +34,7 @@ struct ExpertForm {
   size_t inner;
   ExpertActivation activation;
   Swiglu swiglu;
+  std::array<ModelWeights, 2> products;
 };
 
 }  // namespace gs::cpu

@@ -17,7 +17,8 @@ namespace {
 gs_status* OpenLayer(gs_device* device, const gs_node* given, gs_expert_layer** out) {
   return Guard([&] {
     const Node node(given);
-    RequireSupport(node.op() == "MoE", "the cpu has no experts for ", node.op());
+    RequireSupport(node.op() == "MoE" || node.op() == "QMoE", "the cpu has no experts for ",
+                   node.op());
     const MoeLayer moe(node, device);
     HeldExperts held(moe, node);
     const gs_expert_layer_info info{.struct_size = sizeof(info),

@@ -23,18 +23,19 @@ void EvictIfMapped(const gs_tensor& tensor) {
 HeldExperts::HeldExperts(const MoeLayer& layer, Node node)
     : layer_(layer), slots_(layer.expert_count()) {
   WorkspaceLayout layout;
-  const auto part_of = [&](size_t matrices, size_t biases) {
-    const bool biased = node.HasInput(biases);
-    RequireSupport(!biased || node.IsConstant(biases),
-                   "experts that are held apart need constant biases");
-    return Part{.input = matrices,
-                .matrices = node.input(matrices),
-                .biases = biased ? node.input(biases) : gs_tensor{},
-                .matrix_offset = layout.Add(layer.Layout(matrices).element_count()),
-                .bias_offset = layout.Add(biased ? layer.Columns(matrices) : 0)};
+  const auto source_of = [&](size_t input, size_t floats) {
+    if (!node.HasInput(input)) return Source{};
+    RequireSupport(node.IsConstant(input), "experts that are held apart need constant biases");
+    return Source{node.input(input), layout.Add(floats)};
   };
-  parts_ = {part_of(MoeLayer::kFc1, MoeLayer::kFc1Bias),
-            part_of(MoeLayer::kFc2, MoeLayer::kFc2Bias)};
+  for (size_t product = 0; product < sources_.size(); ++product) {
+    const ModelWeights& weights = layer.form().products[product];
+    for (size_t part = 0; part < kWeightPartCount; ++part) {
+      const size_t input = weights.parts[part].input;
+      sources_[product].parts[part] = source_of(input, weights.PackedBytes(input) / sizeof(float));
+    }
+    sources_[product].biases = source_of(layer.bias_input(product), weights.form.columns);
+  }
   slot_floats_ = layout.count();
   free_slots_.reserve(slots_.size());  // So that Drop cannot fail.
 }
@@ -48,17 +49,20 @@ void HeldExperts::Hold(Device& device, size_t expert) {
   float* slot = slots_[expert] = free_slots_.back();
   free_slots_.pop_back();
 
-  for (const Part& part : parts_) {
-    layer_.Pack(device, part.input, Data<const float>(part.matrices), expert,
-                slot + part.matrix_offset);
-    if (part.biases.type == 0) continue;
-    const size_t bytes = layer_.Columns(part.input) * sizeof(float);
-    const auto* biases = static_cast<const std::byte*>(Data<const void>(part.biases));
-    std::memcpy(slot + part.bias_offset, biases + expert * bytes, bytes);
+  for (size_t product = 0; product < sources_.size(); ++product) {
+    const ModelWeights& weights = layer_.form().products[product];
+    const auto& [parts, biases] = sources_[product];
+    for (size_t part = 0; part < kWeightPartCount && parts[part].tensor.type != 0; ++part) {
+      weights.Pack(device, weights.parts[part].input, Data<const void>(parts[part].tensor), expert,
+                   slot + parts[part].offset);
+    }
+    if (biases.tensor.type == 0) continue;
+    const size_t bytes = weights.form.columns * sizeof(float);
+    std::memcpy(slot + biases.offset, Data<const std::byte>(biases.tensor) + expert * bytes, bytes);
   }
-  for (const Part& part : parts_) {
-    EvictIfMapped(part.matrices);
-    EvictIfMapped(part.biases);
+  for (const auto& [parts, biases] : sources_) {
+    for (const Source& part : parts) EvictIfMapped(part.tensor);
+    EvictIfMapped(biases.tensor);
   }
 }
 
@@ -67,12 +71,15 @@ void HeldExperts::Drop(size_t expert) {
 }
 
 ExpertWeights HeldExperts::WeightsOf(size_t expert) const {
-  const float* slot = slots_[expert];
-  const auto layer_of = [&](const Part& part) {
-    return ExpertLayer{slot + part.matrix_offset,
-                       part.biases.type != 0 ? slot + part.bias_offset : nullptr};
+  const auto held = [slot = slots_[expert]](const Source& source) -> const float* {
+    return source.tensor.type != 0 ? slot + source.offset : nullptr;
   };
-  return {layer_of(parts_[0]), layer_of(parts_[1])};
+  ExpertWeights weights{};
+  for (size_t product = 0; product < weights.size(); ++product) {
+    std::ranges::transform(sources_[product].parts, weights[product].packed.begin(), held);
+    weights[product].bias = held(sources_[product].biases);
+  }
+  return weights;
 }
 
 void HeldExperts::AddBlock() {

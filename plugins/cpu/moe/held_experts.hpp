@@ -23,13 +23,15 @@ class HeldExperts {
   ExpertWeights WeightsOf(size_t expert) const;
 
  private:
-  // One of the two products: where the model has it, and where it lies in a slot.
-  struct Part {
-    size_t input;
-    gs_tensor matrices;
-    gs_tensor biases;  // All zeros if there are none.
-    size_t matrix_offset;
-    size_t bias_offset;
+  // A weight input: where the model has it, and where one expert's share lies in a slot.
+  struct Source {
+    gs_tensor tensor;  // All zeros if the node has none.
+    size_t offset;
+  };
+
+  struct ProductSources {
+    std::array<Source, kWeightPartCount> parts;
+    Source biases;
   };
 
   struct BlockDeleter {
@@ -40,7 +42,7 @@ class HeldExperts {
   void AddBlock();
 
   MoeLayer layer_;
-  std::array<Part, 2> parts_{};
+  std::array<ProductSources, 2> sources_{};
   size_t slot_floats_ = 0;
   std::vector<float*> slots_;  // By expert; null unless it is held.
   std::vector<float*> free_slots_;

@@ -1,5 +1,5 @@
-// com.microsoft.MoE. Each choice gets a result row of its own, and a last pass sums a token's rows
-// in a fixed order: no two threads ever add to the same place.
+// MoE and QMoE. Each choice gets a result row of its own, and a last pass sums a token's rows in
+// a fixed order: no two threads ever add to the same place.
 #include "moe/kernel.hpp"
 
 #include "moe/schedule.hpp"
@@ -19,19 +19,19 @@ class MoeKernel : public MoeLayer {
   using MoeLayer::MoeLayer;
 
   void DescribeWeight(const Launch& /*launch*/, size_t input, gs_weight_form& form) const {
-    if (input != kFc1 && input != kFc2) return;
-    const GemmRoutines& routines = GemmRoutinesFor(instruction_set());
-    StrCat("cpu.experts/", routines.lanes, '/', routines.panel_columns, '/', Depth(input), 'x',
-           Columns(input))
-        .copy(form.layout, sizeof(form.layout) - 1);
-    form.packed_bytes = expert_count() * Layout(input).element_count() * sizeof(float);
+    for (const ModelWeights& weights : this->form().products) {
+      weights.Describe(input, expert_count(), form);
+    }
   }
 
   void PackWeight(const Launch& launch, size_t input, gs_memory target) const {
-    auto* packed = static_cast<float*>(gs_memory_address(target));
-    for (size_t expert = 0; expert < expert_count(); ++expert) {
-      Pack(Device::From(launch.device()), input, Input(launch, input), expert,
-           packed + expert * Layout(input).element_count());
+    auto* packed = static_cast<std::byte*>(gs_memory_address(target));
+    for (const ModelWeights& weights : form().products) {
+      const size_t bytes = weights.PackedBytes(input);
+      for (size_t expert = 0; bytes > 0 && expert < expert_count(); ++expert) {
+        weights.Pack(Device::From(launch.device()), input, Input(launch, input), expert,
+                     packed + expert * bytes);
+      }
     }
   }
 
@@ -53,8 +53,7 @@ class MoeKernel : public MoeLayer {
     Route(device, Input(launch, kLogits), plan.choices.In(workspace));
     Report(launch, Group(launch, plan));
     const auto weights_of = [&](size_t expert) {
-      return ExpertWeights{LayerOf(launch, kFc1, kFc1Bias, expert),
-                           LayerOf(launch, kFc2, kFc2Bias, expert)};
+      return ExpertWeights{LayerOf(launch, 0, expert), LayerOf(launch, 1, expert)};
     };
     TraceExperts(
         TracerOf(launch.observer()), launch.index(), expert_count(),
@@ -64,10 +63,11 @@ class MoeKernel : public MoeLayer {
   }
 
  private:
-  ExpertLayer LayerOf(const Launch& launch, size_t weights, size_t biases, size_t expert) const {
-    const float* bias = Input(launch, biases);
-    return {Input(launch, weights) + expert * Layout(weights).element_count(),
-            bias != nullptr ? bias + expert * Columns(weights) : nullptr};
+  ExpertLayer LayerOf(const Launch& launch, size_t product, size_t expert) const {
+    const ModelWeights& weights = form().products[product];
+    const float* bias = Input(launch, bias_input(product));
+    return {weights.PackedIn(launch, expert),
+            bias != nullptr ? bias + expert * weights.form.columns : nullptr};
   }
 
   std::span<const uint32_t> Group(const Launch& launch, const Plan& plan) const {
@@ -96,6 +96,9 @@ class MoeKernel : public MoeLayer {
 
 }  // namespace
 
-void AddMoeKernel(OperatorSet& set) { set.AddKernel<MoeKernel>("cpu", "com.microsoft", "MoE"); }
+void AddMoeKernel(OperatorSet& set) {
+  set.AddKernel<MoeKernel>("cpu", "com.microsoft", "MoE");
+  set.AddKernel<MoeKernel>("cpu", "com.microsoft", "QMoE");
+}
 
 }  // namespace gs::cpu

@@ -1,4 +1,4 @@
-// The kernel of com.microsoft.MoE.
+// The kernel of com.microsoft.MoE and QMoE.
 #pragma once
 
 #include "gearshift/cpp/operator.hpp"

@@ -1,4 +1,4 @@
-// What a MoE node says, and the steps before and after its experts: routing and mixing.
+// What a MoE or QMoE node says, and the steps before and after its experts: routing and mixing.
 #pragma once
 
 #include <span>
@@ -11,23 +11,14 @@ namespace gs::cpu {
 // Plain data. It declines a node that the cpu cannot run.
 class MoeLayer : public FloatKernel {
  public:
-  enum : size_t { kX, kLogits, kFc1, kFc1Bias, kFc2, kFc2Bias };
+  enum : size_t { kX, kLogits };
 
   MoeLayer(Node node, gs_device* device);
 
   const ExpertForm& form() const { return form_; }
   size_t expert_count() const { return expert_count_; }
   size_t k() const { return k_; }
-
-  // These describe one expert's part of input kFc1 or kFc2.
-  size_t Depth(size_t input) const { return input == kFc1 ? form_.hidden : form_.inner; }
-  size_t Columns(size_t input) const { return input == kFc1 ? form_.fc1_columns() : form_.hidden; }
-  PanelLayout Layout(size_t input) const {
-    return {instruction_set(), Depth(input), Columns(input)};
-  }
-  // matrices holds every expert's, at any alignment.
-  void Pack(Device& device, size_t input, const float* matrices, size_t expert,
-            float* packed) const;
+  size_t bias_input(size_t product) const { return bias_inputs_[product]; }
 
   // For a node whose shapes are known. Refuses those that do not suit the layer.
   size_t CountTokens(Node node) const;
@@ -39,6 +30,7 @@ class MoeLayer : public FloatKernel {
 
  private:
   ExpertForm form_;
+  std::array<size_t, 2> bias_inputs_;
   size_t expert_count_;
   size_t k_;
   bool normalized_;

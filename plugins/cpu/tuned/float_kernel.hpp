@@ -8,20 +8,27 @@
 
 namespace gs::cpu {
 
-// A base that declines a node with an input of any other type.
+// A base that declines a node with an input of any other type, unless that input is exempt.
 class FloatKernel {
  public:
-  FloatKernel(Node node, gs_device* device) : set_(Device::From(device).instruction_set()) {
-    for (size_t i = 0; i < node.input_count(); ++i) {
-      if (!node.HasInput(i)) continue;
-      RequireSupport(node.input(i).type == GS_FLOAT32, "the cpu kernel takes float32, and input ",
-                     i, " is ", TypeName(node.input(i).type));
+  FloatKernel(Node node, gs_device* device, uint64_t exempt_inputs = 0) : FloatKernel(device) {
+    for (size_t i = 0; i < node.input_count(); ++i, exempt_inputs >>= 1) {
+      if ((exempt_inputs & 1) == 0) RequireFloat(node, i);
     }
   }
 
   const char* variant() const { return NameOf(set_); }
 
  protected:
+  // For a kernel that takes other types too, and checks those inputs that must be float32.
+  explicit FloatKernel(gs_device* device) : set_(Device::From(device).instruction_set()) {}
+
+  static void RequireFloat(Node node, size_t i) {
+    if (!node.HasInput(i)) return;
+    RequireSupport(node.input(i).type == GS_FLOAT32, "the cpu kernel takes float32, and input ", i,
+                   " is ", TypeName(node.input(i).type));
+  }
+
   InstructionSet instruction_set() const { return set_; }
 
   // These are null for an input or output that the node omits.
@@ -48,6 +55,11 @@ class WorkspaceLayout {
     const size_t offset = count_;
     count_ += RoundUp(count, kCacheLineBytes / sizeof(float));
     return offset;
+  }
+
+  template <typename T>
+  size_t AddArrayOf(size_t count) {
+    return Add(DivideUp(count * sizeof(T), sizeof(float)));
   }
 
   size_t count() const { return count_; }
@@ -98,5 +110,13 @@ class BroadcastIndex {
   gs_shape from_{};
   gs_shape to_{};
 };
+
+// Writes out a tensor's broadcast to a larger shape, slowly, and returns `to`.
+inline const float* ExpandInto(const gs_tensor& tensor, const gs_shape& shape, float* to) {
+  const BroadcastIndex source(tensor.shape, shape);
+  const float* values = Data<const float>(tensor);
+  for (size_t i = 0, count = ElementCount(shape); i < count; ++i) to[i] = values[source(i)];
+  return to;
+}
 
 }  // namespace gs::cpu

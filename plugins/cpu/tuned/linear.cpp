@@ -1,119 +1,114 @@
-// gearshift.Linear: a product with a weight that is packed at load, and all that was fused to it.
-#include "gemm/gemm.hpp"
-#include "tuned/float_kernel.hpp"
+// Products of float32 rows with a weight that is packed at load, and all that was fused to them:
+// gearshift.Linear, and its kin for weights of 16, 8 and 4 bits.
+#include "quantised/model_weights.hpp"
 #include "tuned/kernels.hpp"
+#include "tuned/linear_tail.hpp"
 
 namespace gs::cpu {
 namespace {
 
-Activation ParseActivation(std::string_view name) {
-  if (name == "relu") return Activation::kRelu;
-  if (name == "gelu") return Activation::kGelu;
-  if (name == "gelu_tanh") return Activation::kGeluTanh;
-  RequireSupport(name == "none", "the cpu kernel has no activation '", name, "'");
-  return Activation::kNone;
-}
-
-// The sum of two tensors that broadcast in any way.
-void AddBroadcast(const gs_tensor& a, const gs_tensor& b, const gs_tensor& sum) {
-  const gs_shape rows = WithoutLastAxes(sum.shape, 1);
-  const size_t columns = CountFromEnd(sum.shape, 1);
-  const auto row_of = [&rows](const gs_tensor& tensor, size_t row) {
-    const BroadcastIndex source(WithoutLastAxes(tensor.shape, 1), rows);
-    return BroadcastMatrix(tensor).From(source(row), 0);
+// Linear and NarrowLinear. The weight is a matrix, and its scales are those of DequantizeLinear.
+ModelWeights ReadMatrixWeights(Node node, InstructionSet set, const ProductInputs& inputs) {
+  const gs_tensor weight = StoredElements(node).Of(node.input(kLinearWeight));
+  const bool transposed = node.Int("transB", 0) != 0;
+  const size_t columns = CountFromEnd(weight.shape, transposed ? 2 : 1);
+  const auto part = [&](size_t input, gs_type type, size_t rows) {
+    return ModelPart{input, {nullptr, type, 0, transposed ? 1 : columns, transposed ? rows : 1}};
   };
-  float* out = Data<float>(sum);
-  for (size_t row = 0, count = ElementCount(rows); row < count; ++row) {
-    const MatrixView x = row_of(a, row);
-    const MatrixView y = row_of(b, row);
-    for (size_t column = 0; column < columns; ++column)
-      *out++ = *x.At(0, column) + *y.At(0, column);
-  }
+  const size_t depth = CountFromEnd(weight.shape, transposed ? 1 : 2);
+  ModelWeights weights{{set, weight.type, depth, columns},
+                       {part(kLinearWeight, weight.type, depth)}};
+  if (!node.HasInput(inputs.b_scale)) return weights;
+
+  const gs_shape& scales = node.input(inputs.b_scale).shape;
+  if (scales.rank == 2) weights.form.UseBlocks(node.Int("block_size"));
+  const auto part_by_block = [&](size_t input) {
+    ModelPart result = part(input, node.input(input).type, weights.form.blocks());
+    if (ElementCount(scales) == 1) result.stored.column_stride = 0;
+    return result;
+  };
+  weights.parts[kWeightScales] = part_by_block(inputs.b_scale);
+  if (node.HasInput(inputs.b_zero)) weights.SetZeroPoints(part_by_block(inputs.b_zero));
+  return weights;
 }
 
+// MatMulNBits and NBitsLinear. Each input holds one column after another, in whole bytes.
+ModelWeights ReadNBitsWeights(Node node, InstructionSet set, const ProductInputs& inputs) {
+  const gs_type codes = node.Int("bits", 4) == 4 ? kUint4 : GS_UINT8;
+  const auto block = static_cast<size_t>(node.Int("block_size"));
+  ModelWeights weights{
+      {set, codes, static_cast<size_t>(node.Int("K")), static_cast<size_t>(node.Int("N"))}};
+  weights.form.UseBlocks(block);
+  weights.form.CentreZeroPoints();
+  weights.form.rounds_activations = node.Int("accuracy_level", 0) == kInt8AccuracyLevel;
+  const auto part = [&](size_t input, size_t count) {
+    const gs_type type = node.input(input).type == GS_UINT8 ? codes : node.input(input).type;
+    return ModelPart{input, {nullptr, type, 0, 1, RoundUp(count, IsNibble(type) ? 2 : 1)}};
+  };
+  const size_t blocks = weights.form.blocks();
+  weights.parts = {part(kLinearWeight, blocks * block), part(inputs.b_scale, blocks)};
+  if (node.HasInput(inputs.b_zero)) weights.SetZeroPoints(part(inputs.b_zero, blocks));
+  return weights;
+}
+
+template <ModelWeights (*kReadWeights)(Node, InstructionSet, const ProductInputs&)>
 class LinearKernel : public FloatKernel {
  public:
   struct Plan {
-    GemmPlan gemm;
-    // The epilogue cannot follow the residual's broadcast, so the product goes to the workspace.
-    bool adds_afterwards;
+    LinearTail::Plan tail;
+    size_t scratch_offset;
   };
 
   LinearKernel(Node node, gs_device* device)
-      : FloatKernel(node, device),
-        activation_(ParseActivation(node.String("activation", "none"))),
-        transposed_(node.Int("transB", 0) != 0) {
-    RequireSupport(node.IsConstant(kWeight), "the cpu kernel needs a constant weight");
+      : LinearKernel(node, device, ProductInputs(node.op())) {}
+
+  void DescribeWeight(const Launch& /*launch*/, size_t input, gs_weight_form& form) const {
+    weights_.Describe(input, 1, form);
   }
 
-  void DescribeWeight(const Launch& launch, size_t input, gs_weight_form& form) const {
-    if (input != kWeight || Layout(launch).element_count() == 0) return;
-    const GemmRoutines& routines = GemmRoutinesFor(instruction_set());
-    StrCat("cpu.panels/", routines.lanes, '/', routines.panel_columns, transposed_ ? "/t" : "/",
-           Depth(launch), 'x', Columns(launch))
-        .copy(form.layout, sizeof(form.layout) - 1);
-    form.packed_bytes = Layout(launch).element_count() * sizeof(float);
-  }
-
-  void PackWeight(const Launch& launch, size_t /*input*/, gs_memory target) const {
-    Layout(launch).Pack(
-        Device::From(launch.device()),
-        MatrixView::Dense(Input(launch, kWeight), Depth(launch), Columns(launch), transposed_),
-        static_cast<float*>(gs_memory_address(target)));
+  void PackWeight(const Launch& launch, size_t input, gs_memory target) const {
+    weights_.Pack(Device::From(launch.device()), input, Input(launch, input), 0,
+                  gs_memory_address(target));
   }
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
-    const size_t rows = ElementCount(WithoutLastAxes(launch.input(kX).shape, 1));
-    const size_t columns = Columns(launch);
-    Plan plan{GemmPlan(Device::From(launch.device()), {rows, Depth(launch), columns})};
-    if (!launch.HasInput(kResidual)) return plan;
-
-    const size_t residual_rows = ElementCount(WithoutLastAxes(launch.input(kResidual).shape, 1));
-    plan.adds_afterwards = ElementCount(launch.output(0).shape) != rows * columns ||
-                           (residual_rows != 1 && residual_rows != rows);
-    if (plan.adds_afterwards) workspace_bytes = rows * columns * sizeof(float);
+    const WeightForm& form = weights_.form;
+    const size_t rows = ElementCount(WithoutLastAxes(launch.input(kLinearX).shape, 1));
+    WorkspaceLayout workspace;
+    const Plan plan{tail_.Prepare(launch, {rows, form.depth, form.columns}, workspace),
+                    workspace.Add(form.ScratchCount(rows))};
+    workspace_bytes = workspace.bytes();
     return plan;
   }
 
   void Run(const Launch& launch, const Plan& plan) const {
-    const GemmSizes& sizes = plan.gemm.sizes();
-    GemmOperands operands{.a = Input(launch, kX),
-                          .a_stride = sizes.depth,
-                          .packed_b = Input(launch, kWeight),
-                          .c = plan.adds_afterwards ? Workspace(launch) : Output(launch, 0),
-                          .c_stride = sizes.columns,
-                          .epilogue = {.bias = Input(launch, kBias), .activation = activation_}};
-    if (launch.HasInput(kResidual) && !plan.adds_afterwards) {
-      operands.epilogue.addend = BroadcastMatrix(launch.input(kResidual));
-    }
-    plan.gemm.Run(Device::From(launch.device()), operands);
-    if (!plan.adds_afterwards) return;
-
-    gs_shape product = WithoutLastAxes(launch.input(kX).shape, 1);
-    Append(product, static_cast<int64_t>(sizes.columns));
-    AddBroadcast(MakeTensor(GS_FLOAT32, product, operands.c), launch.input(kResidual),
-                 launch.output(0));
+    Device& device = Device::From(launch.device());
+    tail_.Run(launch, plan.tail, [&](const GemmOperands& operands) {
+      weights_.form.Multiply(device, plan.tail.gemm, device.thread_count, operands,
+                             weights_.PackedIn(launch, 0), Workspace(launch) + plan.scratch_offset);
+    });
   }
 
  private:
-  enum : size_t { kX, kWeight, kBias, kResidual };
-
-  size_t Depth(Node node) const {
-    return CountFromEnd(node.input(kWeight).shape, transposed_ ? 1 : 2);
+  LinearKernel(Node node, gs_device* device, const ProductInputs& inputs)
+      : FloatKernel(device),
+        tail_(node, inputs.bias, inputs.residual),
+        weights_(kReadWeights(node, instruction_set(), inputs)) {
+    RequireFloat(node, kLinearX);
+    weights_.RequireConstants(node);
   }
-  size_t Columns(Node node) const {
-    return CountFromEnd(node.input(kWeight).shape, transposed_ ? 2 : 1);
-  }
-  PanelLayout Layout(Node node) const { return {instruction_set(), Depth(node), Columns(node)}; }
 
-  Activation activation_;
-  bool transposed_;
+  LinearTail tail_;
+  ModelWeights weights_;
 };
 
 }  // namespace
 
 void AddLinearKernel(OperatorSet& set) {
-  set.AddKernel<LinearKernel>("cpu", "gearshift", "Linear");
+  set.AddKernel<LinearKernel<ReadMatrixWeights>>("cpu", "gearshift", "Linear");
+  set.AddKernel<LinearKernel<ReadMatrixWeights>>("cpu", "gearshift", "NarrowLinear");
+  set.AddKernel<LinearKernel<ReadNBitsWeights>>("cpu", "gearshift", "NBitsLinear");
+  set.AddKernel<LinearKernel<ReadNBitsWeights>>("cpu", "com.microsoft", "MatMulNBits");
 }
 
 }  // namespace gs::cpu

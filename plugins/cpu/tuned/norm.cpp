@@ -1,5 +1,6 @@
-// LayerNormalization and RMSNormalization.
+// LayerNormalization and RMSNormalization, also as ONNX Runtime names and fuses them.
 #include <array>
+#include <functional>
 
 #include "tuned/float_kernel.hpp"
 #include "tuned/kernels.hpp"
@@ -7,6 +8,13 @@
 
 namespace gs::cpu {
 namespace {
+
+void NormalizeRows(Device& device, const NormOperands& operands, size_t rows) {
+  const RowRoutines& routines = RowRoutinesFor(device.instruction_set());
+  const size_t grain = DivideUp(kRowElementsPerThread, std::max<size_t>(operands.length, 1));
+  device.ParallelRanges(
+      rows, grain, [&](size_t begin, size_t end) { routines.normalize(operands, {begin, end}); });
+}
 
 template <bool kCentered>
 class NormKernel : public FloatKernel {
@@ -18,10 +26,8 @@ class NormKernel : public FloatKernel {
   };
 
   struct Plan {
-    const RowRoutines* routines;
     size_t rows;
     size_t length;
-    size_t grain;
     std::array<Parameter, 2> parameters;
   };
 
@@ -36,9 +42,7 @@ class NormKernel : public FloatKernel {
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const gs_shape& x = launch.input(0).shape;
-    Plan plan{&RowRoutinesFor(instruction_set()), ElementCount(x, 0, axis_),
-              ElementCount(x, axis_)};
-    plan.grain = DivideUp(kRowElementsPerThread, std::max<size_t>(plan.length, 1));
+    Plan plan{ElementCount(x, 0, axis_), ElementCount(x, axis_)};
     WorkspaceLayout workspace;
     for (size_t input = 1; input <= plan.parameters.size(); ++input) {
       if (!launch.HasInput(input)) continue;
@@ -57,28 +61,122 @@ class NormKernel : public FloatKernel {
                                 .length = plan.length,
                                 .scale = ViewParameter(launch, plan, 1),
                                 .bias = ViewParameter(launch, plan, 2),
-                                .mean = Output(launch, 1),
-                                .inverse_deviation = Output(launch, 2),
+                                .mean = kCentered ? Output(launch, 1) : nullptr,
+                                .inverse_deviation = Output(launch, kCentered ? 2 : 1),
                                 .epsilon = epsilon_,
                                 .centered = kCentered};
-    Device::From(launch.device())
-        .ParallelRanges(plan.rows, plan.grain, [&](size_t begin, size_t end) {
-          plan.routines->normalize(operands, {begin, end});
-        });
+    NormalizeRows(Device::From(launch.device()), operands, plan.rows);
   }
 
  private:
   static MatrixView ViewParameter(const Launch& launch, const Plan& plan, size_t input) {
     const Parameter& parameter = plan.parameters[input - 1];
-    const float* values = Input(launch, input);
-    if (!parameter.expanded) return {values, 0};
-    const BroadcastIndex source(launch.input(input).shape, launch.input(0).shape);
+    if (!parameter.expanded) return {Input(launch, input), 0};
     float* expanded = Workspace(launch) + parameter.workspace_offset;
-    for (size_t i = 0; i < plan.rows * plan.length; ++i) expanded[i] = values[source(i)];
-    return {expanded, plan.length};
+    return {ExpandInto(launch.input(input), launch.input(0).shape, expanded), plan.length};
   }
 
   size_t axis_;
+  float epsilon_;
+};
+
+// Only the centered form has a beta, which comes before the skip's bias.
+template <bool kCentered>
+class SkipNormKernel : public FloatKernel {
+ public:
+  SkipNormKernel(Node node, gs_device* device)
+      : FloatKernel(node, device), epsilon_(node.Float("epsilon", 1e-12f)) {}
+
+  void Run(const Launch& launch) const {
+    const auto rows_of = [&](size_t input) {
+      return ElementCount(WithoutLastAxes(launch.input(input).shape, 1));
+    };
+    NormalizeRows(Device::From(launch.device()),
+                  {.x = Input(launch, 0),
+                   .y = Output(launch, 0),
+                   .length = CountFromEnd(launch.input(0).shape, 1),
+                   .scale = {Input(launch, 2), 0},
+                   .bias = {kCentered ? Input(launch, 3) : nullptr, 0},
+                   .mean = Output(launch, 1),
+                   .inverse_deviation = Output(launch, 2),
+                   .epsilon = epsilon_,
+                   .centered = kCentered,
+                   .skip = Input(launch, 1),
+                   .skip_rows = rows_of(1),
+                   .skip_bias = Input(launch, kCentered ? 4 : 3),
+                   .sum = Output(launch, 3)},
+                  rows_of(0));
+  }
+
+ private:
+  float epsilon_;
+};
+
+// The first layer of a BERT: it normalizes the sum of each token's embeddings.
+class EmbedNormKernel : public FloatKernel {
+ public:
+  EmbedNormKernel(Node node, gs_device* device)
+      : FloatKernel(node, device, Inputs({kWordIds, kSegmentIds, kMask, kPositionIds})),
+        epsilon_(node.Float("epsilon", 1e-12f)) {}
+
+  void Run(const Launch& launch) const {
+    const gs_shape& shape = launch.output(0).shape;
+    const size_t length = CountFromEnd(shape, 2);
+    const size_t width = CountFromEnd(shape, 1);
+    const size_t tokens = ElementCount(shape, 0, 2);
+    float* sums = Output(launch, launch.HasOutput(2) ? 2 : 0);
+    std::fill_n(sums, tokens * width, 0.0f);
+    for (size_t token = 0; token < tokens; ++token) {
+      const auto id = [&](size_t input) -> int64_t {
+        if (!launch.HasInput(input)) return static_cast<int64_t>(token % length);
+        const gs_tensor& ids = launch.input(input);
+        return Data<const int32_t>(ids)[token % ElementCount(ids.shape)];
+      };
+      float* sum = sums + token * width;
+      AddEmbedding(launch.input(kWords), id(kWordIds), sum);
+      AddEmbedding(launch.input(kPositions), id(kPositionIds), sum);
+      if (launch.HasInput(kSegments)) AddEmbedding(launch.input(kSegments), id(kSegmentIds), sum);
+    }
+    NormalizeRows(Device::From(launch.device()),
+                  {.x = sums,
+                   .y = Output(launch, 0),
+                   .length = width,
+                   .scale = {Input(launch, kGamma), 0},
+                   .bias = {Input(launch, kBeta), 0},
+                   .epsilon = epsilon_,
+                   .centered = true},
+                  tokens);
+
+    for (size_t batch = 0; launch.HasOutput(1) && batch < CountFromEnd(shape, 3); ++batch) {
+      int32_t& count = Data<int32_t>(launch.output(1))[batch];
+      count = 0;
+      if (!launch.HasInput(kMask)) continue;
+      const int32_t* mask = Data<const int32_t>(launch.input(kMask)) + batch * length;
+      count = static_cast<int32_t>(std::count(mask, mask + length, 1));
+    }
+  }
+
+ private:
+  enum : size_t {
+    kWordIds,
+    kSegmentIds,
+    kWords,
+    kPositions,
+    kSegments,
+    kGamma,
+    kBeta,
+    kMask,
+    kPositionIds
+  };
+
+  static void AddEmbedding(const gs_tensor& table, int64_t id, float* sum) {
+    if (id < 0 || id >= table.shape.sizes[0]) {
+      Fail(GS_OUT_OF_RANGE, "index ", id, " is outside an embedding of shape ", table.shape);
+    }
+    const float* row = Data<const float>(table) + id * table.shape.sizes[1];
+    std::transform(row, row + table.shape.sizes[1], sum, sum, std::plus());
+  }
+
   float epsilon_;
 };
 
@@ -87,6 +185,10 @@ class NormKernel : public FloatKernel {
 void AddNormKernels(OperatorSet& set) {
   set.AddKernel<NormKernel<true>>("cpu", "", "LayerNormalization");
   set.AddKernel<NormKernel<false>>("cpu", "", "RMSNormalization");
+  set.AddKernel<NormKernel<false>>("cpu", "", "SimplifiedLayerNormalization");
+  set.AddKernel<EmbedNormKernel>("cpu", "com.microsoft", "EmbedLayerNormalization");
+  set.AddKernel<SkipNormKernel<true>>("cpu", "com.microsoft", "SkipLayerNormalization");
+  set.AddKernel<SkipNormKernel<false>>("cpu", "com.microsoft", "SkipSimplifiedLayerNormalization");
 }
 
 }  // namespace gs::cpu

@@ -6,56 +6,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "simd/dispatch.hpp"
 #include "simd/math-inl.h"
+#include "tuned/rows-inl.h"
 #include "tuned/rows.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {
 namespace {
 
-// Below these powers of two, a term of a softmax is zero. Attention's terms go on to be multiplied,
-// and its limit keeps their products normal too.
+// Below this power of two, a term of a softmax is zero.
 constexpr float kLowestSoftmaxPower = -125;
-constexpr float kLowestAttentionPower = -80;
-
-struct Sum {
-  static constexpr float kIdentity = 0;
-  static HWY_INLINE Floats Join(Floats a, Floats b) { return hn::Add(a, b); }
-  static HWY_INLINE Floats JoinLanes(Floats v) { return hn::SumOfLanes(kFloats, v); }
-};
-
-// It may drop a NaN, which then spoils the sum of the exponentials instead.
-struct Largest {
-  static constexpr float kIdentity = -std::numeric_limits<float>::infinity();
-  static HWY_INLINE Floats Join(Floats a, Floats b) { return hn::Max(a, b); }
-  static HWY_INLINE Floats JoinLanes(Floats v) { return hn::MaxOfLanes(kFloats, v); }
-};
-
-// Joins term(first, lanes) over a row, and returns the result in every lane. Several partial
-// results hide the latency of joining, and lose less to rounding.
-template <typename Reduction, typename Term>
-HWY_INLINE Floats Reduce(size_t length, const Term& term) {
-  const Floats identity = Splat(Reduction::kIdentity);
-  Floats partial[4] = {identity, identity, identity, identity};
-  size_t done = 0;
-  for (; done + 4 * kLanes <= length; done += 4 * kLanes) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < 4; ++i) {
-      partial[i] = Reduction::Join(partial[i], term(done + i * kLanes, kLanes));
-    }
-  }
-  Floats total = Reduction::Join(Reduction::Join(partial[0], partial[1]),
-                                 Reduction::Join(partial[2], partial[3]));
-  ForEachVector(length - done, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-    const Floats v = term(done + first, lanes);
-    total = Reduction::Join(
-        total, lanes == kLanes ? v : hn::IfThenElse(hn::FirstN(kFloats, lanes), v, identity));
-  });
-  return Reduction::JoinLanes(total);
-}
 
 template <typename Reduction>
 HWY_INLINE Floats ReduceValues(const float* values, size_t length) {
@@ -64,11 +26,26 @@ HWY_INLINE Floats ReduceValues(const float* values, size_t length) {
   });
 }
 
+// Returns the row to normalize. Unless the sum is an output, it waits in y.
+HWY_INLINE const float* AddSkip(const NormOperands& operands, size_t row) {
+  const float* x = operands.x + row * operands.length;
+  if (operands.skip == nullptr) return x;
+  const float* skip = operands.skip + row % operands.skip_rows * operands.length;
+  const float* bias = operands.skip_bias;
+  float* sum = (operands.sum != nullptr ? operands.sum : operands.y) + row * operands.length;
+  ForEachVector(operands.length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    const Floats v = hn::Add(LoadFirst(x + first, lanes), LoadFirst(skip + first, lanes));
+    StoreFirst(bias != nullptr ? hn::Add(v, LoadFirst(bias + first, lanes)) : v, sum + first,
+               lanes);
+  });
+  return sum;
+}
+
 void Normalize(const NormOperands& operands, Interval rows) {
   const size_t length = operands.length;
   const Floats count = Splat(static_cast<float>(length));
   for (size_t row = rows.begin; row < rows.end; ++row) {
-    const float* x = operands.x + row * length;
+    const float* x = AddSkip(operands, row);
     const Floats mean =
         operands.centered ? hn::Div(ReduceValues<Sum>(x, length), count) : hn::Zero(kFloats);
     // A second pass, since the mean of squares less the squared mean cancels badly.
@@ -93,18 +70,9 @@ void Normalize(const NormOperands& operands, Interval rows) {
   }
 }
 
-// Stores e^(x - largest) in y, which may be x.
-HWY_INLINE Floats StoreExponentials(const float* x, float* y, size_t lanes, Floats largest,
-                                    float lowest_power) {
-  const Floats term = FlushedExp(hn::Sub(LoadFirst(x, lanes), largest), lowest_power);
-  StoreFirst(term, y, lanes);
-  return term;
-}
-
-HWY_INLINE Floats SumExponentials(const float* x, float* y, size_t length, Floats largest,
-                                  float lowest_power) {
+HWY_INLINE Floats SumExponentials(const float* x, float* y, size_t length, Floats largest) {
   return Reduce<Sum>(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-    return StoreExponentials(x + first, y + first, lanes, largest, lowest_power);
+    return StoreExponentials(x + first, y + first, lanes, largest, kLowestSoftmaxPower);
   });
 }
 
@@ -136,8 +104,7 @@ class SoftmaxFinish {
 
 HWY_INLINE void SoftmaxRow(const float* x, float* y, size_t length, bool logarithm) {
   const Floats largest = ReduceValues<Largest>(x, length);
-  const SoftmaxFinish finish(logarithm, largest,
-                             SumExponentials(x, y, length, largest, kLowestSoftmaxPower), 1);
+  const SoftmaxFinish finish(logarithm, largest, SumExponentials(x, y, length, largest), 1);
   ForEachVector(length, [&](size_t first, size_t lanes)
                             GS_INLINE_LAMBDA { finish.Apply(x + first, y + first, lanes); });
 }
@@ -177,58 +144,31 @@ void Softmax(const SoftmaxOperands& operands, Interval lines) {
   }
 }
 
-// Applies the scale and the mask in place, and returns the largest score.
-HWY_INLINE float MaskScores(float* scores, size_t length, float scale, MatrixView mask) {
-  const auto apply = [&](const auto& load_mask) GS_INLINE_LAMBDA {
-    return hn::GetLane(Reduce<Largest>(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-      const Floats masked =
-          hn::MulAdd(LoadFloats(scores + first), Splat(scale), load_mask(first, lanes));
-      StoreFloats(masked, scores + first);
-      return masked;
-    }));
-  };
-  if (mask.data != nullptr && mask.column_stride == 1) {
-    return apply([&](size_t first, size_t lanes)
-                     GS_INLINE_LAMBDA { return LoadFirst(mask.data + first, lanes); });
-  }
-  const Floats uniform = Splat(mask.data != nullptr ? *mask.data : 0);
-  return apply([&](size_t, size_t) GS_INLINE_LAMBDA { return uniform; });
+template <typename Function>
+HWY_INLINE void ActivateWith(const ActivationRow& shared_row, const Function& function) {
+  const ActivationRow row = shared_row;  // A vector store could change anything in memory.
+  ForEachVector(row.length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    Floats x = LoadFirst(row.x + first, lanes);
+    if (row.bias != nullptr) x = hn::Add(x, LoadFirst(row.bias + first, lanes));
+    Floats y = function(x);
+    if (row.factors != nullptr) y = hn::Mul(y, LoadFirst(row.factors + first, lanes));
+    StoreFirst(y, row.y + first, lanes);
+  });
 }
 
-// Each pass covers all the rows, so that no row waits for its own reduction.
-void WeighScores(const ScoreRows& shared_rows, float* factors) {
-  const ScoreRows rows = shared_rows;
-  for (size_t row = 0; row < rows.rows; ++row) {
-    factors[row] = MaskScores(rows.scores + row * rows.stride, rows.length, rows.scale,
-                              rows.mask.From(row, 0));
-  }
-  for (size_t row = 0; row < rows.rows; ++row) {
-    float* scores = rows.scores + row * rows.stride;
-    const Floats largest = Splat(factors[row]);
-    const Floats sum = Reduce<Sum>(rows.length, [&](size_t first, size_t) GS_INLINE_LAMBDA {
-      return StoreExponentials(scores + first, scores + first, kLanes, largest,
-                               kLowestAttentionPower);
-    });
-    factors[row] = rows.length > 0 ? 1 / hn::GetLane(sum) : 0;
-  }
-}
-
-void ScaleRows(MatrixView from, size_t rows, size_t columns, const float* factors, float* to,
-               size_t to_row_stride, size_t to_column_stride) {
-  for (size_t row = 0; row < rows; ++row, to += to_row_stride) {
-    const float* source = from.At(row, 0);
-    const float factor = factors[row];
-    if (to_column_stride == 1) {
-      ForEachVector(columns, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-        StoreFirst(hn::Mul(LoadFirst(source + first, lanes), Splat(factor)), to + first, lanes);
+void ActivateRow(const ActivationRow& row) {
+  switch (row.curve) {
+    case Curve::kGelu: return ActivateWith(row, [](Floats x) GS_INLINE_LAMBDA { return Gelu(x); });
+    case Curve::kGeluTanh:
+      return ActivateWith(row, [](Floats x) GS_INLINE_LAMBDA { return GeluTanh(x); });
+    case Curve::kSwish:
+      return ActivateWith(row, [alpha = row.alpha](Floats x) GS_INLINE_LAMBDA {
+        return hn::Mul(x, Sigmoid(hn::Mul(x, Splat(alpha))));
       });
-    } else {
-      for (size_t i = 0; i < columns; ++i) to[i * to_column_stride] = source[i] * factor;
-    }
   }
 }
 
-constexpr RowRoutines kRowRoutines = {Normalize, Softmax, WeighScores, ScaleRows};
+constexpr RowRoutines kRowRoutines = {Normalize, Softmax, ActivateRow};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

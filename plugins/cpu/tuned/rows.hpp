@@ -1,4 +1,4 @@
-// Vector loops that reduce along one axis and then rewrite it: norms and softmax.
+// Vector loops that rewrite a row: norms, softmax and activations.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +22,11 @@ struct NormOperands {
   float* inverse_deviation;
   float epsilon;
   bool centered;  // Without, the mean is taken as zero, which gives the root mean square.
+  // Optional. Its rows, which repeat, and its own optional bias are first added to x.
+  const float* skip;
+  size_t skip_rows;
+  const float* skip_bias;
+  float* sum;  // Optional.
 };
 
 // x and y are [outer, length, inner], and the middle axis is normalized.
@@ -33,26 +38,24 @@ struct SoftmaxOperands {
   bool logarithm;
 };
 
-// Rows of attention scores, padded to whole vectors.
-struct ScoreRows {
-  float* scores;
-  size_t stride;
-  size_t rows;
+enum class Curve { kGelu, kGeluTanh, kSwish };
+
+// y = curve(x + bias) * factors
+struct ActivationRow {
+  Curve curve;
+  float alpha;  // Swish is x * sigmoid(alpha * x).
+  const float* x;
+  const float* bias;  // Optional, as is the next.
+  const float* factors;
+  float* y;
   size_t length;
-  float scale;
-  MatrixView mask;  // Optional. Its column stride is 1 or 0.
 };
 
 struct RowRoutines {
   void (*normalize)(const NormOperands& operands, Interval rows);
   // A line is one of the outer * inner runs along the middle axis.
   void (*softmax)(const SoftmaxOperands& operands, Interval lines);
-  // Leaves softmax(scale * scores + mask) in place, except that each row is still to be multiplied
-  // by its factor. That is cheaper after the product with the values.
-  void (*weigh_scores)(const ScoreRows& rows, float* factors);
-  // Multiplies each row by its factor, on the way to a strided place.
-  void (*scale_rows)(MatrixView from, size_t rows, size_t columns, const float* factors, float* to,
-                     size_t to_row_stride, size_t to_column_stride);
+  void (*activate)(const ActivationRow& row);
 };
 
 const RowRoutines& RowRoutinesFor(InstructionSet set);

@@ -45,6 +45,7 @@ class ExpertParallelKernel {
 
 void AddExpertParallelKernel(OperatorSet& set) {
   set.AddKernel<ExpertParallelKernel>("cpu", "com.microsoft", "MoE");
+  set.AddKernel<ExpertParallelKernel>("cpu", "com.microsoft", "QMoE");
 }
 
 }  // namespace

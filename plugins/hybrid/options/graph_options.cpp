@@ -60,9 +60,8 @@ void CheckCacheOptions(gs_options options, const Warn& warn) {
 
   // It says how a cache stores weights. In memory they are always shared.
   ReadChoice(options, kExternalWeightOption, {"0", "1", "2"});
-  if (!key.empty() || !folder.empty()) {
-    warn(StrCat("caching is off: this release checks ", kCacheKeyOption, " and ",
-                kCacheFolderOption, ", but has no compile cache"));
+  if (key.empty() != folder.empty()) {
+    warn(StrCat("caching is off: it needs both ", kCacheKeyOption, " and ", kCacheFolderOption));
   }
 }
 

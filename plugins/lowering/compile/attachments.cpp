@@ -14,6 +14,11 @@ void Attachments::Extend(const Graph& graph, const Target& target, Stage stage) 
   }
 }
 
+bool Attachments::empty() const {
+  const std::lock_guard lock(mutex_);
+  return attached_.empty();
+}
+
 void Attachments::Attach(const Graph& graph, const Node& node, const Target& target, Stage stage) {
   const std::lock_guard lock(mutex_);
   LoadTimeNode bound(graph, node);

@@ -19,10 +19,12 @@ class Attachments {
   // Calls attach for each node of the graph whose kernel has it, and has not been told yet.
   void Extend(const Graph& graph, const Target& target, Stage stage = Stage::kScheduled);
 
+  bool empty() const;
+
  private:
   void Attach(const Graph& graph, const Node& node, const Target& target, Stage stage);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::set<std::pair<size_t, const gs_kernel*>> attached_;  // By the node's index.
   std::vector<ConstantPtr> shown_;
 };

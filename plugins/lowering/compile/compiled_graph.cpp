@@ -11,6 +11,7 @@ namespace {
 std::vector<TaskDef> SelectTasks(const Node& node, const gs_node* bound, const Target& target,
                                  bool may_divide) {
   std::vector<TaskDef> tasks;
+  if (!NeedsKernel(node, target.registry().OperatorFor(node))) return tasks;
   tasks.push_back(target.SelectTask(node, bound));
   const std::optional<size_t> partner = target.devices().PartnerOf(node.stream);
   if (!may_divide || !partner || (tasks[0].kernel->flags & GS_KERNEL_DIVISIBLE) == 0) return tasks;
@@ -20,16 +21,6 @@ std::vector<TaskDef> SelectTasks(const Node& node, const gs_node* bound, const T
   tasks[0].part = 1;
   for (TaskDef& task : tasks) task.part_count = tasks.size();
   return tasks;
-}
-
-CompiledNode SelectKernel(const Graph& graph, const Node& node, const Target& target,
-                          bool may_divide) {
-  const LoadTimeNode bound(graph, node);
-  const gs_operator& op = target.registry().OperatorFor(node);
-  std::vector<TaskDef> tasks;
-  if (NeedsKernel(node, op)) tasks = SelectTasks(node, bound.get(), target, may_divide);
-  return {&graph, &node, ShapeFunction(op, bound.get()), NodeCompileResult(std::move(tasks)),
-          std::vector<std::shared_ptr<const Weight>>(node.inputs.size())};
 }
 
 bool HasStaticPlan(const CompiledNode& compiled) {
@@ -51,14 +42,36 @@ CompiledGraph::CompiledGraph(std::string name, Graph graph, const Target& target
     Partition(graph_, target);
     AssignStreams(graph_, target);
   }
+  const auto select = [&](const Node& node, const gs_node* bound) {
+    return SelectTasks(node, bound, target, /*may_divide=*/role == Role::kMain && !node.on_host);
+  };
+  CompileNodes(target, select, Role::kBody);
+}
+
+CompiledGraph::CompiledGraph(std::string name, Graph graph, const Target& target,
+                             SelectedTasks& selected)
+    : name_(std::move(name)), graph_(std::move(graph)), devices_(target.devices()) {
+  const auto take = [&](const Node& node, const gs_node*) {
+    return std::move(selected.at(node.name));
+  };
+  CompileNodes(target, take, selected);
+}
+
+template <typename TasksOf, typename BodySetting>
+void CompiledGraph::CompileNodes(const Target& target, const TasksOf& tasks_of,
+                                 BodySetting&& body_setting) {
+  nodes_.reserve(graph_.nodes.size());
   for (const Node& node : graph_.nodes) {
     const auto compile = [&] {
-      const bool may_divide = role == Role::kMain && !node.on_host;
-      CompiledNode& compiled = nodes_.emplace_back(SelectKernel(graph_, node, target, may_divide));
+      const LoadTimeNode bound(graph_, node);
+      NodeCompileResult result(tasks_of(node, bound.get()));
+      CompiledNode& compiled = nodes_.emplace_back(
+          CompiledNode{&graph_, &node, &target.registry().OperatorFor(node), std::move(result),
+                       std::vector<std::shared_ptr<const Weight>>(node.inputs.size())});
       compiled.is_static = HasStaticPlan(compiled);
       for (const Body& body : node.bodies) {
         compiled.bodies.push_back(std::make_shared<CompiledGraph>(
-            StrCat(name_, " node ", node.index, ' ', body.name), body.graph, target, Role::kBody));
+            StrCat(name_, " node ", node.index, ' ', body.name), body.graph, target, body_setting));
       }
     };
     WithContext(compile, node);
@@ -71,6 +84,16 @@ void CompiledGraph::ForEachGraph(const std::function<void(const CompiledGraph&)>
   for (const CompiledNode& compiled : nodes_) {
     for (const auto& body : compiled.bodies) body->ForEachGraph(visit);
   }
+}
+
+void CompiledGraph::ForEachWeight(const std::function<void(const Weight&)>& visit) const {
+  ForEachGraph([&](const CompiledGraph& graph) {
+    for (const CompiledNode& compiled : graph.nodes_) {
+      for (const auto& weight : compiled.weights) {
+        if (weight) visit(*weight);
+      }
+    }
+  });
 }
 
 void CompiledGraph::RequestWeights(std::vector<WeightRequest>& requests) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compile/compiled_node.hpp"
@@ -18,6 +19,9 @@ struct Region {
   std::optional<StaticModel> model;
 };
 
+// By the names of the nodes of a graph and of its bodies.
+using SelectedTasks = std::unordered_map<std::string, std::vector<TaskDef>>;
+
 class CompiledGraph {
  public:
   // A body runs on the CPU's main stream alone.
@@ -25,6 +29,8 @@ class CompiledGraph {
 
   // Schedules the nodes, and selects their kernels.
   CompiledGraph(std::string name, Graph graph, const Target& target, Role role = Role::kMain);
+  // For a graph that went through all that before. It takes its tasks out of `selected`.
+  CompiledGraph(std::string name, Graph graph, const Target& target, SelectedTasks& selected);
   CompiledGraph(const CompiledGraph&) = delete;
   CompiledGraph& operator=(const CompiledGraph&) = delete;
 
@@ -41,11 +47,15 @@ class CompiledGraph {
 
   // Visits this graph, and then its bodies at any depth.
   void ForEachGraph(const std::function<void(const CompiledGraph&)>& visit) const;
+  // Once for each use, in bodies too.
+  void ForEachWeight(const std::function<void(const Weight&)>& visit) const;
 
   // True if the value is needed after the region that computes it.
   bool Escapes(ValueId id) const { return escapes_[id]; }
 
  private:
+  template <typename TasksOf, typename BodySetting>
+  void CompileNodes(const Target& target, const TasksOf& tasks_of, BodySetting&& body_setting);
   void FindEscapingValues();
 
   std::string name_;
@@ -56,5 +66,7 @@ class CompiledGraph {
   std::vector<Region> regions_;
   std::vector<bool> escapes_;
 };
+
+using CompiledGraphs = std::vector<std::unique_ptr<CompiledGraph>>;
 
 }  // namespace gs::lowering

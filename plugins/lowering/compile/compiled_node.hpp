@@ -30,7 +30,7 @@ inline Placement PlacementOf(const Value& value) {
 struct CompiledNode {
   const Graph* graph;
   const Node* node;
-  ShapeFunction shape_function;
+  const gs_operator* op;
   NodeCompileResult result;
   std::vector<std::shared_ptr<const Weight>> weights;  // By input; null if it is not constant.
   bool is_static = false;  // Its shapes and launch plans are the same in every run.
@@ -43,8 +43,8 @@ struct CompiledNode {
   std::vector<ValueId> keeps_alive;
 
   bool JoinsStaticModel() const { return is_static && !node->on_host; }
-  bool Has(uint64_t operator_flag) const { return HasFlag(shape_function.op(), operator_flag); }
-  bool IsValueInput(size_t i) const { return lowering::IsValueInput(shape_function.op(), i); }
+  bool Has(uint64_t operator_flag) const { return HasFlag(*op, operator_flag); }
+  bool IsValueInput(size_t i) const { return lowering::IsValueInput(*op, i); }
   const Value& input(size_t i) const { return graph->values[node->inputs[i]]; }
   const Value& output(size_t i) const { return graph->values[node->outputs[i]]; }
 

@@ -6,121 +6,162 @@
 namespace gs::lowering {
 namespace {
 
-std::string_view LayoutOf(const gs_weight_form& form) {
-  return {form.layout, strnlen(form.layout, sizeof(form.layout))};
-}
-
-// The constant, if kernels can use it without a place in a region.
-ConstantPtr InPlace(const WeightRequest& request) {
-  const ConstantPtr& constant = request.value->constant;
-  const size_t element_bytes = ElementBytes(request.value->type);
-  if (request.read_by_host) return Aligned(constant, element_bytes);
-  if (!LayoutOf(request.form).empty()) return nullptr;
-  if (constant->bytes().empty()) return constant;
-  if (!request.device->Has(GS_BACKEND_HOST_ADDRESSABLE)) return nullptr;
-  if ((request.form.flags & GS_WEIGHT_ANY_ALIGNMENT) != 0) return constant;
-  // Protobuf leaves embedded weights at arbitrary addresses, which vector loads pay for.
-  const bool usable =
-      constant->origin() != Constant::Origin::kModelFile && constant->IsAligned(element_bytes);
-  return usable ? constant : nullptr;
-}
-
-Weight DescribeWeight(const WeightRequest& request) {
-  if (ConstantPtr constant = InPlace(request)) return {.in_place = std::move(constant)};
+Weight DescribePacked(const WeightRequest& request, std::string_view layout) {
   const Value& value = *request.value;
-  const auto [high, low] = value.constant->digest();
-  const std::string content = StrCat(request.device->backend_name(), '.', high, '.', low);
-  const std::string_view layout = LayoutOf(request.form);
-  if (layout.empty()) {
-    return {.key = content, .bytes = value.constant->bytes().size()};
-  }
   Require(request.form.packed_bytes <= kMaxTensorBytes, "weight '", value.name,
           "' is too large when packed");
-  return {.key = StrCat(content, '.', value.type, value.shape, layout),
+  return {.key = StrCat(request.device->backend_name(), '.', value.constant->digest(), '.',
+                        value.type, value.shape, layout),
+          .device = request.device,
           .packed = true,
           .bytes = request.form.packed_bytes};
 }
 
+Weight DescribePlain(const WeightRequest& request) {
+  const ConstantPtr& constant = request.value->constant;
+  const Device& device = *request.device;
+  // Protobuf leaves embedded weights at arbitrary addresses, which vector loads pay for.
+  const bool is_embedded = constant->origin() == Constant::Origin::kModelFile;
+  const bool can_stay = device.Has(GS_BACKEND_HOST_ADDRESSABLE) &&
+                        ((request.form.flags & GS_WEIGHT_ANY_ALIGNMENT) != 0 ||
+                         (!is_embedded && constant->IsAligned(ElementBytes(request.value->type))));
+  Weight weight{.device = &device,
+                .bytes = constant->bytes().size(),
+                .in_place = can_stay ? constant : nullptr};
+  if (weight.bytes == 0) return {.in_place = constant};
+  if (can_stay && constant->origin() == Constant::Origin::kExternalFile) return weight;
+  // A table that stays in the model's file is known by its place, so that nothing reads it whole.
+  weight.key = can_stay && is_embedded
+                   ? StrCat(device.backend_name(), '@', reinterpret_cast<uintptr_t>(&*constant))
+                   : StrCat(device.backend_name(), '.', constant->digest());
+  return weight;
+}
+
 }  // namespace
 
-WeightMemory::WeightMemory(const Device& device, size_t bytes)
-    : device_(device), bytes_(bytes), handle_(device.Allocate(bytes)) {}
-
-WeightMemory::~WeightMemory() { device_.Release(handle_, bytes_); }
-
-gs_memory WeightMemory::Fill(const Weight& weight, const std::function<void(gs_memory)>& write) {
-  if (weight.offset + weight.bytes > bytes_) Fail(GS_INTERNAL, "a weight lies outside its region");
-  const gs_memory memory{handle_, weight.offset};
-  const std::lock_guard lock(mutex_);
-  if (bool& filled = filled_[weight.offset]; !filled) {
-    write(memory);
-    filled = true;
-  }
-  return memory;
+HostResourceCenter::HostResourceCenter(const Devices& devices, gs_region buffer)
+    : devices_(devices), buffer_(buffer) {
+  Require(buffer.address != nullptr || buffer.bytes == 0, "the weight buffer has no address");
+  Require(reinterpret_cast<uintptr_t>(buffer.address) % GS_BLOCK_ALIGNMENT == 0,
+          "the weight buffer is not aligned to ", GS_BLOCK_ALIGNMENT, " bytes");
 }
 
-size_t WeightRegion::Append(size_t bytes) {
-  // Even an empty packed form takes room, so that an offset identifies one weight.
-  return std::exchange(bytes_, bytes_ + RoundUp(std::max<size_t>(bytes, 1), GS_BLOCK_ALIGNMENT));
-}
-
-std::shared_ptr<WeightMemory> WeightRegion::Obtain() {
-  const std::lock_guard lock(mutex_);
-  std::shared_ptr<WeightMemory> memory = memory_.lock();
-  if (!memory) memory_ = memory = std::make_shared<WeightMemory>(device_, bytes_);
-  return memory;
-}
-
-bool WeightRegion::IsResident() const {
-  const std::lock_guard lock(mutex_);
-  return !memory_.expired();
+ConstantPtr HostResourceCenter::Share(const ConstantPtr& constant) {
+  if (!constant->is_derived()) return constant;
+  const Digest digest = constant->digest();
+  const std::lock_guard lock(constants_mutex_);
+  std::weak_ptr<const Constant>& held = constants_[digest];
+  if (ConstantPtr equal = held.lock()) return equal;
+  held = constant;
+  return constant;
 }
 
 void HostResourceCenter::ShareConstants(Graph& graph) {
   for (Node& node : graph.nodes) {
     for (Body& body : node.bodies) ShareConstants(body.graph);
   }
-  const std::lock_guard lock(mutex_);
   for (Value& value : graph.values) {
-    if (!value.constant || value.constant->origin() != Constant::Origin::kComputed) continue;
-    std::weak_ptr<const Constant>& held = constants_[value.constant->digest()];
-    if (ConstantPtr equal = held.lock()) {
-      value.constant = std::move(equal);
-    } else {
-      held = value.constant;
-    }
+    if (value.constant) value.constant = Share(value.constant);
   }
 }
 
-void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests) {
-  std::map<const Device*, std::shared_ptr<WeightRegion>> new_regions;
+ConstantPtr HostResourceCenter::ElementsOf(const Value& value) {
+  return Share(Aligned(value.constant, ElementBytes(value.type)));
+}
+
+Weight HostResourceCenter::Describe(const WeightRequest& request) {
+  if (request.read_by_host) return {.in_place = ElementsOf(*request.value)};
+  const std::string_view layout(request.form.layout,
+                                strnlen(request.form.layout, sizeof(request.form.layout)));
+  return layout.empty() ? DescribePlain(request) : DescribePacked(request, layout);
+}
+
+void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests,
+                                      const StoredWeights& stored) {
   const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Weight>> fresh;
   for (const WeightRequest& request : requests) {
-    Weight weight = DescribeWeight(request);
-    if (weight.in_place) {
+    Weight weight = Describe(request);
+    if (weight.key.empty()) {
       *request.result = std::make_shared<Weight>(std::move(weight));
       continue;
     }
     std::weak_ptr<const Weight>& held = weights_[weight.key];
     *request.result = held.lock();
     if (*request.result) continue;
-    std::shared_ptr<WeightRegion>& region = new_regions[request.device];
-    if (!region) regions_.push_back(region = std::make_shared<WeightRegion>(*request.device));
-    weight.region = region;
-    weight.offset = region->Append(weight.bytes);
-    held = *request.result = std::make_shared<Weight>(std::move(weight));
+    if (const auto found = stored.find(weight.key);
+        found != stored.end() && found->second->bytes().size() == weight.bytes) {
+      weight.stored = found->second;
+      if (weight.device->Has(GS_BACKEND_HOST_ADDRESSABLE)) weight.in_place = weight.stored;
+    }
+    held = *request.result = fresh.emplace_back(std::make_shared<Weight>(std::move(weight)));
   }
+  LayOut(fresh);
+
+  // An earlier program may have brought its own copy.
+  for (const auto& [key, copy] : stored) {
+    const std::shared_ptr<const Weight> weight = weights_[key].lock();
+    if (!weight || weight->stored != copy) copy->Evict();
+  }
+}
+
+void HostResourceCenter::LayOut(std::span<const std::shared_ptr<Weight>> fresh) {
   std::erase_if(regions_, [](const auto& old) { return old.expired(); });
+  size_t need = 0;
+  for (const auto& weight : fresh) need += weight->device == &devices_.cpu() ? weight->room() : 0;
+  std::byte* const buffer = TakeFromBuffer(need);
+
+  std::map<const Device*, std::shared_ptr<WeightRegion>> new_regions;
+  for (const auto& weight : fresh) {
+    std::byte* const given = weight->device == &devices_.cpu() ? buffer : nullptr;
+    if (given != nullptr) weight->in_place = nullptr;
+    if (weight->in_place) continue;
+    std::shared_ptr<WeightRegion>& region = new_regions[weight->device];
+    if (!region)
+      regions_.push_back(region = std::make_shared<WeightRegion>(*weight->device, given));
+    weight->region = region;
+    weight->offset = region->Append(*weight);
+  }
+}
+
+// Null if the caller gave no buffer, or what the live regions leave of it is too small.
+std::byte* HostResourceCenter::TakeFromBuffer(size_t bytes) const {
+  auto* const start = static_cast<std::byte*>(buffer_.address);
+  if (start == nullptr || bytes == 0) return nullptr;
+  size_t used = 0;
+  for (const auto& held : regions_) {
+    if (const auto region = held.lock(); region && region->given() != nullptr) {
+      used = std::max(used, static_cast<size_t>(region->given() - start) + region->bytes());
+    }
+  }
+  if (bytes <= buffer_.bytes - used) return start + used;
+  devices_.host().Log(GS_LOG_WARNING, "the weight buffer has ", buffer_.bytes,
+                      " bytes and at least ", used + bytes,
+                      " are needed, so the weights are placed elsewhere");
+  return nullptr;
 }
 
 size_t HostResourceCenter::resident_bytes() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_, constants_mutex_);
   size_t total = 0;
   for (const auto& [digest, held] : constants_) {
-    if (const auto constant = held.lock()) total += constant->bytes().size();
+    const auto constant = held.lock();
+    if (constant && constant->origin() == Constant::Origin::kComputed) {
+      total += constant->bytes().size();
+    }
   }
   for (const auto& held : regions_) {
     if (const auto region = held.lock(); region && region->IsResident()) total += region->bytes();
+  }
+  return total;
+}
+
+size_t HostResourceCenter::buffer_need() const {
+  const std::lock_guard lock(mutex_);
+  size_t total = 0;
+  for (const auto& [key, held] : weights_) {
+    const auto weight = held.lock();
+    if (weight && weight->device == &devices_.cpu()) total += weight->room();
   }
   return total;
 }

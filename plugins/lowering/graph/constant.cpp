@@ -1,7 +1,5 @@
 #include "graph/constant.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
 
 #include "gearshift/cpp/file_pages.hpp"
@@ -24,17 +22,20 @@ bool Constant::IsAligned(size_t element_bytes) const {
   return reinterpret_cast<uintptr_t>(bytes_.data()) % element_bytes == 0;
 }
 
-Constant::Digest Constant::digest() const {
+Digest Constant::digest() const {
   std::call_once(digested_, [this] {
-    const XXH128_hash_t hash = XXH3_128bits(bytes_.data(), bytes_.size());
-    digest_ = {hash.high64, hash.low64};
+    digest_ = DigestOf(bytes_);
     Evict();
   });
   return digest_;
 }
 
+void Constant::AssumeDigest(const Digest& digest) const {
+  std::call_once(digested_, [&] { digest_ = digest; });
+}
+
 void Constant::Evict() const {
-  if (file_) EvictFilePages(bytes_);
+  if (is_mapped()) EvictFilePages(bytes_);
 }
 
 ConstantPtr Aligned(const ConstantPtr& constant, size_t element_bytes) {

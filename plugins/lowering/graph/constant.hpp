@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <utility>
 
 #include "support/aligned_bytes.hpp"
+#include "support/digest.hpp"
 #include "support/mapped_file.hpp"
 
 namespace gs::lowering {
@@ -16,8 +16,7 @@ using ConstantPtr = std::shared_ptr<const Constant>;
 
 class Constant {
  public:
-  enum class Origin { kComputed, kModelFile, kExternalFile };
-  using Digest = std::pair<uint64_t, uint64_t>;
+  enum class Origin { kComputed, kModelFile, kExternalFile, kCacheFile };
 
   explicit Constant(AlignedBytes bytes);
   Constant(std::shared_ptr<const MappedFile> file, Bytes part, Origin origin);
@@ -25,11 +24,13 @@ class Constant {
 
   Bytes bytes() const { return bytes_; }
   Origin origin() const { return origin_; }
-  bool is_mapped() const { return file_ != nullptr; }
+  bool is_derived() const { return origin_ == Origin::kComputed || origin_ == Origin::kCacheFile; }
+  bool is_mapped() const { return file_ != nullptr && file_->is_mapping(); }
   bool IsAligned(size_t element_bytes) const;
 
-  // Reads every byte, the first time.
+  // Reads every byte, the first time, unless an earlier process's result has been taken over.
   Digest digest() const;
+  void AssumeDigest(const Digest& digest) const;
 
   // Says that the bytes will not be read again soon.
   void Evict() const;

@@ -18,12 +18,14 @@ Holder<T> EntryOf(const std::vector<Holder<T>>& table, const char* kind, size_t 
 }  // namespace
 
 LoweringGlobalData::LoweringGlobalData(LoweredProgram& program, const Devices& devices,
-                                       size_t memory_limit_bytes)
-    : frames_(program), devices_(devices), memory_limit_bytes_(memory_limit_bytes) {}
+                                       CallerMemory callers)
+    : CallerMemory(std::move(callers)), frames_(program), devices_(devices) {}
 
 void LoweringGlobalData::BeginMain() {
   frames_.BeginMain();
   main_streams_.clear();
+  external_allocators_.erase(ExecuteGraphType::kMain);
+  main_l1_views_.clear();
   main_l2_allocators_.clear();
 }
 
@@ -78,34 +80,79 @@ const StaticModel* LoweringGlobalData::GetGraphStaticCompiledModel(const std::st
   return FindOrNull(static_models_, name);
 }
 
-Holder<L1Allocator> LoweringGlobalData::GetOrCreateL1Allocator(Placement placement) {
-  if (const auto existing = GetL1Allocator(placement)) return existing;
-  return l1_allocators_[placement] = frames_.OnInit([&] {
+void LoweringGlobalData::SetExternalAllocator(const Holder<gs_allocators>& holder,
+                                              ExecuteGraphType graph) {
+  Require((graph == ExecuteGraphType::kInit ? init_l1_views_ : main_l1_views_).empty(),
+          "external allocators must be registered before the first L1 is asked for");
+  external_allocators_[graph] = holder;
+}
+
+Holder<L1View> LoweringGlobalData::SelectL1(ExecuteGraphType graph, Placement placement,
+                                            const Holder<L1View>& fallback) {
+  const auto callers = FindOrNull(external_allocators_, graph);
+  if (!callers) {
+    Require(bool(fallback),
+            "always_external_allocator is set, but Init has no external allocators");
+    return fallback;
+  }
+  const auto select = [&](const auto& otherwise) {
     return frames_
-        .Emit<CreateL1Allocator>(Frames::feeds(), std::cref(devices_.For(placement)), placement,
-                                 memory_limit_bytes_)
+        .Emit<SelectL1Allocator>(callers, placement, otherwise, graph == ExecuteGraphType::kMain)
         .Output();
+  };
+  return fallback ? select(fallback) : select(nullptr);
+}
+
+void LoweringGlobalData::CreateL1AllocatorOnInit(Placement placement) {
+  if (init_l1_views_.contains(placement)) return;
+  if (!GetLoweringOption().always_external_allocator) {
+    built_in_l1_allocators_[placement] = frames_.OnInit([&] {
+      return frames_
+          .Emit<CreateL1Allocator>(Frames::feeds(), std::cref(devices_.For(placement)), placement,
+                                   limit_bytes())
+          .Output();
+    });
+  }
+  const auto built_in = FindOrNull(built_in_l1_allocators_, placement);
+  init_l1_views_[placement] = frames_.ForNode(nullptr, [&] {
+    return frames_.OnInit([&] { return SelectL1(ExecuteGraphType::kInit, placement, built_in); });
   });
 }
 
-Holder<L1Allocator> LoweringGlobalData::GetL1Allocator(Placement placement) const {
-  return FindOrNull(l1_allocators_, placement);
+Holder<L1View> LoweringGlobalData::GetOrCreateL1Allocator(Placement placement) {
+  CreateL1AllocatorOnInit(placement);
+  if (const auto existing = GetL1Allocator(placement)) return existing;
+  const auto built_in = FindOrNull(built_in_l1_allocators_, placement);
+  const auto fallback = built_in ? built_in : init_l1_views_.at(placement);
+  return main_l1_views_[placement] = frames_.OnMainRoot(
+             [&] { return SelectL1(ExecuteGraphType::kMain, placement, fallback); });
+}
+
+Holder<L1View> LoweringGlobalData::GetL1Allocator(Placement placement) const {
+  return FindOrNull(frames_.IsOnInit() ? init_l1_views_ : main_l1_views_, placement);
+}
+
+Holder<L2Allocator> LoweringGlobalData::GetOrCreateInitL2Allocator(Placement placement) {
+  if (const auto existing = GetInitL2Allocator(placement)) return existing;
+  return init_l2_allocators_[placement] = frames_.OnInit([&] {
+    const auto l1 = GetOrCreateL1Allocator(placement);
+    const auto pools =
+        frames_.OnInit([&] { return frames_.Emit<CreateL2Allocators>(Frames::feeds(), 1U); });
+    return frames_.Emit<BindL2Allocator>(pools.Output(), l1, GetStream()).Output();
+  });
 }
 
 Holder<L2Allocator> LoweringGlobalData::GetOrCreateL2Allocator(size_t stream_id,
                                                                Placement placement) {
-  if (frames_.IsOnInit()) {
-    if (const auto existing = GetInitL2Allocator(placement)) return existing;
-    const auto l1 = GetOrCreateL1Allocator(placement);
-    return init_l2_allocators_[placement] = frames_.OnInit(
-               [&] { return frames_.Emit<CreateL2Allocators>(Frames::feeds(), l1, 1U).Output(); });
-  }
+  if (frames_.IsOnInit()) return GetOrCreateInitL2Allocator(placement);
   if (const auto existing = GetMainL2Allocator(stream_id, placement)) return existing;
+  if (placement == Placement::kHost) GetOrCreateInitL2Allocator(placement);
   const PoolKey key = KeyOf(stream_id, placement);
   const Holder<Stream> stream = GetStreamById(key.second);
+  const Holder<L1View> l1 = GetOrCreateL1Allocator(placement);
   const Holder<L2Allocator> pool = GetOrCreateAllL2Allocators(placement).Output(key.second);
   return main_l2_allocators_[key] = frames_.OnMainRoot(
-             [&] { return frames_.Emit<BindL2Allocator>(pool, stream).Output(); });
+             [&] { return frames_.Emit<BindL2Allocator>(pool, l1, stream).Output(); });
 }
 
 Holder<L2Allocator> LoweringGlobalData::GetInitL2Allocator(Placement placement) const {
@@ -119,13 +166,13 @@ Holder<L2Allocator> LoweringGlobalData::GetMainL2Allocator(size_t stream_id,
 
 Holder<CreateL2Allocators> LoweringGlobalData::GetOrCreateAllL2Allocators(Placement placement) {
   if (const auto existing = FindOrNull(l2_allocator_sets_, placement)) return existing;
-  const auto l1 = GetOrCreateL1Allocator(placement);
+  CreateL1AllocatorOnInit(placement);  // First, so that it is released after its pools.
   return l2_allocator_sets_[placement] = frames_.OnInit([&] {
     if (placement == Placement::kHost) {
-      return frames_.Emit<CreateL2Allocators>(Frames::feeds(), l1, 1U);
+      return frames_.Emit<CreateL2Allocators>(Frames::feeds(), 1U);
     }
     const Holder<size_t> stream_count(GetUniqueValueHolder(kGlobalDataModelStreamNum));
-    return frames_.Emit<CreateL2Allocators>(Frames::feeds(), l1, stream_count);
+    return frames_.Emit<CreateL2Allocators>(Frames::feeds(), stream_count);
   });
 }
 

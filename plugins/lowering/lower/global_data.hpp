@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "caller_memory.hpp"
 #include "compile/static_model.hpp"
 #include "lower/frames.hpp"
 #include "runtime/resource_kernels.hpp"
@@ -16,9 +17,11 @@ namespace gs::lowering {
 
 inline constexpr const char* kGlobalDataModelStreamNum = "ModelStreamNum";
 
-class LoweringGlobalData {
+enum class ExecuteGraphType { kInit, kMain };
+
+class LoweringGlobalData : public CallerMemory {
  public:
-  LoweringGlobalData(LoweredProgram& program, const Devices& devices, size_t memory_limit_bytes);
+  LoweringGlobalData(LoweredProgram& program, const Devices& devices, CallerMemory callers = {});
 
   Frames& frames() { return frames_; }
   const Devices& devices() const { return devices_; }
@@ -38,6 +41,13 @@ class LoweringGlobalData {
   Holder<Event> GetEventById(size_t id) const;
   Holder<Event> GetNotifyById(size_t id) const;
 
+  // The operator registries, which are borrowed. An unset or unknown tag gives null.
+  void SetSpaceRegistriesV2(const SpaceRegistries* registries) { registries_ = registries; }
+  const SpaceRegistries* GetSpaceRegistriesV2() const { return registries_; }
+  const OperatorRegistry* GetSpaceRegistryV2(VersionTag tag) const {
+    return registries_ != nullptr ? registries_->Find(tag) : nullptr;
+  }
+
   // Compile results and static models, by name. They are borrowed, a second add replaces the
   // first, and an unknown name gives null.
   LoweringGlobalData& AddCompiledResult(const std::string& node, const NodeCompileResult* result);
@@ -55,9 +65,20 @@ class LoweringGlobalData {
   void SetModelWeightSize(size_t bytes) { weight_bytes_ = bytes; }
   size_t GetModelWeightSize() const { return weight_bytes_; }
 
-  // Allocators are made on Init, at the first request. The plain getters give null until then.
-  Holder<L1Allocator> GetOrCreateL1Allocator(Placement placement);
-  Holder<L1Allocator> GetL1Allocator(Placement placement) const;
+  // The model's store of constants. It is borrowed, and outlives every executor.
+  void SetHostResourceCenter(HostResourceCenter* center) { host_resource_center_ = center; }
+  HostResourceCenter* GetHostResourceCenter() const { return host_resource_center_; }
+
+  // Where the caller's allocators arrive, in Init or in the current Main. Before the first L1.
+  void SetExternalAllocator(const Holder<gs_allocators>& holder) {
+    SetExternalAllocator(holder, ExecuteGraphType::kMain);
+  }
+  void SetExternalAllocator(const Holder<gs_allocators>& holder, ExecuteGraphType graph);
+
+  // Allocators are made on Init, at the first request, and each graph gets its own view. The plain
+  // getters give null until then.
+  Holder<L1View> GetOrCreateL1Allocator(Placement placement);
+  Holder<L1View> GetL1Allocator(Placement placement) const;
 
   // On Init this gives the init allocator, whatever the stream id. The host's pool ignores it too.
   Holder<L2Allocator> GetOrCreateL2Allocator(size_t stream_id, Placement placement);
@@ -89,10 +110,14 @@ class LoweringGlobalData {
   using PoolKey = std::pair<Placement, size_t>;  // The second is the stream id.
   static PoolKey KeyOf(size_t stream_id, Placement placement);
   size_t CurrentStreamId() const;
+  void CreateL1AllocatorOnInit(Placement placement);
+  Holder<L1View> SelectL1(ExecuteGraphType graph, Placement placement,
+                          const Holder<L1View>& fallback);
+  Holder<L2Allocator> GetOrCreateInitL2Allocator(Placement placement);
 
   Frames frames_;
   const Devices& devices_;
-  size_t memory_limit_bytes_;
+  const SpaceRegistries* registries_ = nullptr;
   std::vector<Holder<Stream>> init_streams_;
   std::vector<Holder<Stream>> main_streams_;
   std::vector<Holder<Event>> events_;
@@ -101,7 +126,11 @@ class LoweringGlobalData {
   std::map<std::string, const StaticModel*> static_models_;
   std::map<Placement, size_t> workspace_bytes_;
   size_t weight_bytes_ = 0;
-  std::map<Placement, Holder<L1Allocator>> l1_allocators_;
+  HostResourceCenter* host_resource_center_ = nullptr;
+  std::map<ExecuteGraphType, Holder<gs_allocators>> external_allocators_;
+  std::map<Placement, Holder<L1View>> built_in_l1_allocators_;
+  std::map<Placement, Holder<L1View>> init_l1_views_;
+  std::map<Placement, Holder<L1View>> main_l1_views_;
   std::map<Placement, Holder<L2Allocator>> init_l2_allocators_;
   std::map<Placement, Holder<CreateL2Allocators>> l2_allocator_sets_;
   std::map<PoolKey, Holder<L2Allocator>> main_l2_allocators_;

@@ -1,11 +1,23 @@
 #include "lower/graph_converter.hpp"
 
 #include "lower/control_converter.hpp"
+#include "lower/fixed_memory.hpp"
 #include "lower/lower_weight.hpp"
-#include "runtime/node_kernels.hpp"
 #include "runtime/tensor_kernels.hpp"
 
 namespace gs::lowering {
+namespace {
+
+// Only a node that is lowered by itself needs its shape function after the load.
+std::shared_ptr<const ShapeFunction> ShapeFunctionOf(const LoweringGlobalData& global,
+                                                     const CompiledNode& compiled) {
+  const Node& node = *compiled.node;
+  const VersionTag tag = global.GetSpaceRegistriesV2()->TagOf(node);
+  return std::make_shared<ShapeFunction>(global.GetSpaceRegistryV2(tag)->OperatorFor(node),
+                                         LoadTimeNode(*compiled.graph, node).get());
+}
+
+}  // namespace
 
 GraphConverter::GraphConverter(const CompiledGraph& compiled, LoweringGlobalData& global,
                                const std::vector<LoweredValue>& inputs,
@@ -42,8 +54,7 @@ void GraphConverter::ConvertNodes() {
 LoweredValue GraphConverter::ValueOf(ValueId id) {
   if (id == kNoValue) return {};
   const Value& value = graph_.values[id];
-  return value.constant ? LoweredValue{LowerInPlace(global_, value, *value.constant)}
-                        : lowered_[id];
+  return value.constant ? LoweredValue{LowerConstant(global_, value)} : lowered_[id];
 }
 
 void GraphConverter::Read(const LoweredValue& value, const ValueHolder& reader) {
@@ -66,7 +77,36 @@ void GraphConverter::ConvertNode(const CompiledNode& node) {
     inputs[i] = InputOf(node, i);
     tensors[i] = inputs[i].tensor;
   }
-  const auto shapes = frames_.Emit<InferShape>(Frames::feeds(), std::cref(node), tensors);
+  if (const std::vector<size_t> indices = TrustedOutputsOf(node); !indices.empty()) {
+    ConvertShaped(node, inputs,
+                  frames_.Emit<TrustShape>(Frames::feeds(), std::cref(node), tensors,
+                                           ShapeFunctionOf(global_, node), callers_, indices));
+  } else {
+    ConvertShaped(node, inputs,
+                  frames_.Emit<InferShape>(Frames::feeds(), std::cref(node), tensors,
+                                           ShapeFunctionOf(global_, node)));
+  }
+}
+
+// Empty unless the caller can know the shapes of all of the node's outputs.
+std::vector<size_t> GraphConverter::TrustedOutputsOf(const CompiledNode& node) const {
+  if (!callers_) return {};
+  for (size_t i = 0; i < node.node->inputs.size(); ++i) {
+    if (node.NeedsRunTimeValue(i)) return {};
+  }
+  std::vector<size_t> indices;
+  for (const ValueId id : node.node->outputs) {
+    const auto output = std::ranges::find(graph_.outputs, id);
+    if (output == graph_.outputs.end()) return {};
+    indices.push_back(output - graph_.outputs.begin());
+  }
+  return indices;
+}
+
+template <typename Shapes>
+void GraphConverter::ConvertShaped(const CompiledNode& node,
+                                   const std::vector<LoweredValue>& inputs,
+                                   const Holder<Shapes>& shapes) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     frames_.AddEdge(inputs[i].written, shapes);
     if (node.NeedsRunTimeValue(i)) Read(inputs[i], shapes);
@@ -85,9 +125,10 @@ void GraphConverter::ConvertView(const CompiledNode& node, const Holder<Tensor>&
   lowered_[node.node->outputs[0]] = {view, source.memory, alias};
 }
 
+template <typename Shapes>
 void GraphConverter::ConvertLaunches(const CompiledNode& node,
                                      const std::vector<LoweredValue>& inputs,
-                                     const Holder<InferShape>& shapes) {
+                                     const Holder<Shapes>& shapes) {
   const NodeCompileResult* result = global_.FindCompiledResult(node.node->name);
   if (result == nullptr) Fail(GS_INTERNAL, *node.node, " has no compile result");
   const std::vector<ValueId>& outputs = node.node->outputs;
@@ -133,7 +174,8 @@ void GraphConverter::ConvertStaticRegion(const std::string& name,
     }
     externals.push_back(lowered_[id].tensor);
   }
-  const auto run = frames_.Emit<RunStaticModel>(Instantiate(model), externals);
+  const auto run =
+      frames_.Emit<RunStaticModel>(Instantiate(model), WorkspacesOfRun(global_), externals);
   Dispatch(run);
   for (const ValueId id : model.externals) Follow(lowered_[id], run);
   for (const ValueId id : results) Write(lowered_[id], run);
@@ -146,8 +188,6 @@ void GraphConverter::ConvertStaticRegion(const std::string& name,
 }
 
 Holder<InstantiateStaticModel> GraphConverter::Instantiate(const StaticModel& model) {
-  const std::vector workspaces = {StaticWorkspace(Placement::kDevice),
-                                  StaticWorkspace(Placement::kAccelerator)};
   std::vector<Holder<Tensor>> weights;
   weights.reserve(model.weights.size());
   for (const auto& [node, input] : model.weights) {
@@ -158,19 +198,8 @@ Holder<InstantiateStaticModel> GraphConverter::Instantiate(const StaticModel& mo
   for (const StaticModel::PlacedSignal& each : model.signals)
     events.push_back(EventOf(each.signal));
   return frames_.OnInit([&] {
-    return frames_.Emit<InstantiateStaticModel>(Frames::feeds(), std::cref(model), workspaces,
-                                                weights, events);
-  });
-}
-
-Holder<gs_memory> GraphConverter::StaticWorkspace(Placement placement) {
-  const size_t bytes = global_.GetStaticModelWsSize(placement);
-  if (bytes == 0) return {};
-  return global_.GetOrCreateUniqueValueHolder(StrCat("static workspace ", NameOf(placement)), [&] {
-    return frames_.OnInit([&] {
-      return frames_.Emit<AllocateWorkspace>(global_.GetOrCreateAllocator(placement), bytes)
-          .Output();
-    });
+    return frames_.Emit<InstantiateStaticModel>(Frames::feeds(), std::cref(model),
+                                                WorkspacesAtLoad(global_), weights, events);
   });
 }
 

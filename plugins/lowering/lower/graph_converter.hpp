@@ -6,6 +6,7 @@
 
 #include "compile/compiled_graph.hpp"
 #include "lower/global_data.hpp"
+#include "runtime/output_kernels.hpp"
 #include "runtime/static_kernels.hpp"
 
 namespace gs::lowering {
@@ -25,6 +26,9 @@ class GraphConverter {
   GraphConverter(const CompiledGraph& compiled, LoweringGlobalData& global,
                  const std::vector<LoweredValue>& inputs, PlaceElsewhere place_elsewhere = {});
 
+  // For a Main, before its nodes are converted.
+  void TrustOutputShapes(const Holder<FeedOutputs>& callers) { callers_ = callers; }
+
   // Afterwards the side streams are idle.
   void ConvertNodes();
 
@@ -37,12 +41,17 @@ class GraphConverter {
  private:
   void ConvertNode(const CompiledNode& node);
   void ConvertView(const CompiledNode& node, const Holder<Tensor>& view);
+  std::vector<size_t> TrustedOutputsOf(const CompiledNode& node) const;
+  // Shapes is InferShape, or a kernel that stands in for it.
+  template <typename Shapes>
+  void ConvertShaped(const CompiledNode& node, const std::vector<LoweredValue>& inputs,
+                     const Holder<Shapes>& shapes);
+  template <typename Shapes>
   void ConvertLaunches(const CompiledNode& node, const std::vector<LoweredValue>& inputs,
-                       const Holder<class InferShape>& shapes);
+                       const Holder<Shapes>& shapes);
   void ConvertControlFlow(const CompiledNode& node);
   void ConvertStaticRegion(const std::string& name, std::span<const CompiledNode> nodes);
   Holder<InstantiateStaticModel> Instantiate(const StaticModel& model);
-  Holder<gs_memory> StaticWorkspace(Placement placement);
 
   Holder<Event> EventOf(const Signal& signal) const;
   void Send(std::span<const Signal> signals);
@@ -60,6 +69,7 @@ class GraphConverter {
   LoweringGlobalData& global_;
   Frames& frames_;
   PlaceElsewhere place_elsewhere_;
+  Holder<FeedOutputs> callers_;  // Set if their shapes are trusted.
   std::vector<size_t> producers_;
   std::vector<LoweredValue> lowered_;  // By value.
   ValueHolder last_dispatched_;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "lower/fixed_memory.hpp"
 #include "lower/global_data.hpp"
 #include "lower/lower_weight.hpp"
 #include "lower/main_converter.hpp"
@@ -20,9 +21,8 @@ void RecordSizes(const CompiledGraph& graph, std::set<const Weight*>& counted,
   }
   for (const CompiledNode& node : graph.nodes()) {
     for (const auto& weight : node.weights) {
-      if (!weight || !counted.insert(weight.get()).second) continue;
-      global.SetModelWeightSize(global.GetModelWeightSize() +
-                                RoundUp(weight->bytes, GS_BLOCK_ALIGNMENT));
+      if (!weight || weight->in_place || !counted.insert(weight.get()).second) continue;
+      global.SetModelWeightSize(global.GetModelWeightSize() + weight->room());
     }
   }
 }
@@ -38,15 +38,24 @@ void RegisterResults(const CompiledGraph& graph, LoweringGlobalData& global) {
 
 }  // namespace
 
-LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const Devices& devices,
-                   size_t memory_limit_bytes, LoweredProgram& program) {
-  LoweringGlobalData global(program, devices, memory_limit_bytes);
+LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const Target& target,
+                   const CallerMemory& callers, HostResourceCenter& resources,
+                   LoweredProgram& program) {
+  const Devices& devices = target.devices();
+  LoweringGlobalData global(program, devices, callers);
+  global.SetSpaceRegistriesV2(&target.registry());
+  global.SetHostResourceCenter(&resources);
   Frames& frames = global.frames();
   std::set<const Weight*> counted;
   for (const auto& graph : graphs) {
     graph->ForEachGraph([&](const CompiledGraph& each) { RecordSizes(each, counted, global); });
   }
+  EnterFixedMemoryNeeds(global);
   global.LoweringAndSplitRtStreams(1);
+  global.SetExternalAllocator(frames.OnInit([&] {
+    return frames.Emit<FeedAllocators>(Frames::feeds(), &Feeds::load_allocators).Output();
+  }),
+                              ExecuteGraphType::kInit);
   global.SetUniqueValueHolder(kGlobalDataModelStreamNum,
                               frames.Emit<Const<size_t>>(devices.stream_count()).Output());
   frames.OnLastStage([&] { frames.Emit<WaitForStream>(global.GetStream()); });
@@ -54,6 +63,8 @@ LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const
   for (const auto& graph : graphs) {
     global.BeginMain();
     global.LoweringAndSplitRtStreams(devices.stream_count());
+    global.SetExternalAllocator(
+        frames.Emit<FeedAllocators>(Frames::feeds(), &Feeds::run_allocators).Output());
     graph->ForEachGraph([&](const CompiledGraph& each) { RegisterResults(each, global); });
     ConvertMain(*graph, global);
     program.mains.back()->Schedule();
@@ -62,6 +73,7 @@ LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const
   return {global.GetModelWeightSize(),
           global.GetStaticModelWsSize(Placement::kDevice) +
               global.GetStaticModelWsSize(Placement::kAccelerator),
+          global.GetStaticModelWsSize(Placement::kAccelerator),
           global.GetValueHoldersSize(kLoadedWeights)};
 }
 

@@ -13,12 +13,27 @@ Holder<ObtainWeightRegion> LowerRegion(LoweringGlobalData& global, WeightRegion&
       [&] { return frames.ForNode(nullptr, [&] { return frames.OnInit(emit); }); });
 }
 
+HostResourceCenter& CenterFor(const LoweringGlobalData& global, const Value& value) {
+  HostResourceCenter* center = global.GetHostResourceCenter();
+  if (center == nullptr) {
+    Fail(GS_INTERNAL, "constant '", value.name, "' is lowered without a host resource center");
+  }
+  return *center;
+}
+
+Holder<Tensor> LowerInPlace(LoweringGlobalData& global, const Value& value,
+                            const ConstantPtr& elements) {
+  Frames& frames = global.frames();
+  return frames.OnInit(
+      [&] { return frames.Emit<HoldConstant>(std::cref(value), elements).Output(); });
+}
+
 }  // namespace
 
 Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node, size_t input) {
   const Weight& weight = *node.weights[input];
   const Value& value = node.input(input);
-  if (weight.in_place) return LowerInPlace(global, value, *weight.in_place);
+  if (weight.in_place) return LowerInPlace(global, value, weight.in_place);
 
   Frames& frames = global.frames();
   const auto emit = [&] {
@@ -33,11 +48,8 @@ Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node,
       [&] { return frames.ForNode(node.node, [&] { return frames.OnInit(emit); }); });
 }
 
-Holder<Tensor> LowerInPlace(LoweringGlobalData& global, const Value& value, const Constant& bytes) {
-  Tensor tensor = TensorFor(value, 0);
-  tensor.memory = {const_cast<std::byte*>(bytes.bytes().data()), 0};
-  Frames& frames = global.frames();
-  return frames.OnInit([&] { return frames.Emit<Const<Tensor>>(tensor).Output(); });
+Holder<Tensor> LowerConstant(LoweringGlobalData& global, const Value& value) {
+  return LowerInPlace(global, value, CenterFor(global, value).ElementsOf(value));
 }
 
 }  // namespace gs::lowering

@@ -11,7 +11,7 @@ inline constexpr const char* kLoadedWeights = "loaded weights";
 // Nodes and gears that read equal bytes in one layout get one holder, and so one packing kernel.
 Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node, size_t input);
 
-// A constant that is read where it lies.
-Holder<Tensor> LowerInPlace(LoweringGlobalData& global, const Value& value, const Constant& bytes);
+// A constant that no kernel has asked for in a form of its own, such as an output of the model.
+Holder<Tensor> LowerConstant(LoweringGlobalData& global, const Value& value);
 
 }  // namespace gs::lowering

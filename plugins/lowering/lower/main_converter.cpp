@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "lower/fixed_memory.hpp"
 #include "lower/graph_converter.hpp"
 #include "runtime/tensor_kernels.hpp"
 
@@ -15,23 +16,31 @@ class MainConverter {
 
   void Convert() {
     CreateSignals();
+    const std::vector<ValueHolder> workspaces = LowerWorkspaces(global_);
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
       const Value& input = graph_.values[graph_.inputs[i]];
       const auto tensor = frames_.Emit<FeedInput>(Frames::feeds(), i, std::cref(input)).Output();
       inputs_.push_back({.tensor = tensor, .written = tensor});
+      for (const ValueHolder& workspace : workspaces) frames_.AddEdge(workspace, tensor);
     }
+    const LoweringOption& option = global_.GetLoweringOption();
+    outputs_ = frames_.Emit<FeedOutputs>(Frames::feeds(), std::cref(graph_), option);
+    // The caller is not asked for memory on behalf of inputs that will be refused.
+    for (const LoweredValue& input : inputs_) frames_.AddEdge(input.written, outputs_);
     ChooseOutputsInPlace();
     GraphConverter converter(compiled_, global_, inputs_, [&](ValueId id, const auto& tensor) {
       return PlaceInCallersMemory(id, tensor);
     });
+    if (option.trust_shape_on_out_tensor) converter.TrustOutputShapes(outputs_);
     converter.ConvertNodes();
     for (const size_t index : copied_outputs_) {
       const LoweredValue source = converter.ValueOf(graph_.outputs[index]);
-      converter.Read(source, frames_.Emit<CopyOutput>(Frames::feeds(), index, source.tensor,
-                                                      global_.GetStream()));
+      converter.Read(source,
+                     frames_.Emit<CopyOutput>(outputs_, index, source.tensor, global_.GetStream()));
     }
     frames_.OnLastStage([&] {
       const auto idle = frames_.Emit<WaitForStream>(global_.GetStream());
+      for (const ValueHolder& workspace : workspaces) frames_.AddEdge(workspace, idle);
       const auto pools = global_.MainL2Allocators();
       if (!pools.empty()) frames_.AddEdge(idle, frames_.Emit<RecyclePools>(pools));
     });
@@ -73,12 +82,7 @@ class MainConverter {
   ValueHolder PlaceInCallersMemory(ValueId id, const Holder<Tensor>& tensor) {
     const auto output = outputs_in_place_.find(id);
     if (output == outputs_in_place_.end()) return {};
-    const Value& declared = graph_.values[graph_.outputs[output->second]];
-    const auto memory =
-        frames_.Emit<AllocateOutput>(Frames::feeds(), output->second, std::cref(declared), tensor);
-    // The caller is not asked for memory on behalf of inputs that will be refused.
-    for (const LoweredValue& input : inputs_) frames_.AddEdge(input.written, memory);
-    return memory;
+    return frames_.Emit<AllocateOutput>(outputs_, output->second, tensor);
   }
 
   const CompiledGraph& compiled_;
@@ -86,6 +90,7 @@ class MainConverter {
   LoweringGlobalData& global_;
   Frames& frames_;
   std::vector<LoweredValue> inputs_;
+  Holder<FeedOutputs> outputs_;
   std::unordered_map<ValueId, size_t> outputs_in_place_;
   std::vector<size_t> copied_outputs_;
 };

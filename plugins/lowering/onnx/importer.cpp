@@ -6,13 +6,13 @@
 
 #include "graph/control_layout.hpp"
 #include "graph/sort_nodes.hpp"
+#include "onnx/inline_functions.hpp"
 #include "onnx/model_file.hpp"
+#include "onnx/nibbles.hpp"
 #include "onnx/tensor_reader.hpp"
 
 namespace gs::lowering {
 namespace {
-
-std::string DomainOf(const std::string& spelling) { return spelling == "ai.onnx" ? "" : spelling; }
 
 template <typename T, typename Repeated>
 std::vector<T> ToVector(const Repeated& field) {
@@ -44,6 +44,11 @@ struct FileContext {
   std::unordered_set<std::string> node_names;
 };
 
+void RequireKnownOpset(int64_t opset) {
+  RequireSupport(opset <= kLastOpset, "opset ", opset, " is newer than the last one supported, ",
+                 kLastOpset);
+}
+
 std::unordered_map<std::string, int64_t> ReadOpsets(const onnx::Model& model) {
   std::unordered_map<std::string, int64_t> opsets;
   for (const onnx::OperatorSet& opset : model.opset_import()) {
@@ -51,8 +56,7 @@ std::unordered_map<std::string, int64_t> ReadOpsets(const onnx::Model& model) {
   }
   Require(!opsets.empty(), "it imports no operator set: it is cut short, or not an ONNX model");
   if (const auto standard = opsets.find(""); standard != opsets.end()) {
-    RequireSupport(standard->second <= kLastOpset, "opset ", standard->second,
-                   " is newer than the last one supported, ", kLastOpset);
+    RequireKnownOpset(standard->second);
   }
   return opsets;
 }
@@ -78,6 +82,7 @@ class Importer {
 
     std::erase_if(graph().nodes, [](const Node& node) { return node.Is("Constant"); });
     SortNodes(graph());
+    ReadNibblesAsBytes(graph(), refusals_);
     return std::move(result_);
   }
 
@@ -147,8 +152,10 @@ class Importer {
     WithContext(
         [&] {
           const auto opset = context_.opsets.find(node.domain);
-          Require(opset != context_.opsets.end(), "the model does not import its domain");
-          node.opset = opset->second;
+          Require(source.opset || opset != context_.opsets.end(),
+                  "the model does not import its domain");
+          node.opset = source.opset ? *source.opset : opset->second;
+          if (node.domain.empty()) RequireKnownOpset(node.opset);
           for (const std::string& name : message.output()) {
             node.outputs.push_back(name.empty() ? kNoValue : Define(name));
           }
@@ -243,6 +250,8 @@ class Importer {
         break;
       case GS_ATTRIBUTE_TENSOR: {
         const Value value = context_.tensors.Read(attribute.tensor);
+        RequireSupport(ElementBytes(value.type) > 0, "elements of ", TypeName(value.type),
+                       " are not supported");
         out.SetTensor(name, MakeTensor(value.type, value.shape, nullptr), value.constant);
         break;
       }
@@ -261,12 +270,19 @@ class Importer {
 
 }  // namespace
 
-ImportedModel ImportModel(const std::string& path, Refusals& refusals) {
-  const auto mapping = std::make_shared<MappedFile>(path);
-  const ModelFile file = ParseModelFile(mapping->bytes());
-  FileContext context{TensorReader(path, mapping), ReadOpsets(file.model)};
+ImportedModel ImportModel(const gs_model_source& source, const CallerMemory& callers,
+                          Refusals& refusals) {
+  const auto mapping =
+      source.content != nullptr
+          ? std::make_shared<MappedFile>(
+                Bytes(static_cast<const std::byte*>(source.content), source.content_bytes))
+          : std::make_shared<MappedFile>(source.path);
+  ModelFile file = ParseModelFile(mapping->bytes());
+  InlineFunctions(file);
+  FileContext context{TensorReader(source.path, mapping, callers), ReadOpsets(file.model)};
   ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
   NumberNodes(model.graph);
+  model.unused_files = context.tensors.UnusedSuppliedFiles();
   model.file = mapping;
   model.external_files = context.tensors.external_files();
   return model;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "caller_memory.hpp"
 #include "graph/graph.hpp"
 #include "graph/refusals.hpp"
 
@@ -30,10 +31,17 @@ struct ImportedModel {
   // All that was read, whether it is mapped or the caller's. External data is by location.
   std::shared_ptr<const MappedFile> file;
   std::map<std::string, std::shared_ptr<const MappedFile>> external_files;
+  std::vector<std::string> unused_files;  // Supplied by the caller, and named by no tensor.
 };
 
 // Throws if the file is damaged. A tensor that is merely unsupported is left without a type, and
 // noted in refusals.
-ImportedModel ImportModel(const std::string& path, Refusals& refusals);
+ImportedModel ImportModel(const gs_model_source& source, const CallerMemory& callers,
+                          Refusals& refusals);
+
+// For messages.
+inline const char* NameOf(const gs_model_source& source) {
+  return source.path != nullptr ? source.path : "the model in memory";
+}
 
 }  // namespace gs::lowering

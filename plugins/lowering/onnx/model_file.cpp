@@ -33,10 +33,18 @@ class FileParser {
 
   ModelFile ParseModel() const {
     ModelFile result;
-    const auto graphs = ParseExcept(file_, result.model, {onnx::Model::kGraphFieldNumber});
-    Require(!graphs.empty(), "it holds no graph: it is cut short, or not an ONNX model");
-    // Protobuf merges the repeats of a message field.
-    for (const Field& graph : graphs) ParseGraph(graph.payload, result.graph, 0);
+    bool has_graph = false;
+    for (const auto& [number, payload] :
+         ParseExcept(file_, result.model,
+                     {onnx::Model::kGraphFieldNumber, onnx::Model::kFunctionsFieldNumber})) {
+      if (number == onnx::Model::kGraphFieldNumber) {
+        ParseGraph(payload, result.graph, 0);  // Protobuf merges the repeats of a message field.
+        has_graph = true;
+      } else {
+        ParseFunction(payload, result.functions.emplace_back());
+      }
+    }
+    Require(has_graph, "it holds no graph: it is cut short, or not an ONNX model");
     return result;
   }
 
@@ -57,16 +65,31 @@ class FileParser {
   void ParseNode(Bytes bytes, FileNode& node, size_t depth) const {
     for (const Field& field :
          ParseExcept(bytes, node.message, {onnx::Node::kAttributeFieldNumber})) {
-      FileAttribute& attribute = node.attributes.emplace_back();
-      for (const auto& [number, payload] :
-           ParseExcept(field.payload, attribute.message,
-                       {onnx::Attribute::kTFieldNumber, onnx::Attribute::kGFieldNumber})) {
-        if (number == onnx::Attribute::kTFieldNumber) {
-          attribute.tensor = ParseTensor(payload);
-        } else {
-          attribute.graph.resize(1);
-          ParseGraph(payload, attribute.graph[0], depth + 1);
-        }
+      ParseAttribute(field.payload, node.attributes.emplace_back(), depth);
+    }
+  }
+
+  void ParseAttribute(Bytes bytes, FileAttribute& attribute, size_t depth) const {
+    for (const auto& [number, payload] :
+         ParseExcept(bytes, attribute.message,
+                     {onnx::Attribute::kTFieldNumber, onnx::Attribute::kGFieldNumber})) {
+      if (number == onnx::Attribute::kTFieldNumber) {
+        attribute.tensor = ParseTensor(payload);
+      } else {
+        attribute.graph.resize(1);
+        ParseGraph(payload, attribute.graph[0], depth + 1);
+      }
+    }
+  }
+
+  void ParseFunction(Bytes bytes, FileFunction& function) const {
+    constexpr int kNode = onnx::Function::kNodeFieldNumber;
+    constexpr int kDefault = onnx::Function::kAttributeProtoFieldNumber;
+    for (const auto& [number, payload] : ParseExcept(bytes, function.message, {kNode, kDefault})) {
+      if (number == kNode) {
+        ParseNode(payload, function.nodes.emplace_back(), 0);
+      } else {
+        ParseAttribute(payload, function.defaults.emplace_back(), 0);
       }
     }
   }

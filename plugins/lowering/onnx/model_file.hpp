@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "onnx_subset.pb.h"
@@ -27,6 +28,7 @@ struct FileAttribute {
 struct FileNode {
   onnx::Node message;
   std::vector<FileAttribute> attributes;
+  std::optional<int64_t> opset;  // If it comes from a function, which imports its own.
 };
 
 struct FileGraph {
@@ -35,10 +37,22 @@ struct FileGraph {
   std::vector<FileTensor> initializers;
 };
 
+struct FileFunction {
+  onnx::Function message;
+  std::vector<FileNode> nodes;
+  std::vector<FileAttribute> defaults;
+};
+
 struct ModelFile {
   onnx::Model model;
   FileGraph graph;
+  std::vector<FileFunction> functions;
 };
+
+// The standard domain has two spellings.
+inline std::string DomainOf(const std::string& spelling) {
+  return spelling == "ai.onnx" ? "" : spelling;
+}
 
 // The result borrows the file's bytes.
 ModelFile ParseModelFile(Bytes file);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "gearshift/cpp/quantised_rules.hpp"
 #include "gearshift/onnx/tensor_message.hpp"
 
 namespace gs::lowering {
@@ -27,11 +28,21 @@ bool IsInside(const fs::path& file, const fs::path& folder) {
 
 }  // namespace
 
-TensorReader::TensorReader(const std::string& model_path,
-                           std::shared_ptr<const MappedFile> model_file)
-    : model_path_(fs::absolute(model_path)), model_file_(std::move(model_file)) {}
+TensorReader::TensorReader(const char* model_path, std::shared_ptr<const MappedFile> model_file,
+                           const CallerMemory& callers)
+    : callers_(callers),
+      model_path_(model_path != nullptr ? fs::absolute(model_path) : fs::path()),
+      model_file_(std::move(model_file)) {}
 
 Value TensorReader::Read(const FileTensor& tensor) {
+  if (const gs_type type = tensor.message.data_type(); IsNibble(type)) {
+    FileTensor bytes = tensor;
+    bytes.message.set_data_type(GS_UINT8);
+    const gs_tensor one_each = onnx::DescribeTensor(bytes.message);
+    bytes.message.clear_dims();
+    bytes.message.add_dims(static_cast<int64_t>((ByteSize(one_each) + 1) / 2));
+    return {.type = type, .shape = one_each.shape, .constant = Read(bytes).constant};
+  }
   const gs_tensor described = onnx::DescribeTensor(tensor.message);
   Value value{.type = described.type, .shape = described.shape};
   if (tensor.message.data_location() == kExternalLocation) {
@@ -57,7 +68,7 @@ ConstantPtr TensorReader::ReadExternal(const onnx::Tensor& message, const gs_ten
   Require(!location.empty(), "its data is external, but has no location");
 
   const auto file =
-      WithContext([&] { return MapExternal(location); }, "external data '", location, "'");
+      WithContext([&] { return OpenExternal(location); }, "external data '", location, "'");
   const size_t available = file->bytes().size();
   const size_t bytes = ByteSize(tensor);
   Require(offset <= available && bytes <= available - offset, "it needs ", bytes,
@@ -66,11 +77,25 @@ ConstantPtr TensorReader::ReadExternal(const onnx::Tensor& message, const gs_ten
                                     Constant::Origin::kExternalFile);
 }
 
-std::shared_ptr<const MappedFile> TensorReader::MapExternal(const std::string& location) {
+std::shared_ptr<const MappedFile> TensorReader::OpenExternal(const std::string& location) {
   std::shared_ptr<const MappedFile>& file = external_files_[location];
   if (file) return file;
 
-  const fs::path relative(location);
+  const Bytes* supplied = callers_.GetFileConstantMem(location);
+  if (supplied == nullptr) return file = MapExternal(location);
+  const fs::path path = fs::path(location).lexically_normal();
+  const fs::path& first = supplied_for_.emplace(supplied, path).first->second;
+  Require(first == path, "the supplied file of that name could also be '", first.string(), "'");
+  return file = std::make_shared<MappedFile>(*supplied);
+}
+
+std::shared_ptr<const MappedFile> TensorReader::MapExternal(const fs::path& relative) const {
+  if (model_path_.empty()) {
+    Fail(GS_NOT_FOUND,
+         callers_.IsUserSetFileConstantMem() ? "it is not among the supplied files"
+                                             : "no files are supplied",
+         ", and the model has no path to give a folder");
+  }
   Require(relative.is_relative() && std::ranges::count(relative, "..") == 0,
           "it must lie in the model's folder");
   const fs::path path = model_path_.parent_path() / relative;
@@ -78,9 +103,17 @@ std::shared_ptr<const MappedFile> TensorReader::MapExternal(const std::string& l
   // A download cache links a model and its data into one store, so that folder is allowed too.
   const fs::path target = fs::canonical(path);
   Require(IsInside(target, fs::canonical(model_path_.parent_path())) ||
-              IsInside(target, fs::canonical(model_path_).parent_path()),
+              IsInside(target, fs::weakly_canonical(model_path_).parent_path()),
           "it is a link that leaves the model's folder");
-  return file = std::move(mapped);
+  return mapped;
+}
+
+std::vector<std::string> TensorReader::UnusedSuppliedFiles() const {
+  std::vector<std::string> names;
+  for (const auto& [name, bytes] : callers_.GetAllFileConstantMems()) {
+    if (!supplied_for_.contains(&bytes)) names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace gs::lowering

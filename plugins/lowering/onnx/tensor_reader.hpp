@@ -5,7 +5,9 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "caller_memory.hpp"
 #include "graph/graph.hpp"
 #include "onnx/model_file.hpp"
 
@@ -13,17 +15,23 @@ namespace gs::lowering {
 
 class TensorReader {
  public:
-  TensorReader(const std::string& model_path, std::shared_ptr<const MappedFile> model_file);
+  // With a null path, all external data must be among the caller's files.
+  TensorReader(const char* model_path, std::shared_ptr<const MappedFile> model_file,
+               const CallerMemory& callers);
 
   // A constant value with no name. Mapped elements are not touched.
   Value Read(const FileTensor& tensor);
 
   const auto& external_files() const { return external_files_; }
+  std::vector<std::string> UnusedSuppliedFiles() const;
 
  private:
   ConstantPtr ReadExternal(const onnx::Tensor& message, const gs_tensor& tensor);
-  std::shared_ptr<const MappedFile> MapExternal(const std::string& location);
+  std::shared_ptr<const MappedFile> OpenExternal(const std::string& location);
+  std::shared_ptr<const MappedFile> MapExternal(const std::filesystem::path& relative) const;
 
+  const CallerMemory& callers_;
+  std::map<const Bytes*, std::filesystem::path> supplied_for_;
   std::filesystem::path model_path_;
   std::shared_ptr<const MappedFile> model_file_;
   std::map<std::string, std::shared_ptr<const MappedFile>> external_files_;

@@ -1,4 +1,6 @@
 add_library(lowering_operators STATIC
+  quantised.cpp
+  attention.cpp heads.cpp recurrent.cpp rotary.cpp
   builtin.cpp checks.cpp elementwise.cpp generators.cpp layers.cpp moe.cpp movement.cpp
   reductions.cpp views.cpp)
 target_include_directories(lowering_operators PUBLIC ..)

@@ -4,12 +4,16 @@
 namespace gs::lowering {
 
 void AddBuiltinOperators(OperatorSet& set) {
+  AddAttentionOperators(set);
   AddElementwiseOperators(set);
   AddGeneratorOperators(set);
   AddLayerOperators(set);
   AddMoeOperator(set);
+  AddQuantisedOperators(set);
   AddMovementOperators(set);
+  AddRecurrentOperators(set);
   AddReductionOperators(set);
+  AddRotaryOperators(set);
   AddViewOperators(set);
 }
 

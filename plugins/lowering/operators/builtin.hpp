@@ -9,12 +9,16 @@ namespace gs::lowering {
 void AddBuiltinOperators(OperatorSet& set);
 
 // Its parts, one to a file.
+void AddAttentionOperators(OperatorSet& set);
 void AddElementwiseOperators(OperatorSet& set);
 void AddGeneratorOperators(OperatorSet& set);
 void AddLayerOperators(OperatorSet& set);
 void AddMoeOperator(OperatorSet& set);
+void AddQuantisedOperators(OperatorSet& set);
 void AddMovementOperators(OperatorSet& set);
+void AddRecurrentOperators(OperatorSet& set);
 void AddReductionOperators(OperatorSet& set);
+void AddRotaryOperators(OperatorSet& set);
 void AddViewOperators(OperatorSet& set);
 
 }  // namespace gs::lowering

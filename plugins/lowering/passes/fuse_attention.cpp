@@ -1,66 +1,39 @@
+// Finds attention in its many spellings: two products with a softmax between them.
 #include <cmath>
 
 #include "gearshift/cpp/broadcast.hpp"
 #include "passes/fusions.hpp"
+#include "passes/head_operand.hpp"
 
 namespace gs::lowering {
 namespace {
 
-constexpr size_t kAttentionRank = 4;  // Batch, head, position, feature.
 constexpr int64_t kSoftmaxByAxisOpset = 13;
+constexpr int64_t kPaddedMaskOpset = 24;
 
-using Axes = std::vector<int64_t>;
+// Adding a score to a float this low leaves it as it is, so adding it is the same as filling it in.
+constexpr float kSwampingValue = -1e30F;
 
-Axes AxesOf(const Node& node, std::string_view attribute) {
-  const auto perm = AttributeReader(node).Ints(attribute);
-  if (perm.empty()) return {3, 2, 1, 0};
-  Axes axes;
-  for (const int64_t axis : perm) {
-    axes.push_back(static_cast<int64_t>(ResolveAxis(axis, kAttentionRank)));
-  }
-  return axes;
-}
-
-// The one transpose that does `first`, then `second`.
-Axes Compose(const Axes& first, const Axes& second) {
-  Axes axes;
-  for (const int64_t axis : second) axes.push_back(first[axis]);
-  return axes;
-}
-
-// A matrix product's operand, as transpose(source, axes) * scale.
-struct HeadOperand {
-  ValueId source;
-  Axes axes = {0, 1, 2, 3};
-  float scale = 1;
+// Where(condition, scores, value), or with the last two swapped.
+struct Fill {
+  ValueId condition;
+  bool keeps_where_true;
+  float value;
 };
 
-HeadOperand PeelOperand(const Rewriter& graph, ValueId id, bool may_scale) {
-  HeadOperand operand{id};
-  while (graph.rank(operand.source) == kAttentionRank) {
-    const auto scaled = graph.Scaled(operand.source);
-    if (const Node* transpose = graph.Producer(operand.source, "Transpose")) {
-      operand.axes = Compose(AxesOf(*transpose, "perm"), operand.axes);
-      operand.source = transpose->input(0);
-    } else if (may_scale && scaled && graph.rank(scaled->first) == kAttentionRank) {
-      operand.scale *= scaled->second;
-      operand.source = scaled->first;
-    } else {
-      break;
-    }
-  }
-  return operand;
-}
-
-struct Scores {
+struct AttentionMatch {
   HeadOperand query;
   HeadOperand key;
-  float scale;
+  HeadOperand value;
+  float scale = 1;
   ValueId mask = kNoValue;
+  std::optional<Fill> fill;
+  const char* zeroing = nullptr;  // The attribute that says which rows are zero in place of NaN.
 };
 
 // query * key, scaled before or after the product.
-std::optional<Scores> MatchUnmaskedScores(const Rewriter& graph, ValueId id) {
+std::optional<AttentionMatch> MatchUnmaskedScores(const Rewriter& graph, ValueId id) {
+  const size_t rank = graph.rank(id);
   float scale = 1;
   while (graph.SoleProducer(id, "Mul") != nullptr || graph.SoleProducer(id, "Div") != nullptr) {
     const auto scaled = graph.Scaled(id);
@@ -70,47 +43,154 @@ std::optional<Scores> MatchUnmaskedScores(const Rewriter& graph, ValueId id) {
   }
   const Node* product = graph.SoleProducer(id, "MatMul");
   if (product == nullptr) return std::nullopt;
-  Scores scores{PeelOperand(graph, product->input(0), true),
-                PeelOperand(graph, product->input(1), true), scale};
-  scores.scale *= scores.query.scale * scores.key.scale;
-  return std::isnormal(scores.scale) ? std::optional(scores) : std::nullopt;
+  const auto peeled = [&](size_t input) {
+    return PeelOperand(graph, {product->input(input), InOrder(rank)}, Peel::kTransposesAndScales);
+  };
+  AttentionMatch match{peeled(0), peeled(1)};
+  match.scale = scale * match.query.scale * match.key.scale;
+  return std::isnormal(match.scale) ? std::optional(match) : std::nullopt;
 }
 
-std::optional<Scores> MatchScores(const Rewriter& graph, ValueId id) {
-  if (graph.SoleProducer(id, "Add") == nullptr) return MatchUnmaskedScores(graph, id);
-  for (const auto& [unmasked, mask] : graph.Commuted(id, "Add")) {
-    if (std::optional<Scores> scores = MatchUnmaskedScores(graph, unmasked)) {
-      scores->mask = mask;
-      return scores;
+std::optional<AttentionMatch> MatchFilledScores(const Rewriter& graph, ValueId id) {
+  const Node* where = graph.SoleProducer(id, "Where");
+  if (where == nullptr) return MatchUnmaskedScores(graph, id);
+  for (const size_t kept : {1, 2}) {
+    const float value = graph.Scalar(where->input(3 - kept)).value_or(0);
+    std::optional<AttentionMatch> match = MatchUnmaskedScores(graph, where->input(kept));
+    if (match && value <= kSwampingValue) {
+      match->fill = {where->input(0), kept == 1, value};
+      return match;
     }
   }
   return std::nullopt;
 }
 
-std::optional<Node> FuseProducts(const Rewriter& graph, const Node& product) {
-  const Node* softmax = graph.SoleProducer(product.input(0), "Softmax");
-  if (softmax == nullptr || graph.rank(product.input(0)) != kAttentionRank) return std::nullopt;
+std::optional<AttentionMatch> MatchScores(const Rewriter& graph, ValueId id) {
+  if (graph.SoleProducer(id, "Add") == nullptr) return MatchFilledScores(graph, id);
+  for (const auto& [scores, mask] : graph.Commuted(id, "Add")) {
+    if (std::optional<AttentionMatch> match = MatchFilledScores(graph, scores)) {
+      match->mask = mask;
+      return match;
+    }
+  }
+  return std::nullopt;
+}
+
+// The softmax of Where(IsNaN(softmax), 0, softmax), if nothing else reads it.
+const Node* GuardedSoftmax(const Rewriter& graph, ValueId id) {
+  const Node* guard = graph.SoleProducer(id, "Where");
+  if (guard == nullptr || !graph.IsScalar(guard->input(1), 0)) return nullptr;
+  const ValueId weights = guard->input(2);
+  const Node* test = graph.SoleProducer(guard->input(0), "IsNaN");
+  const bool matches = test != nullptr && test->input(0) == weights && graph.readers(weights) == 2;
+  return matches ? graph.Producer(weights, "Softmax") : nullptr;
+}
+
+std::optional<AttentionMatch> MatchProducts(const Rewriter& graph, const Node& product) {
+  const Node* guarded = GuardedSoftmax(graph, product.input(0));
+  const Node* softmax =
+      guarded != nullptr ? guarded : graph.SoleProducer(product.input(0), "Softmax");
+  if (softmax == nullptr) return std::nullopt;
+  const size_t rank = graph.rank(softmax->input(0));
   const int64_t default_axis = softmax->opset < kSoftmaxByAxisOpset ? 1 : -1;
   const int64_t axis = AttributeReader(*softmax).Int("axis", default_axis);
-  const std::optional<Scores> scores = MatchScores(graph, softmax->input(0));
-  if (!scores || ResolveAxis(axis, kAttentionRank) != kAttentionRank - 1) return std::nullopt;
+  std::optional<AttentionMatch> match = MatchScores(graph, softmax->input(0));
+  if (!match || ResolveAxis(axis, rank) != rank - 1) return std::nullopt;
+  match->value = PeelOperand(graph, {product.input(1), InOrder(rank)}, Peel::kTransposes);
+  if (guarded != nullptr) match->zeroing = "nan_to_zero";
+  return match;
+}
 
-  const HeadOperand value = PeelOperand(graph, product.input(1), false);
-  Node attention{.domain = std::string(kFusedDomain),
-                 .op = "Attention",
-                 .opset = 1,
-                 .inputs = {scores->query.source, scores->key.source, value.source, scores->mask}};
-  attention.attributes.SetFloat("scale", scores->scale)
-      .SetInts("q_perm", scores->query.axes)
-      .SetInts("k_perm", scores->key.axes)
-      .SetInts("v_perm", value.axes)
-      .SetInts("output_perm", {0, 1, 2, 3});
-  return attention;
+// The standard operator, in the uses that ours covers. Ours then takes in the nodes around it.
+std::optional<AttentionMatch> MatchStandard(const Rewriter& graph, const Node& node) {
+  const AttributeReader attributes(node);
+  const auto is_plain = [&](const gs_attribute& attribute) {
+    const std::string_view name = attribute.name;
+    return name == "scale" || name == "qk_matmul_output_mode" ||
+           (name == "softcap" && attributes.Float(name, 0) == 0) ||
+           (name == "is_causal" && attributes.Int(name, 0) == 0);
+  };
+  const ValueId mask = node.input(3);
+  const int64_t head_size = SizeFromEnd(graph.shape(node.input(0)), 1);
+  const bool may_pad =
+      node.opset >= kPaddedMaskOpset && mask != kNoValue &&
+      !IsSameSize(SizeFromEnd(graph.shape(mask), 1), SizeFromEnd(graph.shape(node.input(1)), 2));
+  if (node.inputs.size() > 4 || graph.rank(node.input(0)) != kHeadsRank || head_size <= 0 ||
+      may_pad || !std::ranges::all_of(node.attributes.items(), is_plain)) {
+    return std::nullopt;
+  }
+  const auto peeled = [&](size_t input, Axes axes) {
+    return PeelOperand(graph, {node.input(input), std::move(axes)}, Peel::kTransposes);
+  };
+  return AttentionMatch{
+      .query = peeled(0, {0, 1, 2, 3}),
+      .key = peeled(1, {0, 1, 3, 2}),
+      .value = peeled(2, {0, 1, 2, 3}),
+      .scale = attributes.Float("scale", 1 / std::sqrt(static_cast<float>(head_size))),
+      .mask = mask,
+      .zeroing = "masked_to_zero"};
+}
+
+// One mask that does the work of the fill and the sum. A bool one is a quarter of the bytes.
+void SetMask(Rewriter& graph, const AttentionMatch& match, Node& attention) {
+  const auto set_bool = [&](ValueId condition, float value) {
+    attention.inputs.push_back(condition);
+    attention.attributes.SetFloat("mask_value", value);
+  };
+  if (const auto& fill = match.fill) {
+    const ValueId keeps = fill->keeps_where_true
+                              ? fill->condition
+                              : graph.Emit(StandardNode("Not", {fill->condition}));
+    if (match.mask == kNoValue) {
+      set_bool(keeps, fill->value);
+      return;
+    }
+    const ValueId zero = graph.AddConstant("zero", {0});
+    const ValueId low = graph.AddConstant("low", {fill->value});
+    const ValueId term = graph.Emit(StandardNode("Where", {keeps, zero, low}));
+    attention.inputs.push_back(graph.Emit(StandardNode("Add", {term, match.mask})));
+    return;
+  }
+  const Node* where = graph.Producer(match.mask, "Where");
+  const float value = where != nullptr ? graph.Scalar(where->input(2)).value_or(0) : 0;
+  if (value < 0 && graph.IsScalar(where->input(1), 0)) {
+    set_bool(where->input(0), value);
+  } else {
+    attention.inputs.push_back(match.mask);
+  }
+}
+
+Node OnFirstAxis(std::string op, ValueId input) {
+  Node node = StandardNode(std::move(op), {input});
+  node.attributes.SetInts("axes", {0});
+  return node;
+}
+
+// Products of rank 3 hold the batch and the heads on one axis, and get a batch of one.
+std::optional<Node> AttentionFor(Rewriter& graph, AttentionMatch match, size_t rank) {
+  if (rank != kHeadsRank && rank != kHeadsRank - 1) return std::nullopt;
+  for (HeadOperand* operand : {&match.query, &match.key, &match.value}) {
+    if (graph.rank(operand->source) != rank || operand->axes.size() != rank) return std::nullopt;
+    if (rank == kHeadsRank) continue;
+    operand->source = graph.Emit(OnFirstAxis("Unsqueeze", operand->source));
+    for (int64_t& axis : operand->axes) ++axis;
+    operand->axes.insert(operand->axes.begin(), 0);
+  }
+  Node attention =
+      FusedNode("Attention", {match.query.source, match.key.source, match.value.source});
+  attention.attributes.SetFloat("scale", match.scale)
+      .SetInts("q_perm", match.query.axes)
+      .SetInts("k_perm", match.key.axes)
+      .SetInts("v_perm", match.value.axes)
+      .SetInts("output_perm", InOrder(kHeadsRank));
+  if (match.zeroing != nullptr) attention.attributes.SetInt(match.zeroing, 1);
+  SetMask(graph, match, attention);
+  return rank == kHeadsRank ? attention : OnFirstAxis("Squeeze", graph.Emit(attention));
 }
 
 std::optional<Node> AbsorbTranspose(const Rewriter& graph, const Node& transpose) {
   const Node* attention = graph.SoleProducer(transpose.input(0), "Attention", kFusedDomain);
-  if (attention == nullptr) return std::nullopt;
+  if (attention == nullptr || attention->outputs[0] != transpose.input(0)) return std::nullopt;
   Node fused = *attention;
   fused.attributes.SetInts("output_perm",
                            Compose(AxesOf(*attention, "output_perm"), AxesOf(transpose, "perm")));
@@ -120,9 +200,31 @@ std::optional<Node> AbsorbTranspose(const Rewriter& graph, const Node& transpose
 }  // namespace
 
 std::optional<Node> FuseAttention(Rewriter& graph, const Node& root) {
-  if (root.Is("MatMul")) return FuseProducts(graph, root);
   if (root.Is("Transpose")) return AbsorbTranspose(graph, root);
-  return std::nullopt;
+  std::optional<AttentionMatch> match;
+  if (root.Is("MatMul")) match = MatchProducts(graph, root);
+  if (root.Is("Attention")) match = MatchStandard(graph, root);
+  if (!match) return std::nullopt;
+  return AttentionFor(graph, std::move(*match), graph.rank(root.outputs[0]));
+}
+
+std::optional<Node> FuseStackedTranspose(Rewriter& graph, const Node& root) {
+  const Node* transpose = graph.Producer(root.input(0), "Transpose");
+  if (!root.Is("Reshape") || transpose == nullptr) return std::nullopt;
+  const Node* stack = graph.Producer(transpose->input(0), "Reshape");
+  if (stack == nullptr || graph.rank(stack->input(0)) != kHeadsRank) return std::nullopt;
+  const std::optional<gs_shape> stacked = graph.Request(*stack);
+  gs_shape shape = graph.shape(stack->input(0));
+  if (!stacked || stacked->rank != 3 || AxesOf(*transpose, "perm", 3) != Axes{0, 2, 1} ||
+      !IsSameSize(stacked->sizes[1], shape.sizes[2]) ||
+      !IsSameSize(stacked->sizes[2], shape.sizes[3])) {
+    return std::nullopt;
+  }
+  std::swap(shape.sizes[2], shape.sizes[3]);
+  if (!graph.Requests(root, shape)) return std::nullopt;
+  Node direct = StandardNode("Transpose", {stack->input(0)});
+  direct.attributes.SetInts("perm", {0, 1, 3, 2});
+  return direct;
 }
 
 }  // namespace gs::lowering

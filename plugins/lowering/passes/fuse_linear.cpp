@@ -10,10 +10,7 @@ constexpr size_t kResidualInput = 3;
 std::optional<Node> StartLinear(Rewriter& graph, const Node& product) {
   const ValueId weight = product.input(1);
   if (!graph.value(weight).constant || graph.rank(weight) != 2) return std::nullopt;
-  Node linear{.domain = std::string(kFusedDomain),
-              .op = "Linear",
-              .opset = 1,
-              .inputs = {product.input(0), weight, kNoValue, kNoValue}};
+  Node linear = FusedNode("Linear", {product.input(0), weight, kNoValue, kNoValue});
   if (product.Is("MatMul")) return linear;
 
   const AttributeReader gemm(product);
@@ -28,11 +25,14 @@ std::optional<Node> StartLinear(Rewriter& graph, const Node& product) {
 
 // The Linear that computes the value for one reader, if the last of its stages is still free.
 std::optional<Node> OpenLinear(const Rewriter& graph, ValueId id) {
-  const Node* producer = graph.SoleProducer(id, "Linear", kFusedDomain);
-  if (producer == nullptr || producer->input(kResidualInput) != kNoValue) return std::nullopt;
-  Node linear = *producer;
-  linear.inputs.resize(kResidualInput + 1, kNoValue);
-  return linear;
+  for (const char* op : {"Linear", "NarrowLinear", "NBitsLinear", "IntegerLinear"}) {
+    const Node* producer = graph.SoleProducer(id, op, kFusedDomain);
+    if (producer == nullptr || producer->input(kResidualInput) != kNoValue) continue;
+    Node linear = *producer;
+    linear.inputs.resize(std::max(linear.inputs.size(), kResidualInput + 1), kNoValue);
+    return linear;
+  }
+  return std::nullopt;
 }
 
 bool HasActivation(const Node& linear) {
@@ -65,13 +65,61 @@ std::optional<Node> AbsorbActivation(const Rewriter& graph, const Node& activati
   return linear;
 }
 
+// Gemm takes only matrices, so exporters flatten its input and restore the axes of its result. A
+// Linear that has those axes from the start can go on to absorb what follows.
+std::optional<Node> AbsorbReshape(Rewriter& graph, const Node& reshape) {
+  std::optional<Node> linear = OpenLinear(graph, reshape.input(0));
+  if (!linear || graph.rank(reshape.input(0)) != 2) return std::nullopt;
+  const ValueId rows = linear->inputs[0];
+  const int64_t depth = graph.shape(rows).sizes[1];
+  const int64_t columns = graph.shape(reshape.input(0)).sizes[1];
+  gs_shape shape = graph.shape(reshape.outputs[0]);
+  const std::optional<gs_shape> sizes = graph.Sizes(reshape.input(1));
+  // A 0 at axis 1 would copy the columns.
+  if (shape.rank < 3 || SizeFromEnd(shape, 1) != columns || std::min(depth, columns) < 1 ||
+      !sizes || sizes->sizes[1] == 0) {
+    return std::nullopt;
+  }
+
+  const ValueId whole = graph.Operand(rows, "Reshape");
+  if (gs_shape result = graph.shape(whole); result.rank > 0 && SizeFromEnd(result, 1) == depth) {
+    result.sizes[result.rank - 1] = columns;
+    linear->inputs[0] = whole;
+    if (graph.Requests(reshape, result)) return linear;
+  }
+  const ValueId leading = graph.Emit(
+      StandardNode("Slice", {reshape.input(1), graph.AddIntegers({0}), graph.AddIntegers({-1})}));
+  Node joined = StandardNode("Concat", {leading, graph.AddIntegers({depth})});
+  joined.attributes.SetInt("axis", 0);
+  Node early = reshape;
+  early.inputs = {rows, graph.Emit(joined)};
+  shape.sizes[shape.rank - 1] = depth;
+  linear->inputs[0] = graph.Emit(early, shape);
+  return linear;
+}
+
 }  // namespace
 
 std::optional<Node> FuseLinear(Rewriter& graph, const Node& root) {
   if (root.Is("MatMul") || root.Is("Gemm")) return StartLinear(graph, root);
   if (root.Is("Add")) return AbsorbSum(graph, root);
+  if (root.Is("Reshape")) return AbsorbReshape(graph, root);
   if (root.Is("Relu") || root.Is("Gelu")) return AbsorbActivation(graph, root);
   return std::nullopt;
+}
+
+std::optional<Node> FuseTransposedWeight(Rewriter& graph, const Node& root) {
+  if (!root.Is("MatMul") && !root.Is("Gemm")) return std::nullopt;
+  const Node* transpose = graph.Producer(root.input(1), "Transpose");
+  if (transpose == nullptr || !graph.value(transpose->inputs[0]).constant) return std::nullopt;
+  const AttributeReader attributes(*transpose);
+  const std::span<const int64_t> order = attributes.Ints("perm");
+  if (!order.empty() && order[0] != 1) return std::nullopt;
+  std::optional<Node> linear = StartLinear(graph, root);
+  if (!linear) return std::nullopt;
+  linear->inputs[1] = transpose->inputs[0];
+  linear->attributes.SetInt("transB", AttributeReader(*linear).Int("transB", 0) != 0 ? 0 : 1);
+  return linear;
 }
 
 }  // namespace gs::lowering

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/fusions.hpp"
+#include "passes/precision.hpp"
 #include "passes/propagate.hpp"
 
 namespace gs::lowering {
@@ -12,7 +13,11 @@ void Fuse(Graph& graph, const Target& target) {
   using enum Rewriter::Direction;
   Rewriter::Apply(graph, target, FuseNormalization, kBackward);
   Rewriter::Apply(graph, target, FuseGelu, kBackward);
-  Rewriter::Apply(graph, target, FuseAttention, kForward);
+  for (const Rewriter::Rule rule : {FuseGatedSilu, FuseRotary, FuseStackedTranspose, FuseAttention,
+                                    FuseRepeatedHeads, MeasureCacheByParts, FuseCache}) {
+    Rewriter::Apply(graph, target, rule, kForward);
+  }
+  Rewriter::Apply(graph, target, FuseQuantised, kForward);
   // Last, since it would take the sums and products that the longer patterns start with.
   Rewriter::Apply(graph, target, FuseLinear, kForward);
 }
@@ -29,8 +34,16 @@ void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& re
 }  // namespace
 
 void Optimize(Graph& graph, const Target& target, Refusals refusals) {
-  graph.RemoveDeadNodes();
+  KeepWeightsNarrow(graph, target);
   Propagate(graph, target, refusals);
+  if (WidenHalves(graph, target) && refusals.empty()) {
+    KeepWeightsNarrow(graph, target);
+    Propagate(graph, target, refusals);
+  }
+  // While the nodes that were folded are still there to be seen.
+  if (refusals.empty()) {
+    Rewriter::Apply(graph, target, FuseTransposedWeight, Rewriter::Direction::kForward);
+  }
   graph.RemoveDeadNodes();
   if (refusals.empty()) Fuse(graph, target);
   RefuseUnclaimedNodes(graph, target, refusals);

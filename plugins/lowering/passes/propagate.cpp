@@ -125,8 +125,10 @@ class Propagator {
   bool IsStandard(const Node& node) const { return target_.registry().IsStandard(node); }
 
   bool IsIdentity(const Node& node) const {
-    if (!node.Is("Identity") && !node.Is("Cast")) return false;
-    return graph_.values[node.inputs[0]].type == graph_.values[node.outputs[0]].type;
+    if (!node.Is("Identity") && !node.Is("Cast") && !node.Is("Reshape")) return false;
+    const Value& input = graph_.values[node.inputs[0]];
+    const Value& output = graph_.values[node.outputs[0]];
+    return node.Is("Reshape") ? input.shape == output.shape : input.type == output.type;
   }
 
   bool TryToFold(const Node& node, const gs_operator& op) {
@@ -140,7 +142,16 @@ class Propagator {
       return shape_only ? is_static(id) : graph_.values[id].constant != nullptr;
     };
     if (std::ranges::all_of(Present(node.inputs), is_known)) return TryToFoldConstants(node, op);
-    return IsStandard(node) && CanFoldSymbols(node, op) && TryToFoldSymbols(node);
+    if (!IsStandard(node) || node.outputs.size() != 1 || node.outputs[0] == kNoValue) return false;
+    if (ElementCount(graph_.values[node.outputs[0]].shape) > kMaxSymbolicElements) return false;
+    if (IsSizeArithmetic(node)) {
+      const int64_t size = NewSymbol();
+      graph_.values[node.outputs[0]].symbolic =
+          Constant::CopyOf(std::as_bytes(std::span(&size, 1)));
+      return false;
+    }
+    if (LooksForMinusOne(node)) return TryToFoldConstants(node, op);
+    return CanFoldSymbols(node, op) && TryToFoldSymbols(node);
   }
 
   bool TryToFoldConstants(const Node& node, const gs_operator& op) {
@@ -155,19 +166,39 @@ class Propagator {
     return !results.empty();
   }
 
+  bool IsOneSize(ValueId id) const {
+    const Value& value = graph_.values[id];
+    const ConstantPtr& elements = value.constant ? value.constant : value.symbolic;
+    if (!elements || value.type != GS_INT64 || ElementCount(value.shape) != 1) return false;
+    const int64_t size = Int64Elements(*Aligned(elements, sizeof(int64_t)))[0];
+    return size >= 0 || IsSymbol(size);
+  }
+
+  // A sum or product of sizes, such as past + sequence, is a size too.
+  bool IsSizeArithmetic(const Node& node) const {
+    const auto is_size = [&](ValueId id) { return IsOneSize(id); };
+    return (node.Is("Add") || node.Is("Mul")) && std::ranges::all_of(node.inputs, is_size);
+  }
+
+  // torch writes Expand's sizes as Where(sizes == -1, 1, sizes), and no symbol stands for -1.
+  bool LooksForMinusOne(const Node& node) const {
+    if (!node.Is("Equal") || !graph_.values[node.inputs[0]].symbolic) return false;
+    const ConstantPtr& other = graph_.values[node.inputs[1]].constant;
+    return other && std::ranges::all_of(Int64Elements(*Aligned(other, sizeof(int64_t))),
+                                        [](int64_t element) { return element == -1; });
+  }
+
   // Kernels that only move elements can move symbols too.
   bool CanFoldSymbols(const Node& node, const gs_operator& op) const {
-    if (node.outputs.size() != 1 || node.outputs[0] == kNoValue) return false;
-    const Value& output = graph_.values[node.outputs[0]];
-    if (output.type != GS_INT64 || ElementCount(output.shape) > kMaxSymbolicElements) return false;
+    if (graph_.values[node.outputs[0]].type != GS_INT64) return false;
     if (node.Is("Shape")) return true;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNoValue) continue;
       const Value& input = graph_.values[node.inputs[i]];
-      const bool is_moved = i == 0 || node.Is("Concat");
+      const bool is_moved = node.Is("Where") ? i > 0 : i == 0 || node.Is("Concat");
       if (!input.constant && !(input.symbolic && is_moved)) return false;
     }
-    return HasFlag(op, GS_OPERATOR_MOVES_ONLY);
+    return HasFlag(op, GS_OPERATOR_MOVES_ONLY) || node.Is("Where");
   }
 
   bool TryToFoldSymbols(const Node& node) {

@@ -4,8 +4,14 @@
 #include <cmath>
 #include <cstring>
 
+#include "passes/evaluate.hpp"
+
 namespace gs::lowering {
 namespace {
+
+// The last in which Squeeze and Unsqueeze take their axes as an attribute.
+constexpr int64_t kEmittedOpset = 12;
+constexpr size_t kMaxFoldedElements = size_t{1} << 22;
 
 // Exporters round constants such as the square root of two to six or seven digits.
 bool IsNearly(double actual, double expected) {
@@ -13,6 +19,17 @@ bool IsNearly(double actual, double expected) {
 }
 
 }  // namespace
+
+Node StandardNode(std::string op, std::vector<ValueId> inputs) {
+  return {.op = std::move(op), .opset = kEmittedOpset, .inputs = std::move(inputs)};
+}
+
+Node FusedNode(std::string op, std::vector<ValueId> inputs) {
+  return {.domain = std::string(kFusedDomain),
+          .op = std::move(op),
+          .opset = 1,
+          .inputs = std::move(inputs)};
+}
 
 Rewriter::Rewriter(Graph& graph, const Target& target)
     : graph_(graph), target_(target), producers_(graph.Producers()), readers_(graph.values.size()) {
@@ -26,17 +43,44 @@ void Rewriter::Apply(Graph& graph, const Target& target, Rule rule, Direction di
   Rewriter rewriter(graph, target);
   const size_t count = graph.nodes.size();
   for (size_t step = 0; step < count; ++step) {
-    const size_t index = direction == Direction::kForward ? step : count - 1 - step;
-    const Node& root = graph.nodes[index];
-    if (root.outputs.size() != 1 || rewriter.IsDead(root) || !rewriter.MayFuse(root)) continue;
-    std::optional<Node> replacement = rule(rewriter, root);
-    if (!replacement) continue;
+    rewriter.Try(rule, direction == Direction::kForward ? step : count - 1 - step);
+  }
+  rewriter.InsertEmitted();
+  graph.RemoveDeadNodes();
+}
+
+void Rewriter::Try(Rule rule, size_t index) {
+  const Node& root = graph_.nodes[index];
+  if (root.outputs.size() != 1 || IsDead(root) || !MayFuse(root)) return;
+  root_ = index;
+  emit_failed_ = false;
+  if (std::optional<Node> replacement = rule(*this, root); replacement && !emit_failed_) {
     replacement->name = root.name;
     replacement->index = root.index;
-    replacement->outputs = root.outputs;
-    if (rewriter.IsClaimed(*replacement)) rewriter.Replace(index, std::move(*replacement));
+    replacement->outputs.resize(std::max<size_t>(replacement->outputs.size(), 1));
+    replacement->outputs[0] = root.outputs[0];
+    if (MayReplaceRoot(*replacement)) ReplaceRoot(std::move(*replacement));
   }
-  graph.RemoveDeadNodes();
+  emitted_.resize(kept_);
+}
+
+void Rewriter::InsertEmitted() {
+  if (emitted_.empty()) return;
+  std::ranges::stable_sort(emitted_, {}, &Emitted::root);
+  std::vector<Node> nodes;
+  auto next = emitted_.begin();
+  for (size_t index = 0; index < graph_.nodes.size(); ++index) {
+    for (; next != emitted_.end() && next->root == index; ++next) {
+      nodes.push_back(std::move(next->node));
+    }
+    nodes.push_back(std::move(graph_.nodes[index]));
+  }
+  graph_.nodes = std::move(nodes);
+}
+
+const Node& Rewriter::NodeAt(size_t index) const {
+  const size_t count = graph_.nodes.size();
+  return index < count ? graph_.nodes[index] : emitted_[index - count].node;
 }
 
 // A tagged operator must run as its package wrote it. A fused one only grows, and keeps its tag.
@@ -44,29 +88,66 @@ bool Rewriter::MayFuse(const Node& node) const {
   return target_.registry().IsStandard(node) || node.domain == kFusedDomain;
 }
 
-bool Rewriter::IsClaimed(const Node& replacement) const {
-  LoadTimeNode bound(graph_, replacement);
-  const gs_operator* op =
-      WithContext([&] { return &target_.registry().OperatorFor(replacement); }, replacement);
+std::optional<gs_tensor> Rewriter::InferIfClaimed(const Node& node) const {
+  LoadTimeNode bound(graph_, node);
+  const gs_operator* op = WithContext([&] { return &target_.registry().OperatorFor(node); }, node);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == kNoValue || !IsValueInput(*op, i)) continue;
+    if (const ConstantPtr& elements = value(node.inputs[i]).constant) bound.Supply(i, elements);
+  }
   try {
     ShapeFunction(*op, bound.get()).Infer(bound.get());
-    target_.RequireClaim(replacement, bound.get());
+    if (NeedsKernel(node, *op)) target_.RequireClaim(node, bound.get());
   } catch (const Error&) {
-    return false;
+    return std::nullopt;
   }
-  // A scalar of shape [1, 1, 1] in the pattern may have added axes that the fused node does not.
-  const Value& original = value(replacement.outputs[0]);
-  return bound.output(0).type == original.type && bound.output(0).shape.rank == original.shape.rank;
+  return bound.output(0);
 }
 
-void Rewriter::Replace(size_t index, Node replacement) {
-  for (const ValueId id : Present(replacement.inputs)) ++readers_[id];
-  std::vector<ValueId> dropped = std::exchange(graph_.nodes[index], std::move(replacement)).inputs;
+bool Rewriter::MayReplaceRoot(const Node& replacement) const {
+  const auto is_read = [&](ValueId id) {
+    return IsReadBeforeRoot(id) || std::ranges::count(replacement.inputs, id) > 0;
+  };
+  if (std::ranges::any_of(std::span(replacement.outputs).subspan(1), is_read)) return false;
+  const std::optional<gs_tensor> result = InferIfClaimed(replacement);
+  // A scalar of shape [1, 1, 1] in the pattern may have added axes that the fused node does not.
+  const Value& original = value(replacement.outputs[0]);
+  return result && result->type == original.type && result->shape.rank == original.shape.rank;
+}
+
+bool Rewriter::IsReadBeforeRoot(ValueId id) const {
+  if (producers_[id] >= graph_.nodes.size()) return true;
+  const auto reads = [&](const Node& node) {
+    return std::ranges::count(node.inputs, id) > 0 && !IsDead(node);
+  };
+  return std::ranges::any_of(std::span(graph_.nodes).first(root_).subspan(producers_[id]), reads) ||
+         std::ranges::any_of(emitted_, reads, &Emitted::node);
+}
+
+void Rewriter::ReplaceRoot(Node replacement) {
+  const auto hold = [&](const Node& node) {
+    for (const ValueId id : Present(node.inputs)) ++readers_[id];
+  };
+  hold(replacement);
+  for (size_t i = emitted_.size(); i-- > kept_;) {
+    if (!IsDead(emitted_[i].node)) hold(emitted_[i].node);
+  }
+  kept_ = emitted_.size();
+
+  for (const ValueId id : std::span(replacement.outputs).subspan(1)) {
+    Node& former = graph_.nodes[std::exchange(producers_[id], root_)];
+    std::ranges::replace(former.outputs, id, kNoValue);
+    if (IsDead(former)) Release(former.inputs);
+  }
+  Release(std::exchange(graph_.nodes[root_], std::move(replacement)).inputs);
+}
+
+void Rewriter::Release(std::vector<ValueId> dropped) {
   while (!dropped.empty()) {
     const ValueId id = dropped.back();
     dropped.pop_back();
     if (id == kNoValue || --readers_[id] > 0 || producers_[id] == kNoNode) continue;
-    const Node& producer = graph_.nodes[producers_[id]];
+    const Node& producer = NodeAt(producers_[id]);
     if (IsDead(producer))
       dropped.insert(dropped.end(), producer.inputs.begin(), producer.inputs.end());
   }
@@ -78,7 +159,7 @@ bool Rewriter::IsDead(const Node& node) const {
 
 const Node* Rewriter::Producer(ValueId id, std::string_view op, std::string_view domain) const {
   if (id == kNoValue || producers_[id] == kNoNode) return nullptr;
-  const Node& node = graph_.nodes[producers_[id]];
+  const Node& node = NodeAt(producers_[id]);
   return node.op == op && node.domain == domain && MayFuse(node) ? &node : nullptr;
 }
 
@@ -111,6 +192,40 @@ std::optional<float> Rewriter::Scalar(ValueId id) const {
 bool Rewriter::IsScalar(ValueId id, double expected) const {
   const std::optional<float> scalar = Scalar(id);
   return scalar && *scalar == expected;
+}
+
+std::optional<gs_shape> Rewriter::Sizes(ValueId id) const {
+  if (id == kNoValue || value(id).type != GS_INT64) return std::nullopt;
+  const ConstantPtr& elements = value(id).constant ? value(id).constant : value(id).symbolic;
+  gs_shape sizes{};
+  if (!elements || elements->bytes().size() > sizeof(sizes.sizes)) return std::nullopt;
+  sizes.rank = elements->bytes().size() / sizeof(int64_t);
+  std::ranges::copy(elements->bytes(), reinterpret_cast<std::byte*>(sizes.sizes));
+  return sizes;
+}
+
+std::optional<int64_t> Rewriter::Integer(ValueId id) const {
+  const std::optional<gs_shape> list = Sizes(id);
+  if (!list || list->rank != 1 || !value(id).constant) return std::nullopt;
+  return list->sizes[0];
+}
+
+std::optional<gs_shape> Rewriter::Request(const Node& reshape) const {
+  std::optional<gs_shape> request = Sizes(reshape.input(1));
+  if (!request || AttributeReader(reshape).Int("allowzero", 0) != 0) return request;
+  for (size_t axis = 0; axis < request->rank; ++axis) {
+    if (request->sizes[axis] != 0) continue;
+    request->sizes[axis] = value(reshape.input(0)).shape.sizes[axis];
+    if (request->sizes[axis] == GS_UNKNOWN_SIZE) return std::nullopt;
+  }
+  return request;
+}
+
+bool Rewriter::Requests(const Node& reshape, const gs_shape& wanted) const {
+  const std::optional<gs_shape> request = Request(reshape);
+  return request &&
+         std::equal(begin(*request), end(*request), begin(wanted), end(wanted),
+                    [](int64_t size, int64_t other) { return size == other || size == -1; });
 }
 
 std::optional<std::pair<ValueId, float>> Rewriter::Scaled(ValueId id) const {
@@ -151,6 +266,38 @@ ValueId Rewriter::AsVector(ValueId id, int64_t size) {
 
 ValueId Rewriter::AddConstant(const std::string& name, const std::vector<float>& elements) {
   return Track(graph_.AddConstant(name, elements));
+}
+
+ValueId Rewriter::AddIntegers(const std::vector<int64_t>& elements) {
+  return Track(graph_.AddConstant(StrCat(graph_.nodes[root_].name, "/integers"), elements));
+}
+
+ValueId Rewriter::Emit(Node node, std::optional<gs_shape> known) {
+  const Node& root = graph_.nodes[root_];
+  node.name = StrCat(root.name, '/', node.op, '#', graph_.values.size());
+  node.index = root.index;
+  const ValueId id = Track(graph_.Add({.name = node.name}));
+  node.outputs = {id};
+  const std::optional<gs_tensor> result = emit_failed_ ? std::nullopt : InferIfClaimed(node);
+  if (!result) {
+    emit_failed_ = true;
+    return kNoValue;
+  }
+  Value& output = graph_.values[id];
+  output.type = result->type;
+  output.shape = known.value_or(result->shape);
+
+  const auto is_constant = [&](ValueId input) { return value(input).constant != nullptr; };
+  if (std::ranges::all_of(Present(node.inputs), is_constant) && IsStatic(output.shape) &&
+      ElementCount(output.shape) <= kMaxFoldedElements) {
+    if (const auto folded = Evaluate(graph_, node, target_); !folded.empty()) {
+      output.constant = folded[0];
+      return id;
+    }
+  }
+  producers_[id] = graph_.nodes.size() + emitted_.size();
+  emitted_.push_back({std::move(node), root_});
+  return id;
 }
 
 ValueId Rewriter::Track(ValueId added) {

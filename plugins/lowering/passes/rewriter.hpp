@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,13 @@
 namespace gs::lowering {
 
 inline constexpr std::string_view kFusedDomain = "gearshift";
+
+// Nodes that rules write.
+Node StandardNode(std::string op, std::vector<ValueId> inputs);
+Node FusedNode(std::string op, std::vector<ValueId> inputs);
+
+// The two are the same number, or the same symbol.
+constexpr bool IsSameSize(int64_t a, int64_t b) { return a == b && a != GS_UNKNOWN_SIZE; }
 
 // Reads a node's attributes as its operator does.
 class AttributeReader : public gs::Node {
@@ -33,7 +41,8 @@ class AttributeReader : public gs::Node {
 // Every query accepts kNoValue and then finds nothing, so that they can be chained.
 class Rewriter {
  public:
-  // Returns the node that can take over root's output: its operator, inputs and attributes.
+  // Returns the node that can take over root's output: its operator, inputs and attributes. Any
+  // outputs after its first are taken from earlier nodes, and nothing before root may read them.
   using Rule = std::optional<Node> (*)(Rewriter& graph, const Node& root);
 
   // Backward lets the longest pattern win. Forward lets a rule extend its own results.
@@ -44,6 +53,10 @@ class Rewriter {
 
   const Value& value(ValueId id) const { return graph_.values[id]; }
   size_t rank(ValueId id) const { return value(id).shape.rank; }
+  gs_shape shape(ValueId id) const { return id == kNoValue ? gs_shape{} : value(id).shape; }
+
+  // How many live nodes and graph outputs read the value.
+  size_t readers(ValueId id) const { return readers_[id]; }
 
   // The node that computes the value, if it is this operator.
   const Node* Producer(ValueId id, std::string_view op, std::string_view domain = "") const;
@@ -61,6 +74,18 @@ class Rewriter {
   std::optional<float> Scalar(ValueId id) const;
   bool IsScalar(ValueId id, double expected) const;
 
+  // A short int64 list, such as a shape, whose elements are constants or symbols.
+  std::optional<gs_shape> Sizes(ValueId id) const;
+
+  // An int64 constant with one element.
+  std::optional<int64_t> Integer(ValueId id) const;
+
+  // The shape that a Reshape asks for, with the sizes that it copies filled in. It may hold a -1.
+  std::optional<gs_shape> Request(const Node& reshape) const;
+
+  // True if the Reshape provably asks for this shape.
+  bool Requests(const Node& reshape, const gs_shape& wanted) const;
+
   // x and c, if the value is x * c, or x / (1 / c), for a scalar c.
   std::optional<std::pair<ValueId, float>> Scaled(ValueId id) const;
 
@@ -73,19 +98,41 @@ class Rewriter {
 
   ValueId AddConstant(const std::string& name, const std::vector<float>& elements);
 
+  ValueId AddIntegers(const std::vector<int64_t>& elements);
+
+  // Puts a node with one output before root, and returns that output. It stays only if the rule's
+  // replacement does. If no kernel claims it, this returns kNoValue and the replacement is dropped.
+  // A rule that knows the shape better than inference can may give it.
+  ValueId Emit(Node node, std::optional<gs_shape> known = std::nullopt);
+
  private:
+  struct Emitted {
+    Node node;
+    size_t root;
+  };
+
   Rewriter(Graph& graph, const Target& target);
 
+  void Try(Rule rule, size_t index);
+  void InsertEmitted();
+  const Node& NodeAt(size_t index) const;
   bool MayFuse(const Node& node) const;
-  bool IsClaimed(const Node& replacement) const;
-  void Replace(size_t index, Node replacement);
+  std::optional<gs_tensor> InferIfClaimed(const Node& node) const;
+  bool MayReplaceRoot(const Node& replacement) const;
+  bool IsReadBeforeRoot(ValueId id) const;
+  void ReplaceRoot(Node replacement);
+  void Release(std::vector<ValueId> dropped);
   bool IsDead(const Node& node) const;
   ValueId Track(ValueId added);
 
   Graph& graph_;
   const Target& target_;
-  std::vector<size_t> producers_;
-  std::vector<size_t> readers_;  // How many live nodes and graph outputs read each value.
+  std::vector<size_t> producers_;  // Those past the graph's nodes are in emitted_.
+  std::vector<size_t> readers_;
+  std::deque<Emitted> emitted_;
+  size_t kept_ = 0;  // How many of those belong to rules that have succeeded.
+  size_t root_ = 0;
+  bool emit_failed_ = false;
 };
 
 }  // namespace gs::lowering

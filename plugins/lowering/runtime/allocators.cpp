@@ -11,10 +11,14 @@ namespace {
 
 constexpr size_t kSmallestSegmentBytes = size_t{64} << 10;
 
+std::string CannotAllocate(size_t bytes, Placement placement) {
+  return StrCat("cannot allocate ", bytes, " bytes of ", NameOf(placement), " memory");
+}
+
 }  // namespace
 
 L1Allocator::L1Allocator(const Device& device, Placement placement, size_t limit_bytes)
-    : device_(device), placement_(placement), limit_bytes_(limit_bytes) {}
+    : BlockSource(placement), device_(device), limit_bytes_(limit_bytes) {}
 
 L1Allocator::Block L1Allocator::Allocate(size_t bytes) {
   const std::lock_guard lock(mutex_);
@@ -26,9 +30,9 @@ L1Allocator::Block L1Allocator::Allocate(size_t bytes) {
     return block;
   }
   ReleaseCached();  // They suited shapes that have been outgrown.
-  const Block block{WithContext([&] { return AllocateFromSystem(bytes); }, "cannot allocate ",
-                                bytes, " bytes of ", NameOf(placement_), " memory"),
-                    bytes};
+  const Block block{
+      WithContext([&] { return AllocateFromSystem(bytes); }, CannotAllocate(bytes, placement())),
+      bytes};
   held_bytes_ += bytes;
   ++system_allocations_;
   return block;
@@ -39,7 +43,7 @@ void* L1Allocator::AllocateFromSystem(size_t bytes) const {
     Fail(GS_OUT_OF_MEMORY, held_bytes_, " bytes are in use, and memory_limit_bytes is ",
          limit_bytes_);
   }
-  if (placement_ != Placement::kHost) return device_.Allocate(bytes);
+  if (placement() != Placement::kHost) return device_.Allocate(bytes);
   void* address = std::aligned_alloc(GS_BLOCK_ALIGNMENT, bytes);
   if (address == nullptr) Fail(GS_OUT_OF_MEMORY, "out of memory");
   return address;
@@ -57,7 +61,7 @@ void L1Allocator::Trim() {
 
 void L1Allocator::ReleaseCached() {
   for (const Block block : cached_) {
-    if (placement_ != Placement::kHost) {
+    if (placement() != Placement::kHost) {
       device_.Release(block.handle, block.bytes);
     } else {
       std::free(block.handle);
@@ -67,14 +71,37 @@ void L1Allocator::ReleaseCached() {
   cached_.clear();
 }
 
-size_t L1Allocator::held_bytes() const {
+size_t L1Allocator::cached_bytes() const {
   const std::lock_guard lock(mutex_);
-  return held_bytes_;
+  size_t bytes = 0;
+  for (const Block block : cached_) bytes += block.bytes;
+  return bytes;
 }
 
 size_t L1Allocator::system_allocations() const {
   const std::lock_guard lock(mutex_);
   return system_allocations_;
+}
+
+bool ExternalAllocator::ChooseFrom(const gs_allocators& allocators) {
+  switch (placement()) {
+    case Placement::kDevice: chosen_ = allocators.device; break;
+    case Placement::kAccelerator: chosen_ = allocators.accelerator; break;
+    case Placement::kHost: chosen_ = allocators.host; break;
+  }
+  return chosen_.allocate != nullptr;
+}
+
+BlockSource::Block ExternalAllocator::Allocate(size_t bytes) {
+  const Block block{chosen_.allocate(chosen_.context, bytes), bytes};
+  if (block.handle == nullptr) {
+    Fail(GS_OUT_OF_MEMORY, CannotAllocate(bytes, placement()), ": the caller's allocator has none");
+  }
+  if (SuitsABlock(block.handle, placement())) return block;
+  Free(block);
+  Fail(GS_INVALID_ARGUMENT, CannotAllocate(bytes, placement()),
+       ": the caller's allocator gave a block that is not aligned to ", GS_BLOCK_ALIGNMENT,
+       " bytes");
 }
 
 L2Allocator::Block L2Allocator::Allocate(size_t bytes, Usage usage) {
@@ -95,23 +122,38 @@ L2Allocator::Block L2Allocator::Allocate(size_t bytes, Usage usage) {
     ++statistics_.pool_allocations;
     return {{segment.block.handle, *offset}, bytes, usage};
   }
-  Grow(bytes);
+  segments_.reserve(segments_.size() + 1);
+  const BlockSource::Block block = Refill(bytes);
+  segments_.push_back({block, FreeList(block.bytes)});
+  grew_in_run_ = true;
   return Allocate(bytes, usage);
 }
 
-void L2Allocator::Grow(size_t bytes) {
-  segments_.reserve(segments_.size() + 1);
-  L1Allocator::Block block{};
+BlockSource::Block L2Allocator::Refill(size_t bytes) {
+  if (const auto block = TryRefill(std::max(bytes, kSmallestSegmentBytes))) return *block;
+  DrainAndReturn();
+  if (const auto block = TryRefill(bytes)) return *block;
+  for (L2Allocator* peer : peers_) {
+    if (peer->source_ != nullptr && peer->source_->placement() == source_->placement()) {
+      peer->DrainAndReturn();
+    }
+  }
+  return source_->Allocate(bytes);
+}
+
+std::optional<BlockSource::Block> L2Allocator::TryRefill(size_t bytes) {
   try {
-    block = l1_.Allocate(std::max(bytes, kSmallestSegmentBytes));
+    return source_->Allocate(bytes);
   } catch (const Error& error) {
     if (error.code() != GS_OUT_OF_MEMORY) throw;
-    if (stream_ != nullptr) stream_->Synchronize();
-    ReturnIdleSegments();
-    block = l1_.Allocate(bytes);
+    return std::nullopt;
   }
-  segments_.push_back({block, FreeList(block.bytes)});
-  grew_in_run_ = true;
+}
+
+// Queued work may still touch a block that has been freed.
+void L2Allocator::DrainAndReturn() {
+  stream_->Synchronize();
+  ReturnIdleSegments();
 }
 
 void L2Allocator::Free(const Block& block) {
@@ -134,9 +176,15 @@ void L2Allocator::ReturnIdleSegments() { ReturnSegments(true); }
 void L2Allocator::ReturnSegments(bool also_used_ones) {
   std::erase_if(segments_, [&](const Segment& segment) {
     if (segment.live_blocks > 0 || (segment.used_in_run && !also_used_ones)) return false;
-    l1_.Free(segment.block);
+    source_->Free(segment.block);
     return true;
   });
+}
+
+size_t L2Allocator::held_bytes() const {
+  size_t bytes = 0;
+  for (const Segment& segment : segments_) bytes += segment.block.bytes;
+  return bytes;
 }
 
 }  // namespace gs::lowering

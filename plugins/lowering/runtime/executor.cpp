@@ -1,5 +1,7 @@
 #include "runtime/executor.hpp"
 
+#include <malloc.h>
+
 namespace gs::lowering {
 namespace {
 
@@ -58,8 +60,9 @@ void GraphInstance::RunGuards(std::span<const Step> steps) {
   for (const Step step : steps) graph_.kernels[step.kernel].release(kernels_.objects[step.kernel]);
 }
 
-Executor::Executor(const LoweredProgram& program, const Devices& devices)
-    : feeds_{.streams = CreateStreams(devices)},
+Executor::Executor(const LoweredProgram& program, const Devices& devices,
+                   const gs_allocators& allocators)
+    : feeds_{.streams = CreateStreams(devices), .load_allocators = allocators},
       init_(program.init, {&feeds_}),
       deinit_(program.DeInitSteps()) {
   for (const auto& main : program.mains) mains_.emplace_back(*main, init_.slots());
@@ -69,9 +72,12 @@ Executor::Executor(const LoweredProgram& program, const Devices& devices)
 
 Executor::~Executor() { init_.RunGuards(deinit_); }
 
-void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs) {
+void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+                   std::span<gs_output_buffer> buffers, const gs_allocators& allocators) {
   feeds_.inputs = inputs;
   feeds_.outputs = outputs;
+  feeds_.buffers = buffers;
+  feeds_.run_allocators = allocators;
   ++feeds_.statistics.runs;
   mains_[entry].Run();
 }
@@ -79,14 +85,19 @@ void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_al
 void Executor::Trim() {
   for (L2Allocator* pool : feeds_.l2_allocators) pool->ReturnIdleSegments();
   for (L1Allocator* cache : feeds_.l1_allocators) cache->Trim();
+#ifdef __GLIBC__
+  malloc_trim(0);  // Small blocks come from the heap, which keeps what is freed.
+#endif
 }
 
 gs_executor_statistics Executor::statistics() const {
   gs_executor_statistics statistics = feeds_.statistics;
   for (const L1Allocator* cache : feeds_.l1_allocators) {
     statistics.system_allocations += cache->system_allocations();
-    statistics.cached_bytes += cache->held_bytes();
+    statistics.cached_bytes += cache->cached_bytes();
   }
+  for (const L2Allocator* pool : feeds_.l2_allocators)
+    statistics.cached_bytes += pool->held_bytes();
   statistics.cached_bytes -= statistics.live_bytes;
   return statistics;
 }

@@ -51,13 +51,15 @@ class GraphInstance {
 class Executor {
  public:
   // Runs Init.
-  Executor(const LoweredProgram& program, const Devices& devices);
+  Executor(const LoweredProgram& program, const Devices& devices,
+           const gs_allocators& allocators = {});
   // Runs DeInit.
   ~Executor();
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
-  void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs);
+  void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+           std::span<gs_output_buffer> buffers = {}, const gs_allocators& allocators = {});
   void Trim();
   gs_executor_statistics statistics() const;
 

@@ -15,6 +15,9 @@ struct Feeds {
   std::deque<Stream> streams;
   std::span<const gs_tensor> inputs;
   gs_output_allocator outputs{};
+  std::span<gs_output_buffer> buffers;  // None, or one for each output.
+  gs_allocators load_allocators{};
+  gs_allocators run_allocators{};
 
   gs_executor_statistics statistics{};
   std::vector<L1Allocator*> l1_allocators;  // Those that Init made, for statistics and trimming.
@@ -39,6 +42,10 @@ inline Tensor TensorFor(const Value& value, uint32_t flags) {
   Tensor tensor{{value.type, value.constant ? flags | GS_TENSOR_CONSTANT : flags, {}, {}}};
   if (IsStatic(value.shape)) tensor.SetShape(value.shape);
   return tensor;
+}
+
+inline bool IsAlignedFor(const void* address, gs_type type) {
+  return reinterpret_cast<uintptr_t>(address) % ElementBytes(type) == 0;
 }
 
 // True if the actual shape has the rank, and the sizes, that were known at load.

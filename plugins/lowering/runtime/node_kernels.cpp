@@ -14,9 +14,11 @@ std::vector<Tensor> OutputTensors(const CompiledNode& compiled) {
 
 }  // namespace
 
-InferShape::InferShape(Feeds& feeds, const CompiledNode& node, std::vector<Tensor*> inputs)
+InferShape::InferShape(Feeds& feeds, const CompiledNode& node, std::vector<Tensor*> inputs,
+                       std::shared_ptr<const ShapeFunction> shape_function)
     : feeds_(feeds),
       node_(node),
+      shape_function_(std::move(shape_function)),
       outputs_(OutputTensors(node)),
       binding_(*node.node, {inputs.begin(), inputs.end()},
                PointersTo<gs_tensor>(outputs_, node.node->outputs)) {
@@ -31,7 +33,7 @@ void InferShape::Infer(uint64_t versions) {
   inferred_for_ = 0;
   ++inference_count_;
   ++feeds_.statistics.shape_inferences;
-  node_.shape_function.Infer(binding_.get());
+  shape_function_->Infer(binding_.get());
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (node_.node->outputs[i] == kNoValue) continue;
     Tensor& output = outputs_[i];
@@ -76,7 +78,7 @@ void LaunchKernel::Run() {
     const L2Allocator::Block workspace =
         pool_.Allocate(prepared_.workspace_bytes(), Usage::kWorkspace);
     pool_.Free(workspace);
-    launcher.launch().workspace = workspace.memory;
+    launcher.SetWorkspace(workspace.memory, prepared_.workspace_bytes());
   }
   launcher.Run();
 }

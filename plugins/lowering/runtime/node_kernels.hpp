@@ -14,12 +14,11 @@ namespace gs::lowering {
 class InferShape {
  public:
   static constexpr const char* kName = "InferShape";
-  InferShape(Feeds& feeds, const CompiledNode& node, std::vector<Tensor*> inputs);
+  InferShape(Feeds& feeds, const CompiledNode& node, std::vector<Tensor*> inputs,
+             std::shared_ptr<const ShapeFunction> shape_function);
 
   void Run() {
-    // Versions only grow, so their sum changes whenever one of them does.
-    uint64_t versions = 1;
-    for (const Tensor* input : inputs_) versions += input->shape_version;
+    const uint64_t versions = InputVersions();
     if (versions != inferred_for_ || reads_values_) Infer(versions);
   }
 
@@ -29,7 +28,22 @@ class InferShape {
   bool reads_values() const { return reads_values_; }
   uint64_t inference_count() const { return inference_count_; }
 
+ protected:
+  // For a kernel that finds the output shapes in another way.
+  const std::vector<Tensor*>& changing_inputs() const { return inputs_; }
+  bool IsCurrent() const { return InputVersions() == inferred_for_; }
+  void MarkCurrent() {
+    ++inference_count_;
+    inferred_for_ = InputVersions();
+  }
+
  private:
+  // Versions only grow, so their sum changes whenever one of them does.
+  uint64_t InputVersions() const {
+    uint64_t versions = 1;
+    for (const Tensor* input : inputs_) versions += input->shape_version;
+    return versions;
+  }
   void Infer(uint64_t versions);
 
   std::vector<Tensor*> inputs_;  // Those whose shapes can change.
@@ -38,6 +52,7 @@ class InferShape {
   bool reads_values_ = false;
   Feeds& feeds_;
   const CompiledNode& node_;
+  std::shared_ptr<const ShapeFunction> shape_function_;
   std::vector<Tensor> outputs_;
   std::vector<gs_shape> published_shapes_;
   NodeBinding binding_;

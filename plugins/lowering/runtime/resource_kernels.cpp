@@ -2,9 +2,18 @@
 
 namespace gs::lowering {
 
-CreateL2Allocators::CreateL2Allocators(Feeds& feeds, L1Allocator& l1, size_t count)
-    : feeds_(feeds) {
-  for (size_t i = 0; i < count; ++i) pools_.emplace_back(l1, feeds.statistics);
+void SelectL1Allocator::Run() {
+  if (external_.ChooseFrom(callers_)) {
+    view_ = {&external_, ends_with_run_};
+    return;
+  }
+  Require(fallback_ != nullptr, "always_external_allocator is set, but the model has no ",
+          NameOf(external_.placement()), " allocator");
+  view_ = *fallback_;
+}
+
+CreateL2Allocators::CreateL2Allocators(Feeds& feeds, size_t count) : feeds_(feeds) {
+  for (size_t i = 0; i < count; ++i) pools_.emplace_back(feeds.statistics, feeds.l2_allocators);
 }
 
 void CreateL2Allocators::Run() {

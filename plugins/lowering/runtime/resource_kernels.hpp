@@ -19,6 +19,23 @@ struct Const {
   T value;
 };
 
+// The L1 that a graph's pools refill from, for now.
+struct L1View {
+  BlockSource* source = nullptr;
+  bool ends_with_run = false;
+};
+
+// The caller's allocators, for Init or for Main.
+class FeedAllocators {
+ public:
+  static constexpr const char* kName = "FeedAllocators";
+  FeedAllocators(Feeds& feeds, gs_allocators Feeds::* set) : set_(feeds.*set) {}
+  gs_allocators& output(size_t) { return set_; }
+
+ private:
+  gs_allocators& set_;
+};
+
 class CreateL1Allocator {
  public:
   static constexpr const char* kName = "CreateL1Allocator";
@@ -27,11 +44,36 @@ class CreateL1Allocator {
       : feeds_(feeds), allocator_(device, placement, limit_bytes) {}
   void Run() { feeds_.l1_allocators.push_back(&allocator_); }
   void Release() { allocator_.Trim(); }
-  L1Allocator& output(size_t) { return allocator_; }
+  L1View& output(size_t) { return view_; }
 
  private:
   Feeds& feeds_;
   L1Allocator allocator_;
+  L1View view_{&allocator_};
+};
+
+// Takes the caller's allocator if there is one, and otherwise the fallback, which may be null.
+class SelectL1Allocator {
+ public:
+  static constexpr const char* kName = "SelectL1Allocator";
+  SelectL1Allocator(const gs_allocators& callers, Placement placement, const L1View* fallback,
+                    bool ends_with_run)
+      : callers_(callers),
+        external_(placement),
+        fallback_(fallback),
+        ends_with_run_(ends_with_run) {}
+  SelectL1Allocator(const gs_allocators& callers, Placement placement, const L1View& fallback,
+                    bool ends_with_run)
+      : SelectL1Allocator(callers, placement, &fallback, ends_with_run) {}
+  void Run();
+  L1View& output(size_t) { return view_; }
+
+ private:
+  const gs_allocators& callers_;
+  ExternalAllocator external_;
+  const L1View* fallback_;
+  bool ends_with_run_;
+  L1View view_;
 };
 
 // One pool for each of `count` streams.
@@ -39,7 +81,7 @@ class CreateL2Allocators {
  public:
   static constexpr const char* kName = "CreateL2Allocators";
   static constexpr const char* kReleaseName = "DestroyL2Allocators";
-  CreateL2Allocators(Feeds& feeds, L1Allocator& l1, size_t count);
+  CreateL2Allocators(Feeds& feeds, size_t count);
   void Run();
   void Release();
   L2Allocator& output(size_t stream_id) { return pools_[stream_id]; }
@@ -52,12 +94,18 @@ class CreateL2Allocators {
 class BindL2Allocator {
  public:
   static constexpr const char* kName = "BindL2Allocator";
-  BindL2Allocator(L2Allocator& pool, const Stream& stream) : pool_(pool), stream_(stream) {}
-  void Run() { pool_.Bind(stream_); }
+  static constexpr const char* kReleaseName = "UnbindL2Allocator";
+  BindL2Allocator(L2Allocator& pool, const L1View& l1, const Stream& stream)
+      : pool_(pool), l1_(l1), stream_(stream) {}
+  void Run() { pool_.Bind(*l1_.source, stream_); }
+  void Release() {
+    if (l1_.ends_with_run) pool_.ReturnIdleSegments();
+  }
   L2Allocator& output(size_t) { return pool_; }
 
  private:
   L2Allocator& pool_;
+  const L1View& l1_;
   const Stream& stream_;
 };
 
@@ -70,22 +118,6 @@ class RecyclePools {
 
  private:
   std::vector<L2Allocator*> pools_;
-};
-
-// The one region that the static models of an executor share.
-class AllocateWorkspace {
- public:
-  static constexpr const char* kName = "AllocateWorkspace";
-  static constexpr const char* kReleaseName = "FreeWorkspace";
-  AllocateWorkspace(L2Allocator& pool, size_t bytes) : pool_(pool), bytes_(bytes) {}
-  void Run() { block_ = pool_.Allocate(bytes_, Usage::kWorkspace); }
-  void Release() { pool_.Free(block_); }
-  gs_memory& output(size_t) { return block_.memory; }
-
- private:
-  L2Allocator& pool_;
-  size_t bytes_;
-  L2Allocator::Block block_;
 };
 
 }  // namespace gs::lowering

@@ -10,7 +10,8 @@ InstantiateStaticModel::InstantiateStaticModel(const Feeds& feeds, const StaticM
                                                const std::vector<Event*>& events)
     : feeds_(feeds),
       model_(model),
-      workspaces_(std::move(workspaces)),
+      fixed_workspaces_(std::move(workspaces)),
+      bases_(fixed_workspaces_.size()),
       weights_(std::move(weights)) {
   for (size_t i = 0; i < events.size(); ++i) {
     const Signal& signal = model.signals[i].signal;
@@ -18,10 +19,24 @@ InstantiateStaticModel::InstantiateStaticModel(const Feeds& feeds, const StaticM
   }
 }
 
-gs_memory InstantiateStaticModel::InWorkspace(const StaticModel::Slot& slot) const {
-  const gs_memory* workspace = workspaces_[static_cast<size_t>(slot.placement)];
-  if (workspace == nullptr) return {};
-  return {workspace->handle, workspace->offset_bytes + slot.where};
+void InstantiateStaticModel::MoveTo(std::span<gs_memory* const> workspaces) {
+  bool moved = false;
+  for (size_t i = 0; i < bases_.size(); ++i) {
+    const gs_memory base = workspaces[i] != nullptr ? *workspaces[i] : gs_memory{};
+    moved |= base.handle != bases_[i].handle || base.offset_bytes != bases_[i].offset_bytes;
+    bases_[i] = base;
+  }
+  if (!moved) return;
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    const StaticModel::Slot& slot = model_.slots[i];
+    if (slot.place != StaticModel::Place::kWorkspace) continue;
+    const gs_memory base = bases_[static_cast<size_t>(slot.placement)];
+    tensors_[i].memory = {base.handle, base.offset_bytes + slot.where};
+  }
+  for (size_t i = 0; i < launchers_.size(); ++i) {
+    const StaticModel::Launch& planned = model_.launches[i];
+    launchers_[i].SetWorkspace(tensors_[planned.workspace].memory, planned.plan.workspace_bytes);
+  }
 }
 
 template <typename T>
@@ -39,10 +54,7 @@ void InstantiateStaticModel::Run() {
   for (const StaticModel::Slot& slot : model_.slots) {
     gs_tensor& tensor = tensors_.emplace_back(slot.tensor);
     switch (slot.place) {
-      case StaticModel::Place::kWorkspace:
-        tensor.flags = GS_TENSOR_ON_DEVICE;
-        tensor.memory = InWorkspace(slot);
-        break;
+      case StaticModel::Place::kWorkspace: tensor.flags = GS_TENSOR_ON_DEVICE; break;
       case StaticModel::Place::kWeight:
         tensor.flags = weights_[slot.where]->flags;
         tensor.memory = weights_[slot.where]->memory;
@@ -57,11 +69,13 @@ void InstantiateStaticModel::Run() {
     Launcher& launcher = launchers_.emplace_back(*planned.node, *planned.task, binding.get(),
                                                  &feeds_.streams[planned.task->stream]);
     launcher.launch().plan = planned.plan.plan.data();
-    launcher.launch().workspace = tensors_[planned.workspace].memory;
   }
+  MoveTo(fixed_workspaces_);
 }
 
-void InstantiateStaticModel::Launch(std::span<Tensor* const> externals) {
+void InstantiateStaticModel::Launch(std::span<gs_memory* const> workspaces,
+                                    std::span<Tensor* const> externals) {
+  MoveTo(workspaces);
   for (const size_t slot : external_slots_) {
     const Tensor& external = *externals[model_.slots[slot].where];
     tensors_[slot].flags = external.flags;

@@ -13,16 +13,17 @@ namespace gs::lowering {
 class InstantiateStaticModel {
  public:
   static constexpr const char* kName = "InstantiateStaticModel";
-  // workspaces is by placement, and events has one for each of the model's signals.
+  // workspaces is by placement, with null for one that each run brings. events has one for each of
+  // the model's signals.
   InstantiateStaticModel(const Feeds& feeds, const StaticModel& model,
                          std::vector<gs_memory*> workspaces, std::vector<Tensor*> weights,
                          const std::vector<Event*>& events);
   void Run();
 
-  void Launch(std::span<Tensor* const> externals);
+  void Launch(std::span<gs_memory* const> workspaces, std::span<Tensor* const> externals);
 
  private:
-  gs_memory InWorkspace(const StaticModel::Slot& slot) const;
+  void MoveTo(std::span<gs_memory* const> workspaces);
   void LaunchRange(size_t first, size_t last);
 
   template <typename T>
@@ -30,7 +31,8 @@ class InstantiateStaticModel {
 
   const Feeds& feeds_;
   const StaticModel& model_;
-  std::vector<gs_memory*> workspaces_;
+  std::vector<gs_memory*> fixed_workspaces_;
+  std::vector<gs_memory> bases_;  // The workspaces that the pointers were resolved for.
   std::vector<Tensor*> weights_;
   std::vector<gs_tensor> tensors_;  // By slot.
   std::vector<size_t> external_slots_;
@@ -42,12 +44,14 @@ class InstantiateStaticModel {
 class RunStaticModel {
  public:
   static constexpr const char* kName = "RunStaticModel";
-  RunStaticModel(InstantiateStaticModel& instance, std::vector<Tensor*> externals)
-      : instance_(instance), externals_(std::move(externals)) {}
-  void Run() { instance_.Launch(externals_); }
+  RunStaticModel(InstantiateStaticModel& instance, std::vector<gs_memory*> workspaces,
+                 std::vector<Tensor*> externals)
+      : instance_(instance), workspaces_(std::move(workspaces)), externals_(std::move(externals)) {}
+  void Run() { instance_.Launch(workspaces_, externals_); }
 
  private:
   InstantiateStaticModel& instance_;
+  std::vector<gs_memory*> workspaces_;
   std::vector<Tensor*> externals_;
 };
 

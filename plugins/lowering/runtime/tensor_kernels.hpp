@@ -56,38 +56,4 @@ class AliasTensor {
   Tensor& view_;
 };
 
-// Puts a tensor in the caller's memory, so that its kernel writes the output in place. `declared`
-// is the model's output: the tensor's own value, or a static view of it.
-class AllocateOutput {
- public:
-  static constexpr const char* kName = "AllocateOutput";
-  AllocateOutput(const Feeds& feeds, size_t index, const Value& declared, Tensor& tensor)
-      : feeds_(feeds),
-        index_(index),
-        shape_(IsStatic(declared.shape) ? declared.shape : tensor.shape),
-        tensor_(tensor) {}
-  void Run();
-
- private:
-  const Feeds& feeds_;
-  size_t index_;
-  const gs_shape& shape_;
-  Tensor& tensor_;
-};
-
-// For an output that no kernel could write in place: an input, a constant or a repeat.
-class CopyOutput {
- public:
-  static constexpr const char* kName = "CopyOutput";
-  CopyOutput(const Feeds& feeds, size_t index, const Tensor& tensor, const Stream& stream)
-      : feeds_(feeds), index_(index), tensor_(tensor), stream_(stream) {}
-  void Run();
-
- private:
-  const Feeds& feeds_;
-  size_t index_;
-  const Tensor& tensor_;
-  const Stream& stream_;
-};
-
 }  // namespace gs::lowering

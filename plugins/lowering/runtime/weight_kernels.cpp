@@ -17,12 +17,13 @@ void LoadWeight::Run() {
 }
 
 void LoadWeight::Write(gs_memory target) const {
-  const Constant& source = *node_.input(input_).constant;
+  const Weight& weight = *node_.weights[input_];
+  const Constant& source = weight.stored ? *weight.stored : *node_.input(input_).constant;
   // Init's one stream is the CPU's.
   const Device& device = devices_.OfStream(node_.node->stream);
   std::optional<Stream> foreign;
   const Stream& stream = &device == &devices_.cpu() ? stream_ : foreign.emplace(device);
-  if (node_.weights[input_]->packed) {
+  if (weight.packed && !weight.stored) {
     LoadTimeNode bound(*node_.graph, *node_.node);
     bound.Show(input_, source);
     const TaskDef& task = node_.result.GetTaskDefs()[0];

@@ -8,6 +8,21 @@
 
 namespace gs::lowering {
 
+// A constant that is read where it lies.
+class HoldConstant {
+ public:
+  static constexpr const char* kName = "Const";
+  HoldConstant(const Value& value, ConstantPtr elements)
+      : elements_(std::move(elements)), tensor_(TensorFor(value, 0)) {
+    tensor_.memory = {const_cast<std::byte*>(elements_->bytes().data()), 0};
+  }
+  Tensor& output(size_t) { return tensor_; }
+
+ private:
+  ConstantPtr elements_;
+  Tensor tensor_;
+};
+
 class ObtainWeightRegion {
  public:
   static constexpr const char* kName = "ObtainWeightRegion";

@@ -40,10 +40,11 @@ MappedFile::MappedFile(const std::string& path) {
   const void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (address == MAP_FAILED) FailWithErrno("map");
   bytes_ = {static_cast<const std::byte*>(address), size};
+  is_mapping_ = true;
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  if (is_mapping_) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
 }  // namespace gs::lowering

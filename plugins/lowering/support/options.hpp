@@ -26,4 +26,19 @@ inline bool SwitchOption(gs_options options, std::string_view name) {
   return false;
 }
 
+// See docs/memory.md.
+struct LoweringOption {
+  bool trust_shape_on_out_tensor = false;
+  bool always_zero_copy = false;
+  bool always_external_allocator = false;
+  bool enable_single_stream = false;
+};
+
+inline LoweringOption ReadLoweringOption(gs_options options) {
+  return {SwitchOption(options, "trust_shape_on_out_tensor"),
+          SwitchOption(options, "always_zero_copy"),
+          SwitchOption(options, "always_external_allocator"),
+          SwitchOption(options, "enable_single_stream")};
+}
+
 }  // namespace gs::lowering

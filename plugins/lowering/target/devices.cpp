@@ -16,7 +16,7 @@ Devices::Devices(Host host, gs_options options) : host_(host), cpu_(host, "cpu",
 
   const size_t wanted = CountOption(options, "streams", 1);
   Require(wanted <= kMaxStreams, "option streams: ", wanted, " is above the limit, ", kMaxStreams);
-  if (wanted == 1 || SwitchOption(options, "enable_single_stream")) return;
+  if (wanted == 1 || ReadLoweringOption(options).enable_single_stream) return;
   if (wanted <= available) {
     streams_each_ = wanted;
   } else {

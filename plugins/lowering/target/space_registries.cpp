@@ -10,12 +10,11 @@ namespace gs::lowering {
 namespace {
 
 RegistryArray GatherRegistries(Host host, const gs_model_source& source) {
-  const std::array registries = {std::make_shared<OperatorRegistry>(),
-                                 std::make_shared<OperatorRegistry>()};
+  RegistryArray registries;
   const auto add = [&](const gs_operators& table, void* context) {
     const gs_registry_tag tag = GS_HAS(gs_operators, &table, registry) ? table.registry : 0;
     Require(tag >= 0 && tag < std::ssize(registries), "there is no registry ", tag);
-    registries[tag]->Add(table, context);
+    registries[tag].Add(table, context);
   };
   add(OperatorTable<AddBuiltinOperators>(), nullptr);
   if (source.kernels != nullptr) {
@@ -28,7 +27,7 @@ RegistryArray GatherRegistries(Host host, const gs_model_source& source) {
       host.Log(GS_LOG_WARNING, "the operators of ", name, " are left out: ", error.what());
     }
   }
-  return {registries[0], registries[1]};
+  return registries;
 }
 
 // Lowering itself knows these.
@@ -56,7 +55,7 @@ void SpaceRegistries::ReadTags(std::string_view list) {
       continue;
     }
     // A misspelt name would tag nothing, and leave the base package running unnoticed.
-    Require(std::ranges::any_of(by_tag_, [&](const auto& each) { return each->Defines(name); }),
+    Require(std::ranges::any_of(by_tag_, [&](const auto& each) { return each.Defines(name); }),
             "no plugin defines the operator '", name, "'");
     tagged_.insert(name);
   }

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
-#include <memory>
 #include <set>
 #include <string>
 
@@ -18,7 +16,7 @@ enum class VersionTag : gs_registry_tag {
   kOppKernel = GS_REGISTRY_OPP_KERNEL,
 };
 
-using RegistryArray = std::array<std::shared_ptr<const OperatorRegistry>, 2>;  // By tag.
+using RegistryArray = std::array<OperatorRegistry, 2>;  // By tag.
 
 class SpaceRegistries {
  public:
@@ -26,7 +24,9 @@ class SpaceRegistries {
   // fails to load costs a warning. The option "opp_kernel" is "all", or a list of operators.
   SpaceRegistries(Host host, gs_options options, const gs_model_source& source);
 
-  const RegistryArray& by_tag() const { return by_tag_; }
+  const OperatorRegistry* Find(VersionTag tag) const {
+    return static_cast<size_t>(tag) < by_tag_.size() ? &Get(tag) : nullptr;
+  }
   VersionTag TagOf(const Node& node) const;
 
   // What lowering knows of an operator's meaning holds only for the base package.
@@ -39,7 +39,7 @@ class SpaceRegistries {
   }
 
  private:
-  const OperatorRegistry& Get(VersionTag tag) const { return *by_tag_[static_cast<size_t>(tag)]; }
+  const OperatorRegistry& Get(VersionTag tag) const { return by_tag_[static_cast<size_t>(tag)]; }
   void ReadTags(std::string_view list);
 
   RegistryArray by_tag_;

@@ -47,6 +47,19 @@ TaskDef Target::SelectTask(const Node& node, const gs_node* bound, Use use) cons
   return task;
 }
 
+std::span<const RegisteredKernel> Target::KernelsFor(const Node& node) const {
+  if (node.transfer == Transfer::kNone) return registry_.KernelsFor(node);
+  return {&transfers_.at(node.transfer), 1};
+}
+
+TaskDef Target::BlankTask(const RegisteredKernel& kernel, size_t stream) const {
+  return {.kernel = &kernel,
+          .parameters = AlignedBytes(kernel.parameter_bytes),
+          .observer = observer_,
+          .device = &devices_.OfStream(stream),
+          .stream = stream};
+}
+
 bool Target::AcceleratorClaims(const Node& node, const gs_node* bound) const {
   const Device* accelerator = devices_.accelerator();
   return accelerator != nullptr && !NeedsMainStream(node) && Claims(*accelerator, node, bound);

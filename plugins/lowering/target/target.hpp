@@ -15,7 +15,6 @@ class ShapeFunction {
  public:
   ShapeFunction(const gs_operator& op, const gs_node* node);
 
-  const gs_operator& op() const { return *op_; }
   void Infer(const gs_node* node) const { Check(op_->infer(node, parameters_.data())); }
 
  private:
@@ -54,11 +53,16 @@ class Target {
   Target(Host host, gs_options options, const gs_model_source& source);
 
   const Devices& devices() const { return devices_; }
+  const gs_observer* observer() const { return observer_; }
   const SpaceRegistries& registry() const { return registry_; }
 
   // Asks each kernel of the backend that the node's stream belongs to. UNSUPPORTED, with their
   // reasons, if none takes the node.
   TaskDef SelectTask(const Node& node, const gs_node* bound, Use use = Use::kRuns) const;
+
+  // For restoring a task: the kernels that it may have chosen from, and one with zeroed parameters.
+  std::span<const RegisteredKernel> KernelsFor(const Node& node) const;
+  TaskDef BlankTask(const RegisteredKernel& kernel, size_t stream) const;
 
   bool AcceleratorClaims(const Node& node, const gs_node* bound) const;
   bool OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const;

@@ -8,6 +8,7 @@
 #include "steps/steps.hpp"
 #include "tensors/data_folder.hpp"
 #include "tensors/made_inputs.hpp"
+#include "tensors/open_sizes.hpp"
 
 namespace gs::model {
 namespace {
@@ -134,10 +135,11 @@ void Bench(const StepCall& call) {
 
   SetResult(call, {{"results", done.requests},
                    {"load_ms", done.load_ms},
+                   {"cache", CacheOutcomeName(done.cache)},
                    {"expert_parallel", done.expert_parallel}});
   runner.SaveRecording();
   call.SetSummary(StrCat(TimingsText(done.requests), RanksText(done.expert_parallel), "Loaded in ",
-                         Decimals(done.load_ms, 0), " ms.\n"));
+                         Decimals(done.load_ms, 0), " ms.\n", runner.SaveProfile()));
 }
 
 }  // namespace gs::model

@@ -20,6 +20,7 @@ constexpr std::pair<const char*, const char*> kTextOptions[] = {
     {"dynamic_image_size", "ge.dynamicImageSize"},
     {"input_format", "input_format"},
     {"input_shape_range", "input_shape_range"},
+    {"opp_kernel", "opp_kernel"},
     {"backend", "backend"}};
 
 constexpr const char* kGearLists[] = {"gears", "ge.dynamicDims", "ge.dynamicBatchSize",

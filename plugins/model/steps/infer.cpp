@@ -76,10 +76,11 @@ void Infer(const StepCall& call) {
                    {"output", output},
                    {"load_ms", done.load_ms},
                    {"expert_parallel", done.expert_parallel},
-                   {"cache", "off"}});
+                   {"cache", CacheOutcomeName(done.cache)}});
   runner.SaveRecording();
   call.SetSummary(StrCat(RunsText(done.requests), RanksText(done.expert_parallel), "Loaded in ",
-                         Decimals(done.load_ms, 0), " ms. The outputs are in ", output, '\n'));
+                         Decimals(done.load_ms, 0), " ms. The outputs are in ", output, '\n',
+                         runner.SaveProfile()));
 }
 
 }  // namespace gs::model

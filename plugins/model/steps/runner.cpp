@@ -7,6 +7,7 @@
 
 #include "steps/cpu_share.hpp"
 #include "steps/graph_options.hpp"
+#include "steps/shape_recording.hpp"
 
 namespace gs::model {
 
@@ -43,13 +44,17 @@ Json LoadedModel::Deal(size_t request_count, const std::function<Json(LoadedMode
   return all;
 }
 
-Runner::Runner(const StepCall& call) : call_(call), recording_(call) { CheckRankOptions(call); }
+Runner::Runner(const StepCall& call)
+    : call_(call), recording_(call), profiling_(call, recording_.observer()) {
+  CheckRankOptions(call);
+}
 
 WorkDone Runner::Run(const Work& work) {
   rank_.reset();
   Ranks ranks(call_);
   rank_ = ranks.rank();
   if (!leads()) call_.SetSummary("");
+  if (leads()) SetResult(call_, {{"shape_record", ShapeRecordPath(call_)}});
 
   WorkDone done;
   OwnedStatus refusal;
@@ -67,21 +72,26 @@ OwnedStatus Runner::RunOnRanks(const Work& work, Ranks& ranks, WorkDone& done) c
   size_t request_count = 0;
   OwnedStatus load_failure(Guard([&] {
     options = GraphOptions(call_, work.extra_options(), ranks_on_same_cpus);
-    const gs_model_source source = ranks.Attach(work.model, recording_.observer());
+    const gs_model_source source = ranks.Attach(work.model, profiling_.observer());
     session = std::make_unique<Session>(call_.host(), source, options);
     request_count = work.find_requests(*session);
+    if (leads()) CheckShapeRecord(call_, session->inputs());
     session->Build();
   }));
   const Stopwatch packing;
   if (OwnedStatus refusal = ranks.Start(std::move(load_failure))) return refusal;
+  profiling_.Start();
   done.load_ms = session->load_ms() + packing.ms();
   if (ranks.count() > 1) {
     call_.host().Log(GS_LOG_DEBUG, "rank ", ranks.rank(), " is ready: process ", getpid(),
                      ", threads ", FindOption(OptionView(options).get(), "threads"));
   }
 
+  done.cache = session->cache_outcome();
   done.requests = LoadedModel(*session, ranks, recording_).Deal(request_count, work.run_request);
+  profiling_.Gather(ranks);
   done.expert_parallel = ranks.Statistics();
+  if (leads()) AddToShapeRecord(call_, session->inputs(), done.requests);
   return nullptr;
 }
 

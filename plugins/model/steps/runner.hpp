@@ -8,6 +8,7 @@
 
 #include "gearshift/io/step_output.hpp"
 #include "steps/load_recording.hpp"
+#include "steps/profiling.hpp"
 #include "steps/ranks.hpp"
 #include "steps/session.hpp"
 
@@ -52,6 +53,7 @@ struct Work {
 struct WorkDone {
   Json requests = Json::array();
   double load_ms = 0;
+  gs_cache_outcome cache = GS_CACHE_OFF;
   Json expert_parallel;
 };
 
@@ -72,12 +74,16 @@ class Runner {
   // For the leader. Adds the key `store`.
   void SaveRecording() const { recording_.Save(); }
 
+  // For the leader. Adds the key `profile`, and returns what people should see of it.
+  std::string SaveProfile() const { return profiling_.Save(); }
+
  private:
   // Returns a failure that all ranks share, and throws one that is this rank's alone.
   OwnedStatus RunOnRanks(const Work& work, Ranks& ranks, WorkDone& done) const;
 
   StepCall call_;
   LoadRecording recording_;
+  Profiling profiling_;
   std::optional<size_t> rank_;
 };
 

@@ -1,19 +1,9 @@
 // One model in a graph manager of its own, with memory for its outputs.
 #include "steps/session.hpp"
 
+#include "tensors/outputs.hpp"
+
 namespace gs::model {
-namespace {
-
-void* AllocateOutput(void* context, size_t output, gs_type type, const gs_shape* shape,
-                     size_t bytes) noexcept {
-  HostTensor& tensor = static_cast<HostTensor*>(context)[output];
-  tensor.type = type;
-  tensor.shape = *shape;
-  const OwnedStatus failure(Guard([&] { tensor.bytes.resize(bytes); }));
-  return failure ? nullptr : tensor.bytes.data();
-}
-
-}  // namespace
 
 Session::Session(Host host, const gs_model_source& source, const OptionList& options)
     : host_(host), manager_(host) {
@@ -33,7 +23,7 @@ void Session::Build() {
 TimedRun Session::Run(std::span<const gs_tensor> inputs) {
   host_.ThrowIfCancelled();
   const Stopwatch watch;
-  const gs_route route = manager_.RunGraph(kGraph, inputs, {outputs_.data(), AllocateOutput});
+  const gs_route route = manager_.RunGraph(kGraph, inputs, OutputsInto(outputs_));
   return {route, watch.ms()};
 }
 

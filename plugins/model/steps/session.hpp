@@ -1,27 +1,16 @@
 // One model in a graph manager of its own, with memory for its outputs.
 #pragma once
 
-#include <chrono>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/io/host_tensor.hpp"
+#include "steps/stopwatch.hpp"
 #include "tensors/ports.hpp"
 
 namespace gs::model {
-
-class Stopwatch {
- public:
-  double ms() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 struct TimedRun {
   gs_route route{};
@@ -43,6 +32,7 @@ class Session {
     return manager_.GearShapes(kGraph, gear);
   }
   std::string Describe(gs_path path) const { return manager_.Describe(kGraph, path); }
+  gs_cache_outcome cache_outcome() const { return manager_.CacheOutcome(kGraph); }
 
   // The time taken to open and to build.
   double load_ms() const { return load_ms_; }

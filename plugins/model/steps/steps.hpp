@@ -9,5 +9,6 @@ void Infer(const StepCall& call);
 void Verify(const StepCall& call);
 void Bench(const StepCall& call);
 void Inspect(const StepCall& call);
+void Tune(const StepCall& call);
 
 }  // namespace gs::model

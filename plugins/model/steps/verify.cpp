@@ -21,6 +21,7 @@ struct CaseResult {
   std::string_view status = "passed";
   std::string reason;
   Json expert_parallel;
+  gs_cache_outcome cache = GS_CACHE_OFF;
 
   // The first reason stands.
   void GiveUp(gs_code code, const std::string& why) {
@@ -107,7 +108,7 @@ CaseResult CheckCase(const StepCall& call, Runner& runner, const std::string& fo
   // What keeps the ranks from joining is no fault of the case.
   if (failure && !runner.has_joined()) Fail(failure->code, failure->message);
 
-  CaseResult result{.folder = folder, .expert_parallel = done.expert_parallel};
+  CaseResult result{.folder = folder, .expert_parallel = done.expert_parallel, .cache = done.cache};
   if (failure) result.GiveUp(failure->code, failure->message);
   for (Json& set : done.requests) {
     if (set.contains("reason")) result.GiveUp(set.at("code"), set.at("reason"));
@@ -123,6 +124,7 @@ Json CaseJson(const CaseResult& result) {
           {"status", result.status},
           {"reason", result.reason},
           {"data_sets", result.data_sets},
+          {"cache", CacheOutcomeName(result.cache)},
           {"expert_parallel", result.expert_parallel}};
 }
 
@@ -147,6 +149,10 @@ void Verify(const StepCall& call) {
   const std::vector<std::string> folders = call.Texts("cases");
   Require(folders.size() == 1 || !call.Has("record_load"),
           "--record-load takes the load of one model, so give one case");
+  Require(folders.size() == 1 || !call.Has("profile"),
+          "--profile takes the runs of one model, so give one case");
+  Require(folders.size() == 1 || !call.Has("record_shapes"),
+          "--record-shapes takes the shapes of one model, so give one case");
 
   Runner runner(call);
   Json cases = Json::array();
@@ -170,7 +176,7 @@ void Verify(const StepCall& call) {
                    {"cases", cases},
                    {"store", nullptr}});
   call.SetSummary(StrCat(table.Text(), notes, counts["passed"], " passed, ", failed, " failed, ",
-                         counts["unsupported"], " unsupported\n"));
+                         counts["unsupported"], " unsupported\n", runner.SaveProfile()));
   if (counts["passed"] == folders.size()) runner.SaveRecording();
   if (failed == 0) return;
   // If nothing that was named is a case, the mistake is in the command and not in a model.

@@ -3,16 +3,12 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "gearshift/io/host_tensor.hpp"
 #include "tensors/ports.hpp"
 
 namespace gs::model {
-
-// The inputs' shapes, with their open sizes taken from text such as "batch=1,sequence=16".
-std::vector<gs_shape> ShapesFromSymbols(Ports inputs, std::string_view sizes);
 
 // Floats are random in [-1, 1]. Integers and booleans are 1: an index into any table of two rows
 // or more, and a mask that spares no work.

@@ -1,4 +1,4 @@
-// Attention against the graph of transposes, products and softmax that it replaces.
+// The fused operators of attention and decoders, against the graphs that they replace.
 #include <gtest/gtest.h>
 
 #include <cfloat>
@@ -108,6 +108,136 @@ TEST(Attention, TreatsMaskedRowsAsTheUnfusedGraphDoes) {
     const HostTensor mask =
         HostTensor::Of<float>({3, 3}, {0, 0, hidden, hidden, hidden, hidden, hidden, 0, hidden});
     CheckAttention({{1, 2, 3, 8}, {1, 2, 8, 3}, {1, 2, 3, 8}, mask}, dice);
+  }
+}
+
+// A decoder's step, with every tensor as [batch, head, token, size].
+struct DecoderCase {
+  int64_t batch, kv_heads, group, past, added, size;
+  bool boolean_mask;
+  float hidden;
+  bool nan_to_zero;
+};
+
+// Each element of the result takes the one that `source` names, on one axis of a or else of b.
+exact::Tensor Rearranged(const exact::Tensor& a, const exact::Tensor& b, size_t axis, int64_t count,
+                         const std::function<int64_t(int64_t)>& source) {
+  exact::Tensor result{a.sizes};
+  result.sizes[axis] = count;
+  const gs_shape shape = MakeShape(a.sizes);
+  const auto inner = static_cast<int64_t>(ElementCount(shape, axis + 1));
+  for (int64_t outer = 0; outer < static_cast<int64_t>(ElementCount(shape, 0, axis)); ++outer) {
+    for (int64_t i = 0; i < count; ++i) {
+      const bool in_a = source(i) < a.sizes[axis];
+      const exact::Tensor& from = in_a ? a : b;
+      const int64_t row = outer * from.sizes[axis] + source(i) - (in_a ? 0 : a.sizes[axis]);
+      const auto first = from.values.begin() + row * inner;
+      result.values.insert(result.values.end(), first, first + inner);
+    }
+  }
+  return result;
+}
+
+void CheckDecoder(const DecoderCase& test, Dice& dice) {
+  const int64_t heads = test.kv_heads * test.group;
+  const int64_t keys = test.past + test.added;
+  // Causal, with each sequence padded on the left, which can leave a row with no key at all.
+  std::vector<bool> keeps;
+  std::vector<float> terms;
+  for (int64_t sequence = 0; sequence < test.batch; ++sequence) {
+    const int64_t padding = dice.OneIn(2) ? 0 : dice.Between(0, keys);
+    for (int64_t i = 0; i < test.added * keys; ++i) {
+      keeps.push_back(i % keys >= padding && i % keys <= test.past + i / keys);
+      terms.push_back(keeps.back() ? 0 : test.hidden);
+    }
+  }
+  const Sizes mask_sizes = {test.batch, 1, test.added, keys};
+  const HostTensor mask = HostTensor::Of(mask_sizes, terms);
+  const auto tokens = [&](int64_t count, int64_t length) {
+    return dice.Floats({test.batch, count, length, test.size});
+  };
+  const std::vector<HostTensor> inputs = {
+      tokens(heads, test.added),
+      tokens(test.kv_heads, test.added),
+      tokens(test.kv_heads, test.added),
+      test.boolean_mask ? HostTensor::Of(mask_sizes, keeps) : mask,
+      tokens(test.kv_heads, test.past),
+      tokens(test.kv_heads, test.past)};
+
+  const auto present = [&](size_t input) {
+    return Rearranged(exact::From(inputs[input + 3]), exact::From(inputs[input]), 2, keys,
+                      [](int64_t i) { return i; });
+  };
+  const auto repeated = [&](size_t input) {
+    return Rearranged(present(input), {}, 1, heads, [&](int64_t i) { return i / test.group; });
+  };
+  const exact::Tensor scores = exact::Combine(
+      exact::MatMul(exact::From(inputs[0]), exact::Transpose(repeated(1), {0, 1, 3, 2})),
+      exact::From(mask), std::plus());
+  const exact::Tensor weights = exact::Map(exact::LogSoftmax(scores, 3, 4), [&](double x) {
+    return test.nan_to_zero && std::isnan(x) ? 0 : std::exp(x);
+  });
+  const Sizes in_order = {0, 1, 2, 3};
+  exact::ExpectKernel({.domain = "gearshift",
+                       .op = "Attention",
+                       .attributes = {{"q_perm", in_order},
+                                      {"k_perm", Sizes{0, 1, 3, 2}},
+                                      {"v_perm", in_order},
+                                      {"output_perm", in_order},
+                                      {"mask_value", test.hidden},
+                                      {"nan_to_zero", int64_t{test.nan_to_zero}}},
+                       .inputs = inputs},
+                      {exact::MatMul(weights, repeated(2)), present(1), present(2)});
+}
+
+TEST(Attention, SharesHeadsAndExtendsAPast) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Dice dice(seed);
+    const bool is_step = seed % 2 == 0;
+    CheckDecoder({dice.Between(1, 2), dice.Between(1, 2), dice.Between(1, 4),
+                  dice.OneIn(4) ? 0 : dice.Between(1, is_step ? 400 : 60),
+                  dice.Between(1, is_step ? 2 : 70), dice.OneIn(4) ? 64 : dice.Between(1, 40),
+                  dice.OneIn(2), dice.OneIn(2) ? -FLT_MAX : -INFINITY, dice.OneIn(2)},
+                 dice);
+  }
+}
+
+TEST(Rotary, MatchesTheHalvesThatItSwaps) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Dice dice(seed);
+    const int64_t half = dice.Between(1, 40);
+    const Sizes leading = dice.Shape(3, 4);
+    const auto with_size = [&](Sizes sizes) {
+      sizes.push_back(2 * half);
+      return dice.Floats(sizes);
+    };
+    const Sizes perm = {0, 2, 1, 3};
+    const Sizes seen = dice.Shrink(leading, 3);
+    const std::vector<HostTensor> inputs = {with_size({seen[0], seen[2], seen[1]}),
+                                            with_size(dice.Shrink(leading)),
+                                            with_size(dice.Shrink(leading))};
+    const exact::Tensor x = exact::Transpose(exact::From(inputs[0]), perm);
+    const exact::Tensor swapped =
+        Rearranged(x, exact::Map(x, std::negate()), 3, 2 * half,
+                   [&](int64_t i) { return i < half ? i + 3 * half : i - half; });
+    exact::ExpectKernel(
+        {.domain = "gearshift", .op = "Rotary", .attributes = {{"perm", perm}}, .inputs = inputs},
+        {exact::Combine(exact::Combine(x, exact::From(inputs[1]), std::multiplies()),
+                        exact::Combine(swapped, exact::From(inputs[2]), std::multiplies()),
+                        std::plus())});
+  }
+}
+
+TEST(GatedSilu, BroadcastsAndSharesItsWork) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Dice dice(seed);
+    const Sizes sizes = {dice.Between(1, 3), dice.Between(1, 40), dice.Between(1, 400)};
+    const HostTensor gate = dice.Floats(dice.OneIn(2) ? sizes : dice.Shrink(sizes));
+    const HostTensor up = dice.Floats(dice.OneIn(2) ? sizes : dice.Shrink(sizes));
+    exact::ExpectKernel({.domain = "gearshift", .op = "GatedSilu", .inputs = {gate, up}},
+                        {exact::Combine(exact::From(gate), exact::From(up), [](double g, double u) {
+                          return g / (1 + std::exp(-g)) * u;
+                        })});
   }
 }
 

@@ -170,7 +170,7 @@ TEST_F(Validation, SymbolicGears) {
   ExpectRefusals({}, "gears", {{"batch=1", "all fixed"}});
 }
 
-TEST_F(Validation, CacheOptionsAreCheckedThoughCachingIsOff) {
+TEST_F(Validation, CacheOptionsAreCheckedAndNeedEachOther) {
   ExpectRefusals({}, "ge.graph_key",
                  {{"a/b", "'a/b' is not 1 to 128 letters"}, {std::string(129, 'k'), "1 to 128"}});
   ExpectRefusals(
@@ -180,6 +180,10 @@ TEST_F(Validation, CacheOptionsAreCheckedThoughCachingIsOff) {
   AddAndBuild(0, TwoGears({{"ge.graph_key", std::string(128, 'k')},
                            {"ge.graph_compiler_cache_dir", folder_.path()},
                            {"ge.externalWeight", "0"}}));
+  EXPECT_EQ(manager_.CacheOutcome(0), GS_CACHE_MISS);
+  EXPECT_THAT(host_.log(), IsEmpty());
+  AddAndBuild(1, TwoGears({{"ge.graph_key", "alone"}}));
+  EXPECT_EQ(manager_.CacheOutcome(1), GS_CACHE_OFF);
   EXPECT_THAT(host_.log(), HasSubstr("caching is off"));
 }
 

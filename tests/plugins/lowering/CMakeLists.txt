@@ -7,6 +7,7 @@ target_compile_options(lowering_fixture PRIVATE -O0)
 gearshift_test(lowering_test
   SOURCES
     allocators_test.cpp
+    cache_test.cpp
     frames_test.cpp
     import_test.cpp
     lowered_run_test.cpp

@@ -1,8 +1,11 @@
 // Seeded properties of the pools.
 #include "runtime/allocators.hpp"
 
+#include <atomic>
+#include <chrono>
 #include <cstring>
 #include <random>
+#include <thread>
 
 #include "session.hpp"
 
@@ -11,6 +14,8 @@ namespace {
 
 class AllocatorsTest : public LoweringTest {
  protected:
+  void SetUp() override { pool_.Bind(l1_, stream_); }
+
   // Allocates and frees in a seeded order. Each block is marked, and must keep its mark.
   void RandomRun(uint32_t seed, size_t largest_bytes) {
     std::mt19937 random(seed);
@@ -37,7 +42,9 @@ class AllocatorsTest : public LoweringTest {
   Device device_{watched_.host(), "cpu", {}};
   gs_executor_statistics statistics_{};
   L1Allocator l1_{device_, Placement::kDevice, SIZE_MAX};
-  L2Allocator pool_{l1_, statistics_};
+  Stream stream_{device_};
+  std::vector<L2Allocator*> peers_;
+  L2Allocator pool_{statistics_, peers_};
 };
 
 TEST_F(AllocatorsTest, BlocksNeverOverlapAndARepeatedRunTakesNothingNew) {
@@ -53,6 +60,35 @@ TEST_F(AllocatorsTest, BlocksNeverOverlapAndARepeatedRunTakesNothingNew) {
 TEST_F(AllocatorsTest, EverLargerRunsDoNotPileUpMemory) {
   for (size_t largest = 10000; largest < 400000; largest += 5000) RandomRun(1, largest);
   EXPECT_LT(watched_.live_bytes, 3 * statistics_.peak_bytes);
+}
+
+TEST_F(AllocatorsTest, AShortageDrainsThisStreamAndThenTheOthers) {
+  constexpr size_t kUnit = size_t{1} << 20;
+  L1Allocator limited(device_, Placement::kDevice, 4 * kUnit);
+  const Stream side(device_);
+  L2Allocator mine(statistics_, peers_);
+  L2Allocator other(statistics_, peers_);
+  peers_ = {&mine, &other};
+  mine.Bind(limited, stream_);
+  other.Bind(limited, side);
+  for (L2Allocator* pool : peers_) pool->Free(pool->Allocate(kUnit, Usage::kNodeOutput));
+  std::atomic<bool> finished = false;
+  side.Enqueue(
+      [](void* flag) -> gs_status* {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        *static_cast<std::atomic<bool>*>(flag) = true;
+        return nullptr;
+      },
+      &finished);
+
+  mine.Free(mine.Allocate(3 * kUnit, Usage::kNodeOutput));
+  EXPECT_EQ(other.held_bytes(), kUnit);
+  const L2Allocator::Block all = mine.Allocate(4 * kUnit, Usage::kNodeOutput);
+  EXPECT_EQ(other.held_bytes(), 0);
+  EXPECT_TRUE(finished);
+  EXPECT_THAT(ErrorOf(GS_OUT_OF_MEMORY, [&] { other.Allocate(128, Usage::kWorkspace); }),
+              Mentions("128 bytes of device memory"));
+  mine.Free(all);
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ class FramesTest : public LoweringTest {
   Journal journal_;
   Devices devices_{watched_.host(), {}};
   LoweredProgram program_;
-  LoweringGlobalData global_{program_, devices_, SIZE_MAX};
+  LoweringGlobalData global_{program_, devices_};
   Frames& frames_ = global_.frames();
 };
 
@@ -145,9 +145,14 @@ TEST_F(FramesTest, StreamsAreSplitOnceAndCheckedByGraph) {
 }
 
 TEST_F(FramesTest, AnAllocatorIsMadeOnceForEachPlacement) {
+  frames_.OnInit([&] {
+    global_.LoweringAndSplitRtStreams(1);
+    return global_.GetStream();
+  });
   global_.LoweringAndSplitRtStreams(1);
   EXPECT_FALSE(global_.GetL1Allocator(Placement::kHost));
   const auto pool = global_.GetOrCreateL2Allocator(0, Placement::kHost);
+  EXPECT_TRUE(global_.GetInitL2Allocator(Placement::kHost));
   const size_t kernel_count = program_.init.kernels.size();
   EXPECT_EQ(global_.GetOrCreateL2Allocator(5, Placement::kHost), pool);
   EXPECT_EQ(global_.GetOrCreateL1Allocator(Placement::kHost),

@@ -113,6 +113,42 @@ TEST_F(ImportTest, RefusesExternalDataThatIsShortMissingOrElsewhere) {
   EXPECT_THAT(Refusal(WithExternalWeight("link", 0)), Mentions("link that leaves"));
 }
 
+TEST_F(ImportTest, TakesExternalDataFromTheCallerWhenTheFileIsGone) {
+  const ModelBuilder model = WithExternalWeight("data/w.bin", 4);
+  std::filesystem::remove(folder_ / "data/w.bin");
+  const std::vector<float> content = {0, 30, 40};
+  std::vector<gs_file_content> files = {{"w.bin", "stale", 5}, {"other/w.bin", content.data(), 12}};
+  source_.files = files.data();
+  source_.file_count = files.size();
+  EXPECT_THAT(RunOnOnes(model), ElementsAre(31, 41));
+  files[1].bytes = 11;
+  EXPECT_THAT(Refusal(model), Mentions("weight 'w'", "w.bin", "8 bytes at offset 4", "only 11"));
+  files[1].data = nullptr;
+  EXPECT_THAT(Refusal(model), Mentions("w.bin", "no address"));
+}
+
+TEST_F(ImportTest, ASuppliedFileStandsForOnePath) {
+  ModelBuilder model = WithExternalWeight("data/w.bin", 0);
+  onnx::Tensor twin = WeightOf(model);
+  twin.set_name("twin");
+  twin.mutable_external_data(0)->set_value("more/w.bin");
+  *model.message().mutable_graph()->add_initializer() = twin;
+  model.Output(model.Op("Add", {"x", "twin"}));
+  const gs_file_content file{"w.bin", "12345678", 8};
+  source_.files = &file;
+  source_.file_count = 1;
+  EXPECT_THAT(Refusal(model), Mentions("data/w.bin", "more/w.bin"));
+}
+
+TEST_F(ImportTest, ContentFindsItsExternalDataBesideAPathThatNeedNotExist) {
+  const std::string content = WithExternalWeight("data/w.bin", 3).Serialize();
+  source_.content = content.data();
+  source_.content_bytes = content.size();
+  const auto executor = Load(Compile(Open(folder_ / "absent.onnx")));
+  EXPECT_THAT(Infer(executor, {TestTensor::Of<float>({2}, {1, 1})})[0].values<float>(),
+              ElementsAre(11, 21));
+}
+
 TEST_F(ImportTest, NamesAWeightOfTheWrongLength) {
   ModelBuilder model = AddWeight();
   WeightOf(model).mutable_raw_data()->pop_back();

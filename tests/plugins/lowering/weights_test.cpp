@@ -1,6 +1,8 @@
 // Weights are loaded once, shared, and freed with the last executor.
 #include <nlohmann/json.hpp>
 
+#include "gearshift/backend.h"
+#include "interface.hpp"
 #include "session.hpp"
 
 namespace gs::lowering {
@@ -92,6 +94,85 @@ TEST_F(WeightsTest, AFailureAtAnyPointOfInitLeavesNothingAllocated) {
   }
   EXPECT_GE(failures, 5);  // The region, two weights, the workspace and the final wait.
   EXPECT_EQ(watched_.live_bytes, 0);
+}
+
+TEST_F(WeightsTest, ATransposedWeightIsHeldOnlyInItsPackedForm) {
+  testing::ModelBuilder model;
+  const std::string weight = model.Constant(TestTensor::Random({64, 64}, 1));
+  model.Output(model.Op("MatMul", {model.Input("x", {"n", 64}), model.Op("Transpose", {weight})}));
+  EXPECT_LT(Statistics(Load(Compile(Open(model)))).weight_bytes, 2 * kMatrixBytes);
+}
+
+class WeightBufferTest : public WeightsTest {
+ protected:
+  // A table that could stay in the file, a packed weight, a copied one and a folded one.
+  WeightBufferTest() {
+    const std::string ids = model_.Input("ids", {"n"}, GS_INT64);
+    std::string x = model_.Op("Gather", {model_.Constant(TestTensor::Random({9, 64}, 1)), ids});
+    x = model_.Op("MatMul", {x, model_.Constant(TestTensor::Random({64, 64}, 2))});
+    x = model_.Op("Mul", {x, model_.Constant(TestTensor::Random({64}, 3))});
+    const std::string folded = model_.Op("Neg", {model_.Constant(TestTensor::Random({64}, 4))});
+    model_.Output(model_.Op("Sub", {x, folded}));
+  }
+
+  struct Outcome {
+    std::vector<ExecutorHandle> executors;  // The fallback's, and a gear's.
+    size_t weight_size;
+  };
+
+  Outcome LoadWith(size_t buffer_bytes, const std::vector<gs_option>& options = {}) {
+    std::ranges::fill(buffer_, 0);
+    source_.weights = {buffer_bytes > 0 ? buffer_ : nullptr, buffer_bytes};
+    const ModelHandle model = Open(model_, options);
+    return {{Load(Compile(model)), Load(Compile(model, {{{2}}}))},
+            kInterface.weight_size(model.get())};
+  }
+
+  static std::vector<float> ResultOf(const ExecutorHandle& executor) {
+    return Infer(executor, {TestTensor::Ints({8, 1})})[0].values<float>();
+  }
+
+  bool BufferHolds(const TestTensor& weight) const {
+    return !std::ranges::search(buffer_, weight.values<float>()).empty();
+  }
+
+  testing::ModelBuilder model_;
+  alignas(GS_BLOCK_ALIGNMENT) float buffer_[kMatrixBytes] = {};
+};
+
+TEST_F(WeightBufferTest, GivenExactlyTheSizeEveryWeightLiesInIt) {
+  const size_t size = LoadWith(0).weight_size;
+  const std::vector<float> expected = ResultOf(LoadWith(0).executors[0]);
+  const std::vector<gs_option> cached = {{"ge.graph_compiler_cache_dir", folder_.path().c_str()},
+                                         {"ge.graph_key", "test"}};
+  for (const auto& options : {std::vector<gs_option>(), cached, cached}) {
+    const Outcome loaded = LoadWith(size, options);
+    EXPECT_EQ(loaded.weight_size, size);
+    EXPECT_TRUE(BufferHolds(TestTensor::Random({9, 64}, 1)));
+    EXPECT_TRUE(BufferHolds(TestTensor::Random({64}, 3)));
+    EXPECT_THAT(std::vector(buffer_ + size / sizeof(float), std::end(buffer_)), ::testing::Each(0));
+    for (const ExecutorHandle& executor : loaded.executors) EXPECT_EQ(ResultOf(executor), expected);
+
+    // Only if the runs read nothing else: (1 * 1 summed 64 times) * 1 - 1.
+    std::ranges::fill(buffer_, 1);
+    for (const ExecutorHandle& executor : loaded.executors) {
+      EXPECT_THAT(ResultOf(executor), ::testing::Each(63));
+    }
+  }
+  EXPECT_EQ(watched_.log(), "");
+}
+
+TEST_F(WeightBufferTest, OneByteShortCostsAWarning) {
+  const size_t size = LoadWith(0).weight_size;
+  const std::vector<float> expected = ResultOf(LoadWith(0).executors[0]);
+  EXPECT_EQ(ResultOf(LoadWith(size - 1).executors[1]), expected);
+  EXPECT_THAT(buffer_, ::testing::Each(0));
+  EXPECT_THAT(watched_.log(), Mentions(StrCat("has ", size - 1), StrCat("at least ", size)));
+}
+
+TEST_F(WeightBufferTest, AMisalignedOneIsRefused) {
+  source_.weights = {buffer_ + 1, kMatrixBytes};
+  EXPECT_THAT(ErrorOf(GS_INVALID_ARGUMENT, [&] { Open(model_); }), Mentions("not aligned to 64"));
 }
 
 }  // namespace

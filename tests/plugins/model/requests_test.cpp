@@ -10,6 +10,7 @@
 #include "support/temp_dir.hpp"
 #include "tensors/data_folder.hpp"
 #include "tensors/made_inputs.hpp"
+#include "tensors/open_sizes.hpp"
 #include "tensors/tensor_file.hpp"
 
 namespace gs::model {

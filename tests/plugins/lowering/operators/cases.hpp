@@ -87,6 +87,28 @@ inline constexpr ShapeCase kStaticCases[] = {
     {"Attention f[1,5,3,8] f[1,7,3,8] f[1,7,3,6] f[2,1,1,7] q_perm:0,2,1,3 k_perm:0,2,3,1 "
      "v_perm:0,2,1,3 output_perm:0,2,1,3",
      "f[2,5,3,6]"},
+    {"Attention*3 f[2,6,1,8] f[2,2,8,1] f[2,2,1,4] b[1,6] f[2,2,5,8] f[2,2,5,4] q_perm:0,1,2,3 "
+     "k_perm:0,1,2,3 v_perm:0,1,2,3 output_perm:0,2,1,3",
+     "f[2,1,6,4] f[2,2,6,8] f[2,2,6,4]"},
+    {".Attention@24*4 f[2,3,32] f[2,5,16] f[2,5,6] b[3,4] f[2,2,1,8] f[2,2,1,3] q_num_heads=4 "
+     "kv_num_heads=2",
+     "f[2,3,12] f[2,2,6,8] f[2,2,6,3] f[2,4,3,6]"},
+    {"GroupQueryAttention*3 f[2,1,64] _ _ f[2,2,9,8] f[2,2,9,8] n[2] n[]=4 f[20,4] f[20,4] "
+     "num_heads=4 kv_num_heads=2 do_rotary=1",
+     "f[2,1,32] f[2,2,9,8] f[2,2,9,8]"},
+    {"MultiHeadAttention f[2,3,8] f[2,5,8] f[2,5,6] f[22] n[2,5] f[1,2,3,5] num_heads=2",
+     "f[2,3,6]"},
+    {"com.microsoft.Attention*2 f[1,3,5] f[5,24] f[24] n[1] f[2,1,2,4,4] num_heads=2",
+     "f[1,3,8] f[2,1,2,7,4]"},
+    {"RotaryEmbedding f[2,3,16] f[9,2] f[9,2] i[2,3] num_heads=2 rotary_embedding_dim=4",
+     "f[2,3,16]"},
+    {"com.microsoft.RotaryEmbedding f[2,3,16] i[1] f[9,4] f[9,4]", "f[2,3,16]"},
+    {"Rotary f[1,3,2,8] f[4,1,3,8] f[3,8] perm:0,2,1,3", "f[4,2,3,8]"},
+    {"SkipLayerNormalization*4 f[2,3,4] f[3,4] f[4] _ f[4]", "f[2,3,4] f[2,3,1] f[2,3,1] f[2,3,4]"},
+    {"LinearAttention*2 f[1,3,16] f[1,3,8] f[1,3,6] _ f[1,3,8] f[1,3,1] q_num_heads=4 "
+     "kv_num_heads=2",
+     "f[1,3,12] f[1,2,4,3]"},
+    {"CausalConvWithState*2 f[2,5,7] f[5,1,4] f[5] f[2,5,3]", "f[2,5,7] f[2,5,3]"},
 };
 
 // What lowering knows at load.
@@ -176,6 +198,10 @@ inline constexpr ShapeCase kInvalidCases[] = {
     {"LayerNormalization f[2,4] f[3]", "Scale has shape [3]"},
     {"Linear f[3,4] f[4,5] f[4]", "bias has shape [4]"},
     {"Attention f[1,1,1,1] f[1,1,1,1] f[1,1,1,1]", "q_perm must order 4 axes"},
+    {".Attention f[1,3,1,8] f[1,2,1,8] f[1,2,1,8]", "3 query heads cannot share 2 key heads"},
+    {"GroupQueryAttention f[1,2,24] _ _ _ _ n[1] n[]=3 num_heads=1 kv_num_heads=1",
+     "total_sequence_length is 3, but there are 2 tokens and a past of 0"},
+    {"RotaryEmbedding f[1,1,1,8] f[9,3] f[9,3] i[1,1]", "must be half as wide"},
 };
 
 inline constexpr ShapeCase kUnsupportedCases[] = {

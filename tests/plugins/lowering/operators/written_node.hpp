@@ -5,7 +5,7 @@
 // The operator may have an opset after @ and a number of outputs after *. A tensor is a type
 // (f float32, d float64, h float16, i int64, n int32, b bool), sizes, and perhaps its elements. A
 // letter is a symbol, ? is an unknown size, and _ is an omitted input. Attributes are name=integer,
-// name:list and name'text.
+// name:list and name'text. Where domains share a name, write com.microsoft.Attention or .Attention.
 #pragma once
 
 #include <cstdint>

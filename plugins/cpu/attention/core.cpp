@@ -1,0 +1,231 @@
+// Cuts attention into tasks, and takes each through both products and the softmax between them.
+#include "attention/core.hpp"
+
+#include <limits>
+
+namespace gs::cpu {
+namespace {
+
+constexpr size_t kMaxStreamedRows = 8;  // With more, packing pays.
+constexpr size_t kStretchKeys = 128;    // Their values stay in the first level, for every row.
+constexpr size_t kTilesPerBlock = 4;    // Each panel that is fetched serves this many tiles.
+constexpr size_t kMaxBlockRows = 32;
+constexpr size_t kPartsPerThread = 4;
+
+}  // namespace
+
+AttentionPlan::AttentionPlan(const Device& device, const AttentionSizes& sizes,
+                             const AttentionRule& rule, bool contiguous, WorkspaceLayout& workspace)
+    : set_(device.instruction_set()),
+      gemm_(&GemmRoutinesFor(set_)),
+      routines_(&AttentionRoutinesFor(set_)),
+      sizes_(sizes),
+      rule_(rule) {
+  if (sizes.batches * sizes.heads * sizes.queries * sizes.value_size == 0) return;
+  const size_t groups = sizes.batches * sizes.kv_heads;
+  const size_t threads = device.thread_count;
+  streams_ = contiguous && sizes.rows() <= kMaxStreamedRows;
+  parallel_ = threads > 1 &&
+              IsWorthSharing({sizes.rows(), sizes.key_size + sizes.value_size, sizes.keys}, groups);
+  if (streams_) {
+    block_rows_ = sizes.rows();
+    parts_ = std::max<size_t>(DivideUp(sizes.keys, kStretchKeys), 1);
+    partials_offset_ = workspace.Add(groups * parts_ * block_rows_ * partial_size());
+  } else {
+    block_rows_ = std::min({sizes.rows(), kTilesPerBlock * gemm_->tile_rows, kMaxBlockRows});
+    // Each part packs the keys and values anew, so there are no more than the threads need.
+    parts_ = parallel_ ? std::min(DivideUp(kPartsPerThread * threads, groups),
+                                  DivideUp(sizes.rows(), block_rows_))
+                       : 1;
+  }
+  LayOutScratch();
+  scratch_offset_ = workspace.Add(scratch_.count * (parallel_ ? threads : 1));
+}
+
+void AttentionPlan::LayOutScratch() {
+  const size_t keys = streams_ ? std::max(kStretchKeys, parts_) : sizes_.keys;
+  scratch_.query_stride = RoundUp(sizes_.key_size, gemm_->lanes);
+  scratch_.score_stride = RoundUp(keys, gemm_->lanes) + kScorePadding;
+  scratch_.result_stride = RoundUp(sizes_.value_size, gemm_->lanes);
+  WorkspaceLayout layout;
+  if (!streams_) {
+    scratch_.keys = layout.Add(PanelLayout(set_, sizes_.key_size, keys).element_count());
+    scratch_.values = layout.Add(PanelLayout(set_, keys, sizes_.value_size).element_count());
+    scratch_.queries = layout.Add(block_rows_ * scratch_.query_stride);
+  }
+  scratch_.scores = layout.Add(block_rows_ * scratch_.score_stride);
+  scratch_.results = layout.Add(block_rows_ * scratch_.result_stride);
+  scratch_.count = layout.count();
+}
+
+void AttentionPlan::Run(Device& device, const AttentionOperands& operands, float* workspace) const {
+  if (parts_ == 0) return;
+  const size_t groups = sizes_.batches * sizes_.kv_heads;
+  const auto memory_of = [&](size_t thread) {
+    return workspace + scratch_offset_ + thread * scratch_.count;
+  };
+  if (!streams_) {
+    device.ParallelForIf(parallel_, groups * parts_, [&](size_t task, size_t thread) {
+      AttendPacked(operands, GroupAt(task / parts_), task % parts_, memory_of(thread));
+    });
+    return;
+  }
+  const auto partials_of = [&](size_t task) {
+    return workspace + partials_offset_ + task * block_rows_ * partial_size();
+  };
+  device.ParallelForIf(parallel_, groups * parts_, [&](size_t task, size_t thread) {
+    AttendToStretch(operands, GroupAt(task / parts_), task % parts_, memory_of(thread),
+                    partials_of(task));
+  });
+  for (size_t group = 0; group < groups; ++group) {
+    JoinStretches(operands, GroupAt(group), memory_of(0), partials_of(group * parts_));
+  }
+}
+
+// Rows go by query first, so that those of a block see nearly the same keys.
+Interval AttentionPlan::FindRows(const AttentionOperands& operands, Group group, size_t first,
+                                 std::span<QueryRow> rows) const {
+  const size_t members = sizes_.group();
+  const Sequence& sequence = operands.sequence(group.batch);
+  const ConstHeads& mask = operands.mask;
+  size_t query = first / members;
+  size_t member = first % members;
+  for (QueryRow& row : rows) {
+    row.head = group.head * members + member;
+    row.query = operands.q.Row(group.batch, row.head, query);
+    row.mask = mask.data != nullptr ? mask.Row(group.batch, row.head, query) : nullptr;
+    row.output = operands.output.Row(group.batch, row.head, query);
+    row.seen = rule_.Reach(sequence, query);
+    if (++member < members) continue;
+    member = 0;
+    ++query;
+  }
+  if (mask.data != nullptr && mask.column_stride == 1) routines_->narrow(rows);
+
+  Interval seen = rows[0].seen;
+  for (const QueryRow& row : rows) {
+    seen = {std::min(seen.begin, row.seen.begin), std::max(seen.end, row.seen.end)};
+  }
+  return seen;
+}
+
+ScoreRule AttentionPlan::ScoreRuleFor(const AttentionOperands& operands) const {
+  return {ScoreScale(rule_.scale, sizes_.key_size), rule_.softcap, operands.mask.column_stride};
+}
+
+// Dividing by the sum is cheaper here than before the product with the values.
+void AttentionPlan::Finish(const AttentionOperands& operands, std::span<QueryRow> rows,
+                           const float* results) const {
+  for (QueryRow& row : rows) {
+    if (rule_.has_sink) {
+      row.sum += std::exp((operands.sinks != nullptr ? operands.sinks[row.head] : 0) - row.largest);
+    }
+    const bool is_zero = row.seen.size() == 0 ||
+                         (rule_.zero_rows != ZeroRows::kNone && row.sum == 0) ||
+                         (rule_.zero_rows == ZeroRows::kAllNan && std::isnan(row.sum));
+    row.factor = is_zero ? 0 : 1 / row.sum;
+  }
+  routines_->emit(rows, {results, scratch_.result_stride}, sizes_.value_size,
+                  operands.output.column_stride);
+}
+
+void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group, size_t part,
+                                 float* memory) const {
+  const size_t key_count = operands.sequence(group.batch).keys;
+  const MatrixView keys = operands.k.Matrix(group.batch, group.head);
+  PanelLayout(set_, sizes_.key_size, key_count)
+      .Pack({keys.data, keys.column_stride, keys.row_stride}, memory + scratch_.keys);
+  PanelLayout(set_, key_count, sizes_.value_size)
+      .Pack(operands.v.Matrix(group.batch, group.head), memory + scratch_.values);
+
+  const ScoreRule score_rule = ScoreRuleFor(operands);
+  std::array<QueryRow, kMaxBlockRows> storage;
+  // Parts take blocks in turn, since the later blocks of causal attention are longer.
+  for (size_t first = part * block_rows_; first < sizes_.rows(); first += parts_ * block_rows_) {
+    const std::span rows(storage.data(), std::min(block_rows_, sizes_.rows() - first));
+    const Interval seen = FindRows(operands, group, first, rows);
+    routines_->gather(rows, sizes_.key_size, operands.q.column_stride, memory + scratch_.queries,
+                      scratch_.query_stride);
+    MultiplyByKeys(rows.size(), key_count, seen, memory);
+    routines_->weigh(rows, {memory + scratch_.scores + seen.begin, scratch_.score_stride, seen},
+                     score_rule);
+    MultiplyByValues(rows.size(), key_count, seen, memory);
+    Finish(operands, rows, memory + scratch_.results);
+  }
+}
+
+// Both products include the padding of B and C, so none of their tiles is ragged.
+void AttentionPlan::MultiplyByKeys(size_t rows, size_t key_count, Interval seen,
+                                   float* memory) const {
+  gemm_->multiply({memory + scratch_.queries, scratch_.query_stride, memory + scratch_.keys,
+                   memory + scratch_.scores, scratch_.score_stride},
+                  {.sizes = {rows, sizes_.key_size, RoundUp(key_count, gemm_->lanes)},
+                   .rows = {0, rows},
+                   .columns = {seen.begin - seen.begin % gemm_->panel_columns, seen.end},
+                   .depth_block = sizes_.key_size});
+}
+
+// The seen rows of each panel are a packed matrix of their own.
+void AttentionPlan::MultiplyByValues(size_t rows, size_t key_count, Interval seen,
+                                     float* memory) const {
+  for (size_t column = 0; column < scratch_.result_stride; column += gemm_->panel_columns) {
+    const size_t width = std::min(gemm_->panel_columns, scratch_.result_stride - column);
+    gemm_->multiply({memory + scratch_.scores + seen.begin, scratch_.score_stride,
+                     memory + scratch_.values + column * key_count + seen.begin * width,
+                     memory + scratch_.results + column, scratch_.result_stride},
+                    {.sizes = {rows, seen.size(), width},
+                     .rows = {0, rows},
+                     .columns = {0, width},
+                     .depth_block = seen.size()});
+  }
+}
+
+void AttentionPlan::AttendToStretch(const AttentionOperands& operands, Group group, size_t stretch,
+                                    float* memory, float* partials) const {
+  std::array<QueryRow, kMaxStreamedRows> storage;
+  const std::span rows(storage.data(), block_rows_);
+  const Interval seen = FindRows(operands, group, 0, rows);
+  const ScoreBlock block{memory + scratch_.scores,
+                         scratch_.score_stride,
+                         {std::clamp(stretch * kStretchKeys, seen.begin, seen.end),
+                          std::clamp((stretch + 1) * kStretchKeys, seen.begin, seen.end)}};
+  const MatrixView values = operands.v.Matrix(group.batch, group.head);
+  routines_->score(rows, operands.k.Matrix(group.batch, group.head), sizes_.key_size, values,
+                   sizes_.value_size, block);
+  routines_->weigh(rows, block, ScoreRuleFor(operands));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    float* partial = partials + i * partial_size();
+    routines_->blend(block.scores + i * block.stride, block.keys.size(),
+                     values.From(block.keys.begin, 0), sizes_.value_size, partial);
+    partial[sizes_.value_size] = rows[i].largest;
+    partial[sizes_.value_size + 1] = rows[i].sum;
+  }
+}
+
+// Each stretch's weights are relative to its own largest score, and are brought to a common one.
+void AttentionPlan::JoinStretches(const AttentionOperands& operands, Group group, float* memory,
+                                  const float* partials) const {
+  std::array<QueryRow, kMaxStreamedRows> storage;
+  const std::span rows(storage.data(), block_rows_);
+  FindRows(operands, group, 0, rows);
+  float* weights = memory + scratch_.scores;
+  float* results = memory + scratch_.results;
+  const size_t size = sizes_.value_size;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const MatrixView stretches{partials + i * partial_size(), block_rows_ * partial_size()};
+    QueryRow& row = rows[i];
+    row.largest = std::numeric_limits<float>::lowest();
+    row.sum = 0;
+    for (size_t stretch = 0; stretch < parts_; ++stretch) {
+      row.largest = std::max(row.largest, *stretches.At(stretch, size));
+    }
+    for (size_t stretch = 0; stretch < parts_; ++stretch) {
+      weights[stretch] = std::exp(*stretches.At(stretch, size) - row.largest);
+      row.sum += weights[stretch] * *stretches.At(stretch, size + 1);
+    }
+    routines_->blend(weights, parts_, stretches, size, results + i * scratch_.result_stride);
+  }
+  Finish(operands, rows, results);
+}
+
+}  // namespace gs::cpu

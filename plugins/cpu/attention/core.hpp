@@ -1,0 +1,128 @@
+// The attention that every operator of that name shares. The query heads that share a key and value
+// head are worked on together, and no more scores exist at a time than a thread's cache holds.
+//
+// Few queries, as in a decoder's step, stream the keys and values once, where they lie. More of
+// them pack those for the matrix product first. The number of threads never changes a result.
+#pragma once
+
+#include "attention/heads.hpp"
+#include "attention/routines.hpp"
+#include "gemm/gemm.hpp"
+
+namespace gs::cpu {
+
+struct AttentionSizes {
+  size_t batches;
+  size_t heads;
+  size_t kv_heads;  // A divisor of heads.
+  size_t queries;
+  size_t keys;  // Of the longest sequence, with its past.
+  size_t key_size;
+  size_t value_size;
+
+  size_t group() const { return heads / kv_heads; }
+  size_t rows() const { return group() * queries; }  // Those that share a kv head.
+};
+
+// One member of the batch.
+struct Sequence {
+  size_t past;  // How many keys come before the first query's own.
+  size_t keys;  // Later ones are not read.
+};
+
+// Which rows of the output are zero, where a softmax would make them NaN.
+enum class ZeroRows : uint8_t { kNone, kFullyMasked, kAllNan };
+
+struct AttentionRule {
+  float scale = 0;  // Zero stands for 1 / sqrt(key size).
+  float softcap = 0;
+  bool causal = false;
+  size_t window = SIZE_MAX;  // How many keys a causal query sees, with its own.
+  bool has_sink = false;     // Each softmax has one more score, which belongs to no value.
+  ZeroRows zero_rows = ZeroRows::kNone;
+
+  // The keys that a query may see, whatever the mask.
+  Interval Reach(const Sequence& sequence, size_t query) const {
+    if (!causal) return {0, sequence.keys};
+    const size_t end = std::min(sequence.past + query + 1, sequence.keys);
+    return {end - std::min(end, window), end};
+  }
+};
+
+struct AttentionOperands {
+  ConstHeads q;
+  ConstHeads k;  // A row is a key.
+  ConstHeads v;
+  ConstHeads mask;  // Optional. It is added to the scores.
+  Heads<float> output;
+  const float* sinks = nullptr;  // One score for each head. Without them it is zero.
+  Sequence common{};
+  const Sequence* sequences = nullptr;  // If they differ.
+
+  const Sequence& sequence(size_t batch) const {
+    return sequences != nullptr ? sequences[batch] : common;
+  }
+};
+
+// Plain data, and quick to make.
+class AttentionPlan {
+ public:
+  // `contiguous` promises that q, k and v will have a column stride of 1.
+  AttentionPlan(const Device& device, const AttentionSizes& sizes, const AttentionRule& rule,
+                bool contiguous, WorkspaceLayout& workspace);
+
+  const AttentionSizes& sizes() const { return sizes_; }
+
+  void Run(Device& device, const AttentionOperands& operands, float* workspace) const;
+
+ private:
+  // One key and value head of one sequence.
+  struct Group {
+    size_t batch;
+    size_t head;
+  };
+
+  // Where a thread's arrays lie in its part of the workspace. Rows are padded to whole vectors.
+  struct Scratch {
+    size_t keys, values, queries, scores, results;
+    size_t query_stride, score_stride, result_stride;
+    size_t count;
+  };
+
+  void LayOutScratch();
+  Group GroupAt(size_t index) const { return {index / sizes_.kv_heads, index % sizes_.kv_heads}; }
+
+  // Fills in the rows from `first` on, and returns the keys that any of them sees.
+  Interval FindRows(const AttentionOperands& operands, Group group, size_t first,
+                    std::span<QueryRow> rows) const;
+  ScoreRule ScoreRuleFor(const AttentionOperands& operands) const;
+  void Finish(const AttentionOperands& operands, std::span<QueryRow> rows,
+              const float* results) const;
+
+  void AttendPacked(const AttentionOperands& operands, Group group, size_t part,
+                    float* memory) const;
+  void MultiplyByKeys(size_t rows, size_t key_count, Interval seen, float* memory) const;
+  void MultiplyByValues(size_t rows, size_t key_count, Interval seen, float* memory) const;
+
+  void AttendToStretch(const AttentionOperands& operands, Group group, size_t stretch,
+                       float* memory, float* partials) const;
+  void JoinStretches(const AttentionOperands& operands, Group group, float* memory,
+                     const float* partials) const;
+  // A row's weighted values from one stretch, followed by its largest score and its sum.
+  size_t partial_size() const { return sizes_.value_size + 2; }
+
+  InstructionSet set_;
+  const GemmRoutines* gemm_;
+  const AttentionRoutines* routines_;
+  AttentionSizes sizes_;
+  AttentionRule rule_;
+  bool streams_ = false;
+  bool parallel_ = false;
+  size_t block_rows_ = 0;
+  size_t parts_ = 0;  // For each group: stretches of its keys, or else shares of its rows.
+  Scratch scratch_{};
+  size_t scratch_offset_ = 0;
+  size_t partials_offset_ = 0;
+};
+
+}  // namespace gs::cpu

@@ -1,0 +1,71 @@
+// The vector loops of attention and of rotary embedding.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "gemm/matrix.hpp"
+#include "interval.hpp"
+#include "simd/instruction_set.hpp"
+
+namespace gs::cpu {
+
+// Rows of scores need this much room after their last key.
+inline constexpr size_t kScorePadding = 16;
+
+// One query of one head, on its way through a block.
+struct QueryRow {
+  const float* query;
+  const float* mask;  // Optional.
+  float* output;
+  size_t head;
+  Interval seen;  // All other keys get no weight.
+  float largest;  // A key's weight is e^(score - largest), and these add up to sum.
+  float sum;
+  float factor;  // Turns the weighted values into the output. Zero gives zeros, even from NaN.
+};
+
+// Rows whose first score is that of keys.begin.
+struct ScoreBlock {
+  float* scores;
+  size_t stride;
+  Interval keys;
+};
+
+struct ScoreRule {
+  float scale;
+  float softcap;       // Zero for none.
+  size_t mask_stride;  // 1, or 0 if one element serves all keys.
+};
+
+// Turns a head's first `pairs` pairs of elements, and copies the rest.
+struct RotaryRule {
+  size_t size;
+  size_t pairs;
+  bool interleaved;     // A pair is two neighbours, and not one element from each half.
+  size_t second_angle;  // How far the cos and sin of a pair's second element lie from its first's.
+};
+
+struct AttentionRoutines {
+  // Drops from both ends of `seen` the keys that the mask hides, unless it hides them all.
+  void (*narrow)(std::span<QueryRow> rows);
+  void (*gather)(std::span<const QueryRow> rows, size_t size, size_t column_stride, float* to,
+                 size_t to_stride);
+  // Multiplies the rows' queries by keys that are read in place, and meanwhile fetches the values.
+  // All three have a column stride of 1.
+  void (*score)(std::span<const QueryRow> rows, MatrixView keys, size_t key_size, MatrixView values,
+                size_t value_size, const ScoreBlock& block);
+  // Turns scores into weights, and sets each row's largest and sum.
+  void (*weigh)(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& rule);
+  // The weighted sum of `count` rows that are read in place.
+  void (*blend)(const float* weights, size_t count, MatrixView values, size_t size, float* to);
+  // Writes each row's output: its result times its factor.
+  void (*emit)(std::span<const QueryRow> rows, MatrixView results, size_t size,
+               size_t column_stride);
+  void (*rotate)(const RotaryRule& rule, const float* x, const float* cos, const float* sin,
+                 float* y);
+};
+
+const AttentionRoutines& AttentionRoutinesFor(InstructionSet set);
+
+}  // namespace gs::cpu

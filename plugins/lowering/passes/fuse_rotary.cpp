@@ -1,0 +1,61 @@
+// Finds a rotary position embedding: x * cos + rotate_half(x) * sin.
+#include "gearshift/cpp/broadcast.hpp"
+#include "passes/fusions.hpp"
+#include "passes/head_operand.hpp"
+
+namespace gs::lowering {
+namespace {
+
+enum class Half { kFirst, kSecond };
+
+bool IsHalfOf(const Rewriter& graph, ValueId id, Half half, ValueId x) {
+  const int64_t size = SizeFromEnd(graph.shape(id), 1);
+  if (size < 1 || 2 * size != SizeFromEnd(graph.shape(x), 1)) return false;
+  if (const Node* split = graph.Producer(id, "Split")) {
+    return split->input(0) == x && split->outputs.size() == 2 &&
+           split->outputs[half == Half::kFirst ? 0 : 1] == id;
+  }
+  // With one start it cuts one axis, and the sizes have shown which.
+  const Node* slice = graph.Producer(id, "Slice");
+  if (slice == nullptr || slice->input(0) != x) return false;
+  if (slice->input(4) != kNoValue && graph.Integer(slice->input(4)) != 1) return false;
+  const std::optional<int64_t> start = graph.Integer(slice->input(1));
+  return half == Half::kFirst ? start == 0 : start == size || start == -size;
+}
+
+bool IsRotated(const Rewriter& graph, ValueId id, ValueId x) {
+  const Node* concat = graph.Producer(id, "Concat");
+  return concat != nullptr && concat->inputs.size() == 2 &&
+         ResolveAxis(AttributeReader(*concat).Int("axis"), graph.rank(id)) == kHeadsRank - 1 &&
+         IsHalfOf(graph, graph.Operand(concat->inputs[0], "Neg"), Half::kSecond, x) &&
+         IsHalfOf(graph, concat->inputs[1], Half::kFirst, x);
+}
+
+std::optional<Node> RotaryFor(const Rewriter& graph, ValueId x, ValueId cos, ValueId sin) {
+  const int64_t size = SizeFromEnd(graph.shape(x), 1);
+  if (graph.rank(x) != kHeadsRank || SizeFromEnd(graph.shape(cos), 1) != size ||
+      SizeFromEnd(graph.shape(sin), 1) != size) {
+    return std::nullopt;
+  }
+  const HeadOperand plain{x, InOrder(kHeadsRank)};
+  HeadOperand operand = PeelOperand(graph, plain, Peel::kTransposes);
+  if (operand.axes.back() != plain.axes.back()) operand = plain;
+  Node rotary = FusedNode("Rotary", {operand.source, cos, sin});
+  rotary.attributes.SetInts("perm", operand.axes);
+  return rotary;
+}
+
+}  // namespace
+
+std::optional<Node> FuseRotary(Rewriter& graph, const Node& root) {
+  for (const auto& [straight, turned] : graph.Commuted(root.outputs[0], "Add")) {
+    for (const auto& [x, cos] : graph.Commuted(straight, "Mul")) {
+      for (const auto& [rotated, sin] : graph.Commuted(turned, "Mul")) {
+        if (IsRotated(graph, rotated, x)) return RotaryFor(graph, x, cos, sin);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace gs::lowering

@@ -1,0 +1,189 @@
+// Moves the widening of a weight into the nodes that read it. Only constants have types here.
+#include "gearshift/cpp/quantised_rules.hpp"
+#include "passes/precision.hpp"
+#include "passes/rewriter.hpp"
+
+namespace gs::lowering {
+namespace {
+
+class WeightNarrower {
+ public:
+  WeightNarrower(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), producers_(graph.Producers()) {}
+
+  void Run() {
+    std::map<size_t, Node> followers;
+    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+      Node& node = graph_.nodes[i];
+      if (!MayRewrite(node)) continue;
+      if (auto follower = WithContext([&] { return Visit(node); }, node)) {
+        followers.emplace(i, std::move(*follower));
+      }
+    }
+    std::vector<Node> nodes;
+    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+      nodes.push_back(std::move(graph_.nodes[i]));
+      if (followers.contains(i)) nodes.push_back(std::move(followers.at(i)));
+    }
+    graph_.nodes = std::move(nodes);
+  }
+
+ private:
+  // Older opsets spell these operators in other ways.
+  bool MayRewrite(const Node& node) const {
+    constexpr int64_t kFirstOpset = 7;
+    return node.outputs.size() == 1 && node.outputs[0] != kNoValue &&
+           (!node.domain.empty() || node.opset >= kFirstOpset) &&
+           target_.registry().IsStandard(node);
+  }
+
+  // Returns a node that must follow the rewritten one.
+  std::optional<Node> Visit(Node& node) {
+    if (node.Is("MatMul") || node.Is("Gemm")) return VisitProduct(node);
+    if (node.Is("Gather") && node.inputs.size() == 2) return VisitGather(node);
+    if (node.domain != "com.microsoft") return std::nullopt;
+    if (node.op == "MatMulNBits") SkipCast(node, ProductInputs(node.op).b_scale);
+    if (node.op != "MoE" && node.op != "QMoE") return std::nullopt;
+    for (const size_t product : {0, 1}) {
+      const ExpertInputs inputs(AttributeReader(node), product);
+      SkipCast(node, node.op == "MoE" ? inputs.weights : inputs.scales);
+    }
+    return std::nullopt;
+  }
+
+  const Node* ProducerOf(ValueId id) const {
+    if (id >= producers_.size() || producers_[id] == kNoNode) return nullptr;
+    const Node& node = graph_.nodes[producers_[id]];
+    return MayRewrite(node) ? &node : nullptr;
+  }
+
+  bool IsConstant(ValueId id) const { return id != kNoValue && graph_.values[id].constant; }
+
+  // The 16-bit constant that the value is a float32 copy of, or else the value itself.
+  ValueId BeforeCast(ValueId id) const {
+    const Node* cast = ProducerOf(id);
+    const bool widens = cast != nullptr && cast->Is("Cast") && IsConstant(cast->input(0)) &&
+                        IsHalf(graph_.values[cast->input(0)].type) &&
+                        AttributeReader(*cast).Int("to", 0) == GS_FLOAT32;
+    return widens ? cast->input(0) : id;
+  }
+
+  void SkipCast(Node& node, size_t input) const {
+    if (input < node.inputs.size()) node.inputs[input] = BeforeCast(node.inputs[input]);
+  }
+
+  // The node that dequantises constants into this float32 value.
+  const Node* DequantiserOf(ValueId id) const {
+    const Node* node = ProducerOf(id);
+    if (node == nullptr || node->inputs.size() > 3 ||
+        (!node->Is("DequantizeLinear") && node->QualifiedOp() != "gearshift.Dequantize")) {
+      return nullptr;
+    }
+    const bool is_constant = IsConstant(node->input(0)) && IsConstant(BeforeCast(node->input(1))) &&
+                             (node->input(2) == kNoValue || IsConstant(node->input(2)));
+    const int64_t named = AttributeReader(*node).Int("output_dtype", 0);
+    return is_constant && graph_.values[node->input(1)].type == GS_FLOAT32 &&
+                   (named == 0 || named == GS_FLOAT32)
+               ? node
+               : nullptr;
+  }
+
+  // The node writes a new value, and the follower reads that and writes the old one.
+  Node Follow(Node& node, Node follower) {
+    const ValueId between = graph_.Add({.name = graph_.values[node.outputs[0]].name + "/narrow"});
+    follower.name = StrCat(node.name, '/', follower.op);
+    follower.index = node.index;
+    follower.inputs.insert(follower.inputs.begin(), between);
+    follower.outputs = std::exchange(node.outputs, {between});
+    return follower;
+  }
+
+  static void BecomeFused(Node& node, const char* op, std::vector<ValueId> inputs,
+                          Attributes attributes) {
+    node.domain = kFusedDomain;
+    node.op = op;
+    node.opset = 1;
+    node.inputs = std::move(inputs);
+    node.attributes = std::move(attributes);
+  }
+
+  std::optional<Node> VisitGather(Node& gather) {
+    const ValueId table = gather.inputs[0];
+    if (const Node* from = DequantiserOf(table); from && gather.input(1) != kNoValue) {
+      Attributes attributes = from->attributes;
+      attributes.SetInt("gather_axis", AttributeReader(gather).Int("axis", 0))
+          .SetInt("output_dtype", GS_FLOAT32);
+      BecomeFused(gather, "Dequantize",
+                  {from->input(0), BeforeCast(from->input(1)), from->input(2), gather.input(1)},
+                  attributes);
+    }
+    if (BeforeCast(table) == table) return std::nullopt;
+    gather.inputs[0] = BeforeCast(table);
+    Node cast{.op = "Cast", .opset = gather.opset};
+    cast.attributes.SetInt("to", GS_FLOAT32);
+    return Follow(gather, std::move(cast));
+  }
+
+  std::optional<Node> VisitProduct(Node& product) {
+    ValueId weight = product.input(1);
+    bool transposed = false;
+    if (product.inputs.size() > (product.Is("Gemm") ? 3 : 2)) return std::nullopt;
+    if (product.Is("Gemm")) {
+      const AttributeReader gemm(product);
+      if (gemm.Int("transA", 0) != 0 || gemm.Float("alpha", 1) != 1 || gemm.Float("beta", 1) != 1) {
+        return std::nullopt;
+      }
+      transposed = gemm.Int("transB", 0) != 0;
+    }
+    if (const Node* transpose = ProducerOf(weight); transpose && transpose->Is("Transpose")) {
+      const AttributeReader attributes(*transpose);
+      const std::span<const int64_t> order = attributes.Ints("perm");
+      if (!order.empty() && !std::ranges::equal(order, std::array{1, 0})) return std::nullopt;
+      weight = transpose->input(0);
+      transposed = !transposed;
+    }
+
+    std::vector<ValueId> inputs{product.input(0), BeforeCast(weight), kNoValue, kNoValue};
+    Attributes attributes;
+    if (const Node* from = DequantiserOf(weight); from && ScalesFollowColumns(*from, transposed)) {
+      inputs[kLinearWeight] = from->input(0);
+      inputs.insert(inputs.end(), {BeforeCast(from->input(1)), from->input(2)});
+      attributes = from->attributes;
+    } else if (BeforeCast(weight) == weight || !IsMatrix(graph_.values[BeforeCast(weight)].shape)) {
+      return std::nullopt;
+    }
+    const Node sum{.op = "Add", .opset = product.opset, .inputs = {product.input(2)}};
+    BecomeFused(product, "NarrowLinear", inputs, attributes.SetInt("transB", transposed ? 1 : 0));
+    if (sum.inputs[0] == kNoValue) return std::nullopt;
+    return Follow(product, sum);
+  }
+
+  static bool IsMatrix(const gs_shape& shape) { return shape.rank == 2 && ElementCount(shape) > 0; }
+
+  // True for a matrix of 4 or 8 bits with one scale, or with scales of their own for the columns.
+  bool ScalesFollowColumns(const Node& dequantiser, bool transposed) const {
+    const AttributeReader attributes(dequantiser);
+    const Quantisation form(attributes);
+    const Value& codes = graph_.values[dequantiser.input(0)];
+    const gs_tensor weight = form.stored.Of(MakeTensor(codes.type, codes.shape, nullptr));
+    if (!IsMatrix(weight.shape) || BitsOf(weight.type) > 8 || form.block % 8 != 0) return false;
+    const gs_shape& scales = graph_.values[dequantiser.input(1)].shape;
+    if (scales.rank <= 1 && ElementCount(scales) == 1) return true;
+    const bool is_along_depth = ResolveAxis(form.axis, 2) == (transposed ? 1 : 0);
+    return is_along_depth == (form.block > 0);
+  }
+
+  Graph& graph_;
+  const Target& target_;
+  std::vector<size_t> producers_;
+};
+
+}  // namespace
+
+void KeepWeightsNarrow(Graph& graph, const Target& target) {
+  graph.RemoveDeadNodes();
+  WeightNarrower(graph, target).Run();
+  graph.RemoveDeadNodes();
+}
+
+}  // namespace gs::lowering
