@@ -103,7 +103,8 @@ GROWING(gs_model_source, AT(path, 8) AT(observer, 16) AT(kernels, 24) AT(kernel_
     AT(release, 112) AT(release_context, 120))
 GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96))
 GROWING(gs_signature, AT(name, 8) AT(inputs, 16) AT(input_count, 24) AT(outputs, 32)
-    AT(output_count, 40))
+    AT(output_count, 40) AT(kv_caches, 48) AT(kv_cache_count, 56))
+FIXED(gs_kv_cache, 16, AT(input, 0) AT(output, 8))
 FIXED(gs_output_allocator, 16, AT(context, 0) AT(allocate, 8))
 
 FIXED(gs_attribute, 32, AT(name, 0) AT(values, 8) AT(count, 16) AT(kind, 24) AT(reserved, 28))

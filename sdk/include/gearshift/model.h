@@ -54,6 +54,12 @@ typedef struct gs_port {
   const char* symbols[GS_MAX_RANK]; /* The model's name for each size, or "". Only hints. */
 } gs_port;
 
+/* A decoder's past and present, by their places in the signature. Never grows. */
+typedef struct gs_kv_cache {
+  size_t input;
+  size_t output;
+} gs_kv_cache;
+
 typedef struct gs_signature {
   size_t struct_size;
   const char* name;
@@ -61,6 +67,10 @@ typedef struct gs_signature {
   size_t input_count;
   const gs_port* const* outputs;
   size_t output_count;
+  /* With the option "kv_cache_in_place": the pairs that are stored length-first, and that may lie
+   * in one buffer although outputs otherwise overlap no input. See docs/decoders.md. */
+  const gs_kv_cache* kv_caches;
+  size_t kv_cache_count;
 } gs_signature;
 
 /* Kernels write results straight into the caller's memory. */
