@@ -63,18 +63,21 @@ std::vector<ShapeEntry> ParseEntries(std::string_view text,
   });
 }
 
-int64_t ParseGearValue(std::string_view token) {
+int64_t ParseAtLeast(int64_t least, std::string_view token) {
   const int64_t value = ParseInteger(token);
-  Require(value >= 1, "value ", Quoted{token}, " is below 1");
+  Require(value >= least, "value ", Quoted{token}, " is below ", least);
   return value;
 }
+
+int64_t ParseGearValue(std::string_view token) { return ParseAtLeast(1, token); }
 
 SymbolValue ParseSymbolValue(std::string_view token) {
   const size_t equals = token.rfind('=');
   Require(equals != kAbsent, Quoted{token}, " has no '='; write NAME=SIZE");
   const std::string symbol(Trim(token.substr(0, equals)));
   Require(!symbol.empty(), Quoted{token}, " has an empty name");
-  return {symbol, ParseGearValue(Trim(token.substr(equals + 1)))};
+  // A decoder's first step has a past of 0.
+  return {symbol, ParseAtLeast(0, Trim(token.substr(equals + 1)))};
 }
 
 // Parses each gear's values, which are joined by commas.

@@ -162,7 +162,7 @@ TEST_F(Validation, SymbolicGears) {
                    "'sequence=8,batch_size=1': it is a dup"},
                   {"batch_size", "has no '='"},
                   {"=1", "has an empty name"},
-                  {"batch_size=0,sequence=8", "'0' is below 1"},
+                  {"batch_size=-1,sequence=8", "'-1' is below 0"},
                   {"batch_size=,sequence=8", "'' is not a whole"}});
   UseInput({"batch", -1});
   ExpectRefusals({}, "gears", {{"batch=1", "axis 1 of input 'x' is open but has no name"}});
