@@ -135,7 +135,7 @@ def zeros(*shape):
     [
         ({"use_sparse_mixer": 1}, {}, "use_sparse_mixer is not supported"),
         ({"activation_type": "swiglu"}, {}, "swiglu_fusion is 0"),
-        (SWIGLU | {"swiglu_fusion": 2}, {}, "swiglu_fusion is 2"),
+        (SWIGLU | {"swiglu_fusion": 3}, {}, "swiglu_fusion is 3"),
         (SWIGLU | {"swiglu_limit": -1.0}, {}, "swiglu_limit is -1"),
         ({"activation_type": "mish"}, {}, "activation_type is 'mish'"),
         ({"normalize_routing_weights": 2}, {}, "normalize_routing_weights is 2"),
@@ -173,8 +173,8 @@ def refusal(gearshift, layer, feed):
 def test_other_types_are_refused(gearshift):
     layer = Layer(biases=(False, False))
     for name in ("x", "logits", "fc1", "fc2"):
-        layer.inputs[name] = layer.g.Cast(layer.inputs[name], to=10)
-    assert "takes float32, and input 0 is float16" in refusal(gearshift, layer, layer.feed(2))
+        layer.inputs[name] = layer.g.Cast(layer.inputs[name], to=11)
+    assert "takes float32, and input 0 is float64" in refusal(gearshift, layer, layer.feed(2))
 
 
 def test_weights_must_be_constant(gearshift):
