@@ -1,5 +1,6 @@
 // Runs nodes of float16 and bfloat16 in float32, so that no kernel needs a 16-bit build.
 #include <unordered_map>
+#include <utility>
 
 #include "gearshift/cpp/quantised_rules.hpp"
 #include "passes/precision.hpp"
