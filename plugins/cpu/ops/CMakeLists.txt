@@ -4,8 +4,12 @@ target_sources(cpu_core PRIVATE
   gather.cpp
   generators.cpp
   kernels.cpp
+  lines.cpp
   loop_nest.cpp
   movement.cpp
+  padding.cpp
   plain_loops.cpp
-  reductions.cpp)
+  reductions.cpp
+  scatter.cpp
+  selection.cpp)
 gearshift_simd_sources(cpu_core vector_loops.cpp)

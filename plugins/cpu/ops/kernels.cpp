@@ -7,8 +7,12 @@ void AddGeneralKernels(OperatorSet& set) {
   ops::AddElementwiseKernels(set);
   ops::AddGatherKernels(set);
   ops::AddGeneratorKernels(set);
+  ops::AddLineKernels(set);
   ops::AddMovementKernels(set);
+  ops::AddPaddingKernels(set);
   ops::AddReductionKernels(set);
+  ops::AddScatterKernels(set);
+  ops::AddSelectionKernels(set);
 }
 
 }  // namespace gs::cpu

@@ -13,8 +13,12 @@ namespace ops {
 void AddElementwiseKernels(OperatorSet& set);
 void AddGatherKernels(OperatorSet& set);
 void AddGeneratorKernels(OperatorSet& set);
+void AddLineKernels(OperatorSet& set);
 void AddMovementKernels(OperatorSet& set);
+void AddPaddingKernels(OperatorSet& set);
 void AddReductionKernels(OperatorSet& set);
+void AddScatterKernels(OperatorSet& set);
+void AddSelectionKernels(OperatorSet& set);
 }  // namespace ops
 
 }  // namespace gs::cpu

@@ -34,13 +34,60 @@ struct MeanReducer : SumReducer<T> {
 };
 
 template <typename T>
-struct L2Reducer {
-  using Element = T;
-  using Total = std::conditional_t<std::is_integral_v<T>, double, T>;
+struct LogSumReducer : SumReducer<T> {
+  using Total = typename SumReducer<T>::Total;
+  static T Finish(Total total, size_t /*count*/) { return Convert<T>(std::log(total)); }
+};
+
+template <typename T>
+struct L1Reducer : SumReducer<T> {
+  using Total = typename SumReducer<T>::Total;
+  static constexpr Accumulation kAccumulation = Accumulation::kSumOfMagnitudes;
+  static Total Step(Total total, T x) {
+    return static_cast<Total>(Wrapping(total) + (x < 0 ? -Wrapping(Total{x}) : Wrapping(Total{x})));
+  }
+};
+
+template <typename T>
+struct SumSquareReducer : SumReducer<T> {
+  using Total = typename SumReducer<T>::Total;
   static constexpr Accumulation kAccumulation = Accumulation::kSumOfSquares;
-  static constexpr Total kEmpty = 0;
-  static Total Step(Total total, T x) { return total + Convert<Total>(x) * Convert<Total>(x); }
-  static T Finish(Total total, size_t /*count*/) { return Convert<T>(std::sqrt(total)); }
+  static Total Step(Total total, T x) {
+    return static_cast<Total>(Wrapping(total) + Wrapping(Total{x}) * Wrapping(Total{x}));
+  }
+};
+
+template <typename T>
+struct L2Reducer : SumSquareReducer<std::conditional_t<std::is_integral_v<T>, double, T>> {
+  using Element = T;
+  static T Finish(double total, size_t /*count*/) { return Convert<T>(std::sqrt(total)); }
+};
+
+template <typename T>
+struct ProductReducer {
+  using Element = T;
+  using Total = T;
+  static constexpr Total kEmpty = 1;
+  static T Step(T total, T x) { return static_cast<T>(Wrapping(total) * Wrapping(x)); }
+  static T Finish(T total, size_t /*count*/) { return total; }
+};
+
+// The sum is kept relative to the largest element so far, so that it never overflows.
+template <typename T>
+struct LogSumExpReducer {
+  using Element = T;
+  struct Total {
+    double largest;
+    double sum;
+  };
+  static constexpr Total kEmpty = {-std::numeric_limits<double>::infinity(), 0};
+  static Total Step(Total total, double x) {
+    if (x > total.largest) return {x, total.sum * std::exp(total.largest - x) + 1};
+    return {total.largest, total.sum + (x == total.largest ? 1 : std::exp(x - total.largest))};
+  }
+  static T Finish(Total total, size_t /*count*/) {
+    return Convert<T>(total.largest + std::log(total.sum));
+  }
 };
 
 template <typename T, bool kLargest>
@@ -80,6 +127,7 @@ struct ReducerLoops {
   TileLoop* accumulate;
   void (*finish)(const void* totals, size_t begin, size_t end, size_t count, void* output);
   size_t total_bytes;
+  bool on_vectors;
 };
 
 template <typename Reducer>
@@ -90,8 +138,9 @@ ReducerLoops LoopsOf(InstructionSet set) {
   loops.start = [](void* totals, size_t begin, size_t end) {
     std::fill_n(static_cast<Total*>(totals) + begin, end - begin, Reducer::kEmpty);
   };
-  if constexpr (std::is_same_v<Element, float>) {
+  if constexpr (std::is_same_v<Element, float> && requires { Reducer::kAccumulation; }) {
     loops.accumulate = VectorAccumulateLoop(set, Reducer::kAccumulation);
+    loops.on_vectors = true;
   } else {
     loops.accumulate = AccumulateElements<Reducer>;
   }
@@ -117,9 +166,14 @@ struct ReductionEntry {
   ReducerLoops (*find)(InstructionSet set, gs_type type);
 };
 
-constexpr std::array<ReductionEntry, 5> kReductionEntries = {{
+constexpr std::array<ReductionEntry, 10> kReductionEntries = {{
     {"ReduceSum", FindReducer<SumReducer, SummedTypes>},
     {"ReduceMean", FindReducer<MeanReducer, SummedTypes>},
+    {"ReduceProd", FindReducer<ProductReducer, SummedTypes>},
+    {"ReduceLogSum", FindReducer<LogSumReducer, SummedTypes>},
+    {"ReduceLogSumExp", FindReducer<LogSumExpReducer, SummedTypes>},
+    {"ReduceSumSquare", FindReducer<SumSquareReducer, SummedTypes>},
+    {"ReduceL1", FindReducer<L1Reducer, SummedTypes>},
     {"ReduceL2", FindReducer<L2Reducer, SummedTypes>},
     {"ReduceMax", FindReducer<MaxReducer, OrderedTypes>},
     {"ReduceMin", FindReducer<MinReducer, OrderedTypes>},
@@ -142,7 +196,7 @@ class ReduceKernel {
                    TypeName(type_));
   }
 
-  const char* variant() const { return type_ == GS_FLOAT32 ? NameOf(set_) : "plain"; }
+  const char* variant() const { return Loops().on_vectors ? NameOf(set_) : "plain"; }
 
   ReductionPlan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const gs_shape& shape = launch.input(0).shape;

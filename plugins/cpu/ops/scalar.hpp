@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "gearshift/cpp/tensor.hpp"
+#include "gearshift/cpp/node.hpp"
 
 namespace gs::cpu::ops {
 
@@ -18,6 +18,7 @@ struct TypeList {
 };
 
 using Integers = TypeList<int64_t, int32_t, int16_t, int8_t, uint64_t, uint32_t, uint16_t, uint8_t>;
+using Reals = TypeList<float, double>;
 using Numbers = Integers::And<float, double>;
 
 // Returns visit(T{}) for the T of the list that is this type, or an empty result if none is.
@@ -30,6 +31,14 @@ auto WithType(TypeList<First, Others...> /*list*/, gs_type type, const Visitor& 
   } else {
     return Result();
   }
+}
+
+// Declines a node unless its first input has one of these types.
+template <typename... Types>
+void RequireKernelType(TypeList<Types...> /*list*/, Node node) {
+  const gs_type type = node.input(0).type;
+  RequireSupport(((type == kTypeOf<Types>) || ...), "the CPU has no ", node.op(), " of ",
+                 TypeName(type));
 }
 
 // An element of any type, for loops that only move it. It needs no alignment.

@@ -155,6 +155,34 @@ HWY_INLINE Floats Clipped(Floats x, Floats low, Floats high) {
   return Smaller(Larger(x, low), high);
 }
 
+HWY_INLINE Floats Rounded(Floats x) { return hn::Round(x); }
+HWY_INLINE Floats LeakyRelu(Floats x, Floats slope) {
+  return Select(Below(x, Splat(0)), Times(x, slope), x);
+}
+HWY_INLINE Floats Swish(Floats x, Floats alpha) { return Times(x, Sigmoid(Times(x, alpha))); }
+HWY_INLINE Floats HardSigmoid(Floats x, Floats alpha, Floats beta) {
+  return AtMost(Relu(hn::MulAdd(x, alpha, beta)), Splat(1));
+}
+HWY_INLINE Floats HardSwish(Floats x) {
+  return Times(x, HardSigmoid(x, Splat(1.0f / 6), Splat(0.5f)));
+}
+HWY_INLINE Floats Selu(Floats x, Floats alpha, Floats gamma) {
+  const Mask negative = Below(x, Splat(0));
+  const Floats curve = hn::Expm1(kFloats, hn::IfThenElseZero(negative, AtLeast(x, Splat(-20))));
+  return Times(gamma, Select(negative, Times(alpha, curve), x));
+}
+// This form does not overflow. Log1p gets no NaN, which Relu passes on.
+HWY_INLINE Floats Softplus(Floats x) {
+  const Floats decay = FlushedExp(Negative(Magnitude(x)), -125);
+  return Plus(Relu(x), hn::Log1p(kFloats, hn::IfThenZeroElse(NotANumber(x), decay)));
+}
+// tanh(softplus(x)) is n / (n + 2), with n = e^x * (e^x + 2).
+HWY_INLINE Floats Mish(Floats x) {
+  const Floats growth = Exp(AtMost(x, Splat(20)));
+  const Floats n = Times(growth, Plus(growth, Splat(2)));
+  return Times(x, Over(n, Plus(n, Splat(2))));
+}
+
 // Models raise to the powers 2 and 3, in norms and in GELU, and seldom to any other.
 void Power(const Tile& tile) {
   for (size_t row = 0; row < tile.rows; ++row) {
@@ -178,6 +206,10 @@ struct Summing {
   static HWY_INLINE Floats Step(Floats total, Floats x) { return Plus(total, x); }
   static HWY_INLINE Floats Merge(Floats a, Floats b) { return Plus(a, b); }
   static HWY_INLINE Floats OfLanes(Floats v) { return hn::SumOfLanes(kFloats, v); }
+};
+
+struct SummingMagnitudes : Summing {
+  static HWY_INLINE Floats Step(Floats total, Floats x) { return Plus(total, Magnitude(x)); }
 };
 
 struct SummingSquares : Summing {
@@ -252,6 +284,14 @@ ops::TileLoop* ElementwiseLoop(ops::Operation operation) {
     case kCeil: return Unary<RoundedUp>;
     case kGelu: return Unary<Gelu>;
     case kGeluTanh: return Unary<GeluTanh>;
+    case kRound: return Unary<Rounded>;
+    case kHardSwish: return Unary<HardSwish>;
+    case kSoftplus: return Unary<Softplus>;
+    case kMish: return Unary<Mish>;
+    case kLeakyRelu: return Binary<LeakyRelu>;
+    case kSwish: return Binary<Swish>;
+    case kSelu: return Ternary<Selu, float>;
+    case kHardSigmoid: return Ternary<HardSigmoid, float>;
     case kIsNaN: return Unary<NotANumber, uint8_t>;
     case kAdd: return Binary<Plus>;
     case kSub: return Binary<Minus>;
@@ -275,6 +315,7 @@ ops::TileLoop* AccumulateLoop(ops::Accumulation accumulation) {
   using enum ops::Accumulation;
   switch (accumulation) {
     case kSum: return Accumulate<Summing>;
+    case kSumOfMagnitudes: return Accumulate<SummingMagnitudes>;
     case kSumOfSquares: return Accumulate<SummingSquares>;
     case kMax: return Accumulate<Choosing<true>>;
     case kMin: return Accumulate<Choosing<false>>;
