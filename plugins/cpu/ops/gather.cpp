@@ -1,58 +1,13 @@
-// Kernels that copy the elements that indices name. Every index is checked before any is used.
+// Kernels that copy the elements that indices name.
 #include <cstring>
 
 #include "gearshift/cpp/broadcast.hpp"
+#include "ops/elements.hpp"
+#include "ops/index_tuples.hpp"
 #include "ops/kernels.hpp"
-#include "ops/loop_nest.hpp"
-#include "ops/scalar.hpp"
 
 namespace gs::cpu::ops {
 namespace {
-
-// Input 1, as tuples of `depth` indices into consecutive axes of input 0.
-class IndexTuples {
- public:
-  IndexTuples(Node node, size_t first_axis, size_t depth)
-      : data_(Data<void>(node.input(1))),
-        wide_(node.input(1).type == GS_INT64),
-        sizes_(node.input(0).shape.sizes + first_axis, depth),
-        count_(ElementCount(node.input(1).shape) / depth) {
-    for (size_t tuple = 0; tuple < count_; ++tuple) {
-      for (size_t i = 0; i < depth; ++i) {
-        const int64_t index = Index(tuple * depth + i);
-        const int64_t size = sizes_[i];
-        if (index >= -size && index < size) [[likely]] {
-          continue;
-        }
-        Fail(GS_OUT_OF_RANGE, "index ", index, " is out of range: axis ", first_axis + i, " of ",
-             node.input(0).shape,
-             size > 0 ? StrCat(" allows ", -size, " to ", size - 1) : " is empty");
-      }
-    }
-  }
-
-  size_t count() const { return count_; }
-
-  // The tuple's place among all that those axes hold, in row-major order.
-  size_t Position(size_t tuple) const {
-    int64_t position = 0;
-    for (size_t i = 0; i < sizes_.size(); ++i) {
-      const int64_t index = Index(tuple * sizes_.size() + i);
-      position = position * sizes_[i] + (index < 0 ? index + sizes_[i] : index);
-    }
-    return static_cast<size_t>(position);
-  }
-
- private:
-  int64_t Index(size_t i) const {
-    return wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
-  }
-
-  const void* data_;
-  bool wide_;
-  std::span<const int64_t> sizes_;
-  size_t count_;
-};
 
 // Gather and GatherND. The axes before the indexed ones hold tables, and those after them make up a
 // row. Gather looks up all tuples in each table, and GatherND gives each table its share of them.
@@ -104,15 +59,8 @@ class GatherElementsKernel {
   explicit GatherElementsKernel(Node node)
       : axis_(ResolveAxis(node.Int("axis", 0), node.input(0).shape.rank)) {}
 
-  // The walk stays at index 0 of the indexed axis.
   LoopNest Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
-    const gs_shape& shape = launch.output(0).shape;
-    LoopNest nest;
-    for (size_t axis = shape.rank; axis-- > 0;) {
-      nest.AddOuterAxis(shape.sizes[axis],
-                        {axis == axis_ ? 0 : StrideOf(launch.input(0).shape, axis)});
-    }
-    return nest;
+    return WalkOfElementIndices(launch, axis_);
   }
 
   void Run(const Launch& launch, const LoopNest& nest) const {
@@ -143,12 +91,41 @@ class GatherElementsKernel {
   size_t axis_;
 };
 
+struct ReverseSequenceKernel {
+  explicit ReverseSequenceKernel(Node node) : time_first(node.Int("time_axis", 0) == 0) {}
+
+  void Run(const Launch& launch) const {
+    const gs_tensor& input = launch.input(0);
+    const auto lengths = Elements<const int64_t>(launch.input(1));
+    const int64_t longest = input.shape.sizes[time_first ? 0 : 1];
+    for (const int64_t length : lengths) {
+      if (length >= 0 && length <= longest) continue;
+      Fail(GS_OUT_OF_RANGE, "length ", length, " is out of range: ", input.shape, " allows 0 to ",
+           longest);
+    }
+    const auto steps = static_cast<size_t>(longest);
+    const size_t step_rows = time_first ? lengths.size() : 1;
+    const size_t bytes = ElementCount(input.shape, 2) * ElementBytes(input.type);
+    ForEachRow(Device::From(launch.device()), steps * lengths.size(), bytes, [&](size_t row) {
+      const size_t step = row / step_rows % steps;
+      const auto length = static_cast<size_t>(lengths[time_first ? row % step_rows : row / steps]);
+      const size_t mirrored = step < length ? length - 1 - step : step;
+      const size_t source = row - step * step_rows + mirrored * step_rows;
+      std::memcpy(Data<std::byte>(launch.output(0)) + row * bytes,
+                  Data<std::byte>(input) + source * bytes, bytes);
+    });
+  }
+
+  bool time_first;
+};
+
 }  // namespace
 
 void AddGatherKernels(OperatorSet& set) {
   set.AddKernel<GatherRowsKernel>("cpu", "", "Gather");
   set.AddKernel<GatherRowsKernel>("cpu", "", "GatherND");
   set.AddKernel<GatherElementsKernel>("cpu", "", "GatherElements");
+  set.AddKernel<ReverseSequenceKernel>("cpu", "", "ReverseSequence");
 }
 
 }  // namespace gs::cpu::ops

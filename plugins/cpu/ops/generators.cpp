@@ -2,10 +2,8 @@
 #include <cstring>
 
 #include "gearshift/cpp/shape_rules.hpp"
+#include "ops/elements.hpp"
 #include "ops/kernels.hpp"
-#include "ops/loop_nest.hpp"
-#include "ops/loops.hpp"
-#include "ops/scalar.hpp"
 
 namespace gs::cpu::ops {
 namespace {
@@ -38,19 +36,63 @@ class ConstantOfShapeKernel {
     }
   }
 
-  LoopNest Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
-    return LoopNest::Broadcasting(launch.output(0).shape, {});
-  }
-
-  void Run(const Launch& launch, const LoopNest& nest) const {
-    const gs_tensor& output = launch.output(0);
-    auto value = value_;
-    nest.Run(Device::From(launch.device()), CopyLoop(output.type),
-             {Data<void>(output), {value.data()}});
+  void Run(const Launch& launch) const {
+    FillTensor(Device::From(launch.device()), launch.output(0), value_.data());
   }
 
  private:
-  ElementBits<sizeof(uint64_t)> value_{};
+  AnyElement value_{};
+};
+
+struct EyeLikeKernel {
+  explicit EyeLikeKernel(Node node) : k(node.Int("k", 0)), one(ElementOf(node.output(0).type, 1)) {}
+
+  void Run(const Launch& launch) const {
+    const gs_tensor& output = launch.output(0);
+    FillTensor(Device::From(launch.device()), output, AnyElement{}.data());
+    const int64_t rows = output.shape.sizes[0];
+    const int64_t columns = output.shape.sizes[1];
+    const int64_t shift = std::clamp(k, -rows, columns);
+    const size_t bytes = ElementBytes(output.type);
+    for (int64_t row = std::max<int64_t>(-shift, 0); row < std::min(rows, columns - shift); ++row) {
+      const auto place = static_cast<size_t>(row * columns + row + shift);
+      std::memcpy(Data<std::byte>(output) + place * bytes, one.data(), bytes);
+    }
+  }
+
+  int64_t k;
+  AnyElement one;
+};
+
+struct OneHotKernel {
+  explicit OneHotKernel(Node node)
+      : axis(ResolveAxis(node.Int("axis", -1), node.input(0).shape.rank + 1)) {}
+
+  size_t Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const size_t count = ElementCount(launch.input(0).shape);
+    workspace_bytes = count * sizeof(int64_t);
+    return count;
+  }
+
+  void Run(const Launch& launch, size_t count) const {
+    auto* indices = static_cast<int64_t*>(gs_memory_address(launch.workspace()));
+    ConvertElements(launch.input(0).type, Data<void>(launch.input(0)), GS_INT64, indices, count);
+
+    const gs_tensor& output = launch.output(0);
+    const size_t bytes = ElementBytes(output.type);
+    const auto* off = Data<const std::byte>(launch.input(2));
+    FillTensor(Device::From(launch.device()), output, off);
+    const int64_t depth = output.shape.sizes[axis];
+    const size_t inner = ElementCount(output.shape, axis + 1);
+    for (size_t i = 0; i < count; ++i) {
+      const int64_t index = indices[i] < 0 ? indices[i] + depth : indices[i];
+      if (index < 0 || index >= depth) continue;
+      const size_t line = i / inner * static_cast<size_t>(depth) + static_cast<size_t>(index);
+      std::memcpy(Data<std::byte>(output) + (line * inner + i % inner) * bytes, off + bytes, bytes);
+    }
+  }
+
+  size_t axis;
 };
 
 struct RangeKernel {
@@ -81,6 +123,8 @@ void AddGeneratorKernels(OperatorSet& set) {
   set.AddKernel<ShapeKernel>("cpu", "", "Shape");
   set.AddKernel<SizeKernel>("cpu", "", "Size");
   set.AddKernel<ConstantOfShapeKernel>("cpu", "", "ConstantOfShape");
+  set.AddKernel<EyeLikeKernel>("cpu", "", "EyeLike");
+  set.AddKernel<OneHotKernel>("cpu", "", "OneHot");
   set.AddKernel<RangeKernel>("cpu", "", "Range");
 }
 

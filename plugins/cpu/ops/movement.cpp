@@ -57,7 +57,7 @@ struct CopyPlan {
   size_t skipped_bytes;  // Before the input's element that comes first in the output.
 };
 
-// Expand, Transpose and Slice differ only in their strides.
+// Expand, Transpose, Slice and the moves of blocks differ only in their strides.
 struct StridedCopyKernel {
   void Run(const Launch& launch, const CopyPlan& plan) const {
     plan.nest.Run(
@@ -74,20 +74,57 @@ struct ExpandKernel : StridedCopyKernel {
   }
 };
 
+// Axis i of the output is axis source(i) of an input that is seen in this shape.
+template <typename Source>
+CopyPlan TransposingPlan(gs_type type, const gs_shape& shape, const Source& source) {
+  CopyPlan plan{CopyLoop(type)};
+  for (size_t axis = shape.rank; axis-- > 0;) {
+    plan.nest.AddOuterAxis(shape.sizes[source(axis)], {StrideOf(shape, source(axis))});
+  }
+  return plan;
+}
+
 struct TransposeKernel : StridedCopyKernel {
   explicit TransposeKernel(Node node) : order(node, "perm") {}
 
   CopyPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const gs_shape& shape = launch.input(0).shape;
-    CopyPlan plan{CopyLoop(launch.input(0).type)};
-    for (size_t axis = shape.rank; axis-- > 0;) {
-      const size_t source = order.Source(axis, shape.rank);
-      plan.nest.AddOuterAxis(shape.sizes[source], {StrideOf(shape, source)});
-    }
-    return plan;
+    return TransposingPlan(launch.input(0).type, shape,
+                           [&](size_t axis) { return order.Source(axis, shape.rank); });
   }
 
   Permutation order;
+};
+
+// DepthToSpace and SpaceToDepth are transpositions of six axes.
+struct BlockMoveKernel : StridedCopyKernel {
+  explicit BlockMoveKernel(Node node)
+      : block(node.Int("blocksize")),
+        to_space(node.op() == "DepthToSpace"),
+        channel_first(node.String("mode", "DCR") == "CRD") {}
+
+  CopyPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    const int64_t* space = (to_space ? launch.output(0) : launch.input(0)).shape.sizes;
+    const gs_shape spread =
+        MakeShape({space[0], space[1], space[2] / block, block, space[3] / block, block});
+    // Where each axis of the deep side lies in `spread`.
+    using Order = std::array<size_t, 6>;
+    const Order order = channel_first ? Order{0, 1, 3, 5, 2, 4} : Order{0, 3, 5, 1, 2, 4};
+    const gs_type type = launch.input(0).type;
+    if (!to_space) return TransposingPlan(type, spread, [&](size_t axis) { return order[axis]; });
+
+    gs_shape deep = spread;
+    Order inverse{};
+    for (size_t axis = 0; axis < order.size(); ++axis) {
+      deep.sizes[axis] = spread.sizes[order[axis]];
+      inverse[order[axis]] = axis;
+    }
+    return TransposingPlan(type, deep, [&](size_t axis) { return inverse[axis]; });
+  }
+
+  int64_t block;
+  bool to_space;
+  bool channel_first;
 };
 
 struct SliceKernel : StridedCopyKernel {
@@ -158,6 +195,8 @@ TileLoop* CopyLoop(gs_type type) {
 void AddMovementKernels(OperatorSet& set) {
   set.AddKernel<ExpandKernel>("cpu", "", "Expand");
   set.AddKernel<TransposeKernel>("cpu", "", "Transpose");
+  set.AddKernel<BlockMoveKernel>("cpu", "", "DepthToSpace");
+  set.AddKernel<BlockMoveKernel>("cpu", "", "SpaceToDepth");
   set.AddKernel<SliceKernel>("cpu", "", "Slice");
   set.AddKernel<PartsKernel<true>>("cpu", "", "Concat");
   set.AddKernel<PartsKernel<false>>("cpu", "", "Split");

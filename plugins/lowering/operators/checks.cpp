@@ -31,6 +31,25 @@ void RequireOneElement(Node node, size_t input) {
           " must be a scalar, but has shape ", shape);
 }
 
+int64_t RequireInt64List(Node node, size_t input, const char* name) {
+  const gs_tensor& list = node.input(input);
+  Require(list.type == GS_INT64 && list.shape.rank == 1, name, " must be a list of int64, not ",
+          TypeName(list.type), list.shape);
+  return list.shape.sizes[0];
+}
+
+const gs_shape& ElementIndices(Node node, int64_t axis) {
+  const gs_shape& data = node.input(0).shape;
+  const gs_shape& indices = TypedInput(node, 1, kIndices).shape;
+  const size_t indexed = ResolveAxis(axis, data.rank);
+  bool fits = indices.rank == data.rank;
+  for (size_t at = 0; fits && at < indices.rank; ++at) {
+    fits = at == indexed || data.sizes[at] < 0 || indices.sizes[at] <= data.sizes[at];
+  }
+  Require(fits, "indices of shape ", indices, " do not fit data of shape ", data);
+  return indices;
+}
+
 void RequireBroadcastsTo(const char* name, const gs_shape& shape, const gs_shape& target) {
   bool fits = shape.rank <= target.rank;
   for (size_t position = 1; position <= shape.rank; ++position) {

@@ -67,6 +67,12 @@ gs_type TypeFromAttribute(int64_t number);
 // Exporters write scalars as [] and as [1].
 void RequireOneElement(Node node, size_t input);
 
+// Returns its length, which is negative if only a run can tell.
+int64_t RequireInt64List(Node node, size_t input, const char* name);
+
+// The shape of input 1, whose elements each name one of input 0 by its place along the axis.
+const gs_shape& ElementIndices(Node node, int64_t axis);
+
 // The shape can be stretched to the target, which stays as it is.
 void RequireBroadcastsTo(const char* name, const gs_shape& shape, const gs_shape& target);
 

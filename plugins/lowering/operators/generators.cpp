@@ -37,6 +37,58 @@ struct ConstantOfShape {
   gs_type type = GS_FLOAT32;
 };
 
+struct EyeLike {
+  explicit EyeLike(Node node) : type(node.Has("dtype") ? TypeFromAttribute(node.Int("dtype")) : 0) {
+    RequireArity(node, 1);
+  }
+
+  void Infer(Node node) const {
+    const gs_tensor& model = node.input(0);
+    Require(model.shape.rank == 2, "input 0 has shape ", model.shape, ", but must be a matrix");
+    node.SetOutput(0, type != 0 ? type : model.type, model.shape);
+  }
+
+  gs_type type;
+};
+
+struct OneHot {
+  explicit OneHot(Node node) : axis(node.Int("axis", -1)) { RequireArity(node, 3); }
+
+  void Infer(Node node) const {
+    gs_shape shape = TypedInput(node, 0, kNumbers).shape;
+    const gs_tensor& values = node.input(2);
+    Require(values.shape.rank == 1 && MayBeEqual(values.shape.sizes[0], 2), "values has shape ",
+            values.shape, ", but must hold the off value and the on value");
+    Append(shape, Depth(node));
+    int64_t* const last = shape.sizes + shape.rank;
+    std::rotate(shape.sizes + ResolveAxis(axis, shape.rank), last - 1, last);
+    node.SetOutput(0, values.type, shape);
+  }
+
+  static int64_t Depth(Node node) {
+    RequireOneElement(node, 1);
+    switch (TypedInput(node, 1, kNumbers).type) {
+      case GS_FLOAT32: return DepthOf<float>(node);
+      case GS_FLOAT64: return DepthOf<double>(node);
+      case GS_INT32: return DepthOf<int32_t>(node);
+      case GS_INT64: return DepthOf<int64_t>(node);
+      default:
+        Fail(GS_UNSUPPORTED, "a depth of ", TypeName(node.input(1).type), " is not supported");
+    }
+  }
+
+  template <typename T>
+  static int64_t DepthOf(Node node) {
+    if (!node.HasValue(1)) return GS_UNKNOWN_SIZE;
+    const T depth = *Data<T>(node.input(1));
+    Require(depth >= 1 && static_cast<double>(depth) <= static_cast<double>(kMaxTensorBytes),
+            "depth is ", depth);
+    return static_cast<int64_t>(depth);
+  }
+
+  int64_t axis;
+};
+
 template <typename T>
 int64_t RangeLength(Node node) {
   const T start = *Data<T>(node.input(0));
@@ -96,6 +148,8 @@ void AddGeneratorOperators(OperatorSet& set) {
   set.AddOperator<SizeOf>("", "Size", {.flags = GS_OPERATOR_SHAPE_ONLY});
   set.AddOperator<ConstantOfShape>("", "ConstantOfShape",
                                    {.first_opset = 9, .value_inputs = Inputs({0})});
+  set.AddOperator<EyeLike>("", "EyeLike", {.first_opset = 9, .flags = GS_OPERATOR_SHAPE_ONLY});
+  set.AddOperator<OneHot>("", "OneHot", {.first_opset = 9, .value_inputs = Inputs({1})});
   set.AddOperator<Range>("", "Range", {.first_opset = 11, .value_inputs = Inputs({0, 1, 2})});
 }
 

@@ -64,10 +64,8 @@ class Split {
       node.output(i).shape.sizes[axis] = GS_UNKNOWN_SIZE;
     }
     if (node.HasInput(1)) {
-      const gs_tensor& sizes = node.input(1);
-      Require(sizes.type == GS_INT64 && sizes.shape.rank == 1,
-              "split must be a list of int64, not ", TypeName(sizes.type), sizes.shape);
-      if (node.HasValue(1)) SplitInto(node, axis, Elements<const int64_t>(sizes));
+      RequireInt64List(node, 1, "split");
+      if (node.HasValue(1)) SplitInto(node, axis, Elements<const int64_t>(node.input(1)));
     } else if (listed_count_ > 0) {
       SplitInto(node, axis, std::span(listed_).first(listed_count_));
     } else if (data.shape.sizes[axis] >= 0) {
@@ -171,17 +169,7 @@ struct Gather {
 struct GatherElements {
   explicit GatherElements(Node node) : axis(node.Int("axis", 0)) { RequireArity(node, 2); }
 
-  void Infer(Node node) const {
-    const gs_tensor& data = node.input(0);
-    const gs_shape& indices = TypedInput(node, 1, kIndices).shape;
-    const size_t indexed = ResolveAxis(axis, data.shape.rank);
-    bool fits = indices.rank == data.shape.rank;
-    for (size_t at = 0; fits && at < indices.rank; ++at) {
-      fits = at == indexed || data.shape.sizes[at] < 0 || indices.sizes[at] <= data.shape.sizes[at];
-    }
-    Require(fits, "indices of shape ", indices, " do not fit data of shape ", data.shape);
-    node.SetOutput(0, data.type, indices);
-  }
+  void Infer(Node node) const { node.SetOutput(0, node.input(0).type, ElementIndices(node, axis)); }
 
   int64_t axis;
 };
