@@ -3,15 +3,30 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from planning import load, planner  # noqa: F401 (fixtures)
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
+sys.path.insert(0, str(BUILD / "python"))
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--install",
+        action="append",
+        metavar="SOURCE",
+        help="install this wheel or git+file:// address into a new environment, and test it there",
+    )
+    parser.addoption(
+        "--peers",
+        type=Path,
+        metavar="SITE_PACKAGES",
+        help="where --install finds onnx, onnxruntime and torch, to save downloading them",
+    )
     parser.addoption(
         "--families",
         type=Path,
@@ -78,10 +93,9 @@ def shared_data():
 @pytest.fixture(scope="session")
 def build_folder():
     """build/, or the folder that GEARSHIFT_BUILD names."""
-    folder = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
-    if not (folder / "bin/gearshift").is_file():
-        pytest.fail(f"{folder} holds no bin/gearshift; run ./dev build", pytrace=False)
-    return folder
+    if not (BUILD / "bin/gearshift").is_file():
+        pytest.fail(f"{BUILD} holds no bin/gearshift; run ./dev build", pytrace=False)
+    return BUILD
 
 
 @pytest.fixture(scope="session")
@@ -100,3 +114,10 @@ def tiny_moe():
 def gearshift(build_folder, tmp_path, monkeypatch):
     monkeypatch.delenv("GEARSHIFT_PLUGIN_PATH", raising=False)
     return Command(build_folder / "bin/gearshift", tmp_path)
+
+
+@pytest.fixture
+def python(tmp_path, monkeypatch):
+    """Another interpreter, which can import the built package and the checkout's modules."""
+    monkeypatch.setenv("PYTHONPATH", f"{BUILD / 'python'}:{ROOT}")
+    return Command(sys.executable, tmp_path)

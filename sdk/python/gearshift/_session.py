@@ -1,0 +1,219 @@
+"""A loaded model."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+from weakref import WeakSet
+
+from gearshift import _options
+from gearshift._errors import InvalidArgumentError
+from gearshift._host import FilePath, PluginPath, make_host
+from gearshift._kv_cache import KvCache
+from gearshift._native import Graph
+from gearshift._onnxruntime import get_available_providers
+from gearshift._ports import Array, Port, as_input
+
+Feed: TypeAlias = Mapping[str, Any]
+Callback: TypeAlias = Callable[[list[Array], Any, str], object]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    gear_hits: list[int]  # In the order of the session's gears.
+    dynamic_runs: int
+    # Up to 64 sets of input shapes that fitted no gear, with their counts, the commonest first.
+    misses: list[tuple[list[tuple[int, ...]], int]]
+    unlisted_misses: int
+    cache: Literal["off", "miss", "hit"]  # Of the compile cache, when the model was loaded.
+    weight_bytes: int  # Apart from what stays in the model's files.
+    peak_bytes: int  # Of intermediate tensors, summed over the executors.
+    cached_bytes: int  # Idle now; trim() gives it back.
+
+
+class Session:
+    """Loads a model from its path or its bytes. Any number of threads may share a session.
+
+    The arguments before `gears` are ONNX Runtime's. Of those that follow the model, only
+    `sess_options.intra_op_num_threads` has an effect.
+
+    gears: sizes by the model's names for them. Each gear is compiled as a static model.
+    fallback: whether shapes that fit no gear run on a dynamic graph, or are refused.
+    threads: for each run; by default, the CPUs that the process may use.
+    streams: how many independent branches of the model may run at once.
+    cache: a folder in which compiled models are kept, to shorten later loads.
+    backend: one that a plugin offers, beside the CPU. plugin_path is searched first.
+    kv_cache_in_place: runs take a KvCache in place of a decoder's past inputs.
+    workers: how many asynchronous runs may be under way at once.
+    options: any other option of the graph manager. They override the arguments above.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: FilePath | bytes | bytearray | memoryview,
+        sess_options: object = None,
+        providers: object = None,
+        provider_options: object = None,
+        *,
+        disabled_optimizers: object = None,
+        gears: _options.Gear | Iterable[_options.Gear] = (),
+        fallback: bool = True,
+        threads: int | None = None,
+        streams: int = 1,
+        cache: FilePath | None = None,
+        backend: str | None = None,
+        plugin_path: PluginPath = (),
+        kv_cache_in_place: bool = False,
+        workers: int = 2,
+        options: Mapping[str, object] | None = None,
+    ) -> None:
+        if workers < 1:
+            raise InvalidArgumentError(f"workers must be at least 1, not {workers}")
+        if threads is None:
+            threads = getattr(sess_options, "intra_op_num_threads", 0) or None
+        others = dict(options or {})
+        settings = (
+            _options.gear_options(gears, fallback, others)
+            | _options.thread_options(threads, streams)
+            | _options.cache_options(cache)
+            | {"backend": backend, "kv_cache_in_place": kv_cache_in_place or None}
+            | others
+        )
+        path, content = _source_of(path_or_bytes)
+        self._graph = Graph(make_host(plugin_path), path, content, _options.as_text(settings))
+        self._inputs = [Port(*port) for port in self._graph.inputs()]
+        self._outputs = [Port(*port) for port in self._graph.outputs()]
+        self._positions = {port.name: i for i, port in enumerate(self._outputs)}
+        self._bfloat16s = [i for i, port in enumerate(self._outputs) if port.element == "bfloat16"]
+        self._kv_pairs = [(self._inputs[i], output) for i, output in self._graph.kv_caches()]
+        self._has_threads = [settings[name] for name in ("threads", "streams")] != [1, 1]
+        self._worker_count = workers
+        self._workers = ThreadPoolExecutor(workers, "gearshift")
+        _sessions.add(self)
+
+    def get_inputs(self) -> list[Port]:
+        return list(self._inputs)
+
+    def get_outputs(self) -> list[Port]:
+        return list(self._outputs)
+
+    def get_providers(self) -> list[str]:
+        return get_available_providers()
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feed,
+        run_options: object = None,
+        *,
+        kv_cache: KvCache | None = None,
+    ) -> list[Array]:
+        """Returns the named outputs, or all of them. `kv_cache` supplies the pasts, and grows."""
+        if kv_cache is not None:
+            input_feed = self._with_pasts(input_feed, kv_cache)
+        return self._run(self._arrays(input_feed, kv_cache), self._chosen(output_names), kv_cache)
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feed,
+        callback: Callback | None = None,
+        user_data: object = None,
+        run_options: object = None,
+    ) -> Future[list[Array]]:
+        """As run, on a worker thread. Leave the inputs unchanged until the future is done.
+
+        The callback gets the outputs, `user_data` and an error message, which is "" on success.
+        """
+        arrays, chosen = self._arrays(input_feed, None), self._chosen(output_names)
+
+        def work() -> list[Array]:
+            outputs, message = [], ""
+            try:
+                outputs = self._run(arrays, chosen, None)
+            except Exception as error:
+                message = str(error)
+                raise
+            finally:
+                if callback is not None:
+                    callback(outputs, user_data, message)
+            return outputs
+
+        return self._workers.submit(work)
+
+    def new_kv_cache(self, batch: int = 1, **sizes: int) -> KvCache:
+        """An empty cache. `sizes` gives the heads or their size, if the model only names them."""
+        if not self._kv_pairs:
+            raise InvalidArgumentError("a KvCache needs a session with kv_cache_in_place=True")
+        return KvCache(self._kv_pairs, batch, sizes)
+
+    def statistics(self) -> Statistics:
+        return Statistics(**self._graph.statistics())
+
+    def trim(self) -> None:
+        """Gives idle memory back to the system, as after one huge input."""
+        self._graph.trim()
+
+    def _run(
+        self, arrays: list[Array], chosen: list[int] | None, kv_cache: KvCache | None
+    ) -> list[Array]:
+        outputs = self._graph.run(arrays, kv_cache._buffers() if kv_cache else {})
+        for i in self._bfloat16s:
+            outputs[i] = outputs[i].view(self._outputs[i].dtype)
+        if kv_cache:
+            kv_cache._advance(outputs)
+        return outputs if chosen is None else [outputs[i] for i in chosen]
+
+    def _with_pasts(self, feed: Feed, kv_cache: KvCache) -> Feed:
+        if kv_cache._pairs is not self._kv_pairs:
+            raise InvalidArgumentError("this KvCache belongs to another session")
+        pasts = kv_cache._pasts()
+        if twice := pasts.keys() & feed.keys():
+            raise InvalidArgumentError(f"the KvCache supplies '{min(twice)}'; leave it out")
+        return {**feed, **pasts}
+
+    def _arrays(self, feed: Feed, kv_cache: KvCache | None) -> list[Array]:
+        # Ordinary arrays as pasts would be read in the wrong order.
+        if self._kv_pairs and kv_cache is None:
+            raise InvalidArgumentError("with kv_cache_in_place, call run with a kv_cache")
+        arrays = [as_input(port, feed[port.name]) for port in self._inputs if port.name in feed]
+        if not len(arrays) == len(self._inputs) == len(feed):
+            names = [port.name for port in self._inputs]
+            if unknown := [name for name in feed if name not in names]:
+                raise InvalidArgumentError(f"the model has no inputs {unknown}, but {names}")
+            missing = [name for name in names if name not in feed]
+            raise InvalidArgumentError(f"the inputs {missing} are missing")
+        return arrays
+
+    def _chosen(self, names: Sequence[str] | None) -> list[int] | None:
+        if not names:
+            return None
+        if isinstance(names, str):
+            raise InvalidArgumentError(f"output_names is a list, such as [{names!r}]")
+        try:
+            return [self._positions[name] for name in names]
+        except KeyError as error:
+            known = list(self._positions)
+            raise InvalidArgumentError(f"the model has no output {error}, but {known}") from None
+
+
+def _source_of(model: object) -> tuple[str, bytes]:
+    """A path or a content; the other is empty."""
+    if isinstance(model, bytes | bytearray | memoryview):
+        return "", bytes(model)
+    if isinstance(model, str | os.PathLike):
+        return os.fspath(model), b""
+    raise InvalidArgumentError(f"a model is a path or bytes, not a {type(model).__name__}")
+
+
+def _after_fork() -> None:
+    """Only the thread that forked lives on in the child."""
+    for session in _sessions:
+        session._workers = ThreadPoolExecutor(session._worker_count, "gearshift")
+        if session._has_threads:
+            session._graph.abandon()
+
+
+_sessions: WeakSet[Session] = WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,50 @@
+"""Steps and pipelines, as the command runs them."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gearshift._errors import InvalidArgumentError, error_of
+from gearshift._host import FilePath, PluginPath, interruptibly, make_host, stand_in_folders
+
+
+def run_step(step: str, /, *, plugin_path: PluginPath = (), **options: object) -> dict[str, Any]:
+    """Runs a step such as "hotspot.plan", and returns its result. An option of None is left out."""
+    given = {name: value for name, value in options.items() if value is not None}
+    text = json.dumps(given, default=_as_json)
+    host = make_host(plugin_path, then=stand_in_folders())
+    return _result_of(*interruptibly(host, lambda: host.run_step(step, text)))
+
+
+def run_pipeline(
+    path: FilePath,
+    variables: Mapping[str, object] | None = None,
+    *,
+    check: bool = False,
+    plugin_path: PluginPath = (),
+) -> dict[str, Any]:
+    """Runs a YAML pipeline, or only checks it. Returns {"steps": each step's result by its id}."""
+    assignments = [f"{name}={value}" for name, value in (variables or {}).items()]
+    host = make_host(plugin_path, then=stand_in_folders())
+    outcome = interruptibly(host, lambda: host.run_pipeline(os.fspath(path), assignments, check))
+    return _result_of(*outcome)
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise InvalidArgumentError(f"a {type(value).__name__} cannot be the value of an option")
+
+
+def _result_of(text: str, code: int, message: str) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(text or "{}")
+    if code != 0:
+        error = error_of(code, message)
+        error.result = result
+        raise error
+    return result

@@ -1,0 +1,89 @@
+// A host that Python owns, with the steps, the pipelines and the planner that it reaches.
+#include "host.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "gearshift/planner.h"
+
+namespace gs::python {
+namespace {
+
+using Loads = nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using Slots = nb::ndarray<int32_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+
+std::vector<const char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers;
+  pointers.reserve(strings.size());
+  for (const std::string& string : strings) pointers.push_back(string.c_str());
+  return pointers;
+}
+
+// Work that fails may have a result too, so this gives (result, code, message). Code 0 is success.
+template <std::invocable<gs_text_sink> Work>
+nb::tuple OutcomeOf(const Work& work) {
+  std::string result;
+  OwnedStatus status;
+  {
+    const WithoutGil unlocked;
+    status.reset(work(SinkInto(result)));
+  }
+  return nb::make_tuple(Text(result), status ? status->code : 0,
+                        Text(status ? status->message : ""));
+}
+
+nb::tuple RunStep(const OwnedHost& host, const char* step, const char* options_json) {
+  const gs_host* table = host.table().get();
+  return OutcomeOf(
+      [&](gs_text_sink result) { return table->run_step(table, step, options_json, result); });
+}
+
+nb::tuple RunPipeline(const OwnedHost& host, const std::string& path,
+                      const std::vector<std::string>& assignments, bool check_only) {
+  const std::vector<const char*> pointers = Pointers(assignments);
+  gs_pipeline_request request{sizeof(request), path.c_str(), pointers.data(), pointers.size()};
+  if (check_only) request.flags = GS_PIPELINE_CHECK_ONLY;
+  return OutcomeOf([&](gs_text_sink result) {
+    return gs_host_run_pipeline(host.table().get(), &request, result);
+  });
+}
+
+// loads is [layers, experts], and out is [layers, ranks, slots].
+void Plan(const OwnedHost& host, const Loads& loads, size_t nodes, size_t groups, bool full_effort,
+          const Slots& out) {
+  Require(out.shape(0) == loads.shape(0), "the plan and the load differ in their layers");
+  const gs_expert_loads view{sizeof(view), 1, loads.shape(0), loads.shape(1), loads.data()};
+  const gs_plan_request request{.struct_size = sizeof(request),
+                                .loads = &view,
+                                .rank_count = out.shape(1),
+                                .slots_per_rank = out.shape(2),
+                                .node_count = nodes,
+                                .group_count = groups,
+                                .effort = full_effort ? GS_EFFORT_FULL : GS_EFFORT_QUICK};
+  const WithoutGil unlocked;
+  const auto planner =
+      Host(host.table().get()).Acquire<gs_planner>("hotspot.planner", "1", GS_PLANNER_ID);
+  Check(planner->plan(planner.self, &request, out.data(), nullptr));
+}
+
+}  // namespace
+
+OwnedHost::OwnedHost(const std::vector<std::string>& plugin_folders) {
+  const std::vector<const char*> folders = Pointers(plugin_folders);
+  const gs_host_options options{sizeof(options), folders.data(), folders.size()};
+  const gs_host* host = nullptr;
+  Check(gs_host_create(&options, &host));
+  table_.reset(host, gs_host_destroy);
+}
+
+void BindHost(nb::module_& module) {
+  nb::class_<OwnedHost>(module, "Host")
+      .def(nb::init<const std::vector<std::string>&>())
+      .def("run_step", RunStep)
+      .def("run_pipeline", RunPipeline)
+      .def("plan", Plan)
+      .def("cancel", [](const OwnedHost& host) { gs_host_set_cancelled(host.table().get(), 1); });
+}
+
+}  // namespace gs::python

@@ -1,0 +1,61 @@
+// Sharing a process with Python: its lock, its exit, its text and its exceptions.
+#include "interpreter.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "gearshift/cpp/error.hpp"
+
+namespace gs::python {
+namespace {
+
+std::atomic<int> calls_under_way = 0;
+
+// A daemon thread may still be in a plugin, whose static objects are about to be destroyed.
+void AwaitCalls() {
+  while (const int count = calls_under_way.load()) calls_under_way.wait(count);
+}
+
+void TranslateError(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    const nb::object made = nb::module_::import_("gearshift._errors")
+                                .attr("error_of")(error.code(), Text(error.what()));
+    PyErr_SetObject(made.type().ptr(), made.ptr());
+  }
+}
+
+}  // namespace
+
+WithoutGil::WithoutGil() {
+  ++calls_under_way;
+  state_ = PyEval_SaveThread();
+}
+
+WithoutGil::~WithoutGil() {
+  if (--calls_under_way == 0) calls_under_way.notify_all();
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // An exiting interpreter ends a daemon thread by unwinding it, which would abort the process.
+    while (true) pause();
+  }
+}
+
+nb::str Text(std::string_view bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
+
+void JoinInterpreter() {
+  nb::set_leak_warnings(false);  // Whatever a daemon thread holds is never freed.
+  nb::register_exception_translator(TranslateError);
+  Py_AtExit(AwaitCalls);
+  pthread_atfork(nullptr, nullptr, [] { calls_under_way = 0; });
+}
+
+}  // namespace gs::python

@@ -1,0 +1,11 @@
+// gearshift._native: the thin layer between the Python package and the C API.
+#include "graph.hpp"
+#include "host.hpp"
+#include "interpreter.hpp"
+
+NB_MODULE(_native, module) {
+  gs::python::JoinInterpreter();
+  module.attr("RELEASE") = GEARSHIFT_RELEASE;
+  gs::python::BindHost(module);
+  gs::python::BindGraph(module);
+}
