@@ -112,6 +112,19 @@ def test_threads_do_not_change_the_result(gearshift, tmp_path, tokens):
         np.testing.assert_array_equal(infer(gearshift, model, feed, "--threads", threads), alone)
 
 
+def test_swiglu_in_halves(gearshift, tmp_path):
+    """ONNX Runtime runs only the interleaved form, so the expected outputs come from that."""
+    form = SWIGLU | {"activation_alpha": 1.702, "activation_beta": 1.0, "swiglu_limit": 0.75}
+    interleaved = Layer(sizes=(4, 9, 37), k=2, **form)
+    case = interleaved.save_case(tmp_path / "case", [interleaved.feed(1), interleaved.feed(30)])
+    halves = Layer(sizes=(4, 9, 37), k=2, **form | {"swiglu_fusion": 2})
+    for name in ("fc1", "fc1_bias"):
+        rows = halves.inputs[name]
+        halves.inputs[name] = np.concatenate([rows[:, ::2], rows[:, 1::2]], axis=1)
+    halves.save_model(case)
+    verify_on_both_paths(gearshift, case)
+
+
 def test_no_tokens(gearshift, tmp_path):
     layer = Layer(rank=3)
     assert infer(gearshift, layer.save_model(tmp_path), layer.feed(2, 0)).shape == (2, 0, 6)

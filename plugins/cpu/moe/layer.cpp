@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "moe/routing.hpp"
 #include "tuned/rows.hpp"
 
 namespace gs::cpu {
@@ -66,7 +65,8 @@ ExpertForm ReadExpertForm(Node node, InstructionSet set) {
           .inner = inner,
           .activation = activation,
           .swiglu = {node.Float("activation_alpha", 1), node.Float("activation_beta", 0),
-                     node.Float("swiglu_limit", std::numeric_limits<float>::infinity())},
+                     node.Float("swiglu_limit", std::numeric_limits<float>::infinity()),
+                     node.Int("swiglu_fusion", 0) == 2},
           .products = {ReadExpertWeights(node, set, 0, hidden, fc1_columns),
                        ReadExpertWeights(node, set, 1, inner, hidden)}};
 }
@@ -80,7 +80,8 @@ MoeLayer::MoeLayer(Node node, gs_device* device)
       expert_count_(CountFromEnd(node.input(GS_FIRST_EXPERT_WEIGHT).shape, 3)),
       k_(static_cast<size_t>(node.Int("k", 1))),
       // ONNX Runtime's QMoE normalises on the CPU, whatever the attribute says.
-      normalized_(node.op() == "QMoE" || node.Int("normalize_routing_weights", 0) != 0) {
+      router_{.normalized = node.op() == "QMoE" || node.Int("normalize_routing_weights", 0) != 0,
+              .ties_to_lower_index = node.Int("ties_to_lower_index", 0) != 0} {
   RequireFloat(node, kX);
   for (const ModelWeights& weights : form_.products) weights.RequireConstants(node);
 }
@@ -99,7 +100,7 @@ void MoeLayer::Route(Device& device, const float* logits,
   const size_t grain = DivideUp(kLogitsPerThread, expert_count_);
   device.ParallelRanges(choices.size() / k_, grain, [&](size_t begin, size_t end) {
     for (size_t token = begin; token < end; ++token) {
-      ChooseExperts({logits + token * expert_count_, expert_count_}, normalized_,
+      ChooseExperts({logits + token * expert_count_, expert_count_}, router_,
                     choices.subspan(token * k_, k_));
     }
   });

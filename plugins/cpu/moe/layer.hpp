@@ -4,6 +4,7 @@
 #include <span>
 
 #include "moe/expert.hpp"
+#include "moe/routing.hpp"
 #include "tuned/float_kernel.hpp"
 
 namespace gs::cpu {
@@ -33,7 +34,7 @@ class MoeLayer : public FloatKernel {
   std::array<size_t, 2> bias_inputs_;
   size_t expert_count_;
   size_t k_;
-  bool normalized_;
+  Router router_;
 };
 
 }  // namespace gs::cpu

@@ -33,7 +33,12 @@ void ApplySwiglu(Swiglu form, float* row, size_t length) {
   ForEachVector(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
     Floats gate;
     Floats up;
-    LoadPairs(row + 2 * first, lanes, gate, up);
+    if (form.in_halves) {
+      gate = LoadFirst(row + first, lanes);
+      up = LoadFirst(row + length + first, lanes);
+    } else {
+      LoadPairs(row + 2 * first, lanes, gate, up);
+    }
     gate = AtMost(gate, Splat(form.limit));
     up = AtLeast(AtMost(up, Splat(form.limit)), Splat(-form.limit));
     const Floats swish = hn::Mul(gate, Sigmoid(hn::Mul(gate, Splat(form.alpha))));

@@ -13,11 +13,12 @@ struct Swiglu {
   float alpha;
   float beta;
   float limit;
+  bool in_halves;  // All the g come before all the u. Otherwise they alternate.
 };
 
 struct MoeRoutines {
   void (*silu)(float* row, size_t length);
-  // The row holds `length` pairs (g, u). Their results replace its first half.
+  // The row holds `length` each of g and u. Their results replace its first half.
   void (*swiglu)(Swiglu form, float* row, size_t length);
   // Sums each choice's row times its weight, in the order of the choices.
   void (*mix)(std::span<const gs_expert_choice> chosen, const void* const* rows, size_t length,

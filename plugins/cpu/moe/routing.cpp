@@ -9,12 +9,15 @@ namespace gs::cpu {
 namespace {
 
 // Leaves the logit in each choice's weight. NaN ranks as infinity, so that it is never passed over.
-void KeepLargestLogits(std::span<const float> logits, std::span<gs_expert_choice> chosen) {
-  for (size_t expert = 0; expert < logits.size(); ++expert) {
+// The later of two equal logits wins, so the order of the visits settles ties.
+void KeepLargestLogits(std::span<const float> logits, bool backwards,
+                       std::span<gs_expert_choice> chosen) {
+  for (size_t seen = 0; seen < logits.size(); ++seen) {
+    const size_t expert = backwards ? logits.size() - 1 - seen : seen;
     const float logit =
         std::isnan(logits[expert]) ? std::numeric_limits<float>::infinity() : logits[expert];
-    if (expert >= chosen.size() && logit < chosen.back().weight) continue;
-    size_t place = std::min(expert, chosen.size() - 1);
+    if (seen >= chosen.size() && logit < chosen.back().weight) continue;
+    size_t place = std::min(seen, chosen.size() - 1);
     for (; place > 0 && chosen[place - 1].weight <= logit; --place) {
       chosen[place] = chosen[place - 1];
     }
@@ -24,16 +27,16 @@ void KeepLargestLogits(std::span<const float> logits, std::span<gs_expert_choice
 
 }  // namespace
 
-void ChooseExperts(std::span<const float> logits, bool normalized,
+void ChooseExperts(std::span<const float> logits, Router router,
                    std::span<gs_expert_choice> chosen) {
-  KeepLargestLogits(logits, chosen);
+  KeepLargestLogits(logits, router.ties_to_lower_index, chosen);
   const float largest = chosen.front().weight;
   float sum = 0;
   for (gs_expert_choice& choice : chosen) {
     choice.weight = std::exp(choice.weight - largest);
     sum += choice.weight;
   }
-  if (!normalized) {
+  if (!router.normalized) {
     sum = 0;
     for (const float logit : logits) sum += std::exp(logit - largest);
   }

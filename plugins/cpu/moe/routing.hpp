@@ -7,10 +7,13 @@
 
 namespace gs::cpu {
 
-// Fills chosen with one token's best experts, the best first. A tie goes to the higher index.
-// Weights are the softmax of all the logits, or of the chosen ones if normalized. A NaN logit makes
-// them all NaN.
-void ChooseExperts(std::span<const float> logits, bool normalized,
+struct Router {
+  bool normalized;           // Weights are the softmax of the chosen logits, not of all.
+  bool ties_to_lower_index;  // As in TopK. MoE's own rule is the higher.
+};
+
+// Fills chosen with one token's best experts, the best first. A NaN logit makes all weights NaN.
+void ChooseExperts(std::span<const float> logits, Router router,
                    std::span<gs_expert_choice> chosen);
 
 }  // namespace gs::cpu

@@ -36,8 +36,10 @@ class Moe {
         gated_ || name == "relu" || name == "gelu" || name == "silu" || name == "identity",
         "activation_type is '", name, "', not relu, gelu, silu, identity or swiglu");
     const int64_t fusion = node.Int("swiglu_fusion", 0);
-    RequireSupport(fusion == 1 || (fusion == 0 && !gated_), "swiglu_fusion is ", fusion,
-                   ", and only 1 (interleaved) is supported");
+    // Some versions of ONNX Runtime read QMoE's 2 as 1, so a file may mean either.
+    RequireSupport(fusion == 1 || (fusion == 0 && !gated_) || (fusion == 2 && !is_quantised()),
+                   "swiglu_fusion is ", fusion, ", not 1 (interleaved)",
+                   is_quantised() ? "" : " or 2 (in halves)");
     const float limit = node.Float("swiglu_limit", 0);
     Require(!gated_ || limit >= 0, "swiglu_limit is ", limit, ", but must be at least 0");
   }
