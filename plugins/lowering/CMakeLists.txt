@@ -42,6 +42,7 @@ gearshift_builtin_plugin(lowering
     passes/evaluate.cpp
     passes/fuse_attention.cpp
     passes/fuse_cache.cpp
+    passes/fuse_experts.cpp
     passes/fuse_gelu.cpp
     passes/fuse_linear.cpp
     passes/fuse_normalization.cpp

@@ -13,6 +13,9 @@ std::optional<Node> FuseGelu(Rewriter& graph, const Node& root);
 
 std::optional<Node> FuseGatedSilu(Rewriter& graph, const Node& root);
 
+// com.microsoft.MoE, from experts whose weights are gathered for each token. It reads GatedSilu.
+std::optional<Node> FuseExperts(Rewriter& graph, const Node& root);
+
 // Rotary, with the transposes before it.
 std::optional<Node> FuseRotary(Rewriter& graph, const Node& root);
 

@@ -17,6 +17,7 @@ void Fuse(Graph& graph, const Target& target) {
                                     FuseRepeatedHeads, MeasureCacheByParts, FuseCache}) {
     Rewriter::Apply(graph, target, rule, kForward);
   }
+  Rewriter::Apply(graph, target, FuseExperts, kForward);
   Rewriter::Apply(graph, target, FuseQuantised, kForward);
   // Last, since it would take the sums and products that the longer patterns start with.
   Rewriter::Apply(graph, target, FuseLinear, kForward);
