@@ -79,10 +79,14 @@ class GraphWriter:
         return folder
 
 
+def verified_paths(gearshift, *cases, flags=()):
+    """Every case must pass. Returns the paths that their runs took."""
+    result = gearshift.json("model", "verify", *cases, "--atol", 1e-4, *flags, status=None)
+    failures = [case for case in result["cases"] if case["status"] != "passed"]
+    assert not failures, "\n".join(f"{case['case']}: {case['reason']}" for case in failures)
+    return {run["path"] for case in result["cases"] for run in case["data_sets"]}
+
+
 def verify_on_both_paths(gearshift, *cases, flags=()):
-    for gears, path in (((), "dynamic"), (("--gears-from-data",), "gear")):
-        result = gearshift.json(
-            "model", "verify", *cases, "--atol", 1e-4, *gears, *flags, status=None
-        )
-        assert [case for case in result["cases"] if case["status"] != "passed"] == []
-        assert {run["path"] for case in result["cases"] for run in case["data_sets"]} == {path}
+    assert verified_paths(gearshift, *cases, flags=flags) == {"dynamic"}
+    assert verified_paths(gearshift, *cases, flags=("--gears-from-data", *flags)) == {"gear"}

@@ -106,9 +106,48 @@ def constant_of_shape(fixed, varied):
     return [ints(some_data(fixed, varied).shape)], {"value": numpy_helper.from_array(ints([7]))}
 
 
+def along_axis(fixed, varied):
+    """Rounded, so that there are ties."""
+    x = np.round(some_data(fixed, varied, smallest=1) * 2)
+    dtype = fixed.choice([np.float32, np.float64, np.int32])
+    return x.astype(dtype), int(fixed.integers(-x.ndim, x.ndim))
+
+
+def flags(fixed, *names):
+    return {name: int(fixed.integers(2)) for name in names}
+
+
+def arg_extreme(fixed, varied):
+    x, axis = along_axis(fixed, varied)
+    return [x], {"axis": axis, **flags(fixed, "keepdims", "select_last_index")}
+
+
+def top_k(fixed, varied):
+    x, axis = along_axis(fixed, varied)
+    return [x, varied.integers(x.shape[axis] + 1, size=1)], {
+        "axis": axis,
+        **flags(fixed, "largest"),
+    }
+
+
+def cum_sum(fixed, varied):
+    x, _ = along_axis(fixed, varied)
+    return [x, ints(varied.integers(-x.ndim, x.ndim))], flags(fixed, "exclusive", "reverse")
+
+
+def det(fixed, varied):
+    size = varied.integers(1, 7)
+    return [floats(varied, [*varied.integers(1, 4, fixed.integers(3)), size, size])], {}
+
+
 RECIPES = {
     **dict.fromkeys(["Sub", "Div", "Max", "Less"], broadcast),
     **dict.fromkeys(["ReduceSum", "ReduceMean", "ReduceL2", "ReduceMin"], reduce),
+    **dict.fromkeys(["ReduceProd", "ReduceL1", "ReduceSumSquare", "ReduceLogSumExp"], reduce),
+    **dict.fromkeys(["ArgMax", "ArgMin"], arg_extreme),
+    "TopK": top_k,
+    "CumSum": cum_sum,
+    "Det": det,
     "Where": where,
     "Slice": slice_,
     "Reshape": reshape,
@@ -139,7 +178,7 @@ def write_random_case(folder, op, seed, constant_integers):
         sizes = example.shape if is_integer and op != "Gather" else [None] * example.ndim
         element = helper.np_dtype_to_tensor_dtype(example.dtype)
         ports.append(helper.make_tensor_value_info(name, element, sizes))
-    node = helper.make_node(op, names, ["y"], **attributes)
+    node = helper.make_node(op, names, ["values", "y"] if op == "TopK" else ["y"], **attributes)
     graph = helper.make_graph([node], op, ports, [onnx.ValueInfoProto(name="y")], weights)
     model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", OPSET)])
 

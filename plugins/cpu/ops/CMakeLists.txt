@@ -1,4 +1,5 @@
 target_sources(cpu_core PRIVATE
+  algebra.cpp
   cast_loops.cpp
   elementwise.cpp
   gather.cpp
@@ -9,6 +10,7 @@ target_sources(cpu_core PRIVATE
   movement.cpp
   padding.cpp
   plain_loops.cpp
+  real_loops.cpp
   reductions.cpp
   scatter.cpp
   selection.cpp)

@@ -1,4 +1,5 @@
 // The element-wise kernels: each plans its broadcast and picks its loop once per shape.
+#include <cfloat>
 #include <cstring>
 
 #include "ops/kernels.hpp"
@@ -122,16 +123,37 @@ class VariadicKernel : public ElementwiseKernel {
   bool averages_;
 };
 
-class ClipKernel : public ElementwiseKernel {
+// The operands after the first, from the attributes.
+std::array<double, 2> ParametersOf(Node node) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const std::string_view op = node.op();
+  const auto get = [&](const char* name, double otherwise) {
+    return node.Has(name) ? node.Float(name, 0) : otherwise;
+  };
+  if (op == "Clip") {
+    const double largest = node.input(0).type == GS_FLOAT32 ? FLT_MAX : DBL_MAX;
+    return {get("min", -largest), get("max", largest)};
+  }
+  if (op == "IsInf") {  // The values to look for. Nothing equals NaN.
+    return {node.Int("detect_negative", 1) != 0 ? -kInfinity : NAN,
+            node.Int("detect_positive", 1) != 0 ? kInfinity : NAN};
+  }
+  if (op == "Selu") return {get("alpha", 1.67326319f), get("gamma", 1.05070102f)};
+  if (op == "HardSigmoid") return {get("alpha", 0.2f), get("beta", 0.5f)};
+  if (op == "Shrink") return {get("lambd", 0.5f), get("bias", 0)};
+  return {get("alpha", op == "LeakyRelu" ? 0.01f : 1), 1};  // Elu is Selu with a gamma of 1.
+}
+
+// A function of one tensor and up to two numbers, which are attributes or, in Clip, inputs.
+class ParametricKernel : public ElementwiseKernel {
  public:
-  ClipKernel(Node node, gs_device* device) : ElementwiseKernel(node, device) {
+  ParametricKernel(Node node, gs_device* device) : ElementwiseKernel(node, device) {
+    const std::array<double, 2> parameters = ParametersOf(node);
     WithType(Numbers{}, type(), [&]<typename T>(T) {
-      const auto store = [&](const char* attribute, T otherwise, uint64_t& bound) {
-        const T value = node.Has(attribute) ? Convert<T>(node.Float(attribute, 0)) : otherwise;
-        std::memcpy(&bound, &value, sizeof(T));
-      };
-      store("min", std::numeric_limits<T>::lowest(), low_);
-      store("max", std::numeric_limits<T>::max(), high_);
+      for (size_t i = 0; i < parameters.size(); ++i) {
+        const T value = Convert<T>(parameters[i]);
+        std::memcpy(&parameters_[i], &value, sizeof(T));
+      }
     });
   }
 
@@ -140,19 +162,17 @@ class ClipKernel : public ElementwiseKernel {
   }
 
   void Run(const Launch& launch, const ElementwisePlan& plan) const {
-    const auto bound = [&](size_t input, const uint64_t& otherwise) {
-      return launch.HasInput(input) ? Data<void>(launch.input(input))
-                                    : const_cast<uint64_t*>(&otherwise);
+    const auto operand = [&](size_t i) {
+      return launch.HasInput(i) ? Data<void>(launch.input(i))
+                                : const_cast<uint64_t*>(&parameters_[i - 1]);
     };
-    plan.nest.Run(Device::From(launch.device()), plan.loop,
-                  {Data<void>(launch.output(0)),
-                   {Data<void>(launch.input(0)), bound(1, low_), bound(2, high_)}});
+    plan.nest.Run(
+        Device::From(launch.device()), plan.loop,
+        {Data<void>(launch.output(0)), {Data<void>(launch.input(0)), operand(1), operand(2)}});
   }
 
  private:
-  // Elements of the input's type, for a bound that is not an input.
-  uint64_t low_ = 0;
-  uint64_t high_ = 0;
+  std::array<uint64_t, 2> parameters_{};  // Each holds an element of the input's type.
 };
 
 struct ElementwiseEntry {
@@ -161,6 +181,8 @@ struct ElementwiseEntry {
   void (OperatorSet::*add)(const char*, const char*,
                            const char*) = &OperatorSet::AddKernel<ElementwiseKernel>;
 };
+
+constexpr auto kParametric = &OperatorSet::AddKernel<ParametricKernel>;
 
 constexpr ElementwiseEntry kElementwiseEntries[] = {
     {"Abs", Operation::kAbs},
@@ -175,9 +197,25 @@ constexpr ElementwiseEntry kElementwiseEntries[] = {
     {"Reciprocal", Operation::kReciprocal},
     {"Sin", Operation::kSin},
     {"Cos", Operation::kCos},
+    {"Tan", Operation::kTan},
+    {"Asin", Operation::kAsin},
+    {"Acos", Operation::kAcos},
+    {"Atan", Operation::kAtan},
+    {"Sinh", Operation::kSinh},
+    {"Cosh", Operation::kCosh},
+    {"Asinh", Operation::kAsinh},
+    {"Acosh", Operation::kAcosh},
+    {"Atanh", Operation::kAtanh},
+    {"Sign", Operation::kSign},
+    {"Round", Operation::kRound},
     {"Floor", Operation::kFloor},
     {"Ceil", Operation::kCeil},
     {"Gelu", Operation::kGelu},
+    {"HardSwish", Operation::kHardSwish},
+    {"Softplus", Operation::kSoftplus},
+    {"Softsign", Operation::kSoftsign},
+    {"Mish", Operation::kMish},
+    {"PRelu", Operation::kLeakyRelu},
     {"IsNaN", Operation::kIsNaN},
     {"Not", Operation::kNot},
     {"Cast", Operation::kCast},
@@ -194,6 +232,11 @@ constexpr ElementwiseEntry kElementwiseEntries[] = {
     {"And", Operation::kAnd},
     {"Or", Operation::kOr},
     {"Xor", Operation::kXor},
+    {"BitwiseNot", Operation::kBitwiseNot},
+    {"BitwiseAnd", Operation::kBitwiseAnd},
+    {"BitwiseOr", Operation::kBitwiseOr},
+    {"BitwiseXor", Operation::kBitwiseXor},
+    {"BitShift", Operation::kShiftRight},
     {"Where", Operation::kWhere},
     {"Div", Operation::kDiv, &OperatorSet::AddKernel<DivisionKernel>},
     {"Mod", Operation::kMod, &OperatorSet::AddKernel<DivisionKernel>},
@@ -201,12 +244,23 @@ constexpr ElementwiseEntry kElementwiseEntries[] = {
     {"Min", Operation::kMin, &OperatorSet::AddKernel<VariadicKernel>},
     {"Sum", Operation::kAdd, &OperatorSet::AddKernel<VariadicKernel>},
     {"Mean", Operation::kAdd, &OperatorSet::AddKernel<VariadicKernel>},
-    {"Clip", Operation::kClip, &OperatorSet::AddKernel<ClipKernel>},
+    {"Clip", Operation::kClip, kParametric},
+    {"IsInf", Operation::kIsInf, kParametric},
+    {"LeakyRelu", Operation::kLeakyRelu, kParametric},
+    {"ThresholdedRelu", Operation::kThresholdedRelu, kParametric},
+    {"Elu", Operation::kSelu, kParametric},
+    {"Selu", Operation::kSelu, kParametric},
+    {"Celu", Operation::kCelu, kParametric},
+    {"HardSigmoid", Operation::kHardSigmoid, kParametric},
+    {"Swish", Operation::kSwish, kParametric},
+    {"Shrink", Operation::kShrink, kParametric},
 };
 
 Operation OperationOf(Node node) {
   if (node.op() == "Gelu" && node.String("approximate", "") == "tanh") return Operation::kGeluTanh;
   if (node.op() == "Mod" && node.Int("fmod", 0) != 0) return Operation::kFmod;
+  if (node.op() == "BitShift" && node.String("direction", "") == "LEFT")
+    return Operation::kShiftLeft;
   for (const ElementwiseEntry& entry : kElementwiseEntries) {
     if (node.op() == entry.op) return entry.operation;
   }

@@ -4,6 +4,7 @@
 namespace gs::cpu {
 
 void AddGeneralKernels(OperatorSet& set) {
+  ops::AddAlgebraKernels(set);
   ops::AddElementwiseKernels(set);
   ops::AddGatherKernels(set);
   ops::AddGeneratorKernels(set);

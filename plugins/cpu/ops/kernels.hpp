@@ -10,6 +10,7 @@ void AddGeneralKernels(OperatorSet& set);
 
 // Its parts, one to a file.
 namespace ops {
+void AddAlgebraKernels(OperatorSet& set);
 void AddElementwiseKernels(OperatorSet& set);
 void AddGatherKernels(OperatorSet& set);
 void AddGeneratorKernels(OperatorSet& set);

@@ -1,6 +1,6 @@
 // The element-wise loops of integers, bools and float64, which models use for masks and indices.
+#include <bit>
 #include <functional>
-#include <numbers>
 
 #include "ops/loops.hpp"
 #include "ops/map_elements.hpp"
@@ -24,6 +24,12 @@ T AbsoluteValue(T x) {
   } else {
     return std::cmp_less(x, 0) ? Negated(x) : x;
   }
+}
+
+template <typename T>
+T SignOf(T x) {
+  if (x == 0 || IsNan(x)) return x;
+  return static_cast<T>(x > 0 ? 1 : -1);
 }
 
 // The kernel has made sure that no integer divisor is 0. Dividing the lowest by -1 would trap.
@@ -88,9 +94,9 @@ TileLoop* BinaryLoop(gs_type type, Function /*function*/) {
   return WithType(List{}, type, []<typename T>(T) { return &MapElements<Function, T, T>; });
 }
 
-template <typename Function>
+template <typename List = PlainNumbers, typename Function>
 TileLoop* WrappingLoop(gs_type type, Function /*function*/) {
-  return BinaryLoop(type, []<typename T>(T a, T b) {
+  return BinaryLoop<List>(type, []<typename T>(T a, T b) {
     return static_cast<T>(Function{}(Wrapping(a), Wrapping(b)));
   });
 }
@@ -108,29 +114,25 @@ TileLoop* WhereLoop(gs_type type) {
   });
 }
 
-double GeluTanhOf(double x) {
-  constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * (1 + std::tanh(kSlope * (x + 0.044715 * x * x * x))) / 2;
-}
-
-TileLoop* Float64Loop(Operation operation) {
-  const auto loop = []<typename Function>(Function) { return &MapElements<Function, double>; };
+// A sign makes no difference to bits, so the unsigned type of each size serves both.
+TileLoop* BitLoop(Operation operation, gs_type type) {
+  using Unsigned = TypeList<uint8_t, uint16_t, uint32_t, uint64_t>;
+  constexpr gs_type kBySize[] = {GS_UINT8, GS_UINT16, GS_UINT32, GS_UINT64};
+  type = kBySize[std::countr_zero(ElementBytes(type))];
+  const auto shift = [type]<bool kLeft>(std::bool_constant<kLeft>) {
+    return BinaryLoop<Unsigned>(type, []<typename T>(T x, T count) -> T {
+      if (count >= std::numeric_limits<T>::digits) return 0;
+      return static_cast<T>(kLeft ? Wrapping(x) << count : Wrapping(x) >> count);
+    });
+  };
   using enum Operation;
   switch (operation) {
-    case kSigmoid: return loop([](double x) { return 1 / (1 + std::exp(-x)); });
-    case kTanh: return loop([](double x) { return std::tanh(x); });
-    case kErf: return loop([](double x) { return std::erf(x); });
-    case kExp: return loop([](double x) { return std::exp(x); });
-    case kLog: return loop([](double x) { return std::log(x); });
-    case kSqrt: return loop([](double x) { return std::sqrt(x); });
-    case kReciprocal: return loop([](double x) { return 1 / x; });
-    case kSin: return loop([](double x) { return std::sin(x); });
-    case kCos: return loop([](double x) { return std::cos(x); });
-    case kFloor: return loop([](double x) { return std::floor(x); });
-    case kCeil: return loop([](double x) { return std::ceil(x); });
-    case kGelu: return loop([](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
-    case kGeluTanh: return loop([](double x) { return GeluTanhOf(x); });
-    case kIsNaN: return loop([](double x) { return std::isnan(x); });
+    case kBitwiseNot: return UnaryLoop<Unsigned>(type, []<typename T>(T x) -> T { return ~x; });
+    case kBitwiseAnd: return WrappingLoop<Unsigned>(type, std::bit_and<>{});
+    case kBitwiseOr: return WrappingLoop<Unsigned>(type, std::bit_or<>{});
+    case kBitwiseXor: return WrappingLoop<Unsigned>(type, std::bit_xor<>{});
+    case kShiftLeft: return shift(std::true_type{});
+    case kShiftRight: return shift(std::false_type{});
     default: return nullptr;
   }
 }
@@ -160,6 +162,7 @@ TileLoop* PlainLoop(Operation operation, gs_type first, gs_type second) {
   switch (operation) {
     case kAbs: return UnaryLoop<PlainNumbers>(first, [](auto x) { return AbsoluteValue(x); });
     case kNeg: return UnaryLoop<PlainNumbers>(first, [](auto x) { return Negated(x); });
+    case kSign: return UnaryLoop<Numbers>(first, [](auto x) { return SignOf(x); });
     case kRelu: return UnaryLoop<PlainNumbers>(first, [](auto x) { return Larger(x, {}); });
     case kAdd: return WrappingLoop(first, std::plus<>{});
     case kSub: return WrappingLoop(first, std::minus<>{});
@@ -176,7 +179,13 @@ TileLoop* PlainLoop(Operation operation, gs_type first, gs_type second) {
     case kLess: return BinaryLoop(first, std::less<>{});
     case kLessOrEqual: return BinaryLoop(first, std::less_equal<>{});
     case kClip: return ClipLoop(first);
-    default: return first == GS_FLOAT64 ? Float64Loop(operation) : nullptr;
+    case kBitwiseNot:
+    case kBitwiseAnd:
+    case kBitwiseOr:
+    case kBitwiseXor:
+    case kShiftLeft:
+    case kShiftRight: return BitLoop(operation, first);
+    default: return RealLoop(operation, first);
   }
 }
 

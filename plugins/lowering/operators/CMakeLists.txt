@@ -1,6 +1,8 @@
 add_library(lowering_operators STATIC
+  algebra.cpp
   quantised.cpp
   attention.cpp heads.cpp recurrent.cpp rotary.cpp
+  arrangement.cpp scatter.cpp selection.cpp
   builtin.cpp checks.cpp elementwise.cpp generators.cpp layers.cpp moe.cpp movement.cpp
   reductions.cpp views.cpp)
 target_include_directories(lowering_operators PUBLIC ..)

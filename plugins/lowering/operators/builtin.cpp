@@ -4,6 +4,7 @@
 namespace gs::lowering {
 
 void AddBuiltinOperators(OperatorSet& set) {
+  AddAlgebraOperators(set);
   AddAttentionOperators(set);
   AddElementwiseOperators(set);
   AddGeneratorOperators(set);
@@ -14,6 +15,9 @@ void AddBuiltinOperators(OperatorSet& set) {
   AddRecurrentOperators(set);
   AddReductionOperators(set);
   AddRotaryOperators(set);
+  AddArrangementOperators(set);
+  AddScatterOperators(set);
+  AddSelectionOperators(set);
   AddViewOperators(set);
 }
 

@@ -9,6 +9,7 @@ namespace gs::lowering {
 void AddBuiltinOperators(OperatorSet& set);
 
 // Its parts, one to a file.
+void AddAlgebraOperators(OperatorSet& set);
 void AddAttentionOperators(OperatorSet& set);
 void AddElementwiseOperators(OperatorSet& set);
 void AddGeneratorOperators(OperatorSet& set);
@@ -19,6 +20,9 @@ void AddMovementOperators(OperatorSet& set);
 void AddRecurrentOperators(OperatorSet& set);
 void AddReductionOperators(OperatorSet& set);
 void AddRotaryOperators(OperatorSet& set);
+void AddArrangementOperators(OperatorSet& set);
+void AddScatterOperators(OperatorSet& set);
+void AddSelectionOperators(OperatorSet& set);
 void AddViewOperators(OperatorSet& set);
 
 }  // namespace gs::lowering

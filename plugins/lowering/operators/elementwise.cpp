@@ -6,6 +6,8 @@ namespace gs::lowering {
 namespace {
 
 constexpr gs_type kInputType = 0;
+constexpr TypeSet kWholeNumbers{kNumbers.bits & ~kFloats.bits, "an integer type"};
+constexpr TypeSet kUnsignedNumbers{kNumbers.bits & ~kSignedNumbers.bits, "an unsigned type"};
 
 // kInputs inputs of one type, broadcast against each other.
 template <size_t kInputs, const TypeSet& kTypes, gs_type kResult = kInputType>
@@ -62,6 +64,51 @@ struct Pow {
   }
 };
 
+struct BitShift : Elementwise<2, kUnsignedNumbers> {
+  explicit BitShift(Node node) : Elementwise(node) {
+    const std::string_view direction = node.String("direction", "");
+    Require(direction == "LEFT" || direction == "RIGHT", "direction is '", direction,
+            "', not LEFT or RIGHT");
+  }
+};
+
+// Before opset 7, a slope of a lower rank was meant for the channels.
+struct PRelu {
+  explicit PRelu(Node node) { RequireArity(node, 2); }
+
+  void Infer(Node node) const {
+    const gs_tensor& x = TypedInput(node, 0, kNumbers);
+    const gs_shape& slope = InputLike(node, 1, x).shape;
+    RequireSupport(
+        node.opset() >= 7 || slope.rank == x.shape.rank || SizeProduct(slope).size() == 1,
+        "a slope for each channel is supported from opset 7");
+    RequireBroadcastsTo("the slope", slope, x.shape);
+    node.SetOutput(0, x.type, x.shape);
+  }
+};
+
+// Before opset 7, an attribute could place the second operand's axes anywhere among the first's.
+// Kernels and fusions know only NumPy's way, at the end.
+template <typename Shape>
+struct AlignedByAxis : Shape {
+  explicit AlignedByAxis(Node node)
+      : Shape(node), has_axis(node.opset() < 7 && node.Has("axis")), axis(node.Int("axis", 0)) {}
+
+  void Infer(Node node) const {
+    if (has_axis) {
+      const gs_shape& second = node.input(1).shape;
+      const size_t rank = node.input(0).shape.rank;
+      RequireSupport(
+          SizeProduct(second).size() == 1 || ResolveAxis(axis, rank) + second.rank == rank,
+          "broadcasting from axis ", axis, " is not supported; use opset 7 or later");
+    }
+    Shape::Infer(node);
+  }
+
+  bool has_axis;
+  int64_t axis;
+};
+
 struct Where {
   explicit Where(Node node) { RequireArity(node, 3); }
 
@@ -115,27 +162,42 @@ void AddFamily(OperatorSet& set, int64_t first_opset, std::initializer_list<cons
 }  // namespace
 
 void AddElementwiseOperators(OperatorSet& set) {
-  // Before opset 7, two operands were aligned by attributes, and not as NumPy does it.
-  AddFamily<Arithmetic>(set, 7, {"Add", "Sub", "Mul", "Div"});
-  AddFamily<Pow>(set, 7, {"Pow"});
+  AddFamily<AlignedByAxis<Arithmetic>>(set, 1, {"Add", "Sub", "Mul", "Div"});
+  AddFamily<AlignedByAxis<Pow>>(set, 1, {"Pow"});
   AddFamily<Mod>(set, 10, {"Mod"});
   AddFamily<Elementwise<kAnyNumber, kNumbers>>(set, 1, {"Max", "Min"});
   AddFamily<Elementwise<kAnyNumber, kFloats>>(set, 1, {"Sum", "Mean"});
 
-  AddFamily<Elementwise<2, kAllTypes, GS_BOOL>>(set, 7, {"Equal"});
-  AddFamily<Ordering>(set, 7, {"Greater", "Less"});
+  AddFamily<AlignedByAxis<Elementwise<2, kAllTypes, GS_BOOL>>>(set, 1, {"Equal"});
+  AddFamily<AlignedByAxis<Ordering>>(set, 1, {"Greater", "Less"});
   AddFamily<Ordering>(set, 12, {"GreaterOrEqual", "LessOrEqual"});
-  AddFamily<Logic>(set, 7, {"And", "Or", "Xor"});
+  AddFamily<AlignedByAxis<Logic>>(set, 1, {"And", "Or", "Xor"});
   AddFamily<Elementwise<1, kBooleans>>(set, 1, {"Not"});
   AddFamily<Where>(set, 9, {"Where"});
 
+  AddFamily<Elementwise<2, kWholeNumbers>>(set, 18, {"BitwiseAnd", "BitwiseOr", "BitwiseXor"});
+  AddFamily<Elementwise<1, kWholeNumbers>>(set, 18, {"BitwiseNot"});
+  AddFamily<BitShift>(set, 11, {"BitShift"});
+
   AddFamily<Elementwise<1, kNumbers>>(set, 1, {"Abs"});
+  AddFamily<Elementwise<1, kNumbers>>(set, 9, {"Sign", "Shrink"});
   AddFamily<Elementwise<1, kSignedNumbers>>(set, 1, {"Neg", "Relu"});
   AddFamily<FloatFunction>(
       set, 1, {"Sigmoid", "Tanh", "Exp", "Log", "Sqrt", "Reciprocal", "Floor", "Ceil"});
-  AddFamily<FloatFunction>(set, 7, {"Sin", "Cos"});
-  AddFamily<FloatFunction>(set, 9, {"Erf"});
+  AddFamily<FloatFunction>(set, 7, {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan"});
+  AddFamily<FloatFunction>(set, 9, {"Erf", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"});
+  AddFamily<FloatFunction>(set, 11, {"Round"});
   AddFamily<Elementwise<1, kFloats, GS_BOOL>>(set, 9, {"IsNaN"});
+  AddFamily<Elementwise<1, kFloats, GS_BOOL>>(set, 10, {"IsInf"});
+
+  AddFamily<FloatFunction>(set, 1, {"LeakyRelu", "Elu", "HardSigmoid", "Softplus", "Softsign"});
+  AddFamily<FloatFunction>(set, 6, {"Selu"});  // Its defaults were others before.
+  AddFamily<FloatFunction>(set, 10, {"ThresholdedRelu"});
+  AddFamily<FloatFunction>(set, 12, {"Celu"});
+  AddFamily<FloatFunction>(set, 14, {"HardSwish"});
+  AddFamily<FloatFunction>(set, 18, {"Mish"});
+  AddFamily<FloatFunction>(set, 24, {"Swish"});
+  AddFamily<PRelu>(set, 1, {"PRelu"});
   AddFamily<Gelu>(set, 20, {"Gelu"});
   AddFamily<Clip>(set, 1, {"Clip"});
 

@@ -1,0 +1,128 @@
+// An Einsum equation, as plain data for the operator's shape function and its kernels.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/cpp/node.hpp"
+
+namespace gs {
+
+class EinsumRule {
+ public:
+  static constexpr size_t kMaxOperands = 8;
+
+  // A label is a letter's place in this list. The axes of "..." follow, from the innermost out.
+  static constexpr std::string_view kLetters =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  static constexpr size_t kLabelCount = kLetters.size() + GS_MAX_RANK;
+  using Labels = gs_shape;  // One for each axis.
+
+  struct Axes {
+    std::array<Labels, kMaxOperands> inputs;
+    Labels output;
+    std::array<int64_t, kLabelCount> sizes;  // 1 for a label that is not used.
+  };
+
+  explicit EinsumRule(Node node) {
+    Require(node.Has("equation"), "attribute equation is missing");
+    RequireSupport(node.input_count() <= kMaxOperands, "it has ", node.input_count(),
+                   " inputs, and at most ", kMaxOperands, " are supported");
+    const std::string_view equation = node.String("equation", "");
+    WithContext([&] { Parse(equation, node.input_count()); }, "equation '", equation, "'");
+  }
+
+  // Between operands, a size of 1 broadcasts.
+  Axes Resolve(Node node) const {
+    Axes axes{};
+    axes.sizes.fill(1);
+    size_t widest_ellipsis = 0;
+    for (size_t i = 0; i < node.input_count(); ++i) {
+      const Term& term = inputs_[i];
+      const gs_shape& shape = node.input(i).shape;
+      Require(term.has_ellipsis ? shape.rank >= term.letters.rank : shape.rank == term.letters.rank,
+              "the equation names ", term.letters.rank, " axes of input ", i, ", which is ", shape);
+      widest_ellipsis = std::max(widest_ellipsis, shape.rank - term.letters.rank);
+      axes.inputs[i] = term.Spell(shape.rank - term.letters.rank);
+      WithContext([&] { MergeSizes(axes.inputs[i], shape, axes); }, "input ", i, " is ", shape);
+    }
+    axes.output = output_.Spell(output_.has_ellipsis ? widest_ellipsis : 0);
+    return axes;
+  }
+
+ private:
+  struct Term {
+    static Term Parse(std::string_view text) {
+      Term term;
+      while (!text.empty()) {
+        if (text.starts_with("...") && !term.has_ellipsis) {
+          term.has_ellipsis = true;
+          term.ellipsis_place = term.letters.rank;
+          text.remove_prefix(2);
+        } else if (text.front() != ' ') {
+          const size_t label = kLetters.find(text.front());
+          Require(label != std::string_view::npos, "expected a letter at '", text, "'");
+          Append(term.letters, static_cast<int64_t>(label));
+        }
+        text.remove_prefix(1);
+      }
+      return term;
+    }
+
+    Labels Spell(size_t ellipsis_rank) const {
+      Labels labels = letters;
+      labels.rank = ellipsis_place;
+      while (ellipsis_rank > 0)
+        Append(labels, static_cast<int64_t>(kLetters.size() + --ellipsis_rank));
+      for (size_t i = ellipsis_place; i < letters.rank; ++i) Append(labels, letters.sizes[i]);
+      return labels;
+    }
+
+    Labels letters{};
+    bool has_ellipsis = false;
+    size_t ellipsis_place = 0;
+  };
+
+  void Parse(std::string_view equation, size_t input_count) {
+    const size_t arrow = equation.find("->");
+    std::string_view terms = equation.substr(0, arrow);
+    const auto term_count = std::count(terms.begin(), terms.end(), ',') + 1;
+    Require(static_cast<size_t>(term_count) == input_count, "it has ", term_count,
+            " terms, but the node has ", input_count, " inputs");
+    std::array<int, kLetters.size()> uses{};
+    for (size_t i = 0; i < input_count; ++i) {
+      const size_t comma = terms.find(',');
+      inputs_[i] = Term::Parse(terms.substr(0, comma));
+      for (const int64_t label : inputs_[i].letters) ++uses[label];
+      if (comma != std::string_view::npos) terms.remove_prefix(comma + 1);
+    }
+    if (arrow == std::string_view::npos) {
+      output_.has_ellipsis = true;
+      for (int64_t label = 0; label < std::ssize(uses); ++label) {
+        if (uses[label] == 1) Append(output_.letters, label);
+      }
+      return;
+    }
+    output_ = Term::Parse(equation.substr(arrow + 2));
+    for (const int64_t label : output_.letters) {
+      Require(uses[label] > 0, "the output's ", kLetters[label], " is repeated, or is in no input");
+      uses[label] = 0;
+    }
+  }
+
+  static void MergeSizes(const Labels& labels, const gs_shape& shape, Axes& axes) {
+    for (size_t axis = 0; axis < shape.rank; ++axis) {
+      const int64_t* first_use = std::find(begin(labels), end(labels), labels.sizes[axis]);
+      Require(MayBeEqual(shape.sizes[first_use - begin(labels)], shape.sizes[axis]),
+              "a diagonal needs axes of one size");
+      int64_t& size = axes.sizes[labels.sizes[axis]];
+      size = Broadcast(MakeShape({size}), MakeShape({shape.sizes[axis]})).sizes[0];
+    }
+  }
+
+  std::array<Term, kMaxOperands> inputs_;
+  Term output_;
+};
+
+}  // namespace gs
