@@ -49,6 +49,15 @@ bool Fits(const gs_shape& shape, const gs_shape& declared) {
                     [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; });
 }
 
+// Before NumPy had a bfloat16, ONNX's tests stored its bits as uint16, and cut them off instead of
+// rounding. Such a file is not malformed, but it cannot be compared with today's results.
+HostTensor ReadForPort(const std::string& file, const gs_port& port) {
+  HostTensor tensor = ReadTensorFile(file);
+  RequireSupport(port.type != GS_BFLOAT16 || tensor.type != GS_UINT16, file,
+                 ": bfloat16 that is stored as uint16 is not supported; save it as a bfloat16 .pb");
+  return tensor;
+}
+
 }  // namespace
 
 DataFolder::DataFolder(std::string path, const gs_signature& signature)
@@ -72,7 +81,7 @@ std::vector<HostTensor> DataFolder::ReadInputs() const {
   for (size_t i = 0; i < inputs_.ports.size(); ++i) {
     const gs_port& port = *inputs_.ports[i];
     const std::string file = StrCat(path_, "/", inputs_.files[i]);
-    const HostTensor& tensor = tensors.emplace_back(ReadTensorFile(file));
+    const HostTensor& tensor = tensors.emplace_back(ReadForPort(file, port));
     Require(tensor.type == port.type && Fits(tensor.shape, port.shape), file, ": it holds ",
             TypeName(tensor.type), tensor.shape, ", but input '", port.name, "' takes ",
             TypeName(port.type), DeclaredShape(port));
@@ -84,8 +93,8 @@ std::vector<HostTensor> DataFolder::ReadExpectedOutputs() const {
   RequireComplete(outputs_);
   std::vector<HostTensor> tensors;
   tensors.reserve(outputs_.files.size());
-  for (const std::string& file : outputs_.files) {
-    tensors.push_back(ReadTensorFile(StrCat(path_, "/", file)));
+  for (size_t i = 0; i < outputs_.ports.size(); ++i) {
+    tensors.push_back(ReadForPort(StrCat(path_, "/", outputs_.files[i]), *outputs_.ports[i]));
   }
   return tensors;
 }
