@@ -50,6 +50,13 @@ def pad(d):
     return "Pad", [x, pads, np.asarray(7, x.dtype), axes - d.pick(0, rank)], {"mode": mode}
 
 
+def center_crop_pad(d):
+    rank = d.rank()
+    axes = d.node.permutation(rank)[: d.rank(1, rank)] - d.pick(0, rank)
+    x = d.data(d.shape(rank, 1), np.float32)
+    return "CenterCropPad", [x, d.ints(1, 8, len(axes))], {"axes": axes.tolist()}
+
+
 def trilu(d):
     x = d.data(d.shape(d.rank(2)), np.float32, np.int64, bool)
     return "Trilu", [x, d.ints(-6, 7)], {"upper": d.pick(0, 1)}
@@ -142,7 +149,7 @@ def dropout(d):
 
 NODES = [
     *(tile, pad, trilu, scatter_elements, scatter_nd, tensor_scatter, one_hot, non_zero, compress),
-    *(unique, depth_to_space, space_to_depth, reverse_sequence, eye_like, dropout),
+    *(unique, depth_to_space, space_to_depth, reverse_sequence, eye_like, dropout, center_crop_pad),
 ]
 OUTPUT_COUNTS = {"Unique": 4, "Dropout": 2}
 
@@ -185,6 +192,16 @@ def test_tensors_large_enough_for_threads(gearshift, tmp_path):
     ]
     case = g.save_case(tmp_path / "case", outputs, [{"x": g.random(60, 40, 50)}])
     verify_on_both_paths(gearshift, case, flags=("--threads", 3))
+
+
+def test_a_dropout_without_a_mask_costs_nothing(gearshift, tmp_path):
+    g = GraphWriter()
+    y = g.Neg(g.Dropout(g.input("x", [None]), 0.5, np.asarray(False)))
+    case = g.save_case(tmp_path / "case", [y], [{"x": g.random(5)}])
+
+    verify_on_both_paths(gearshift, case)
+    graphs = gearshift.json("model", "inspect", case / "model.onnx")["graphs"]
+    assert graphs["dynamic"]["entries"][0]["operators"] == {"Neg": 1}
 
 
 def verify_one_node(gearshift, folder, op, arrays, expected, **attributes):

@@ -1,5 +1,4 @@
-// Pad and Tile, which is a Pad that wraps around. They work on bytes, a row of the output at a
-// time.
+// Pad, CenterCropPad and Tile, which is a Pad that wraps around. They write a row at a time.
 #include "gearshift/cpp/movement_rules.hpp"
 #include "ops/elements.hpp"
 #include "ops/kernels.hpp"
@@ -121,6 +120,22 @@ struct PadKernel {
   AnyElement constant;
 };
 
+struct CenterCropPadKernel {
+  PaddingPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    const gs_tensor& input = launch.input(0);
+    PaddedAxes axes;
+    for (size_t axis = 0; axis < input.shape.rank; ++axis) {
+      const int64_t growth = launch.output(0).shape.sizes[axis] - input.shape.sizes[axis];
+      axes[axis] = PadAxis(input.shape.sizes[axis], growth / 2, growth - growth / 2);
+    }
+    return {input, axes, PadMode::kConstant};
+  }
+
+  void Run(const Launch& launch, const PaddingPlan& plan) const {
+    plan.Run(launch, AnyElement{}.data());
+  }
+};
+
 struct TileKernel {
   PaddingPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const gs_tensor& input = launch.input(0);
@@ -138,6 +153,7 @@ struct TileKernel {
 
 void AddPaddingKernels(OperatorSet& set) {
   set.AddKernel<PadKernel>("cpu", "", "Pad");
+  set.AddKernel<CenterCropPadKernel>("cpu", "", "CenterCropPad");
   set.AddKernel<TileKernel>("cpu", "", "Tile");
 }
 

@@ -119,7 +119,8 @@ struct TriluKernel {
   bool upper;
 };
 
-struct DropoutKernel {
+// Dropout, with its mask of ones, and BitCast.
+struct KeepAllKernel {
   void Run(const Launch& launch) const {
     Device& device = Device::From(launch.device());
     CopyTensor(device, launch.input(0), launch.output(0));
@@ -135,7 +136,8 @@ void AddSelectionKernels(OperatorSet& set) {
   set.AddKernel<CompressKernel>("cpu", "", "Compress");
   set.AddKernel<UniqueKernel>("cpu", "", "Unique");
   set.AddKernel<TriluKernel>("cpu", "", "Trilu");
-  set.AddKernel<DropoutKernel>("cpu", "", "Dropout");
+  set.AddKernel<KeepAllKernel>("cpu", "", "Dropout");
+  set.AddKernel<KeepAllKernel>("cpu", "", "BitCast");
 }
 
 }  // namespace gs::cpu::ops

@@ -56,6 +56,28 @@ struct Pad {
   PadRule rule;
 };
 
+struct CenterCropPad {
+  explicit CenterCropPad(Node node) : axes(node.Ints("axes")) { RequireArity(node, 2); }
+
+  void Infer(Node node) const {
+    gs_shape shape = node.input(0).shape;
+    const IntList wanted = IntList::OfInput(node, 1);
+    const std::span<const int64_t> named = axes.values();
+    ResolveAxes(named, shape.rank);
+    const size_t count = named.empty() ? shape.rank : named.size();
+    Require(MayBeEqual(wanted.length(), static_cast<int64_t>(count)), "shape has ", wanted.length(),
+            " entries for ", count, " axes");
+    for (size_t i = 0; i < count; ++i) {
+      const int64_t size = wanted.known() ? wanted.values()[i] : GS_UNKNOWN_SIZE;
+      Require(!wanted.known() || size >= 0, "shape holds the negative size ", size);
+      shape.sizes[named.empty() ? i : ResolveAxis(named[i], shape.rank)] = size;
+    }
+    node.SetOutput(0, node.input(0).type, shape);
+  }
+
+  IntList axes;
+};
+
 struct Trilu {
   explicit Trilu(Node node) { RequireArity(node, 1, 1); }
 
@@ -151,6 +173,8 @@ void AddArrangementOperators(OperatorSet& set) {
   set.AddOperator<TileShape>("", "Tile",
                              {.first_opset = 6, .flags = kMoves, .value_inputs = Inputs({1})});
   set.AddOperator<Pad>("", "Pad", {.first_opset = 2, .value_inputs = Inputs({1, 3})});
+  set.AddOperator<CenterCropPad>("", "CenterCropPad",
+                                 {.first_opset = 18, .value_inputs = Inputs({1})});
   set.AddOperator<Trilu>("", "Trilu", {.first_opset = 14});
   set.AddOperator<BlockMove>("", "DepthToSpace", {.flags = kMoves});
   set.AddOperator<BlockMove>("", "SpaceToDepth", {.flags = kMoves});

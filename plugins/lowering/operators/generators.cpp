@@ -114,7 +114,10 @@ int64_t RangeLength(Node node) {
 }
 
 struct Range {
-  explicit Range(Node node) { RequireArity(node, 3); }
+  explicit Range(Node node) {
+    RequireArity(node, 3);
+    RequireSupport(node.Int("stash_type", GS_FLOAT32) == GS_FLOAT32, "stash_type must be float32");
+  }
 
   void Infer(Node node) const {
     const gs_tensor& start = TypedInput(node, 0, kSignedNumbers);
@@ -133,6 +136,8 @@ struct Range {
     switch (type) {
       case GS_FLOAT32: return RangeLength<float>;
       case GS_FLOAT64: return RangeLength<double>;
+      case GS_FLOAT16:  // These two are widened at load, and measured in float32.
+      case GS_BFLOAT16: return [](Node) -> int64_t { return GS_UNKNOWN_SIZE; };
       case GS_INT16: return RangeLength<int16_t>;
       case GS_INT32: return RangeLength<int32_t>;
       case GS_INT64: return RangeLength<int64_t>;

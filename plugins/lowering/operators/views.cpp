@@ -1,4 +1,4 @@
-// Shapes of the operators that give the same bytes another shape.
+// Shapes of the operators that give the same bytes another shape or type.
 #include "graph/symbol.hpp"
 #include "operators/builtin.hpp"
 #include "operators/checks.hpp"
@@ -11,6 +11,20 @@ constexpr int64_t kAxesAreInputSinceOpset = 13;
 struct Identity {
   explicit Identity(Node node) { RequireArity(node, 1); }
   void Infer(Node node) const { node.SetOutput(0, node.input(0).type, node.input(0).shape); }
+};
+
+struct BitCast {
+  explicit BitCast(Node node) : type(TypeFromAttribute(node.Int("to"))) { RequireArity(node, 1); }
+
+  void Infer(Node node) const {
+    const gs_tensor& data = node.input(0);
+    Require(ElementBytes(data.type) == ElementBytes(type), TypeName(data.type), " and ",
+            TypeName(type), " differ in size");
+    RequireSupport(type != GS_BOOL || data.type == GS_BOOL, "not every byte is a bool");
+    node.SetOutput(0, type, data.shape);
+  }
+
+  gs_type type;
 };
 
 // The size that makes the product of `taken` that of `whole`. Nothing if there is none.
@@ -163,6 +177,7 @@ struct Unsqueeze {
 void AddViewOperators(OperatorSet& set) {
   constexpr uint64_t kView = GS_OPERATOR_VIEW | GS_OPERATOR_MOVES_ONLY;
   set.AddOperator<Identity>("", "Identity", {.flags = kView});
+  set.AddOperator<BitCast>("", "BitCast", {.first_opset = 26});  // A view keeps its type.
   set.AddOperator<Flatten>("", "Flatten", {.flags = kView});
   set.AddOperator<Reshape>("", "Reshape",
                            {.first_opset = 5, .flags = kView, .value_inputs = Inputs({1})});
