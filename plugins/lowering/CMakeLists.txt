@@ -7,6 +7,7 @@ gearshift_builtin_plugin(lowering
     caller_memory.cpp
     describe.cpp
     interface.cpp
+    list_operators.cpp
     model.cpp
     program.cpp
     cache/cache_file.cpp
@@ -40,6 +41,7 @@ gearshift_builtin_plugin(lowering
     onnx/tensor_reader.cpp
     passes/control_flow.cpp
     passes/evaluate.cpp
+    passes/expand_scan.cpp
     passes/fuse_attention.cpp
     passes/fuse_cache.cpp
     passes/fuse_experts.cpp
@@ -51,6 +53,7 @@ gearshift_builtin_plugin(lowering
     passes/head_operand.cpp
     passes/fuse_quantised.cpp
     passes/narrow_weights.cpp
+    passes/kv_cache.cpp
     passes/optimize.cpp
     passes/propagate.cpp
     passes/rewriter.cpp

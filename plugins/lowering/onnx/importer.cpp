@@ -10,6 +10,7 @@
 #include "onnx/model_file.hpp"
 #include "onnx/nibbles.hpp"
 #include "onnx/tensor_reader.hpp"
+#include "passes/expand_scan.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -186,7 +187,7 @@ class Importer {
       WithContext([&] { ReadAttribute(attribute, node.attributes); }, "attribute ",
                   attribute.message.name());
     }
-    if (node.Is("If") || node.Is("Loop")) ReadControlFlow(source, node);
+    if (node.Is("If") || node.Is("Loop") || node.Is("Scan")) ReadControlFlow(source, node);
   }
 
   void ReadControlFlow(const FileNode& source, Node& node) {
@@ -197,6 +198,16 @@ class Importer {
       Require(node.inputs.size() == 1 && node.inputs[0] != kNoValue, "it must have one input");
       ReadBody(source, "then_branch", 0, node.outputs.size(), node);
       ReadBody(source, "else_branch", 0, node.outputs.size(), node);
+      return;
+    }
+    if (node.Is("Scan")) {
+      RequireSupport(node.opset >= kBatchedScanOpset, "it needs opset ", kBatchedScanOpset);
+      if (node.opset == kBatchedScanOpset && !node.inputs.empty()) {
+        RequireSupport(node.inputs[0] == kNoValue, "sequence_lens is not supported");
+        node.inputs.erase(node.inputs.begin());
+      }
+      Require(std::ranges::count(node.inputs, kNoValue) == 0, "an input is missing");
+      ReadBody(source, "body", node.inputs.size(), node.outputs.size(), node);
       return;
     }
     node.inputs.resize(std::max(node.inputs.size(), kFirstCarried), kNoValue);

@@ -7,6 +7,7 @@
 #include "graph/symbol.hpp"
 #include "passes/control_flow.hpp"
 #include "passes/evaluate.hpp"
+#include "passes/expand_scan.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -51,7 +52,8 @@ class Propagator {
       if (!refusals_.Attempt(node, [&] { Visit(node); })) {
         for (const ValueId id : Present(node.outputs)) graph_.values[id].type = 0;
       }
-      graph_.nodes.push_back(std::move(node));
+      const bool was_replaced = !node.bodies.empty() && node.outputs.empty();
+      if (!was_replaced) graph_.nodes.push_back(std::move(node));
     }
   }
 
@@ -79,6 +81,11 @@ class Propagator {
   }
 
   void VisitControlFlow(Node& node) {
+    if (node.Is("Scan")) {
+      ExpandScan(graph_, node, [&](Node part) { VisitAll({std::move(part)}); });
+      node.outputs.clear();
+      return;
+    }
     if (std::optional<std::vector<Node>> branch = InlineBranch(graph_, node)) {
       node.outputs.clear();
       VisitAll(std::move(*branch));
@@ -125,6 +132,11 @@ class Propagator {
   bool IsStandard(const Node& node) const { return target_.registry().IsStandard(node); }
 
   bool IsIdentity(const Node& node) const {
+    if (node.Is("Dropout")) {  // Its shape function has refused the constants that would drop.
+      const auto is_constant = [&](ValueId id) { return graph_.values[id].constant != nullptr; };
+      return node.outputs.size() == 1 &&
+             std::ranges::all_of(Present(node.inputs) | std::views::drop(1), is_constant);
+    }
     if (!node.Is("Identity") && !node.Is("Cast") && !node.Is("Reshape")) return false;
     const Value& input = graph_.values[node.inputs[0]];
     const Value& output = graph_.values[node.outputs[0]];

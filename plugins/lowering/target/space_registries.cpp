@@ -5,6 +5,7 @@
 
 #include "gearshift/cpp/operator.hpp"
 #include "operators/builtin.hpp"
+#include "target/installed_operators.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -12,21 +13,13 @@ namespace {
 RegistryArray GatherRegistries(Host host, const gs_model_source& source) {
   RegistryArray registries;
   const auto add = [&](const gs_operators& table, void* context) {
-    const gs_registry_tag tag = GS_HAS(gs_operators, &table, registry) ? table.registry : 0;
-    Require(tag >= 0 && tag < std::ssize(registries), "there is no registry ", tag);
-    registries[tag].Add(table, context);
+    registries[RegistryOf(table)].Add(table, context);
   };
   add(OperatorTable<AddBuiltinOperators>(), nullptr);
   if (source.kernels != nullptr) {
     WithContext([&] { add(*source.kernels, source.kernel_context); }, "the model's own kernels");
   }
-  for (const std::string& name : host.FeatureNames(GS_OPERATORS_ID)) {
-    try {
-      add(*host.Acquire<gs_operators>(name, nullptr, GS_OPERATORS_ID).table, nullptr);
-    } catch (const Error& error) {
-      host.Log(GS_LOG_WARNING, "the operators of ", name, " are left out: ", error.what());
-    }
-  }
+  ForEachInstalledTable(host, [&](const gs_operators& table) { add(table, nullptr); });
   return registries;
 }
 
