@@ -74,6 +74,11 @@ GemmPlan::GemmPlan(const Device& device, GemmSizes sizes, size_t threads)
   const size_t row_shares = std::min(threads, std::max<size_t>(tiles / kTilesToHideMemory, 1));
   row_blocks_ = std::min(tiles, RoundUp(row_blocks_, row_shares));
   column_blocks_ = std::min(panels, DivideUp(threads * kBlocksPerThread, row_blocks_));
+  // A lone row reads as many panels at once as a tile has rows.
+  if (sizes.rows == 1) {
+    column_blocks_ =
+        std::min(column_blocks_, RoundUp(DivideUp(panels, routines_->tile_rows), threads));
+  }
 }
 
 GemmBlock GemmPlan::BlockAt(size_t index) const {
