@@ -81,7 +81,7 @@ def nbits_cases():
             continue  # ONNX Runtime has no such kernel.
         g = GraphWriter(seed=seed)
         depth, columns = sizes(g, 400, 150)
-        depth = depth if seed % 4 < 2 and level == 0 else math.ceil(depth / 16) * 16
+        depth = depth if seed % 4 < 2 else math.ceil(depth / 16) * 16
         y = nbits(g, bits, block, zeros, depth, columns, seed % 3 == 0, accuracy_level=level)
         y = g.Add(g.Relu(y), g.random(2, 1, 1) if seed % 5 else g.random(columns))
         feeds = row_feeds(g, depth)
@@ -113,6 +113,16 @@ def integer_cases():
             outputs.append(g.QLinearMatMul(a, 0.25, a_zero, b, 0.5, b_zero, 2048.0, a_zero))
         fed = {} if is_constant else {"b": weights}
         yield g, outputs, [{"a": codes(g, (2, rows, depth), a_type)} | fed for rows in ROWS]
+
+
+def empty_cases():
+    g = GraphWriter()
+    yield g, [nbits(g)], [{"x": g.random(0, 64)}]
+    g = GraphWriter()
+    a, b = g.input("a", ["m", "k"], np.uint8), g.input("b", ["k", "n"], np.int8)
+    outputs = [g.MatMulInteger(a, b), g.DequantizeLinear(a, 0.5)]
+    shapes = (0, 3, 2), (2, 3, 0)
+    yield g, outputs, [{a: codes(g, (m, k)), b: codes(g, (k, n), np.int8)} for m, k, n in shapes]
 
 
 def dynamic_layer(g, x, depth, columns, dtype=np.int8):
@@ -303,6 +313,24 @@ def infer(gearshift, g, outputs, feed, **options):
 
 def output(gearshift, index=0):
     return np.load(gearshift.folder / f"out/request/output_{index}.npy")
+
+
+def test_empty_tensors(gearshift, tmp_path):
+    saved = [g.save_case(tmp_path / str(i), *rest) for i, (g, *rest) in enumerate(empty_cases())]
+    gearshift("model", "verify", *saved)
+
+
+def test_packed_weights_come_back_from_the_cache(gearshift, cases):
+    for _ in range(2):
+        result = gearshift.json("model", "verify", *cases, "--atol", 1e-4, "--cache", "cache")
+    assert {case["cache"] for case in result["cases"]} == {"hit"}
+
+
+def test_a_product_with_no_depth_is_zero(gearshift):
+    g = GraphWriter()
+    y = g.MatMulInteger(g.input("a", [2, 0], np.uint8), codes(g, (0, 3)), np.uint8(7))
+    infer(gearshift, g, [y], {"a": codes(g, (2, 0))})
+    assert output(gearshift).tolist() == [[0] * 3] * 2
 
 
 @pytest.mark.parametrize("instruction_set", ["", "avx2"])
