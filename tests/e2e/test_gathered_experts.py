@@ -17,6 +17,7 @@ from small_models import write_tensors
 
 from tests.bench.family_requests import gear_for, reference, request
 
+FLOAT, FLOAT16 = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16
 LAYERS = 2
 PATHS = ["dynamic", "gear"]
 # Batch, new tokens and cached tokens: a first prompt, a decoding step and a continued prompt.
@@ -117,6 +118,11 @@ def softmax_last(g, logits, k, axis=-1, **attributes):
     return g.Softmax(kept, axis=axis), ids
 
 
+def rounded(g, logits, k):
+    weights, ids = renormalised(g, logits, k)
+    return g.Cast(g.Cast(weights, to=FLOAT16), to=FLOAT), ids
+
+
 def expanded(g, x, k):
     return g.Expand(g.Unsqueeze(x, [1]), [1, k, 1])
 
@@ -131,6 +137,10 @@ def sliced(g, z, inner):
 
 def gathered(g, stack, ids):
     return g.GatherND(stack, g.Reshape(ids, [-1, 1]))
+
+
+def gathered_halves(g, stack, ids):
+    return g.Cast(gathered(g, stack.astype(np.float16), ids), to=FLOAT)
 
 
 def write_layer(
@@ -169,6 +179,7 @@ UNDERSTOOD = {
     "softmax last": {"route": softmax_last},
     "Tile": {"repeat": lambda g, x, k: g.Tile(g.Unsqueeze(x, [1]), [1, k, 1])},
     "Gather": {"gather": lambda g, stack, ids: g.Gather(stack, g.Reshape(ids, [-1]))},
+    "float16 experts": {"gather": gathered_halves},
     "Slice": {"halve": sliced},
     "one choice": {"sizes": (4, 1, 6, 3), "route": softmax_first, "repeat": lambda g, x, k: x},
     "equal sizes": {"sizes": (4, 4, 4, 4)},
@@ -198,3 +209,10 @@ def test_only_what_is_understood_is_rewritten(gearshift, tmp_path, name):
     verify_on_both_paths(gearshift, case)
     graphs = operators(gearshift, case, "--gear", "tokens=40")
     assert [found["MoE"] for found in graphs] == [int(name in UNDERSTOOD)] * 2
+
+
+@pytest.mark.parametrize(("gather", "nodes"), [(gathered_halves, 1), (gathered, 0)])
+def test_only_float16_experts_excuse_a_rounded_router(gearshift, tmp_path, gather, nodes):
+    case = write_layer(tmp_path, route=rounded, gather=gather)
+    gearshift("model", "verify", case, "--atol", 3e-3)
+    assert operators(gearshift, case)[0]["MoE"] == nodes

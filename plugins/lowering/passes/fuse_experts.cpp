@@ -7,6 +7,7 @@
 // Views keep the order of the elements, so it looks through any number of them, and checks the
 // shapes where a node computes something.
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/cpp/quantised_rules.hpp"
 #include "passes/fusions.hpp"
 #include "passes/halves.hpp"
 
@@ -25,6 +26,14 @@ ValueId BeforeView(const Rewriter& graph, ValueId id) {
 ValueId BeforeViews(const Rewriter& graph, ValueId id) {
   while (BeforeView(graph, id) != kNoValue) id = BeforeView(graph, id);
   return id;
+}
+
+// The 16-bit value that this one is a float32 copy of, or else the value itself.
+ValueId BeforeWidening(const Rewriter& graph, ValueId id) {
+  const ValueId source = graph.Operand(id, "Cast");
+  const bool widens =
+      source != kNoValue && IsHalf(graph.value(source).type) && graph.value(id).type == GS_FLOAT32;
+  return widens ? source : id;
 }
 
 // True if the value has one axis of any size, and then these.
@@ -91,9 +100,10 @@ std::optional<GatheredProduct> MatchGatheredProduct(const Rewriter& graph, Value
                                                     ValueId ids) {
   const Node* product = graph.Producer(BeforeViews(graph, id), "MatMul");
   if (product == nullptr || graph.rank(product->input(0)) != 3) return std::nullopt;
-  const Node* gather = graph.Producer(product->input(0), "GatherND");
+  const ValueId matrices = BeforeWidening(graph, product->input(0));
+  const Node* gather = graph.Producer(matrices, "GatherND");
   if (gather != nullptr && !HasRowsOf(graph, gather->input(1), {1})) return std::nullopt;
-  if (gather == nullptr) gather = graph.Producer(product->input(0), "Gather");
+  if (gather == nullptr) gather = graph.Producer(matrices, "Gather");
   if (gather == nullptr || BeforeViews(graph, gather->input(1)) != ids) return std::nullopt;
 
   const AttributeReader attributes(*gather);
@@ -148,10 +158,15 @@ ValueId EarliestTokens(const Rewriter& graph, ValueId id, int64_t hidden) {
 
 // For results of shape [tokens, k, hidden], and weights of shape [tokens, k, 1].
 std::optional<Node> MatchMixture(const Rewriter& graph, ValueId results, ValueId weights) {
-  const std::optional<ExpertRouting> routing = MatchRouting(graph, BeforeViews(graph, weights));
+  const ValueId applied = BeforeViews(graph, BeforeWidening(graph, BeforeViews(graph, weights)));
+  const gs_type precision = graph.value(applied).type;
+  const ValueId exact = IsHalf(precision) ? graph.Operand(applied, "Cast") : applied;
+  const std::optional<ExpertRouting> routing = MatchRouting(graph, exact);
   if (!routing) return std::nullopt;
   const std::optional<GatheredProduct> down = MatchGatheredProduct(graph, results, routing->ids);
-  if (!down) return std::nullopt;
+  // The kernel does not round the router's weights, which only experts of 16 bits excuse.
+  if (!down || (IsHalf(precision) && precision != graph.value(down->stack).type))
+    return std::nullopt;
 
   const gs_shape choices = graph.shape(routing->ids);
   const int64_t k = choices.sizes[1];
