@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "passes/kv_cache.hpp"
 #include "passes/optimize.hpp"
 #include "support/options.hpp"
 
@@ -45,7 +46,8 @@ Model::Model(Host host, const gs_model_source& source, gs_options options)
     : target_(host, options, source),
       resources_(target_.devices(), source.weights),
       thread_limit_(CountOption(options, "threads", UsableCpus())),
-      caller_memory_(source, options) {
+      caller_memory_(source, options),
+      kv_cache_in_place_(SwitchOption(options, "kv_cache_in_place")) {
   WithContext([&] { Import(source, options); }, NameOf(source));
   BuildSignature();
 }
@@ -63,6 +65,8 @@ void Model::Import(const gs_model_source& source, gs_options options) {
   }
   std::vector<Value> outputs = cache_ ? cache_->FindOutputs() : std::vector<Value>();
   opened_from_cache_ = !outputs.empty();
+  // Only the optimised graph tells which inputs and outputs are a decoder's cache.
+  if (opened_from_cache_ && kv_cache_in_place_) OptimizeImported({});
   if (!opened_from_cache_) outputs = InferOutputs(std::move(refusals));
   for (size_t i = 0; i < imported_.outputs.size(); ++i) {
     CompleteOutput(imported_.outputs[i], outputs.at(i));
@@ -84,6 +88,7 @@ std::vector<Value> Model::InferOutputs(Refusals refusals) {
 void Model::OptimizeImported(Refusals refusals) {
   Graph graph = imported_.graph;  // After a failure, a later build can try again.
   Optimize(graph, target_, std::move(refusals));
+  if (kv_cache_in_place_) kv_caches_ = StoreCachesLengthFirst(graph, target_);
   resources_.ShareConstants(graph);
   imported_.graph = std::move(graph);
   optimized_ = true;
@@ -104,7 +109,9 @@ void Model::BuildSignature() {
                 .inputs = port_list_.data(),
                 .input_count = imported_.inputs.size(),
                 .outputs = port_list_.data() + imported_.inputs.size(),
-                .output_count = imported_.outputs.size()};
+                .output_count = imported_.outputs.size(),
+                .kv_caches = kv_caches_.data(),
+                .kv_cache_count = kv_caches_.size()};
 }
 
 }  // namespace gs::lowering

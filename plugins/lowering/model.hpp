@@ -49,6 +49,7 @@ class Model {
   Attachments attachments_;
   size_t thread_limit_;
   CallerMemory caller_memory_;
+  bool kv_cache_in_place_;
   ImportedModel imported_;
   std::unique_ptr<CompileCache> cache_;
   bool opened_from_cache_ = false;
@@ -57,6 +58,7 @@ class Model {
   std::map<std::string, size_t> imported_operators_;
   std::vector<gs_port> ports_;
   std::vector<const gs_port*> port_list_;  // Inputs, then outputs.
+  std::vector<gs_kv_cache> kv_caches_;
   gs_signature signature_{};
 };
 

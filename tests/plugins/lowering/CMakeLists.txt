@@ -10,6 +10,7 @@ gearshift_test(lowering_test
     cache_test.cpp
     frames_test.cpp
     import_test.cpp
+    kv_cache_test.cpp
     lowered_run_test.cpp
     registries_test.cpp
     weights_test.cpp
