@@ -6,11 +6,18 @@
 namespace gs::cpu {
 namespace {
 
-constexpr size_t kMaxStreamedRows = 8;  // With more, packing pays.
-constexpr size_t kStretchKeys = 128;    // Their values stay in the first level, for every row.
-constexpr size_t kTilesPerBlock = 4;    // Each panel that is fetched serves this many tiles.
+// With more rows, or fewer keys for each, packing pays.
+constexpr size_t kMaxStreamedRows = 8;
+constexpr size_t kKeysPerStreamedRow = 4;
+constexpr size_t kStretchKeys = 128;  // Their values stay in the first level, for every row.
+constexpr size_t kTilesPerBlock = 4;  // Each panel that is fetched serves this many tiles.
 constexpr size_t kMaxBlockRows = 32;
 constexpr size_t kPartsPerThread = 4;
+
+Interval Clamped(Interval interval, Interval bounds) {
+  return {std::clamp(interval.begin, bounds.begin, bounds.end),
+          std::clamp(interval.end, bounds.begin, bounds.end)};
+}
 
 }  // namespace
 
@@ -24,7 +31,8 @@ AttentionPlan::AttentionPlan(const Device& device, const AttentionSizes& sizes,
   if (sizes.batches * sizes.heads * sizes.queries * sizes.value_size == 0) return;
   const size_t groups = sizes.batches * sizes.kv_heads;
   const size_t threads = device.thread_count;
-  streams_ = contiguous && sizes.rows() <= kMaxStreamedRows;
+  streams_ =
+      contiguous && sizes.rows() <= std::min(kMaxStreamedRows, sizes.keys / kKeysPerStreamedRow);
   parallel_ = threads > 1 &&
               IsWorthSharing({sizes.rows(), sizes.key_size + sizes.value_size, sizes.keys}, groups);
   if (streams_) {
@@ -70,43 +78,45 @@ void AttentionPlan::Run(Device& device, const AttentionOperands& operands, float
     });
     return;
   }
-  const auto partials_of = [&](size_t task) {
-    return workspace + partials_offset_ + task * block_rows_ * partial_size();
+  const auto partials_of = [&](size_t group, size_t stretch) {
+    return workspace + partials_offset_ + (group * parts_ + stretch) * block_rows_ * partial_size();
   };
+  // Heads take turns within a stretch, since a cache that is stored length-first interleaves them.
   device.ParallelForIf(parallel_, groups * parts_, [&](size_t task, size_t thread) {
-    AttendToStretch(operands, GroupAt(task / parts_), task % parts_, memory_of(thread),
-                    partials_of(task));
+    AttendToStretch(operands, GroupAt(task % groups), task / groups, memory_of(thread),
+                    partials_of(task % groups, task / groups));
   });
   for (size_t group = 0; group < groups; ++group) {
-    JoinStretches(operands, GroupAt(group), memory_of(0), partials_of(group * parts_));
+    JoinStretches(operands, GroupAt(group), memory_of(0), partials_of(group, 0));
   }
 }
 
 // Rows go by query first, so that those of a block see nearly the same keys.
 Interval AttentionPlan::FindRows(const AttentionOperands& operands, Group group, size_t first,
                                  std::span<QueryRow> rows) const {
+  // Copies, since the compiler must assume that writing a row changes them.
+  const AttentionRule rule = rule_;
+  const Sequence sequence = operands.sequence(group.batch);
+  const size_t query_stride = operands.q.row_stride;
+  const size_t mask_stride = operands.mask.row_stride;
+  const size_t output_stride = operands.output.row_stride;
   const size_t members = sizes_.group();
-  const Sequence& sequence = operands.sequence(group.batch);
+  for (size_t start = 0; start < std::min(members, rows.size()); ++start) {
+    const size_t head = group.head * members + (first + start) % members;
+    size_t query = (first + start) / members;
+    const float* q = operands.q.Row(group.batch, head, query);
+    const float* mask = operands.mask.Row(group.batch, head, query);
+    float* output = operands.output.Row(group.batch, head, query);
+    for (size_t i = start, step = 0; i < rows.size(); i += members, ++step) {
+      rows[i].query = q + step * query_stride;
+      rows[i].mask = mask + step * mask_stride;
+      rows[i].output = output + step * output_stride;
+      rows[i].head = head;
+      rows[i].seen = rule.Reach(sequence, query++);
+    }
+  }
   const ConstHeads& mask = operands.mask;
-  size_t query = first / members;
-  size_t member = first % members;
-  for (QueryRow& row : rows) {
-    row.head = group.head * members + member;
-    row.query = operands.q.Row(group.batch, row.head, query);
-    row.mask = mask.data != nullptr ? mask.Row(group.batch, row.head, query) : nullptr;
-    row.output = operands.output.Row(group.batch, row.head, query);
-    row.seen = rule_.Reach(sequence, query);
-    if (++member < members) continue;
-    member = 0;
-    ++query;
-  }
-  if (mask.data != nullptr && mask.column_stride == 1) routines_->narrow(rows);
-
-  Interval seen = rows[0].seen;
-  for (const QueryRow& row : rows) {
-    seen = {std::min(seen.begin, row.seen.begin), std::max(seen.end, row.seen.end)};
-  }
-  return seen;
+  return routines_->narrow(rows, mask.data != nullptr && mask.column_stride == 1);
 }
 
 ScoreRule AttentionPlan::ScoreRuleFor(const AttentionOperands& operands) const {
@@ -116,17 +126,13 @@ ScoreRule AttentionPlan::ScoreRuleFor(const AttentionOperands& operands) const {
 // Dividing by the sum is cheaper here than before the product with the values.
 void AttentionPlan::Finish(const AttentionOperands& operands, std::span<QueryRow> rows,
                            const float* results) const {
-  for (QueryRow& row : rows) {
-    if (rule_.has_sink) {
+  if (rule_.has_sink) {
+    for (QueryRow& row : rows) {
       row.sum += std::exp((operands.sinks != nullptr ? operands.sinks[row.head] : 0) - row.largest);
     }
-    const bool is_zero = row.seen.size() == 0 ||
-                         (rule_.zero_rows != ZeroRows::kNone && row.sum == 0) ||
-                         (rule_.zero_rows == ZeroRows::kAllNan && std::isnan(row.sum));
-    row.factor = is_zero ? 0 : 1 / row.sum;
   }
   routines_->emit(rows, {results, scratch_.result_stride}, sizes_.value_size,
-                  operands.output.column_stride);
+                  operands.output.column_stride, rule_.zero_rows);
 }
 
 void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group, size_t part,
@@ -144,9 +150,7 @@ void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group,
   for (size_t first = part * block_rows_; first < sizes_.rows(); first += parts_ * block_rows_) {
     const std::span rows(storage.data(), std::min(block_rows_, sizes_.rows() - first));
     const Interval seen = FindRows(operands, group, first, rows);
-    routines_->gather(rows, sizes_.key_size, operands.q.column_stride, memory + scratch_.queries,
-                      scratch_.query_stride);
-    MultiplyByKeys(rows.size(), key_count, seen, memory);
+    MultiplyByKeys(QueriesOf(operands.q, rows, memory), rows.size(), key_count, seen, memory);
     routines_->weigh(rows, {memory + scratch_.scores + seen.begin, scratch_.score_stride, seen},
                      score_rule);
     MultiplyByValues(rows.size(), key_count, seen, memory);
@@ -154,10 +158,18 @@ void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group,
   }
 }
 
+MatrixView AttentionPlan::QueriesOf(const ConstHeads& q, std::span<const QueryRow> rows,
+                                    float* memory) const {
+  if (sizes_.heads == sizes_.kv_heads && q.column_stride == 1) return {rows[0].query, q.row_stride};
+  float* queries = memory + scratch_.queries;
+  routines_->gather(rows, sizes_.key_size, q.column_stride, queries, scratch_.query_stride);
+  return {queries, scratch_.query_stride};
+}
+
 // Both products include the padding of B and C, so none of their tiles is ragged.
-void AttentionPlan::MultiplyByKeys(size_t rows, size_t key_count, Interval seen,
+void AttentionPlan::MultiplyByKeys(MatrixView queries, size_t rows, size_t key_count, Interval seen,
                                    float* memory) const {
-  gemm_->multiply({memory + scratch_.queries, scratch_.query_stride, memory + scratch_.keys,
+  gemm_->multiply({queries.data, queries.row_stride, memory + scratch_.keys,
                    memory + scratch_.scores, scratch_.score_stride},
                   {.sizes = {rows, sizes_.key_size, RoundUp(key_count, gemm_->lanes)},
                    .rows = {0, rows},
@@ -185,10 +197,9 @@ void AttentionPlan::AttendToStretch(const AttentionOperands& operands, Group gro
   std::array<QueryRow, kMaxStreamedRows> storage;
   const std::span rows(storage.data(), block_rows_);
   const Interval seen = FindRows(operands, group, 0, rows);
-  const ScoreBlock block{memory + scratch_.scores,
-                         scratch_.score_stride,
-                         {std::clamp(stretch * kStretchKeys, seen.begin, seen.end),
-                          std::clamp((stretch + 1) * kStretchKeys, seen.begin, seen.end)}};
+  const Interval keys = Clamped({stretch * kStretchKeys, (stretch + 1) * kStretchKeys}, seen);
+  for (QueryRow& row : rows) row.seen = Clamped(row.seen, keys);
+  const ScoreBlock block{memory + scratch_.scores, scratch_.score_stride, keys};
   const MatrixView values = operands.v.Matrix(group.batch, group.head);
   routines_->score(rows, operands.k.Matrix(group.batch, group.head), sizes_.key_size, values,
                    sizes_.value_size, block);

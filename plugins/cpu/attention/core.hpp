@@ -30,9 +30,6 @@ struct Sequence {
   size_t keys;  // Later ones are not read.
 };
 
-// Which rows of the output are zero, where a softmax would make them NaN.
-enum class ZeroRows : uint8_t { kNone, kFullyMasked, kAllNan };
-
 struct AttentionRule {
   float scale = 0;  // Zero stands for 1 / sqrt(key size).
   float softcap = 0;
@@ -101,7 +98,9 @@ class AttentionPlan {
 
   void AttendPacked(const AttentionOperands& operands, Group group, size_t part,
                     float* memory) const;
-  void MultiplyByKeys(size_t rows, size_t key_count, Interval seen, float* memory) const;
+  MatrixView QueriesOf(const ConstHeads& q, std::span<const QueryRow> rows, float* memory) const;
+  void MultiplyByKeys(MatrixView queries, size_t rows, size_t key_count, Interval seen,
+                      float* memory) const;
   void MultiplyByValues(size_t rows, size_t key_count, Interval seen, float* memory) const;
 
   void AttendToStretch(const AttentionOperands& operands, Group group, size_t stretch,

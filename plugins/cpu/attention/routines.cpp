@@ -32,16 +32,26 @@ HWY_INLINE bool HidesVector(const float* mask) {
   return hn::AllTrue(kFloats, hn::Le(LoadFloats(mask), Splat(kHidingMask)));
 }
 
-void Narrow(std::span<QueryRow> rows) {
+HWY_INLINE Interval WithoutHiddenEnds(const float* mask, Interval all) {
+  Interval seen = all;
+  while (seen.size() >= kLanes && HidesVector(mask + seen.end - kLanes)) seen.end -= kLanes;
+  while (seen.size() > 0 && mask[seen.end - 1] <= kHidingMask) --seen.end;
+  if (seen.size() == 0) return all;
+  while (seen.size() > kLanes && HidesVector(mask + seen.begin)) seen.begin += kLanes;
+  return seen;
+}
+
+Interval Narrow(std::span<QueryRow> rows, bool has_mask_for_each_key) {
+  Interval any{SIZE_MAX, 0};
   for (QueryRow& row : rows) {
     const float* mask = row.mask;
-    Interval seen = row.seen;
-    while (seen.size() >= kLanes && HidesVector(mask + seen.end - kLanes)) seen.end -= kLanes;
-    while (seen.size() > 0 && mask[seen.end - 1] <= kHidingMask) --seen.end;
-    if (seen.size() == 0) continue;
-    while (seen.size() > kLanes && HidesVector(mask + seen.begin)) seen.begin += kLanes;
-    row.seen = seen;
+    if (has_mask_for_each_key && row.seen.size() > 0 &&
+        std::min(mask[row.seen.begin], mask[row.seen.end - 1]) <= kHidingMask) [[unlikely]] {
+      row.seen = WithoutHiddenEnds(mask, row.seen);
+    }
+    any = {std::min(any.begin, row.seen.begin), std::max(any.end, row.seen.end)};
   }
+  return any;
 }
 
 void Gather(std::span<const QueryRow> rows, size_t size, size_t column_stride, float* to,
@@ -60,32 +70,36 @@ void Gather(std::span<const QueryRow> rows, size_t size, size_t column_stride, f
 }
 
 #if HWY_TARGET == HWY_SCALAR
-HWY_INLINE void StoreSums(const Floats (&v)[kKeysPerStep], float* to) {
-  for (size_t i = 0; i < kKeysPerStep; ++i) StoreFloats(v[i], to + i);
+template <typename Reduction>
+HWY_INLINE void JoinLanesOfFour(const Floats* v, float* to) {
+  for (size_t i = 0; i < 4; ++i) StoreFloats(v[i], to + i);
 }
 #else
-template <typename Tag>
-HWY_INLINE void StoreSumOfQuads(Tag tag, hn::Vec<Tag> v, float* to) {
+template <typename Reduction, typename Tag>
+HWY_INLINE void JoinQuads(Tag tag, hn::Vec<Tag> v, float* to) {
   if constexpr (hn::MaxLanes(Tag()) == 4) {
     hn::StoreU(v, tag, to);
   } else {
     const hn::Half<Tag> half;
-    StoreSumOfQuads(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), to);
+    JoinQuads<Reduction>(half, Reduction::Join(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), to);
   }
 }
 
-// Stores the sum of each vector's lanes. Together they take a third of the shuffles.
-HWY_INLINE void StoreSums(const Floats (&v)[kKeysPerStep], float* to) {
+// Stores one result for each of four vectors. Together they take half the shuffles.
+template <typename Reduction>
+HWY_INLINE void JoinLanesOfFour(const Floats* v, float* to) {
   const auto fold = [](Floats a, Floats b) GS_INLINE_LAMBDA {
-    return hn::Add(hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b));
+    return Reduction::Join(hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b));
   };
-  StoreSumOfQuads(kFloats, fold(fold(v[0], v[2]), fold(v[1], v[3])), to);
+  JoinQuads<Reduction>(kFloats, fold(fold(v[0], v[2]), fold(v[1], v[3])), to);
 }
 #endif
 
+// A caller's buffer need not be aligned to cache lines, so the row's end may have one of its own.
 HWY_INLINE void FetchRow(const float* row, size_t size) {
-  for (size_t i = 0; i < size; i += kCacheLineBytes / sizeof(float)) {
-    __builtin_prefetch(row + i, /*rw=*/0, /*locality=*/2);
+  constexpr size_t kLine = kCacheLineBytes / sizeof(float);
+  for (size_t i = 0; i < size + kLine - 1; i += kLine) {
+    __builtin_prefetch(row + std::min(i, size - 1), /*rw=*/0, /*locality=*/2);
   }
 }
 
@@ -111,73 +125,80 @@ void Score(std::span<const QueryRow> rows, MatrixView keys, size_t key_size, Mat
           sums[i] = hn::MulAdd(query, LoadFirst(key[i] + first, lanes), sums[i]);
         }
       });
-      StoreSums(sums, scores);
+      JoinLanesOfFour<Sum>(sums, scores);
       scores += block.stride;
     }
   }
 }
 
-// These three work on whole vectors, and so on the padding after the scores.
-HWY_INLINE void CapScores(float* scores, size_t count, const ScoreRule& rule) {
-  const Floats slope = Splat(rule.scale / rule.softcap);
-  for (size_t i = 0; i < count; i += kLanes) {
-    StoreFloats(hn::Mul(Tanh(hn::Mul(LoadFloats(scores + i), slope)), Splat(rule.softcap)),
-                scores + i);
-  }
-}
-
-// Applies the scale and the mask, and returns the largest score.
-HWY_INLINE float MaskScores(float* scores, size_t count, float scale, const float* mask,
-                            size_t mask_stride) {
-  const auto apply = [&](const auto& load_mask) GS_INLINE_LAMBDA {
-    return hn::GetLane(Reduce<Largest>(count, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-      const Floats masked =
-          hn::MulAdd(LoadFloats(scores + first), Splat(scale), load_mask(first, lanes));
-      StoreFloats(masked, scores + first);
-      return masked;
-    }));
+// Replaces each score that a row sees by rewrite(scores, row, key, lanes), and joins the new ones
+// into the row's `result`. Whole vectors are stored, which reach into the padding after them.
+template <typename Reduction, typename Rewrite>
+HWY_INLINE void RewriteScores(std::span<QueryRow> rows, ScoreBlock block, float QueryRow::* result,
+                              const Rewrite& rewrite) {
+  const Floats identity = Splat(Reduction::kIdentity);
+  const auto rewrite_row = [&](size_t i) GS_INLINE_LAMBDA {
+    Floats total = identity;
+    if (i >= rows.size()) return total;
+    const QueryRow row = rows[i];
+    float* scores = block.scores + i * block.stride + (row.seen.begin - block.keys.begin);
+    ForEachVector(row.seen.size(), [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+      const Floats v = rewrite(LoadFloats(scores + first), row, row.seen.begin + first, lanes);
+      StoreFloats(v, scores + first);
+      total = Reduction::Join(
+          total, lanes == kLanes ? v : hn::IfThenElse(hn::FirstN(kFloats, lanes), v, identity));
+    });
+    return total;
   };
-  if (mask != nullptr && mask_stride == 1) {
-    return apply([&](size_t first, size_t lanes)
-                     GS_INLINE_LAMBDA { return LoadFirst(mask + first, lanes); });
+  for (size_t i = 0; i < rows.size(); i += 4) {
+    const Floats totals[] = {rewrite_row(i), rewrite_row(i + 1), rewrite_row(i + 2),
+                             rewrite_row(i + 3)};
+    float joined[4];
+    JoinLanesOfFour<Reduction>(totals, joined);
+    for (size_t j = 0; j < 4 && i + j < rows.size(); ++j) rows[i + j].*result = joined[j];
   }
-  const Floats uniform = Splat(mask != nullptr && count > 0 ? *mask : 0);
-  return apply([&](size_t, size_t) GS_INLINE_LAMBDA { return uniform; });
 }
 
-HWY_INLINE void ClearScores(float* scores, size_t count) {
-  for (size_t i = 0; i < count; i += kLanes) StoreFloats(hn::Zero(kFloats), scores + i);
+// Scales, caps and masks the scores, and finds each row's largest.
+HWY_INLINE void MaskScores(std::span<QueryRow> rows, const ScoreBlock& block,
+                           const ScoreRule& rule) {
+  const auto apply = [&](const auto& rewrite) GS_INLINE_LAMBDA {
+    RewriteScores<Largest>(rows, block, &QueryRow::largest, rewrite);
+  };
+  Floats scale = Splat(rule.scale);
+  if (rule.softcap > 0) {
+    const Floats slope = Splat(rule.scale / rule.softcap);
+    apply([&](Floats v, const QueryRow&, size_t, size_t)
+              GS_INLINE_LAMBDA { return Tanh(hn::Mul(v, slope)); });
+    scale = Splat(rule.softcap);
+  }
+  if (rows[0].mask != nullptr && rule.mask_stride == 1) {
+    apply([&](Floats v, const QueryRow& row, size_t key, size_t lanes)
+              GS_INLINE_LAMBDA { return hn::MulAdd(v, scale, LoadFirst(row.mask + key, lanes)); });
+    return;
+  }
+  apply([&](Floats v, const QueryRow& row, size_t, size_t) GS_INLINE_LAMBDA {
+    return hn::MulAdd(v, scale, Splat(row.mask != nullptr ? *row.mask : 0));
+  });
 }
 
 // Each pass covers all the rows, so that no row waits for its own reduction.
-void Weigh(std::span<QueryRow> rows, const ScoreBlock& shared_block, const ScoreRule& shared_rule) {
-  const ScoreBlock block = shared_block;
-  const ScoreRule rule = shared_rule;
-  const auto seen_in_block = [&](const QueryRow& row) {
-    return Interval{std::clamp(row.seen.begin, block.keys.begin, block.keys.end),
-                    std::clamp(row.seen.end, block.keys.begin, block.keys.end)};
-  };
+void Weigh(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& rule) {
+  MaskScores(rows, block, rule);
+  // Scores that are all minus infinity must give zeros: another block may hold better ones.
+  for (QueryRow& row : rows)
+    row.largest = std::max(row.largest, std::numeric_limits<float>::lowest());
+  RewriteScores<Sum>(rows, block, &QueryRow::sum,
+                     [](Floats v, const QueryRow& row, size_t, size_t) GS_INLINE_LAMBDA {
+                       return FlushedExp(hn::Sub(v, Splat(row.largest)), kLowestWeightPower);
+                     });
+  const Interval keys = block.keys;
   for (size_t i = 0; i < rows.size(); ++i) {
-    const Interval seen = seen_in_block(rows[i]);
-    float* scores = block.scores + i * block.stride + (seen.begin - block.keys.begin);
-    const float* mask = rows[i].mask;
-    if (mask != nullptr) mask += seen.begin * rule.mask_stride;
-    if (rule.softcap > 0) CapScores(scores, seen.size(), rule);
-    const float largest =
-        MaskScores(scores, seen.size(), rule.softcap > 0 ? 1 : rule.scale, mask, rule.mask_stride);
-    // Scores that are all minus infinity must give zeros: another block may hold better ones.
-    rows[i].largest = std::max(largest, std::numeric_limits<float>::lowest());
-  }
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const Interval seen = seen_in_block(rows[i]);
-    float* row = block.scores + i * block.stride;
-    float* scores = row + (seen.begin - block.keys.begin);
-    const Floats largest = Splat(rows[i].largest);
-    rows[i].sum = hn::GetLane(Reduce<Sum>(seen.size(), [&](size_t first, size_t) GS_INLINE_LAMBDA {
-      return StoreExponentials(scores + first, scores + first, kLanes, largest, kLowestWeightPower);
-    }));
-    std::fill(row, scores, 0.0f);
-    ClearScores(scores + seen.size(), block.keys.end - seen.end);
+    const Interval seen = rows[i].seen;
+    if (seen.size() == keys.size()) continue;
+    float* scores = block.scores + i * block.stride;
+    std::fill(scores, scores + (seen.begin - keys.begin), 0.0f);
+    std::fill(scores + (seen.end - keys.begin), scores + keys.size(), 0.0f);
   }
 }
 
@@ -207,19 +228,29 @@ void Blend(const float* weights, size_t count, MatrixView values, size_t size, f
   });
 }
 
-void Emit(std::span<const QueryRow> rows, MatrixView results, size_t size, size_t column_stride) {
+// Such a row is written as zeros, and not multiplied by zero: its results may be NaN.
+HWY_INLINE bool IsZeroRow(const QueryRow& row, ZeroRows zero_rows) {
+  if (row.sum > 0) [[likely]]
+    return false;
+  return row.seen.size() == 0 || zero_rows == ZeroRows::kAllNan ||
+         (zero_rows == ZeroRows::kFullyMasked && row.sum == 0);
+}
+
+void Emit(std::span<const QueryRow> rows, MatrixView results, size_t size, size_t column_stride,
+          ZeroRows zero_rows) {
   for (size_t i = 0; i < rows.size(); ++i) {
     const float* result = results.At(i, 0);
-    const float factor = rows[i].factor;
+    const float factor = 1 / rows[i].sum;
+    const bool is_zero = IsZeroRow(rows[i], zero_rows);
     float* output = rows[i].output;
-    if (column_stride == 1 && factor != 0) {
+    if (column_stride == 1 && !is_zero) {
       ForEachVector(size, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
         StoreFirst(hn::Mul(LoadFirst(result + first, lanes), Splat(factor)), output + first, lanes);
       });
       continue;
     }
     for (size_t column = 0; column < size; ++column) {
-      output[column * column_stride] = factor != 0 ? result[column] * factor : 0;
+      output[column * column_stride] = is_zero ? 0 : result[column] * factor;
     }
   }
 }

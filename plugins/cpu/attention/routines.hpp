@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "gemm/matrix.hpp"
@@ -22,15 +23,17 @@ struct QueryRow {
   Interval seen;  // All other keys get no weight.
   float largest;  // A key's weight is e^(score - largest), and these add up to sum.
   float sum;
-  float factor;  // Turns the weighted values into the output. Zero gives zeros, even from NaN.
 };
 
-// Rows whose first score is that of keys.begin.
+// Rows whose first score is that of keys.begin. No row sees a key beyond these.
 struct ScoreBlock {
   float* scores;
   size_t stride;
   Interval keys;
 };
+
+// Which rows of the output are zero, where a softmax would make them NaN.
+enum class ZeroRows : uint8_t { kNone, kFullyMasked, kAllNan };
 
 struct ScoreRule {
   float scale;
@@ -47,8 +50,9 @@ struct RotaryRule {
 };
 
 struct AttentionRoutines {
-  // Drops from both ends of `seen` the keys that the mask hides, unless it hides them all.
-  void (*narrow)(std::span<QueryRow> rows);
+  // Drops from both ends of each `seen` the keys that a mask hides, unless it hides them all.
+  // Returns the keys that any row sees.
+  Interval (*narrow)(std::span<QueryRow> rows, bool has_mask_for_each_key);
   void (*gather)(std::span<const QueryRow> rows, size_t size, size_t column_stride, float* to,
                  size_t to_stride);
   // Multiplies the rows' queries by keys that are read in place, and meanwhile fetches the values.
@@ -59,9 +63,9 @@ struct AttentionRoutines {
   void (*weigh)(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& rule);
   // The weighted sum of `count` rows that are read in place.
   void (*blend)(const float* weights, size_t count, MatrixView values, size_t size, float* to);
-  // Writes each row's output: its result times its factor.
+  // Writes each row's output: its weighted values over its sum.
   void (*emit)(std::span<const QueryRow> rows, MatrixView results, size_t size,
-               size_t column_stride);
+               size_t column_stride, ZeroRows zero_rows);
   void (*rotate)(const RotaryRule& rule, const float* x, const float* cos, const float* sin,
                  float* y);
 };

@@ -19,6 +19,29 @@ namespace {
 // Below this power of two, a term of a softmax is zero.
 constexpr float kLowestSoftmaxPower = -125;
 
+// Joins term(first, lanes) over a row, and returns the result in every lane. Several partial
+// results hide the latency of joining, and lose less to rounding.
+template <typename Reduction, typename Term>
+HWY_INLINE Floats Reduce(size_t length, const Term& term) {
+  const Floats identity = Splat(Reduction::kIdentity);
+  Floats partial[4] = {identity, identity, identity, identity};
+  size_t done = 0;
+  for (; done + 4 * kLanes <= length; done += 4 * kLanes) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      partial[i] = Reduction::Join(partial[i], term(done + i * kLanes, kLanes));
+    }
+  }
+  Floats total = Reduction::Join(Reduction::Join(partial[0], partial[1]),
+                                 Reduction::Join(partial[2], partial[3]));
+  ForEachVector(length - done, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    const Floats v = term(done + first, lanes);
+    total = Reduction::Join(
+        total, lanes == kLanes ? v : hn::IfThenElse(hn::FirstN(kFloats, lanes), v, identity));
+  });
+  return Reduction::JoinLanes(total);
+}
+
 template <typename Reduction>
 HWY_INLINE Floats ReduceValues(const float* values, size_t length) {
   return Reduce<Reduction>(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
@@ -70,9 +93,16 @@ void Normalize(const NormOperands& operands, Interval rows) {
   }
 }
 
+// Stores e^(x - largest) in y, which may be x.
+HWY_INLINE Floats StoreExponentials(const float* x, float* y, size_t lanes, Floats largest) {
+  const Floats term = FlushedExp(hn::Sub(LoadFirst(x, lanes), largest), kLowestSoftmaxPower);
+  StoreFirst(term, y, lanes);
+  return term;
+}
+
 HWY_INLINE Floats SumExponentials(const float* x, float* y, size_t length, Floats largest) {
   return Reduce<Sum>(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-    return StoreExponentials(x + first, y + first, lanes, largest, kLowestSoftmaxPower);
+    return StoreExponentials(x + first, y + first, lanes, largest);
   });
 }
 
@@ -119,7 +149,7 @@ HWY_INLINE void SoftmaxColumns(const SoftmaxOperands& operands, size_t offset, s
   for (size_t i = 0; i < end; i += inner) largest = hn::Max(largest, LoadFirst(x + i, lanes));
   Floats sum = hn::Zero(kFloats);
   for (size_t i = 0; i < end; i += inner) {
-    sum = hn::Add(sum, StoreExponentials(x + i, y + i, lanes, largest, kLowestSoftmaxPower));
+    sum = hn::Add(sum, StoreExponentials(x + i, y + i, lanes, largest));
   }
   const SoftmaxFinish finish(operands.logarithm, largest, sum, lanes);
   for (size_t i = 0; i < end; i += inner) finish.Apply(x + i, y + i, lanes);
