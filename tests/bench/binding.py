@@ -98,8 +98,9 @@ class Graph:
         _check(self._cache_outcome(self._manager, _GRAPH, outcome))
         return _CACHE_OUTCOMES[outcome.value]
 
-    def run(self, inputs: "Inputs") -> list[Array]:
-        self._outputs = {}
+    def run(self, inputs: "Inputs", buffers: Mapping[int, Array] | None = None) -> list[Array]:
+        """An output that has a buffer is written there, and the buffer must have room for it."""
+        self._outputs = dict(buffers or {})
         tensors = inputs.tensors
         _check(
             self._run_graph(
@@ -112,9 +113,10 @@ class Graph:
         _check(self._trim(self._manager, _GRAPH))
 
     def _allocate(self, _context: int, index: int, dtype: int, shape: Any, _bytes: int) -> int:
-        sizes = shape.contents.sizes[: shape.contents.rank]
-        output = self._outputs[index] = np.empty(sizes, _DTYPES[dtype])
-        return output.ctypes.data
+        if index not in self._outputs:
+            sizes = shape.contents.sizes[: shape.contents.rank]
+            self._outputs[index] = np.empty(sizes, _DTYPES[dtype])
+        return self._outputs[index].ctypes.data
 
 
 class Inputs:
