@@ -19,10 +19,10 @@ SCRIPT = """
 import sys, numpy as np
 assert gearshift.__file__.startswith(sys.prefix)
 model = onnx.load("configs/tiny-moe/model.onnx")
-x = onnx.numpy_helper.to_array(onnx.load_tensor("configs/tiny-moe/test_data_set_0/input_0.pb"))
-name, content = model.graph.input[0].name, model.SerializeToString()
-ours = gearshift.InferenceSession(content).run(None, {name: torch.tensor(x)})
-theirs = onnxruntime.InferenceSession(content).run(None, {name: x})
+content, names = model.SerializeToString(), [port.name for port in model.graph.input]
+feed = {name: np.load(f"configs/tiny-moe/test_data_set_0/{name}.npy") for name in names}
+ours = gearshift.InferenceSession(content).run(None, {n: torch.tensor(feed[n]) for n in names})
+theirs = onnxruntime.InferenceSession(content).run(None, feed)
 np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)
 
 counts = gearshift.rebalance_experts(torch.tensor([[9, 1, 1]]).bfloat16(), 4, 1, 1, 2)[2]

@@ -146,6 +146,8 @@ def test_refusals_at_load_are_typed(affine, tmp_path):
     for error, message, model, options in (
         (gs.UnsupportedError, "Invented", unknown, {}),
         (gs.NotFoundError, "absent.onnx", tmp_path / "absent.onnx", {}),
+        (gs.InvalidArgumentError, "not a path", f"{affine}\0", {}),
+        (gs.InvalidArgumentError, "not a path", "\udcff.onnx", {}),
         (gs.InvalidArgumentError, "ONNX", b"not a model", {}),
         (gs.InvalidArgumentError, "ModelProto", onnx.load(affine), {}),
         (gs.InvalidArgumentError, "columns", affine, {"gears": [{"columns": 1}]}),

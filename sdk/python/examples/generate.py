@@ -12,12 +12,13 @@ parser.add_argument("model", help="model.onnx, exported with its cache")
 parser.add_argument("tokenizer", help="tokenizer.json")
 parser.add_argument("prompt")
 parser.add_argument("--tokens", type=int, default=32, help="how many to add (default: 32)")
+parser.add_argument("--head-size", type=int, default=64, help="if the model leaves it open")
 arguments = parser.parse_args()
 
 tokenizer = Tokenizer.from_file(arguments.tokenizer).compile()
 session = gearshift.Session(arguments.model, kv_cache_in_place=True)
 wanted = {port.name for port in session.get_inputs()}
-cache = session.new_kv_cache()
+cache = session.new_kv_cache(head_size=arguments.head_size)
 
 tokens = list(tokenizer.encode(arguments.prompt).ids)
 for _ in range(arguments.tokens):

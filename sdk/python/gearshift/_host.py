@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
+from gearshift._errors import InvalidArgumentError
 from gearshift._native import Host
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -17,9 +18,16 @@ Result = TypeVar("Result")
 PACKAGE = Path(__file__).parent
 
 
+def path_text(path: FilePath) -> str:
+    text = os.fspath(path)
+    if not text or "\0" in text or text.encode(errors="replace").decode() != text:
+        raise InvalidArgumentError(f"{text!r} is not a path in UTF-8")
+    return text
+
+
 def make_host(plugin_path: PluginPath = (), then: Iterable[Path] = ()) -> Host:
     given = [plugin_path] if isinstance(plugin_path, str | os.PathLike) else plugin_path
-    return Host([os.fspath(folder) for folder in (*given, *then)])
+    return Host([path_text(folder) for folder in (*given, *then)])
 
 
 @cache

@@ -1,12 +1,12 @@
 """A decoder's keys and values, kept in place between its steps."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from gearshift._errors import InvalidArgumentError
+from gearshift._errors import InvalidArgumentError, UnsupportedError
 from gearshift._ports import Array, Port
 
 
@@ -18,31 +18,26 @@ class _Entry:
     buffer: Array  # Flat. Its elements are in the order [length, batch, heads, size].
 
 
+def _sizes(past: Port, batch: int, head_size: int) -> tuple[int, int, int]:
+    _, heads, _, size = past.shape
+    size = size if isinstance(size, int) else head_size
+    if not isinstance(heads, int):
+        raise UnsupportedError(f"'{past.name}' does not tell its number of heads")
+    if batch < 1:
+        raise InvalidArgumentError(f"batch must be at least 1, not {batch}")
+    if size < 1:
+        raise InvalidArgumentError(f"'{past.name}' does not tell its head_size; give that")
+    return batch, heads, size
+
+
 class KvCache:
     """Made by Session.new_kv_cache. It grows as needed, and serves one run at a time."""
 
-    def __init__(
-        self, pairs: Sequence[tuple[Port, int]], batch: int, symbols: Mapping[str, int]
-    ) -> None:
-        if batch < 1:
-            raise InvalidArgumentError(f"batch must be at least 1, not {batch}")
-
-        def size(port: Port, axis: int) -> int:
-            written = port.shape[axis]
-            if isinstance(written, int):
-                return written
-            if written is None or written not in symbols:
-                raise InvalidArgumentError(
-                    f"axis {axis} of '{port.name}' is open; give new_kv_cache the size {written!r}"
-                )
-            return symbols[written]
-
+    def __init__(self, pairs: Sequence[tuple[Port, int]], batch: int, head_size: int) -> None:
         self._pairs = pairs
         self._length = 0
         self._entries = [
-            _Entry(
-                past.name, present, (batch, size(past, 1), size(past, 3)), np.empty(0, past.dtype)
-            )
+            _Entry(past.name, present, _sizes(past, batch, head_size), np.empty(0, past.dtype))
             for past, present in pairs
         ]
 

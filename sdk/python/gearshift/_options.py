@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from gearshift._errors import FileError, InvalidArgumentError
-from gearshift._host import FilePath
+from gearshift._host import FilePath, path_text
 
 Gear: TypeAlias = Mapping[str, int] | str
 Options: TypeAlias = dict[str, object]
@@ -33,12 +33,13 @@ def thread_options(threads: int | None, streams: int) -> Options:
 def cache_options(folder: FilePath | None) -> Options:
     if folder is None:
         return {}
+    text = path_text(folder)
     try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        Path(text).mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise FileError(f"cannot make the folder {os.fspath(folder)}: {error.strerror}") from error
+        raise FileError(f"cannot make the folder {text}: {error.strerror}") from error
     # Entries are told apart by their content, so one key serves every model.
-    return {"ge.graph_compiler_cache_dir": os.fspath(folder), "ge.graph_key": "model"}
+    return {"ge.graph_compiler_cache_dir": text, "ge.graph_key": "model"}
 
 
 def as_text(options: Options) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 from gearshift import _options
 from gearshift._errors import InvalidArgumentError
-from gearshift._host import FilePath, PluginPath, make_host
+from gearshift._host import FilePath, PluginPath, make_host, path_text
 from gearshift._kv_cache import KvCache
 from gearshift._native import Graph
 from gearshift._onnxruntime import get_available_providers
@@ -82,8 +82,8 @@ class Session:
         )
         path, content = _source_of(path_or_bytes)
         self._graph = Graph(make_host(plugin_path), path, content, _options.as_text(settings))
-        self._inputs = [Port(*port) for port in self._graph.inputs()]
-        self._outputs = [Port(*port) for port in self._graph.outputs()]
+        self._inputs = self.get_inputs()
+        self._outputs = self.get_outputs()
         self._positions = {port.name: i for i, port in enumerate(self._outputs)}
         self._bfloat16s = [i for i, port in enumerate(self._outputs) if port.element == "bfloat16"]
         self._kv_pairs = [(self._inputs[i], output) for i, output in self._graph.kv_caches()]
@@ -93,10 +93,10 @@ class Session:
         _sessions.add(self)
 
     def get_inputs(self) -> list[Port]:
-        return list(self._inputs)
+        return [Port(*port) for port in self._graph.inputs()]
 
     def get_outputs(self) -> list[Port]:
-        return list(self._outputs)
+        return [Port(*port) for port in self._graph.outputs()]
 
     def get_providers(self) -> list[str]:
         return get_available_providers()
@@ -142,11 +142,11 @@ class Session:
 
         return self._workers.submit(work)
 
-    def new_kv_cache(self, batch: int = 1, **sizes: int) -> KvCache:
-        """An empty cache. `sizes` gives the heads or their size, if the model only names them."""
+    def new_kv_cache(self, batch: int = 1, head_size: int = 0) -> KvCache:
+        """An empty cache. `head_size` is for a model that leaves it open."""
         if not self._kv_pairs:
             raise InvalidArgumentError("a KvCache needs a session with kv_cache_in_place=True")
-        return KvCache(self._kv_pairs, batch, sizes)
+        return KvCache(self._kv_pairs, batch, head_size)
 
     def statistics(self) -> Statistics:
         return Statistics(**self._graph.statistics())
@@ -203,7 +203,7 @@ def _source_of(model: object) -> tuple[str, bytes]:
     if isinstance(model, bytes | bytearray | memoryview):
         return "", bytes(model)
     if isinstance(model, str | os.PathLike):
-        return os.fspath(model), b""
+        return path_text(model), b""
     raise InvalidArgumentError(f"a model is a path or bytes, not a {type(model).__name__}")
 
 

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from gearshift._errors import InvalidArgumentError, error_of
-from gearshift._host import FilePath, PluginPath, interruptibly, make_host, stand_in_folders
+from gearshift._host import (
+    FilePath,
+    PluginPath,
+    interruptibly,
+    make_host,
+    path_text,
+    stand_in_folders,
+)
 
 
 def run_step(step: str, /, *, plugin_path: PluginPath = (), **options: object) -> dict[str, Any]:
@@ -29,7 +36,7 @@ def run_pipeline(
     """Runs a YAML pipeline, or only checks it. Returns {"steps": each step's result by its id}."""
     assignments = [f"{name}={value}" for name, value in (variables or {}).items()]
     host = make_host(plugin_path, then=stand_in_folders())
-    outcome = interruptibly(host, lambda: host.run_pipeline(os.fspath(path), assignments, check))
+    outcome = interruptibly(host, lambda: host.run_pipeline(path_text(path), assignments, check))
     return _result_of(*outcome)
 
 
