@@ -42,8 +42,8 @@ void JobLog::AddLine(std::string_view line) {
   for (const auto& [prefix, level] : kLogPrefixes) {
     if (!line.starts_with(prefix)) continue;
     line.remove_prefix(prefix.size());
-    in_error_ = level == GS_LOG_ERROR;
-    if (in_error_) {
+    level_ = level;
+    if (level == GS_LOG_ERROR) {
       errors_.emplace_back(line);
     } else {
       host_.Log(level, line);
@@ -51,9 +51,11 @@ void JobLog::AddLine(std::string_view line) {
     return;
   }
   if (line.starts_with(kRule)) {
-    in_error_ = false;
+    level_.reset();
+  } else if (level_ && *level_ != GS_LOG_ERROR && line.starts_with(' ')) {
+    host_.Log(*level_, line);
   } else if (!line.empty() && !IsPreamble(line)) {
-    AppendLine(in_error_ ? errors_.back() : other_, line);
+    AppendLine(level_ == GS_LOG_ERROR ? errors_.back() : other_, line);
   }
 }
 

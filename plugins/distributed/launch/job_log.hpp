@@ -1,6 +1,7 @@
 // Sorts what mpirun and its ranks print on standard error.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,7 +27,7 @@ class JobLog {
 
   Host host_;
   std::vector<std::string> errors_;
-  bool in_error_ = false;
+  std::optional<gs_log_level> level_;  // Of the message that the next line may continue.
   std::string other_;
 };
 
