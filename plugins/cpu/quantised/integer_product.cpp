@@ -26,7 +26,10 @@ HWY_INLINE void AddDot(Words weights, Words a, Words& sum) {
     return products;
   };
   if constexpr (kVnni) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(weights.raw), "v"(a.raw));
+    auto raw =
+        sum.raw;  // If the instruction named an array's element, GCC would keep it in memory.
+    asm("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(weights.raw), "v"(a.raw));
+    sum.raw = raw;
   } else if constexpr (kBits == 4) {  // Two such products fit in 16 bits.
     Words products;
     asm("vpmaddubsw %2, %1, %0" : "=v"(products.raw) : "v"(weights.raw), "v"(a.raw));
@@ -105,16 +108,18 @@ void MultiplyRoundedTile(const NarrowPanel& shared_panel, RoundedRows a,
     SumWords<kBits, kVnni>(panel.words,
                            {word, std::min(word + panel.block_words, panel.word_count)}, a.codes(),
                            a.stride_bytes(), read_ahead, sums);
-    Unrolled<kTileVectors>([&](size_t v) GS_INLINE_LAMBDA {
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kTileVectors; ++v) {
       const Floats scales = panel.Scales(block, v);
       const Floats zeros = panel.Zeros(block, v);
-      Unrolled<kRows>([&](size_t row) GS_INLINE_LAMBDA {
+#pragma GCC unroll 4
+      for (size_t row = 0; row < kRows; ++row) {
         const auto& [scale, code_sum] = a.From(row).summaries()[block];
         const Floats sum =
             hn::NegMulAdd(zeros, Splat(code_sum), hn::ConvertTo(kFloats, sums[row][v]));
-        AddProduct(sum, hn::Mul(scales, Splat(scale)), totals[row][v]);
-      });
-    });
+        totals[row][v] = hn::MulAdd(sum, hn::Mul(scales, Splat(scale)), totals[row][v]);
+      }
+    }
   }
   shared_read_ahead = read_ahead;
   ForEachTileVector<kRows>([&](size_t row, size_t v) GS_INLINE_LAMBDA {

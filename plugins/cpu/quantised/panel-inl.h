@@ -16,17 +16,21 @@ using WordTag = hn::RebindToSigned<FloatTag>;
 using Words = hn::Vec<WordTag>;
 inline constexpr WordTag kWords;
 
-// Calls body(i) for each i below kCount, with no loop left, so that arrays stay in registers.
+template <typename Body, size_t... kIndex>
+HWY_INLINE void CallWithEach(const Body& body, std::index_sequence<kIndex...> /*indices*/) {
+  (body(kIndex), ...);
+}
+
+// Calls body(i) for each i below kCount, with no loop, so that arrays stay in registers.
 template <size_t kCount, typename Body>
 HWY_INLINE void Unrolled(const Body& body) {
-#pragma GCC unroll 16
-  for (size_t i = 0; i < kCount; ++i) body(i);
+  CallWithEach(body, std::make_index_sequence<kCount>());
 }
 
 template <size_t kRows, typename Body>
 HWY_INLINE void ForEachTileVector(const Body& body) {
-#pragma GCC unroll 32
-  for (size_t i = 0; i < kRows * kTileVectors; ++i) body(i / kTileVectors, i % kTileVectors);
+  Unrolled<kRows * kTileVectors>(
+      [&](size_t i) GS_INLINE_LAMBDA { body(i / kTileVectors, i % kTileVectors); });
 }
 
 // Fetches the panel after this one during `passes` over it.
