@@ -15,21 +15,21 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
+from gearshift import Session, __version__
 from tests.bench import workloads
-from tests.bench.binding import Array, Inputs, Runtime
 from tests.bench.timing import Timing, interleave
 from tests.bench.workloads import Shape, Workload
 
-Engines = dict[str, Callable[[], list[Array]]]
+Engines = dict[str, Callable[[], list[np.ndarray]]]
 
 SHAPES = {"minilm": [(1, 16), (1, 128), (8, 128)], "moe": [(1, 1), (1, 16), (1, 128)]}
 ROW = "{:<8} {:>6} {:>7}  {:>17} {:>17}  {:>17} {:<12}  {:>9} {:>13}"
 
 
-def peers(workload: Workload, shape: Shape, threads: int, feed: dict[str, Array]) -> Engines:
+def peers(workload: Workload, shape: Shape, threads: int, feed: dict[str, np.ndarray]) -> Engines:
     """ONNX Runtime with all its optimisations: on each model, with open and with fixed sizes."""
 
-    def start(model: Path, fixed: bool) -> Callable[[], list[Array]]:
+    def start(model: Path, fixed: bool) -> Callable[[], list[np.ndarray]]:
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = threads
@@ -46,28 +46,22 @@ def peers(workload: Workload, shape: Shape, threads: int, feed: dict[str, Array]
     return engines
 
 
-def measure(
-    runtime: Runtime, workload: Workload, shape: Shape, threads: int, rounds: int
-) -> dict[str, Timing]:
-    def options(sizes: Shape) -> dict[str, str]:
-        gear = ",".join(f"{s}={n}" for s, n in zip(workload.symbols, sizes, strict=True))
-        return {"gears": gear, "ge.compileHybridMode": "1", "threads": str(threads)}
+def measure(workload: Workload, shape: Shape, threads: int, rounds: int) -> dict[str, Timing]:
+    def start(sizes: Shape) -> Session:
+        gear = dict(zip(workload.symbols, sizes, strict=True))
+        return Session(workload.model, gears=[gear], threads=threads)
 
     feed = workload.make_inputs(shape)
-    inputs = Inputs(list(feed.values()))
-    with (
-        runtime.load(workload.model, options(shape)) as hit,
-        runtime.load(workload.model, options((shape[0], shape[1] + 1))) as missed,
-    ):
-        engines = peers(workload, shape, threads, feed)
-        engines["gear"] = partial(hit.run, inputs)
-        engines["fallback"] = partial(missed.run, inputs)
-        expected = engines["plain"]()
-        for name, run in engines.items():
-            np.testing.assert_allclose(run(), expected, rtol=1e-3, atol=1e-4, err_msg=name)
-        if (hit.path, missed.path) != ("gear", "dynamic"):
-            raise RuntimeError(f"the runs took the paths {hit.path} and {missed.path}")
-        return interleave(engines, rounds)
+    hit, missed = start(shape), start((shape[0], shape[1] + 1))
+    engines = peers(workload, shape, threads, feed)
+    engines["gear"] = partial(hit.run, None, feed)
+    engines["fallback"] = partial(missed.run, None, feed)
+    expected = engines["plain"]()
+    for name, run in engines.items():
+        np.testing.assert_allclose(run(), expected, rtol=1e-3, atol=1e-4, err_msg=name)
+    if (hit.statistics().dynamic_runs, missed.statistics().dynamic_runs) != (0, 1):
+        raise RuntimeError("a run took the wrong path")
+    return interleave(engines, rounds)
 
 
 def format_row(workload: Workload, shape: Shape, threads: int, timings: dict[str, Timing]) -> str:
@@ -85,14 +79,14 @@ def format_row(workload: Workload, shape: Shape, threads: int, timings: dict[str
     return ROW.format(workload.name, size, threads, *cells, best, *ratios)
 
 
-def describe_machine(runtime: Runtime) -> str:
+def describe_machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     facts = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
     vectors = [name for name in ("avx2", "avx512f") if name in facts.get("flags", "").split()]
     return (
         f"{facts.get('model name', 'Unnamed CPU')} ({', '.join([platform.machine(), *vectors])}), "
         f"{len(os.sched_getaffinity(0))} CPUs, load average {os.getloadavg()[0]:.1f}\n"
-        f"Gearshift {runtime.release}, ONNX Runtime {ort.__version__}, "
+        f"Gearshift {__version__}, ONNX Runtime {ort.__version__}, "
         f"Python {platform.python_version()}"
     )
 
@@ -133,7 +127,6 @@ def parse_arguments() -> argparse.Namespace:
         metavar="N",
         help="turns for each engine in each row (default: 7)",
     )
-    add("--build", type=Path, default=Path("build"), help="the build folder (default: build)")
     return parser.parse_args()
 
 
@@ -148,8 +141,7 @@ def rows(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[Workloa
 
 def main() -> None:
     arguments = parse_arguments()
-    runtime = Runtime(arguments.build.resolve() / "lib/libgearshift.so")
-    print(describe_machine(runtime))
+    print(describe_machine())
     print(
         "Medians (per kernel for the chain) and interquartile ranges. Above 1, Gearshift leads.\n"
     )
@@ -157,7 +149,7 @@ def main() -> None:
     print(ROW.format("model", "shape", "threads", *headings))
     with tempfile.TemporaryDirectory() as scratch:
         for row in rows(arguments, Path(scratch)):
-            print(format_row(*row, measure(runtime, *row, arguments.rounds)), flush=True)
+            print(format_row(*row, measure(*row, arguments.rounds)), flush=True)
 
 
 if __name__ == "__main__":

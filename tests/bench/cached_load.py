@@ -15,42 +15,42 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
+from gearshift import Session
 from tests.bench import workloads
 from tests.bench.against_onnxruntime import describe_machine, positive
-from tests.bench.binding import Array, Inputs, Runtime
 from tests.bench.timing import Timing, wait_until_idle
 from tools import minilm
 
-Load = Callable[[], AbstractContextManager[Callable[[], list[Array]]]]
+Load = Callable[[], AbstractContextManager[Callable[[], list[np.ndarray]]]]
 
 SHAPES = [(batch, sequence) for batch in (1, 8) for sequence in (16, 32, 64, 128)]
 PEER = "ONNX Runtime"
 ROW = "{:<14} {:>15} {:>10} {:>15}"
 
 
-def engines(
-    runtime: Runtime, model: Path, feed: dict[str, Array], threads: int, cache: Path
-) -> dict[str, Load]:
+def engines(model: Path, feed: dict[str, np.ndarray], threads: int, cache: Path) -> dict[str, Load]:
     @contextmanager
-    def peer() -> Iterator[Callable[[], list[Array]]]:
+    def peer() -> Iterator[Callable[[], list[np.ndarray]]]:
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         yield partial(session.run, None, feed)
 
     @contextmanager
-    def ours(more: dict[str, str], outcome: str) -> Iterator[Callable[[], list[Array]]]:
-        gears = ";".join(f"batch_size={b},sequence_length={s}" for b, s in SHAPES)
-        options = {"gears": gears, "ge.compileHybridMode": "1", "threads": str(threads)}
-        with runtime.load(model, options | more) as graph:
-            yield partial(graph.run, Inputs(list(feed.values())))
-            if graph.cache != outcome:
-                raise RuntimeError(f"the cache's outcome was {graph.cache}, not {outcome}")
+    def ours(folder: Path | None, outcome: str) -> Iterator[Callable[[], list[np.ndarray]]]:
+        gears = [{"batch_size": b, "sequence_length": s} for b, s in SHAPES]
+        session = Session(model, gears=gears, threads=threads, cache=folder)
+        yield partial(session.run, None, feed)
+        if (found := session.statistics().cache) != outcome:
+            raise RuntimeError(f"the cache's outcome was {found}, not {outcome}")
 
-    cached = {"ge.graph_compiler_cache_dir": str(cache), "ge.graph_key": "minilm"}
-    with ours(cached, "miss"):
+    with ours(cache, "miss"):
         pass
-    return {PEER: peer, "no cache": partial(ours, {}, "off"), "cache": partial(ours, cached, "hit")}
+    return {
+        PEER: peer,
+        "no cache": partial(ours, None, "off"),
+        "cache": partial(ours, cache, "hit"),
+    }
 
 
 def measure(loads: dict[str, Load], rounds: int) -> dict[str, tuple[Timing, Timing]]:
@@ -75,20 +75,20 @@ def measure(loads: dict[str, Load], rounds: int) -> dict[str, tuple[Timing, Timi
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tests.bench.cached_load", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./dev python -m tests.bench.cached_load", description=__doc__
+    )
     add = parser.add_argument
     add("--threads", nargs="+", type=positive, default=[1, 2], help="(default: 1 2)")
     add("--rounds", type=int, choices=range(2, 1001), default=15, metavar="N", help="(default: 15)")
-    add("--build", type=Path, default=Path("build"), help="the build folder (default: build)")
     arguments = parser.parse_args()
 
-    runtime = Runtime(arguments.build.resolve() / "lib/libgearshift.so")
-    print(describe_machine(runtime))
+    print(describe_machine())
     print("Medians and interquartile ranges. The first run is 1x16.")
     with tempfile.TemporaryDirectory() as scratch:
         feed = workloads.minilm_inputs(SHAPES[0])
         for threads in arguments.threads:
-            loads = engines(runtime, minilm.download(), feed, threads, Path(scratch))
+            loads = engines(minilm.download(), feed, threads, Path(scratch))
             timings = measure(loads, arguments.rounds)
             print("\n" + ROW.format(f"{threads} thread(s)", "load", "load/peer", "first run"))
             for name, pair in timings.items():

@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
-from tests.bench.binding import Array
-
-Feed = dict[str, Array]
+Feed = dict[str, np.ndarray]
 
 PAST = "past_key_values"
 TOKENS = 48  # The vocabulary of the small models.
@@ -60,7 +58,10 @@ def gear_for(session: ort.InferenceSession, feed: Feed) -> str:
 
 
 def greedy_tokens(
-    run: Callable[[Feed], list[Array]], session: ort.InferenceSession, prompt: list[int], count: int
+    run: Callable[[Feed], list[np.ndarray]],
+    session: ort.InferenceSession,
+    prompt: list[int],
+    count: int,
 ) -> list[int]:
     """Starts from an empty cache. `run` takes a request and returns the logits and the presents."""
     feed = request(session, np.random.default_rng(0), 1, len(prompt), 0)

@@ -5,7 +5,6 @@ Every stream has one thread. The set-ups take short turns, after their outputs h
 
 import argparse
 import tempfile
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +12,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from gearshift import Session
 from tests.bench.against_onnxruntime import describe_machine, positive
-from tests.bench.binding import Inputs, Runtime
 from tests.bench.timing import Timing, interleave
 
 WIDTH = 256
@@ -54,40 +53,35 @@ def write_towers(path: Path) -> Path:
     return path
 
 
-def measure(runtime: Runtime, model: Path, rows: int, path: str, rounds: int) -> list[Timing]:
+def measure(model: Path, rows: int, path: str, rounds: int) -> list[Timing]:
     """Returns the timings of one stream and of two."""
-    inputs = Inputs([np.random.default_rng(1).standard_normal((rows, WIDTH), np.float32)])
-    gear = f"rows={rows if path == 'gear' else rows + 1}"
-    options = {"gears": gear, "ge.compileHybridMode": "1", "threads": "1"}
-    with ExitStack() as stack:
-        graphs = {
-            streams: stack.enter_context(runtime.load(model, options | {"streams": streams}))
-            for streams in "12"
-        }
-        np.testing.assert_array_equal(graphs["2"].run(inputs), graphs["1"].run(inputs))
-        if {graph.path for graph in graphs.values()} != {path}:
-            raise RuntimeError(f"a run missed the path {path}")
-        engines = {name: partial(graph.run, inputs) for name, graph in graphs.items()}
-        return list(interleave(engines, rounds).values())
+    feed = {"x": np.random.default_rng(1).standard_normal((rows, WIDTH), np.float32)}
+    gear = {"rows": rows if path == "gear" else rows + 1}
+    sessions = {n: Session(model, gears=[gear], threads=1, streams=n) for n in (1, 2)}
+    engines = {str(n): partial(session.run, None, feed) for n, session in sessions.items()}
+    np.testing.assert_array_equal(engines["2"](), engines["1"]())
+    if any(each.statistics().dynamic_runs != (path == "dynamic") for each in sessions.values()):
+        raise RuntimeError(f"a run missed the path {path}")
+    return list(interleave(engines, rounds).values())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tests.bench.two_streams", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./dev python -m tests.bench.two_streams", description=__doc__
+    )
     add = parser.add_argument
     add("--rows", nargs="+", type=positive, default=[1, 16, 128], help="(default: 1 16 128)")
     add("--rounds", type=positive, default=9, help="turns for each set-up (default: 9)")
-    add("--build", type=Path, default=Path("build"), help="the build folder (default: build)")
     arguments = parser.parse_args()
 
-    runtime = Runtime(arguments.build.resolve() / "lib/libgearshift.so")
-    print(describe_machine(runtime))
+    print(describe_machine())
     print("Medians and interquartile ranges.\n")
     print(ROW.format("rows", "path", "one stream", "two streams", "gain"))
     with tempfile.TemporaryDirectory() as scratch:
         model = write_towers(Path(scratch) / "towers.onnx")
         for rows in arguments.rows:
             for path in ("gear", "dynamic"):
-                one, two = measure(runtime, model, rows, path, arguments.rounds)
+                one, two = measure(model, rows, path, arguments.rounds)
                 cells = (f"{each.median * 1e3:.3f} ms {each.spread:4.0%}" for each in (one, two))
                 print(ROW.format(rows, path, *cells, f"{one.median / two.median:.2f}"), flush=True)
 

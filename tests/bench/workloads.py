@@ -10,7 +10,6 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.transformers import optimizer
 
-from tests.bench.binding import Array
 from tools import minilm
 
 CHAIN_KERNELS = 1000
@@ -23,7 +22,7 @@ class Workload:
     name: str
     model: Path
     symbols: tuple[str, str]  # The model's names for the two sizes of a Shape.
-    make_inputs: Callable[[Shape], dict[str, Array]]  # In the model's order.
+    make_inputs: Callable[[Shape], dict[str, np.ndarray]]  # In the model's order.
     fused_model: Path | None = None  # What ONNX Runtime's offline optimiser makes of it.
     kernels: int | None = None  # If set, times are shown per kernel.
 
@@ -35,7 +34,7 @@ def save(graph: onnx.GraphProto, scratch: Path) -> Path:
     return path
 
 
-def minilm_inputs(shape: Shape) -> dict[str, Array]:
+def minilm_inputs(shape: Shape) -> dict[str, np.ndarray]:
     """Ordinary words and no padding, so that no engine can skip any work."""
     ids = np.random.default_rng(0).integers(2000, 30000, shape)
     return {
@@ -87,7 +86,7 @@ def make_moe(scratch: Path) -> Workload:
     x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, [*symbols, hidden]) for n in "xy")
     path = save(helper.make_graph(nodes, "moe", [x], [y], weights), scratch)
 
-    def make_inputs(shape: Shape) -> dict[str, Array]:
+    def make_inputs(shape: Shape) -> dict[str, np.ndarray]:
         return {"x": np.random.default_rng(1).standard_normal((*shape, hidden), np.float32)}
 
     return Workload("moe", path, symbols, make_inputs)
@@ -104,7 +103,7 @@ def make_chain(scratch: Path) -> Workload:
     )
     path = save(helper.make_graph(nodes, "chain", [first], [last]), scratch)
 
-    def make_inputs(shape: Shape) -> dict[str, Array]:
+    def make_inputs(shape: Shape) -> dict[str, np.ndarray]:
         return {names[0]: np.full(shape, 0.25, np.float32)}
 
     return Workload("chain", path, symbols, make_inputs, kernels=CHAIN_KERNELS)

@@ -11,7 +11,7 @@ from planning import load, planner  # noqa: F401 (fixtures)
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
-sys.path.insert(0, str(BUILD / "python"))
+sys.path.insert(0, str(BUILD / "python"))  # The target python_package, with GEARSHIFT_PYTHON on.
 
 
 def pytest_addoption(parser):

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import pytest
 
-from tests.bench.binding import Inputs, Runtime
+from gearshift import Session
 from tests.bench.family_requests import gear_for, greedy_tokens, reference, request
 
 SMALL = Path(__file__).with_name("families")
@@ -38,38 +37,31 @@ def pytest_generate_tests(metafunc):
             metafunc.parametrize(name, chosen, ids=lambda model: model.parent.name)
 
 
-@pytest.fixture(scope="module")
-def runtime(build_folder):
-    return Runtime(build_folder / "lib/libgearshift.so")
-
-
-def test_agrees_on_gears_and_on_the_fallback(runtime, export, record_property):
+def test_agrees_on_gears_and_on_the_fallback(export, record_property):
     session = reference(export)
     rng = np.random.default_rng(0)
     feeds = [request(session, rng, *shape) for shape in SHAPES]
     expected = [session.run(None, feed) for feed in feeds]
-    gears = ";".join(gear_for(session, feed) for feed in feeds)
+    gears = [gear_for(session, feed) for feed in feeds]
 
     errors = []
-    for path, options in (("dynamic", {}), ("gear", {"gears": gears})):
-        with runtime.load(export, options) as graph:
-            for feed, outputs in zip(feeds, expected, strict=True):
-                results = graph.run(Inputs(list(feed.values())))
-                assert graph.path == path
-                for actual, wanted in zip(results, outputs, strict=True):
-                    assert actual.shape == wanted.shape
-                    errors.append(np.abs(actual - wanted).max() / np.abs(wanted).max())
+    for options, hits in (({}, []), ({"gears": gears, "fallback": False}, [1] * len(feeds))):
+        ours = Session(export, **options)
+        for feed, outputs in zip(feeds, expected, strict=True):
+            for actual, wanted in zip(ours.run(None, feed), outputs, strict=True):
+                assert actual.shape == wanted.shape
+                errors.append(np.abs(actual - wanted).max() / np.abs(wanted).max())
+        assert ours.statistics().gear_hits == hits
     record_property("worst_error", np.max(errors))
     assert np.max(errors) < (SMALL_TOLERANCE if SMALL in export.parents else TOLERANCE)
 
 
-def test_greedy_tokens(runtime, decoder):
+def test_greedy_tokens(decoder):
     session = reference(decoder)
     expected = greedy_tokens(lambda feed: session.run(None, feed), session, PROMPT, 64)
     assert len(set(expected)) > 3, "a model that repeats itself would prove little"
-    with runtime.load(decoder, {}) as graph:
-        tokens = greedy_tokens(lambda f: graph.run(Inputs(list(f.values()))), session, PROMPT, 64)
-    assert tokens == expected
+    ours = Session(decoder)
+    assert greedy_tokens(lambda feed: ours.run(None, feed), session, PROMPT, 64) == expected
 
 
 def test_only_attention_reads_the_cache(gearshift, decoder):

@@ -1,8 +1,6 @@
 """A short form of the resident memory benchmark, in a process of its own."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -24,11 +22,10 @@ def encoder_layer(path):
 
 
 @pytest.mark.parametrize("streams", ["1", "2"])
-def test_memory_levels_off_and_trim_returns_it(root, build_folder, tmp_path, streams):
-    arguments = [build_folder / "lib/libgearshift.so", encoder_layer(tmp_path / "model.onnx")]
+def test_memory_levels_off_and_trim_returns_it(python, tmp_path, streams):
+    arguments = [encoder_layer(tmp_path / "model.onnx")]
     arguments += ["--runs=100", "--batch=32", "--streams", streams]
-    command = [sys.executable, "-m", "tests.bench.resident_memory", *arguments]
-    levels = json.loads(subprocess.check_output(command, cwd=root))
+    levels = json.loads(python("-m", "tests.bench.resident_memory", *arguments).stdout)
 
     growth = levels["after_largest"] - levels["after_smallest"]
     assert growth > 8 << 20
