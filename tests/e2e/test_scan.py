@@ -30,6 +30,13 @@ def scan_feed(g, steps, axis=0):
     return {"first": g.random(2, 3), "x": g.random(steps, 2, 3), "y": y}
 
 
+def request_of(folder, feed):
+    (folder / "request").mkdir()
+    for name, array in feed.items():
+        np.save(folder / f"request/{name}.npy", array)
+    return folder / "request"
+
+
 def test_every_axis_and_direction(gearshift, tmp_path):
     cases = []
     for axis, backward in itertools.product((0, 1, -1), (0, 1)):
@@ -41,7 +48,21 @@ def test_every_axis_and_direction(gearshift, tmp_path):
         )
         feeds = [scan_feed(g, steps, axis) for steps in (1, 5)]
         cases.append(g.save_case(tmp_path / f"case_{len(cases)}", outputs, feeds))
-    verify_on_both_paths(gearshift, *cases)
+    cached = ("--cache", tmp_path / "cache")
+    for flags in ((), cached, cached):
+        verify_on_both_paths(gearshift, *cases, flags=flags)
+
+
+def test_no_steps_leave_the_state_as_it_was(gearshift, tmp_path):
+    g, outputs = scan_graph(scan_output_axes=[0, 1], scan_output_directions=[1, 0])
+    model = g.save_model(tmp_path / "model.onnx", outputs)
+    feed = scan_feed(g, 0)
+
+    gearshift("model", "infer", model, "--data", request_of(tmp_path, feed), "--output", "out")
+
+    state, *stacks = (np.load(tmp_path / f"out/request/output_{i}.npy") for i in range(3))
+    assert np.array_equal(state, feed["first"])
+    assert [stack.shape for stack in stacks] == [(0, 2, 3), (2, 0, 3)]
 
 
 def test_opset_8_scans_each_item_of_a_batch(gearshift, tmp_path):
@@ -67,10 +88,9 @@ def test_opset_8_scans_each_item_of_a_batch(gearshift, tmp_path):
 def test_bad_scans_are_named(gearshift, tmp_path, attributes, steps_of_y, reason):
     g, outputs = scan_graph(**attributes)
     model = g.save_model(tmp_path / "model.onnx", outputs)
-    for name, array in (scan_feed(g, 4) | {"y": g.random(steps_of_y, 2, 3)}).items():
-        np.save(tmp_path / f"{name}.npy", array)
+    request = request_of(tmp_path, scan_feed(g, 4) | {"y": g.random(steps_of_y, 2, 3)})
 
-    process = gearshift("model", "infer", model, "--data", tmp_path, "--output", "out", status=None)
+    process = gearshift("model", "infer", model, "--data", request, "--output", "out", status=None)
 
     assert process.returncode != 0
     assert "Scan" in process.stderr

@@ -15,7 +15,7 @@ class ControlConverter {
   LoweredControlFlow Convert() {
     for (size_t i = 0; i < node_.node->outputs.size(); ++i) {
       results_.push_back(frames_.Emit<BodyResult>(global_.GetOrCreateAllocator(Placement::kDevice),
-                                                  TensorFor(node_.output(i), GS_TENSOR_ON_DEVICE)));
+                                                  std::cref(node_.output(i))));
     }
     LoweredControlFlow lowered{.run = node_.node->Is("If") ? ConvertIf() : ConvertLoop()};
     for (const auto& result : results_)

@@ -13,8 +13,8 @@ class BodyResult {
  public:
   static constexpr const char* kName = "BodyResult";
   static constexpr const char* kReleaseName = "FreeBodyResult";
-  BodyResult(L2Allocator& pool, const Tensor& declared)
-      : pool_(pool), declared_(declared.shape), tensor_(declared) {}
+  BodyResult(L2Allocator& pool, const Value& declared)
+      : pool_(pool), declared_(declared.shape), tensor_(TensorFor(declared, GS_TENSOR_ON_DEVICE)) {}
   void Run() { steps_ = 0; }
   void Release();
   Tensor& output(size_t) { return tensor_; }
