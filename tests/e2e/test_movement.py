@@ -194,6 +194,24 @@ def test_tensors_large_enough_for_threads(gearshift, tmp_path):
     verify_on_both_paths(gearshift, case, flags=("--threads", 3))
 
 
+def test_sizes_follow_the_data_when_input_shapes_stay(gearshift, tmp_path, on_toy):
+    g = GraphWriter()
+    x, pads = g.input("x", [None, 4]), g.input("pads", [4], np.int64)
+    chosen = g.Greater(g.Add(x, x), 0.0)
+    places = g.Transpose(g.NonZero(chosen))
+    outputs = [
+        g.ScatterND(x, places, g.Neg(g.GatherND(x, places))),
+        g.Relu(g.Compress(x, g.Reshape(chosen, [-1]))),
+        g.Neg(g.Unique(g.Floor(x))),
+        g.Relu(g.Pad(x, pads, mode="edge")),
+    ]
+    feeds = [{"x": g.random(3, 4) + bias, "pads": g.rng.permutation(4)} for bias in (0, 9, -9, 0)]
+    case = g.save_case(tmp_path / "case", outputs, feeds)
+    cached = ("--cache", tmp_path / "cache")
+    for flags in ((), ("--streams", 2), on_toy, cached, cached):
+        verify_on_both_paths(gearshift, case, flags=flags)
+
+
 def test_a_dropout_without_a_mask_costs_nothing(gearshift, tmp_path):
     g = GraphWriter()
     y = g.Neg(g.Dropout(g.input("x", [None]), 0.5, np.asarray(False)))

@@ -211,6 +211,7 @@ class SliceChoice {
           elements[i];
     }
     const auto less = [&](size_t a, size_t b) {
+      if (width == 1) return keys[a] < keys[b];
       return std::ranges::lexicographical_compare(std::span(keys).subspan(a * width, width),
                                                   std::span(keys).subspan(b * width, width));
     };
