@@ -133,7 +133,8 @@ Inferred WrittenNode::Infer() const {
 const gs_operator& BuiltinOperator(std::string_view op) {
   const gs_operators& all = OperatorTable<AddBuiltinOperators>();
   for (const gs_operator* candidate : std::span(all.operators, all.operator_count)) {
-    if (candidate->op == op || StrCat(candidate->domain, '.', candidate->op) == op) return *candidate;
+    if (candidate->op == op || StrCat(candidate->domain, '.', candidate->op) == op)
+      return *candidate;
   }
   Fail(GS_NOT_FOUND, "there is no operator ", op);
 }
