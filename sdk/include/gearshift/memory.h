@@ -34,7 +34,7 @@ typedef struct gs_file_content {
   size_t bytes;
 } gs_file_content;
 
-/* Host memory for one output, aligned to its elements and overlapping no input. Never grows. */
+/* Host memory for one output, on the terms of gs_output_allocator (model.h). Never grows. */
 typedef struct gs_output_buffer {
   void* data;
   size_t bytes;

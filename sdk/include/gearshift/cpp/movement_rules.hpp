@@ -218,7 +218,8 @@ class SliceChoice {
 
     Runs runs{.order = std::vector<size_t>(layout.count)};
     std::iota(runs.order.begin(), runs.order.end(), 0);
-    std::stable_sort(runs.order.begin(), runs.order.end(), less);
+    std::ranges::sort(runs.order,
+                      [&](size_t a, size_t b) { return less(a, b) || (!less(b, a) && a < b); });
     for (size_t i = 0; i < layout.count; ++i) {
       if (i == 0 || less(runs.order[i - 1], runs.order[i])) runs.starts.push_back(i);
     }
