@@ -66,7 +66,9 @@ void Rewriter::Try(Rule rule, size_t index) {
 
 void Rewriter::InsertEmitted() {
   if (emitted_.empty()) return;
-  std::ranges::stable_sort(emitted_, {}, &Emitted::root);
+  // Values are numbered as they are emitted.
+  std::ranges::sort(emitted_, {},
+                    [](const Emitted& each) { return std::pair(each.root, each.node.outputs[0]); });
   std::vector<Node> nodes;
   auto next = emitted_.begin();
   for (size_t index = 0; index < graph_.nodes.size(); ++index) {
