@@ -53,3 +53,4 @@ gearshift_simd_sources(cpu_core
   quantised/integer_product.cpp quantised/unpacking_product.cpp)
 
 add_subdirectory(ops)
+add_subdirectory(vision)

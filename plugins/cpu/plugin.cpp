@@ -7,6 +7,7 @@
 #include "ops/kernels.hpp"
 #include "quantised/kernels.hpp"
 #include "tuned/kernels.hpp"
+#include "vision/kernels.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -15,6 +16,7 @@ void AddAllKernels(OperatorSet& set) {
   AddTunedKernels(set);
   AddMoeKernel(set);
   AddQuantisedKernels(set);
+  AddVisionKernels(set);
   AddGeneralKernels(set);
 }
 

@@ -44,6 +44,7 @@ gearshift_builtin_plugin(lowering
     passes/expand_scan.cpp
     passes/fuse_attention.cpp
     passes/fuse_cache.cpp
+    passes/fuse_convolution.cpp
     passes/fuse_experts.cpp
     passes/fuse_gelu.cpp
     passes/fuse_linear.cpp

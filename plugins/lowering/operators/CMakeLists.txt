@@ -1,5 +1,6 @@
 add_library(lowering_operators STATIC
   algebra.cpp
+  image_norms.cpp sampling.cpp windows.cpp
   quantised.cpp
   attention.cpp heads.cpp recurrent.cpp rotary.cpp
   arrangement.cpp scatter.cpp selection.cpp

@@ -19,6 +19,9 @@ void AddBuiltinOperators(OperatorSet& set) {
   AddScatterOperators(set);
   AddSelectionOperators(set);
   AddViewOperators(set);
+  AddWindowOperators(set);
+  AddImageNormOperators(set);
+  AddSamplingOperators(set);
 }
 
 }  // namespace gs::lowering

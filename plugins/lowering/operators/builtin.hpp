@@ -24,5 +24,8 @@ void AddArrangementOperators(OperatorSet& set);
 void AddScatterOperators(OperatorSet& set);
 void AddSelectionOperators(OperatorSet& set);
 void AddViewOperators(OperatorSet& set);
+void AddWindowOperators(OperatorSet& set);
+void AddImageNormOperators(OperatorSet& set);
+void AddSamplingOperators(OperatorSet& set);
 
 }  // namespace gs::lowering

@@ -35,6 +35,9 @@ std::optional<Node> MeasureCacheByParts(Rewriter& graph, const Node& root);
 // Attention that also joins the past to the new keys and values.
 std::optional<Node> FuseCache(Rewriter& graph, const Node& root);
 
+// ChannelsLastConv with what follows it, and the nodes between two of them in the same layout.
+std::optional<Node> FuseConvolution(Rewriter& graph, const Node& root);
+
 // NBitsLinear and IntegerLinear, which FuseLinear then extends.
 std::optional<Node> FuseQuantised(Rewriter& graph, const Node& root);
 

@@ -21,6 +21,7 @@ void Fuse(Graph& graph, const Target& target) {
   Rewriter::Apply(graph, target, FuseQuantised, kForward);
   // Last, since it would take the sums and products that the longer patterns start with.
   Rewriter::Apply(graph, target, FuseLinear, kForward);
+  Rewriter::Apply(graph, target, FuseConvolution, kForward);
 }
 
 void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& refusals) {

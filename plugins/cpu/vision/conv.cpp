@@ -1,0 +1,130 @@
+// ChannelsLastConv, whose weights are packed at load, and Conv, which is left for weights that only
+// a run can tell.
+#include "tuned/float_kernel.hpp"
+#include "vision/convolution.hpp"
+#include "vision/kernels.hpp"
+#include "vision/taps.hpp"
+
+namespace gs::cpu {
+namespace {
+
+class ConvKernelBase : public FloatKernel {
+ public:
+  ConvKernelBase(Node node, gs_device* device)
+      : FloatKernel(node, device),
+        window_(node),
+        groups_(static_cast<size_t>(node.Int("group", 1))) {}
+
+ protected:
+  Filters FiltersOf(Node node) const { return {instruction_set(), node.input(1).shape, groups_}; }
+
+  Convolution ConvolutionOf(const Launch& launch) const {
+    return {Device::From(launch.device()), FiltersOf(launch),
+            FilterWindow(launch, window_, launch.input(1).shape),
+            ElementCount(launch.input(0).shape, 0, 1)};
+  }
+
+ private:
+  WindowRule window_;
+  size_t groups_;
+};
+
+class ChannelsLastConvKernel : public ConvKernelBase {
+ public:
+  ChannelsLastConvKernel(Node node, gs_device* device)
+      : ConvKernelBase(node, device), relu_(node.String("activation", "none") == "relu") {
+    RequireSupport(node.IsConstant(1), "the cpu kernel needs constant weights");
+    RequireSupport(relu_ || node.String("activation", "none") == "none",
+                   "the cpu kernel takes no activation but relu");
+  }
+
+  void DescribeWeight(const Launch& launch, size_t input, gs_weight_form& form) const {
+    if (input != 1) return;
+    const Filters filters = FiltersOf(launch);
+    StrCat("filters/", variant(), '/', filters.groups, 'x', filters.outputs, 'x', filters.inputs,
+           'x', filters.taps)
+        .copy(form.layout, sizeof(form.layout) - 1);
+    form.packed_bytes = filters.packed_count() * sizeof(float);
+  }
+
+  void PackWeight(const Launch& launch, size_t input, gs_memory target) const {
+    FiltersOf(launch).Pack(Device::From(launch.device()), Input(launch, input),
+                           static_cast<float*>(gs_memory_address(target)));
+  }
+
+  Convolution Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const Convolution convolution = ConvolutionOf(launch);
+    workspace_bytes = convolution.scratch_count() * sizeof(float);
+    return convolution;
+  }
+
+  void Run(const Launch& launch, const Convolution& convolution) const {
+    convolution.Run(Device::From(launch.device()),
+                    {Input(launch, 0), Input(launch, 1), Input(launch, 2), Input(launch, 3), relu_,
+                     Output(launch, 0), Workspace(launch)});
+  }
+
+ private:
+  bool relu_;
+};
+
+// Turns the images to channels last and back, and packs the weights, in every run.
+class ConvKernel : public ConvKernelBase {
+ public:
+  struct Plan {
+    Convolution convolution;
+    size_t x;  // Offsets in the workspace.
+    size_t y;
+    size_t packed;
+    size_t scratch;
+  };
+
+  using ConvKernelBase::ConvKernelBase;
+
+  Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const Convolution convolution = ConvolutionOf(launch);
+    WorkspaceLayout workspace;
+    const Plan plan{convolution, workspace.Add(ElementCount(launch.input(0).shape)),
+                    workspace.Add(ElementCount(launch.output(0).shape)),
+                    workspace.Add(convolution.filters().packed_count()),
+                    workspace.Add(convolution.scratch_count())};
+    workspace_bytes = workspace.bytes();
+    return plan;
+  }
+
+  void Run(const Launch& launch, const Plan& plan) const {
+    Device& device = Device::From(launch.device());
+    float* workspace = Workspace(launch);
+    const gs_shape& x = launch.input(0).shape;
+    const gs_shape& y = launch.output(0).shape;
+    const size_t batch = ElementCount(x, 0, 1);
+    plan.convolution.filters().Pack(device, Input(launch, 1), workspace + plan.packed);
+    Turn(device, Input(launch, 0), batch, ElementCount(x, 1, 2), ElementCount(x, 2),
+         workspace + plan.x);
+    plan.convolution.Run(device, {workspace + plan.x, workspace + plan.packed, Input(launch, 2),
+                                  nullptr, false, workspace + plan.y, workspace + plan.scratch});
+    Turn(device, workspace + plan.y, batch, ElementCount(y, 2), ElementCount(y, 1, 2),
+         Output(launch, 0));
+  }
+
+ private:
+  // Transposes each of a batch of matrices.
+  static void Turn(Device& device, const float* from, size_t batch, size_t rows, size_t columns,
+                   float* to) {
+    device.ParallelRanges(batch * columns, GrainOfSteps(rows), [&](size_t begin, size_t end) {
+      for (size_t line = begin; line < end; ++line) {
+        const size_t first = line / columns * columns * rows + line % columns;
+        for (size_t row = 0; row < rows; ++row) to[line * rows + row] = from[first + row * columns];
+      }
+    });
+  }
+};
+
+}  // namespace
+
+void AddConvKernels(OperatorSet& set) {
+  set.AddKernel<ConvKernel>("cpu", "", "Conv");
+  set.AddKernel<ChannelsLastConvKernel>("cpu", "gearshift", "ChannelsLastConv");
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,122 @@
+"""Seeded convolutions, pools and resizes against ONNX Runtime, and what fusion makes of them."""
+
+import numpy as np
+import pytest
+from graph_writer import GraphWriter, verify_on_both_paths
+
+
+def window(g, rank):
+    taps = g.rng.integers(1, 4, rank)
+    return {
+        "kernel_shape": taps.tolist(),
+        "strides": g.rng.integers(1, 4, rank).tolist(),
+        "dilations": g.rng.integers(1, 3, rank).tolist(),
+        "pads": g.rng.integers(0, np.tile(taps, 2)).tolist(),
+    }
+
+
+def channels_last(g, x, channels, rank):
+    return g.Conv(x, g.random(channels, channels, *[1] * rank) / channels)
+
+
+def convolutions(g, x, channels, rank):
+    outputs = []
+    for group, filters in (1, 53), (3, 12), (channels, channels), (channels, 2 * channels):
+        attributes = window(g, rank) | {"group": group}
+        w = g.random(filters, channels // group, *attributes["kernel_shape"]) / 4
+        outputs.append(g.Relu(g.Conv(x, w, g.random(filters), **attributes)))
+        outputs.append(g.Conv(x, g.Mul(w, g.Cos(g.ReduceMax(x, keepdims=0))), **attributes))
+    return outputs
+
+
+def transposed_convolutions(g, x, channels, rank):
+    attributes = window(g, rank) | {"group": 3}
+    w = g.random(channels, 2, *attributes["kernel_shape"])
+    return [g.ConvTranspose(x, w, g.random(6), **attributes)]
+
+
+def pools(g, x, channels, rank):
+    outputs = g.node("MaxPool", [x], 2, storage_order=int(g.rng.integers(2)), **window(g, rank))
+    for image in x, channels_last(g, x, channels, rank):
+        ceil_mode, counted = g.rng.integers(0, 2, 2).tolist()
+        attributes = window(g, rank) | {"ceil_mode": ceil_mode, "dilations": [1] * rank}
+        outputs.append(g.MaxPool(image, **attributes))
+        outputs.append(g.AveragePool(image, count_include_pad=counted, **attributes))
+    return [*outputs, g.LpPool(x, p=3, **window(g, rank)), g.GlobalLpPool(x), g.GlobalMaxPool(x)]
+
+
+def residual_blocks(g, x, channels, rank):
+    def block(image, group):
+        w = g.random(channels, channels // group, *[3] * rank) / 16
+        statistics = [np.abs(g.random(channels)) + 1 for _ in range(4)]
+        y = g.Conv(image, w, g.random(channels), group=group, auto_pad="SAME_LOWER")
+        return g.BatchNormalization(y, *statistics)
+
+    stem = g.Relu(channels_last(g, x, channels, rank))
+    first = g.Relu(g.Add(stem, block(stem, 1)))
+    second = g.Relu(g.Add(block(g.Clip(first, 0.0, 1.0), channels), first))
+    shared = block(second, 3)
+    pooled = channels_last(g, g.GlobalAveragePool(x), channels, rank)
+    return [g.Relu(g.Add(shared, second)), shared, g.Add(pooled, second)]
+
+
+def resizes(g, x, channels, rank):
+    scales = np.float32([1, 1, *g.rng.choice([0.5, 0.75, 2, 2.5], rank)])
+    modes = ["nearest", "linear", "cubic"][: {1: 1, 2: 3, 3: 2}[rank]]
+    return [
+        g.Resize(x, "", scales, mode=mode, coordinate_transformation_mode=mapping)
+        for mode in modes
+        for mapping in ("half_pixel", "asymmetric")
+    ]
+
+
+@pytest.mark.parametrize(
+    "build", [convolutions, transposed_convolutions, pools, residual_blocks, resizes]
+)
+def test_random_windows_match_onnx_runtime(gearshift, tmp_path, build):
+    cases = []
+    for seed in range(12):
+        g = GraphWriter(opset=19, seed=seed)
+        rank, channels = seed % 3 + 1, int(g.rng.choice([3, 18, 48]))
+        extents = g.rng.integers(5, [300, 30, 9][rank - 1], (2, rank)).tolist()
+        is_fixed = seed % 2 == 0
+        x = g.input("x", ["batch", channels, *(extents[0] if is_fixed else "dhw"[:rank])])
+        feeds = [
+            {"x": g.random(batch, channels, *extents[0 if is_fixed else i])}
+            for i, batch in enumerate([1, 3])
+        ]
+        cases.append(g.save_case(tmp_path / str(seed), build(g, x, channels, rank), feeds))
+    verify_on_both_paths(gearshift, *cases)
+
+
+@pytest.mark.parametrize(
+    ("weights", "attributes", "message"),
+    [
+        ((4, 2, 3, 3), {}, "the image has 3 channels, but the weights are for 2"),
+        ((4, 3, 9, 3), {}, "a window that spans 9 does not fit a padded size of 8"),
+        ((4, 3, 3, 3), {"strides": [0, 1]}, "strides holds 0"),
+        ((4, 3, 3, 3), {"pads": [1, 1]}, "pads is for 1 axes"),
+        ((4, 1, 3, 3), {"group": 3}, "do not divide into 3 groups"),
+    ],
+)
+def test_a_bad_convolution_is_refused(gearshift, tmp_path, weights, attributes, message):
+    g = GraphWriter()
+    y = g.Conv(g.input("x", [1, 3, 8, 8]), g.random(*weights), **attributes)
+    result = gearshift("model", "inspect", g.save_model(tmp_path / "m.onnx", [y]), status=None)
+    assert result.returncode != 0
+    assert message in result.stderr
+
+
+def test_images_are_transposed_only_at_the_ends(gearshift, tmp_path):
+    g = GraphWriter()
+    x = g.input("x", ["batch", 4, 8, 8])
+    stem = g.MaxPool(g.Relu(channels_last(g, x, 4, 2)), kernel_shape=[2, 2])
+    statistics = [np.abs(g.random(4)) for _ in range(4)]
+    y = g.Relu(g.Add(stem, g.BatchNormalization(channels_last(g, stem, 4, 2), *statistics)))
+    report = gearshift.json("model", "inspect", g.save_model(tmp_path / "m.onnx", [y]))
+    found = report["graphs"]["dynamic"]["entries"][0]["operators"]
+    assert {op.split(".")[-1]: count for op, count in found.items()} == {
+        "ChannelsLastConv": 2,
+        "ChannelsLastMaxPool": 1,
+        "Transpose": 2,
+    }
