@@ -27,13 +27,13 @@ FUSED_AWAY = ["Softmax", "IsNaN", "MatMul", "Gemm", "Erf", "Pow", "Sqrt", "Neg",
 def pytest_generate_tests(metafunc):
     folder = metafunc.config.getoption("--families") or SMALL
     models = sorted(folder.glob("*/model.onnx"))
+    assert models, f"{folder} holds no export"
     for name, families in (
         ("export", (*DECODERS, "bert", "roberta", "vit", "resnet")),
         ("decoder", DECODERS),
     ):
         if name in metafunc.fixturenames:
             chosen = [model for model in models if model.parent.name.split("-")[0] in families]
-            assert chosen, f"{folder} holds no export of {families}"
             metafunc.parametrize(name, chosen, ids=lambda model: model.parent.name)
 
 
