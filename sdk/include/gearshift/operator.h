@@ -109,9 +109,9 @@ typedef struct gs_kernel {
   gs_status* (*prepare)(const gs_launch* launch, void* out_plan, size_t* out_workspace_bytes);
 
   /* Queues the work on launch->stream, copying what it needs from *launch. It should not
-   * allocate. Outputs never overlap inputs. Neither it nor prepare is called if every output is
-   * empty. Work that fails after this has returned must name its node in the status: the node's
-   * name, domain and op stay valid until the stream is idle. */
+   * allocate. Only a cache kept in place (model.h) overlaps an input. Neither it nor prepare is
+   * called if every output is empty. Work that fails after this has returned must name its node in
+   * the status: the node's name, domain and op stay valid until the stream is idle. */
   gs_status* (*launch)(const gs_launch* launch);
 
   /* Optional. Tells the kernel of a node that it has claimed: once for a model, whatever its gears,
