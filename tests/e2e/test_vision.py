@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graph_writer import GraphWriter, verify_on_both_paths
+from graph_writer import GraphWriter, verified_paths, verify_on_both_paths
 
 
 def window(g, rank):
@@ -57,7 +57,7 @@ def residual_blocks(g, x, channels, rank):
     second = g.Relu(g.Add(block(g.Clip(first, 0.0, 1.0), channels), first))
     shared = block(second, 3)
     pooled = channels_last(g, g.GlobalAveragePool(x), channels, rank)
-    return [g.Relu(g.Add(shared, second)), shared, g.Add(pooled, second)]
+    return [g.Relu(g.Add(shared, second)), shared, g.Relu(g.Add(pooled, second))]
 
 
 def resizes(g, x, channels, rank):
@@ -109,7 +109,7 @@ def test_a_bad_convolution_is_refused(gearshift, tmp_path, weights, attributes, 
 
 def test_images_are_transposed_only_at_the_ends(gearshift, tmp_path):
     g = GraphWriter()
-    x = g.input("x", ["batch", 4, 8, 8])
+    x = g.input("x", ["batch", 4, "height", "width"])
     stem = g.MaxPool(g.Relu(channels_last(g, x, 4, 2)), kernel_shape=[2, 2])
     statistics = [np.abs(g.random(4)) for _ in range(4)]
     y = g.Relu(g.Add(stem, g.BatchNormalization(channels_last(g, stem, 4, 2), *statistics)))
@@ -120,3 +120,61 @@ def test_images_are_transposed_only_at_the_ends(gearshift, tmp_path):
         "ChannelsLastMaxPool": 1,
         "Transpose": 2,
     }
+
+
+def test_a_large_image_is_convolved_in_strips(gearshift, tmp_path):
+    g = GraphWriter()
+    stem = channels_last(g, g.input("x", ["batch", 40, 70, 70]), 40, 2)
+    y = g.Relu(g.Add(g.Conv(stem, g.random(40, 40, 3, 3) / 16, pads=[1] * 4), stem))
+    feeds = [{"x": g.random(batch, 40, 70, 70)} for batch in (2, 0)]
+    case = g.save_case(tmp_path / "case", [y], feeds)
+    for threads in 1, 3:
+        assert verified_paths(gearshift, case, flags=("--threads", threads)) == {"dynamic"}
+
+
+def rarer_operators(g, x):
+    def pick(*choices):
+        return choices[g.rng.integers(len(choices))]
+
+    pixels = g.Cast(g.Mul(g.Abs(x), 40.0), to=2)
+    filters = g.rng.integers(0, 256, (6, 2, 2, 2), np.uint8)
+    scales = np.float32(g.rng.uniform(0.01, 0.02, 6))
+    same = {"auto_pad": pick("SAME_UPPER", "SAME_LOWER"), "strides": [2, 1]}
+    corners = g.rng.uniform(-2, 12, (5, 2, 2))
+    return [
+        g.ConvInteger(pixels, filters, np.uint8(7), np.uint8(100), group=2, **same),
+        g.QLinearConv(
+            *(pixels, 0.1, np.uint8(7), filters, scales, np.full(6, 128, np.uint8)),
+            *(0.3, np.uint8(90), np.arange(6, dtype=np.int32)),
+            group=2,
+        ),
+        g.ConvTranspose(x, g.random(4, 2, 3, 2), **same),
+        g.GridSample(
+            x,
+            g.random(2, 3, 5, 2),
+            mode=pick("linear", "nearest", "cubic"),
+            padding_mode=pick("zeros", "border", "reflection"),
+            align_corners=pick(0, 1),
+        ),
+        g.RoiAlign(
+            x,
+            np.float32(np.sort(corners, 1).reshape(5, 4)),
+            g.rng.integers(0, 2, 5),
+            mode=pick("avg", "max"),
+            sampling_ratio=pick(0, 1, 2),
+            output_height=2,
+        ),
+        g.Resize(x, "", "", [2, 4, pick(3, 5, 13), 4], mode=pick("linear", "cubic"), antialias=1),
+        g.NonMaxSuppression(g.Reshape(x, [2, -1, 4]), g.random(2, 3, 72), [9], [np.float32(0.3)]),
+        g.LRN(x, size=3, alpha=0.5),
+        g.InstanceNormalization(x, g.random(4), g.random(4)),
+    ]
+
+
+def test_the_rarer_operators_match_onnx_runtime(gearshift, tmp_path):
+    cases = []
+    for seed in range(24):
+        g = GraphWriter(opset=20, seed=seed)
+        outputs = rarer_operators(g, g.input("x", [2, 4, 9, 8]))
+        cases.append(g.save_case(tmp_path / str(seed), outputs, [{"x": g.random(2, 4, 9, 8)}]))
+    verified_paths(gearshift, *cases)

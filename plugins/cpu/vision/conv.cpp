@@ -31,6 +31,13 @@ class ConvKernelBase : public FloatKernel {
 
 class ChannelsLastConvKernel : public ConvKernelBase {
  public:
+  struct Plan {
+    Convolution convolution;
+    gs_shape convolved;
+    bool broadcasts;  // The residual has another shape, and is added in a pass of its own.
+    size_t convolved_offset;
+  };
+
   ChannelsLastConvKernel(Node node, gs_device* device)
       : ConvKernelBase(node, device), relu_(node.String("activation", "none") == "relu") {
     RequireSupport(node.IsConstant(1), "the cpu kernel needs constant weights");
@@ -52,19 +59,44 @@ class ChannelsLastConvKernel : public ConvKernelBase {
                            static_cast<float*>(gs_memory_address(target)));
   }
 
-  Convolution Prepare(const Launch& launch, size_t& workspace_bytes) const {
+  Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const Convolution convolution = ConvolutionOf(launch);
-    workspace_bytes = convolution.scratch_count() * sizeof(float);
-    return convolution;
+    const gs_shape convolved =
+        ImageLayout(launch).Shape(launch.input(0).shape.sizes[0], launch.input(1).shape.sizes[0],
+                                  convolution.window().Sizes(&WindowAxis::places));
+    const bool broadcasts = launch.HasInput(3) && launch.input(3).shape != convolved;
+    WorkspaceLayout workspace;
+    workspace.Add(convolution.scratch_count());
+    const size_t offset = workspace.Add(broadcasts ? ElementCount(convolved) : 0);
+    workspace_bytes = workspace.bytes();
+    return {convolution, convolved, broadcasts, offset};
   }
 
-  void Run(const Launch& launch, const Convolution& convolution) const {
-    convolution.Run(Device::From(launch.device()),
-                    {Input(launch, 0), Input(launch, 1), Input(launch, 2), Input(launch, 3), relu_,
-                     Output(launch, 0), Workspace(launch)});
+  void Run(const Launch& launch, const Plan& plan) const {
+    ConvolutionOperands operands{
+        Input(launch, 0),  Input(launch, 1), Input(launch, 2), Input(launch, 3), relu_,
+        Output(launch, 0), Workspace(launch)};
+    if (plan.broadcasts) {
+      operands.residual = nullptr;
+      operands.relu = false;
+      operands.y = Workspace(launch) + plan.convolved_offset;
+    }
+    plan.convolution.Run(Device::From(launch.device()), operands);
+    if (plan.broadcasts) AddResidual(launch, plan.convolved, operands.y);
   }
 
  private:
+  void AddResidual(const Launch& launch, const gs_shape& convolved, const float* values) const {
+    const gs_shape& shape = launch.output(0).shape;
+    float* y = Output(launch, 0);
+    ExpandInto(launch.input(3), shape, y);
+    const BroadcastIndex source(convolved, shape);
+    for (size_t i = 0, count = ElementCount(shape); i < count; ++i) {
+      const float sum = y[i] + values[source(i)];
+      y[i] = relu_ && sum < 0 ? 0 : sum;
+    }
+  }
+
   bool relu_;
 };
 

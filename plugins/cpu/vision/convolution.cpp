@@ -62,11 +62,12 @@ void Filters::Pack(Device& device, const float* weights, float* packed) const {
 Convolution::Convolution(const Device& device, const Filters& filters, const Window& window,
                          size_t batch)
     : filters_(filters), window_(window), rows_(batch * window.place_count()) {
-  if (filters.is_depthwise() || IsPointwise(window)) return;
-  gathers_ = true;
+  if (filters.is_depthwise()) return;
+  gathers_ = !IsPointwise(window);
   // An odd number of cache lines spreads a tile's rows over the sets of the cache.
-  patch_stride_ = (DivideUp(filters.depth(), kPatchAlignment) | 1) * kPatchAlignment;
-  const size_t rows_in_cache = device.caches().level2_bytes / 4 / sizeof(float) / patch_stride_;
+  if (gathers_) patch_stride_ = (DivideUp(filters.depth(), kPatchAlignment) | 1) * kPatchAlignment;
+  const size_t row_bytes = (filters.depth() + filters.outputs) * sizeof(float);
+  const size_t rows_in_cache = device.caches().level2_bytes / 4 / row_bytes;
   strips_ = std::max<size_t>(rows_ / std::max(rows_in_cache, kLeastStripRows), 1);
   const size_t threads = device.thread_count;
   shares_strips_ = threads > 1 && rows_ >= threads * kLeastStripRows / 2;
@@ -120,6 +121,8 @@ void Convolution::RunStrip(Device& device, const ConvolutionOperands& operands, 
       GatherPatches(product.a, rows, patches);
       product.a = patches;
       product.a_stride = patch_stride_;
+    } else {
+      product.a += rows.begin * product.a_stride;
     }
     Epilogue& epilogue = product.epilogue;
     if (operands.bias != nullptr) epilogue.bias = operands.bias + group * filters_.outputs;

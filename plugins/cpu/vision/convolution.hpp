@@ -47,6 +47,7 @@ class Convolution {
   Convolution(const Device& device, const Filters& filters, const Window& window, size_t batch);
 
   const Filters& filters() const { return filters_; }
+  const Window& window() const { return window_; }
   size_t scratch_count() const { return scratch_count_; }
 
   void Run(Device& device, const ConvolutionOperands& operands) const;

@@ -63,12 +63,7 @@ struct Convolve : FilterRule {
     const gs_tensor& x = TypedInput(node, 0, kFloats);
     const gs_shape y = Convolved(x.shape, InputLike(node, 1, x).shape);
     RequireFilterBias(node, 2, x.type, layout.Channels(y));
-    if (node.HasInput(3)) {
-      const gs_shape& residual = InputLike(node, 3, x).shape;
-      Require(std::ranges::equal(residual, y, MayBeEqual), "the residual is ", residual,
-              ", but the result is ", y);
-    }
-    node.SetOutput(0, x.type, y);
+    node.SetOutput(0, x.type, node.HasInput(3) ? Broadcast(y, InputLike(node, 3, x).shape) : y);
   }
 };
 

@@ -3,6 +3,7 @@
 // go.
 #include <numeric>
 
+#include "gearshift/cpp/broadcast.hpp"
 #include "passes/fusions.hpp"
 
 namespace gs::lowering {
@@ -105,7 +106,7 @@ std::optional<Node> JoinImages(Rewriter& graph, const Node& root) {
   for (const auto& [product, term] : graph.Commuted(root.outputs[0], "Add")) {
     std::optional<Node> conv = OpenConv(graph, product);
     if (conv && conv->input(kConvResidual) == kNoValue &&
-        std::ranges::equal(graph.value(product).shape, graph.value(term).shape, IsSameSize)) {
+        std::ranges::equal(graph.value(product).shape, graph.value(term).shape, MayBeEqual)) {
       conv->inputs[kConvResidual] = BeforeTranspose(graph, term);
       return WithChannelsLast(graph, root, std::move(*conv));
     }
