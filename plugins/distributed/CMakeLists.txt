@@ -39,6 +39,11 @@ gearshift_builtin_plugin(distributed
 set_source_files_properties(comm/token_exchange.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=off")
 
+# Built even with MPI, so that it stays compiled and linted, and for the Python wheel.
+add_library(distributed_no_mpi OBJECT comm/no_mpi.cpp)
+target_include_directories(distributed_no_mpi PRIVATE .)
+target_link_libraries(distributed_no_mpi PRIVATE Gearshift::sdk)
+
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX GLOBAL)
 if(MPI_CXX_FOUND)
@@ -46,5 +51,5 @@ if(MPI_CXX_FOUND)
   target_link_libraries(distributed_core PRIVATE MPI::MPI_CXX)
 else()
   message(STATUS "Without MPI, the distributed plugin will refuse to use ranks")
-  target_sources(distributed_core PRIVATE comm/no_mpi.cpp)
+  target_sources(distributed_core PRIVATE $<TARGET_OBJECTS:distributed_no_mpi>)
 endif()

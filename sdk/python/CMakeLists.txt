@@ -38,8 +38,8 @@ if(SKBUILD)
     gearshift_add_plugin(distributed_without_mpi
       NAME distributed FOLDER "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/without-mpi"
       MANIFEST "${distributed}/manifest.json"
-      SOURCES "${distributed}/plugin.cpp" "${distributed}/comm/no_mpi.cpp")
-    target_link_libraries(distributed_without_mpi PRIVATE distributed_core)
+      SOURCES "${distributed}/plugin.cpp")
+    target_link_libraries(distributed_without_mpi PRIVATE distributed_no_mpi distributed_core)
     target_link_options(distributed_without_mpi PRIVATE LINKER:--as-needed)
     install(TARGETS distributed_without_mpi DESTINATION gearshift/lib/without-mpi)
   endif()
