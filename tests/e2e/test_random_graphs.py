@@ -1,9 +1,14 @@
 """Seeded random graphs agree with ONNX Runtime: folding, views, fusion and memory reuse at once."""
 
+import os
+
 import numpy as np
-from graph_writer import GraphWriter, verify_on_both_paths
+import random_graph
+from graph_writer import GraphWriter, verified_paths, verify_on_both_paths
 
 WIDTH = 6
+# For a longer search, name other seeds: GEARSHIFT_SEEDS=400:20000.
+SEEDS = range(*map(int, os.environ.get("GEARSHIFT_SEEDS", "0:400").split(":")))
 
 
 def size(g, x, axis):
@@ -76,3 +81,14 @@ def test_random_graphs(gearshift, tmp_path, on_toy):
     cases = [random_case(tmp_path, seed) for seed in range(300)]
     for flags in ((), ("--streams", 3), on_toy, (*on_toy, "--streams", 2)):
         verify_on_both_paths(gearshift, *cases, flags=flags)
+
+
+def test_random_graphs_of_many_operators(gearshift, tmp_path):
+    cases = [
+        random_graph.RandomGraph(seed).save(tmp_path / f"seed_{seed}", random_graph.STEPS)
+        for seed in SEEDS
+    ]
+    # Gears by name, since only those may be empty.
+    gears = [f"--gear=n={sizes['n']},m={sizes['m']}" for sizes in random_graph.OPEN_SIZES]
+    assert verified_paths(gearshift, *cases) == {"dynamic"}
+    assert verified_paths(gearshift, *cases, flags=gears) == {"gear"}
