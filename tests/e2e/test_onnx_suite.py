@@ -10,24 +10,19 @@ PACKAGE = Path(onnx.__file__).parent / "backend/test/data"
 
 # Each suite's folder, and how many of its cases pass.
 SUITES = {
-    "debian-node": (DEBIAN / "node", 412),
-    "onnx-node": (PACKAGE / "node", 738),
-    "onnx-pytorch-converted": (PACKAGE / "pytorch-converted", 14),
-    "onnx-pytorch-operator": (PACKAGE / "pytorch-operator", 16),
-    "onnx-simple": (PACKAGE / "simple", 5),
+    "debian-node": (DEBIAN / "node", 756),
+    "onnx-node": (PACKAGE / "node", 1368),
+    "onnx-pytorch-converted": (PACKAGE / "pytorch-converted", 78),
+    "onnx-pytorch-operator": (PACKAGE / "pytorch-operator", 33),
+    "onnx-simple": (PACKAGE / "simple", 7),
 }
-
-
-def is_mislabelled(case):
-    """Debian's six bfloat16 cases hold uint16 tensors, which contradict their own models."""
-    return case.is_relative_to(DEBIAN) and "BFLOAT16" in case.name
 
 
 @pytest.mark.parametrize(("folder", "floor"), SUITES.values(), ids=SUITES)
 def test_every_case_passes_or_is_refused(gearshift, folder, floor):
     if not folder.is_dir():
         pytest.skip(f"{folder} is not installed")
-    cases = [case for case in sorted(folder.iterdir()) if not is_mislabelled(case)]
+    cases = sorted(folder.iterdir())
 
     result = gearshift.json("model", "verify", *cases, status=None)
 
