@@ -81,6 +81,7 @@ gs_status* RunEntry(gs_executor* executor, size_t entry, const gs_tensor* inputs
     const size_t expected = program.model().signature().input_count;
     Require(entry < program.entries().size(), "there is no entry ", entry);
     Require(input_count == expected, "the model takes ", expected, " inputs, not ", input_count);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer member is what is meant.
     Require(given == nullptr || GS_HAS(gs_run_memory, given, allocators),
             "the run's memory lacks its struct_size");
     const gs_run_memory memory = given != nullptr ? *given : gs_run_memory{};

@@ -179,7 +179,7 @@ class SuppressionRule {
         candidates.push_back(box);
       }
     }
-    std::ranges::stable_sort(candidates, std::greater(), [&](int64_t box) { return scores[box]; });
+    std::ranges::sort(candidates, {}, [&](int64_t box) { return std::pair(-scores[box], box); });
     std::vector<int64_t> kept;
     for (const int64_t box : candidates) {
       if (std::ssize(kept) >= most) break;
