@@ -100,7 +100,7 @@ TEST(Linear, NamesALayoutForEachFormOfItsBytes) {
       Device device(1, set);
       const gs_attribute attribute{"transB", &transposed, 1, GS_ATTRIBUTE_INT};
       const gs_node node{sizeof(gs_node), inputs, 2, nullptr, 0, &attribute, 1};
-      std::max_align_t parameters{};
+      std::max_align_t parameters[16]{};
       ASSERT_LE(table.kernels[0]->parameter_bytes, sizeof(parameters));
       const char* variant = nullptr;
       Check(table.kernels[0]->claim(device.handle(), &node, &parameters, &variant));

@@ -181,11 +181,11 @@ TEST_F(ImportTest, ListsAllThatIsUnsupportedAtOnce) {
   const std::string first = model.Node({.op = "Frobnicate", .inputs = {x}, .name = "first"});
   model.Output(model.Op("Frobnicate", {model.Op("Relu", {first})}));
   model.Output(model.Node({.op = "Twiddle", .inputs = {first}, .domain = "org.example"}));
-  model.Output(model.Op("Softmax", {model.Input("half", {2}, GS_FLOAT16)}));
+  model.Output(model.Op("Softmax", {model.Input("wide", {2}, GS_FLOAT64)}));
   model.Output(model.Input("words", {2}, /*string*/ 8));
   EXPECT_THAT(Refusal(model, GS_UNSUPPORTED),
               Mentions("Frobnicate", "'first' and 1 more", "org.example.Twiddle", "Softmax",
-                       "float16", "string", "'words'"));
+                       "float64", "string", "'words'"));
 }
 
 TEST_F(ImportTest, RefusesAnOpsetFromTheFuture) {

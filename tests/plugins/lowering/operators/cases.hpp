@@ -211,7 +211,6 @@ inline constexpr ShapeCase kUnsupportedCases[] = {
     {"GatherND f[2,3] i[a]", "rank depends"},
     {"Gather f[1,1,1,1,1] i[1,1,1,1,1]", "at most 8 axes"},
     {"ConstantOfShape i[9]", "at most 8 axes"},
-    {"Range h[] h[] h[]", "float16"},
 };
 
 }  // namespace gs::lowering::test
