@@ -99,13 +99,14 @@ TEST(Linear, NamesALayoutForEachFormOfItsBytes) {
     for (const int64_t transposed : {0, 1}) {
       Device device(1, set);
       const gs_attribute attribute{"transB", &transposed, 1, GS_ATTRIBUTE_INT};
-      const gs_node node{sizeof(gs_node), inputs, 2, nullptr, 0, &attribute, 1};
+      const gs_node node{sizeof(gs_node), inputs, 2,         nullptr,     0,
+                         &attribute,      1,      "product", "gearshift", "Linear"};
       std::max_align_t parameters[16]{};
       ASSERT_LE(table.kernels[0]->parameter_bytes, sizeof(parameters));
       const char* variant = nullptr;
-      Check(table.kernels[0]->claim(device.handle(), &node, &parameters, &variant));
+      Check(table.kernels[0]->claim(device.handle(), &node, parameters, &variant));
       EXPECT_STREQ(variant, NameOf(set));
-      const gs_launch launch{sizeof(gs_launch), &node, &parameters};
+      const gs_launch launch{sizeof(gs_launch), &node, parameters};
       gs_weight_form form{sizeof(gs_weight_form)};
       table.kernels[0]->describe_weight(&launch, 1, &form);
       EXPECT_THAT(layouts, testing::Not(testing::Contains(form.layout)));
