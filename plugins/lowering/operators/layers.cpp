@@ -213,6 +213,7 @@ void AddLayerOperators(OperatorSet& set) {
   set.AddOperator<Gemm>("", "Gemm", {.first_opset = 7});
   set.AddOperator<Softmax>("", "Softmax");
   set.AddOperator<Softmax>("", "LogSoftmax");
+  set.AddOperator<Softmax>("", "Hardmax");
   set.AddOperator<LayerNormalization>("", "LayerNormalization", {.first_opset = 17});
   set.AddOperator<RmsNormalization<1>>("", "RMSNormalization", {.first_opset = 23});
   set.AddOperator<RmsNormalization<2>>("", "SimplifiedLayerNormalization");

@@ -58,20 +58,6 @@ struct ArgExtreme {
   bool keeps_axis;
 };
 
-struct Hardmax {
-  explicit Hardmax(Node node) : axis(node.Int("axis", node.opset() < 13 ? 1 : -1)) {
-    RequireArity(node, 1);
-  }
-
-  void Infer(Node node) const {
-    const gs_tensor& x = TypedInput(node, 0, kFloats);
-    ResolveAxis(axis, x.shape.rank);
-    node.SetOutput(0, x.type, x.shape);
-  }
-
-  int64_t axis;
-};
-
 // A value input that is one integer. Nothing if only a run can tell.
 std::optional<int64_t> LoneInteger(Node node, size_t input) {
   RequireOneElement(node, input);
@@ -132,7 +118,6 @@ void AddReductionOperators(OperatorSet& set) {
   }
   set.AddOperator<ArgExtreme>("", "ArgMax");
   set.AddOperator<ArgExtreme>("", "ArgMin");
-  set.AddOperator<Hardmax>("", "Hardmax");
   set.AddOperator<TopK>("", "TopK", kInfo);
   set.AddOperator<Cumulative>("", "CumSum", {.first_opset = 11});
   set.AddOperator<Cumulative>("", "CumProd", {.first_opset = 26});
