@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/paths.hpp"
-#include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/structs.hpp"
 #include "host.hpp"
 #include "pipeline/pipeline.hpp"
 
@@ -19,16 +19,6 @@ std::string LibraryFolder() {
     Fail(GS_INTERNAL, "cannot find the file of libgearshift");
   }
   return FolderOf(CanonicalPath(library.dli_fname));
-}
-
-// The caller's struct may be older or newer than ours. What it lacks reads as zero.
-template <typename Struct>
-Struct CopyKnownPart(const Struct& theirs, size_t least_bytes) {
-  Require(theirs.struct_size >= least_bytes, "struct_size is ", theirs.struct_size,
-          "; set it to the size of the struct");
-  Struct ours{};
-  std::memcpy(&ours, &theirs, std::min(theirs.struct_size, sizeof(Struct)));
-  return ours;
 }
 
 Strings CopyStrings(const char* const* strings, size_t count, const char* field) {
@@ -63,8 +53,7 @@ using namespace gs::framework;
 gs_status* gs_host_create(const gs_host_options* options, const gs_host** out) {
   return Guard([&] {
     Require(out != nullptr, "gs_host_create needs a place for the host");
-    gs_host_options known{};
-    if (options != nullptr) known = CopyKnownPart(*options, offsetof(gs_host_options, flags));
+    const gs_host_options known = options != nullptr ? gs::ReadStruct(options) : gs_host_options{};
     *out = new Host(SettingsOf(known));
   });
 }
@@ -74,10 +63,8 @@ void gs_host_destroy(const gs_host* host) { delete static_cast<const Host*>(host
 gs_status* gs_host_run_pipeline(const gs_host* host, const gs_pipeline_request* request,
                                 gs_text_sink result) {
   return GuardWithResult(result, [&](Outcome& outcome) {
-    Require(host != nullptr && request != nullptr, "gs_host_run_pipeline was given NULL");
-    const auto known =
-        CopyKnownPart(*request, offsetof(gs_pipeline_request, flags) + sizeof(request->flags));
-    Require(known.path != nullptr, "the pipeline's path is NULL");
+    Require(host != nullptr, "gs_host_run_pipeline was given NULL");
+    const gs_pipeline_request known = gs::ReadStruct(request);
     const Strings assignments =
         CopyStrings(known.assignments, known.assignment_count, "assignments");
     const bool check_only = (known.flags & GS_PIPELINE_CHECK_ONLY) != 0;

@@ -3,6 +3,7 @@ include(GoogleTest)
 
 add_subdirectory(support)
 add_subdirectory(sdk)
+add_subdirectory(abi)
 add_subdirectory(framework)
 foreach(plugin IN LISTS GEARSHIFT_PLUGINS)
   add_subdirectory(plugins/${plugin})

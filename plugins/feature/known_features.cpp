@@ -6,8 +6,6 @@ namespace gs::feature {
 namespace {
 
 void Register(const gs_optional_feature* feature, KnownFeatures& known) {
-  Require(GS_HAS(gs_optional_feature, feature, version) && feature->name != nullptr,
-          "its gs_optional_feature is incomplete");
   constexpr size_t kRoom = sizeof(gs_feature_record::name);
   const std::string name(feature->name, strnlen(feature->name, kRoom));
   Require(!name.empty() && name.size() < kRoom, "a name has 1 to ", kRoom - 1, " bytes");

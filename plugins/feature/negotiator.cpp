@@ -19,12 +19,14 @@ gs_status* IsSupportFeature(void* self, const char* backend, const char* feature
                             gs_feature_decision* out) {
   return Guard([&] {
     Require(feature != nullptr, "the feature's name is null");
-    Require(out != nullptr && GS_HAS(gs_feature_decision, out, info), "the decision is too short");
+    RequireStruct(out);
     const Decision decision =
         NegotiatorOf(self).TableOf(BackendName(backend))->IsSupportFeature(feature);
-    *out = {out->struct_size, decision.supported() ? 1 : 0, decision.reason,
-            decision.reason_text()};
-    decision.info.copy(out->info, sizeof(out->info) - 1);
+    gs_feature_decision answer{.supported = decision.supported() ? 1 : 0,
+                               .reason = decision.reason,
+                               .reason_text = decision.reason_text()};
+    decision.info.copy(answer.info, sizeof(answer.info) - 1);
+    WriteStruct(answer, out);
   });
 }
 

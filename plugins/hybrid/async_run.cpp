@@ -1,8 +1,6 @@
 // Collects an asynchronous run's outputs, and calls back.
 #include "async_run.hpp"
 
-#include <algorithm>
-#include <cstring>
 #include <new>
 #include <utility>
 
@@ -13,10 +11,9 @@ namespace gs::hybrid {
 AsyncRun::AsyncRun(RoutedRun routed, const gs_async_run& request)
     : routed_(std::move(routed)),
       inputs_(request.inputs, request.inputs + request.input_count),
+      request_(request),
       outputs_(routed_.graph->router().info().signature->output_count),
-      own_memory_(outputs_.size()) {
-  std::memcpy(&request_, &request, std::min(request.struct_size, sizeof(request_)));
-}
+      own_memory_(outputs_.size()) {}
 
 void AsyncRun::Complete() noexcept {
   const gs_output_allocator collector{

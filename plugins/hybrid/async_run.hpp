@@ -22,7 +22,7 @@ class AsyncRun {
 
   RoutedRun routed_;
   std::vector<gs_tensor> inputs_;
-  gs_async_run request_{};  // Its array of inputs is no longer valid.
+  gs_async_run request_;  // Its array of inputs is no longer valid.
   std::vector<gs_tensor> outputs_;
   std::vector<std::unique_ptr<std::byte[]>> own_memory_;
 };

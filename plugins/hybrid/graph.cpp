@@ -87,10 +87,7 @@ gs_cache_outcome Graph::CacheOutcome() const {
 
 size_t Graph::WeightSize() const {
   const std::shared_ptr<Build> build = CurrentBuild();  // Its programs are what is counted.
-  const gs_lowering* lowering = settings_->lowering.table;
-  RequireSupport(GS_HAS(gs_lowering, lowering, weight_size) && lowering->weight_size != nullptr,
-                 "this lowering cannot tell the size of the weights");
-  return lowering->weight_size(model_.get());
+  return settings_->lowering->weight_size(model_.get());
 }
 
 GraphStatistics Graph::Statistics() const {

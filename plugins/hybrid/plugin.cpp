@@ -66,10 +66,9 @@ gs_status* RunGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs
 
 gs_status* RunGraphAsync(gs_manager* manager, gs_graph_id id, const gs_async_run* run) {
   return Guard([&] {
-    Require(run != nullptr && GS_HAS(gs_async_run, run, done) && run->done != nullptr,
-            "an asynchronous run needs its struct_size and a done callback");
-    Checked(run->inputs, run->input_count);
-    manager->RunAsync(id, *run);
+    const gs_async_run known = ReadStruct(run);
+    Checked(known.inputs, known.input_count);
+    manager->RunAsync(id, known);
   });
 }
 

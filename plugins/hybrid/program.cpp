@@ -18,9 +18,6 @@ Program::Program(const gs_lowering& lowering, gs_model* model, const gs_compile_
 
 void Program::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
                   const gs_run_memory* memory) {
-  RequireSupport(
-      memory == nullptr || (GS_HAS(gs_lowering, &lowering_, run_in) && lowering_.run_in != nullptr),
-      "this lowering cannot run in the caller's memory");
   Executor& executor = Take();
   gs_executor* handle = executor.handle.get();
   gs_status* status =
@@ -37,10 +34,7 @@ std::string Program::Describe() const {
   return json;
 }
 
-gs_cache_outcome Program::CacheOutcome() const {
-  const bool tells = GS_HAS(gs_lowering, &lowering_, cache_outcome) && lowering_.cache_outcome;
-  return tells ? lowering_.cache_outcome(program_.get()) : GS_CACHE_OFF;
-}
+gs_cache_outcome Program::CacheOutcome() const { return lowering_.cache_outcome(program_.get()); }
 
 void Program::Trim() {
   const std::lock_guard lock(mutex_);

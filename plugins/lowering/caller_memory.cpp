@@ -1,5 +1,6 @@
 #include "caller_memory.hpp"
 
+#include "gearshift/cpp/structs.hpp"
 #include "runtime/allocators.hpp"
 
 namespace gs::lowering {
@@ -50,12 +51,12 @@ const Bytes* CallerMemory::GetFileConstantMem(const std::string& path) const {
 
 gs_allocators CheckedAllocators(const gs_allocators* given) {
   if (given == nullptr) return {};
-  Require(GS_HAS(gs_allocators, given, host), "the allocators lack their struct_size");
-  for (const gs_allocator& each : {given->device, given->accelerator, given->host}) {
+  const gs_allocators known = ReadStruct(given);
+  for (const gs_allocator& each : {known.device, known.accelerator, known.host}) {
     Require((each.allocate == nullptr) == (each.release == nullptr),
             "an allocator needs both allocate and release");
   }
-  return *given;
+  return known;
 }
 
 }  // namespace gs::lowering

@@ -1,7 +1,5 @@
 #include "interface.hpp"
 
-#include <cstring>
-
 #include "gearshift/cpp/model_source.hpp"
 #include "program.hpp"
 #include "runtime/executor.hpp"
@@ -26,10 +24,8 @@ namespace {
 void CheckSource(const gs_model_source& source) {
   Require(source.path != nullptr || source.content != nullptr,
           "the model has no path and no content");
-  const gs_observer* observer = source.observer;
-  Require(
-      observer == nullptr || (GS_HAS(gs_observer, observer, routed) && observer->routed != nullptr),
-      "the observer is incomplete");
+  if (source.observer != nullptr) RequireStruct(source.observer);
+  if (const gs_tracer* tracer = TracerOf(source.observer)) RequireStruct(tracer);
 }
 
 gs_status* OpenModel(void* self, const gs_model_source* source, gs_options options,
@@ -45,8 +41,7 @@ gs_status* OpenModel(void* self, const gs_model_source* source, gs_options optio
 
 gs_status* CompileProgram(gs_model* model, const gs_compile_request* request, gs_program** out) {
   return Guard([&] {
-    Require(request != nullptr && GS_HAS(gs_compile_request, request, gear_count),
-            "the compile request is too short");
+    RequireStruct(request);
     const std::span shapes(request->gear_shapes,
                            request->gear_count * model->model->signature().input_count);
     const auto compile = [&] {
@@ -81,10 +76,7 @@ gs_status* RunEntry(gs_executor* executor, size_t entry, const gs_tensor* inputs
     const size_t expected = program.model().signature().input_count;
     Require(entry < program.entries().size(), "there is no entry ", entry);
     Require(input_count == expected, "the model takes ", expected, " inputs, not ", input_count);
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer member is what is meant.
-    Require(given == nullptr || GS_HAS(gs_run_memory, given, allocators),
-            "the run's memory lacks its struct_size");
-    const gs_run_memory memory = given != nullptr ? *given : gs_run_memory{};
+    const gs_run_memory memory = given != nullptr ? ReadStruct(given) : gs_run_memory{};
     const auto buffers = CheckedBuffers(memory, program.model().signature().output_count);
     Require(outputs.allocate != nullptr || !buffers.empty(), "the output allocator is null");
     const gs_observer* observer = program.model().target().observer();
@@ -97,12 +89,11 @@ gs_status* RunEntry(gs_executor* executor, size_t entry, const gs_tensor* inputs
 
 void ReadStatistics(const gs_executor* executor, gs_executor_statistics* out) {
   gs_executor_statistics statistics = executor->executor.statistics();
-  statistics.struct_size = out->struct_size;
   statistics.weight_bytes = executor->program->model().resources().resident_bytes();
   const LoweredSizes& sizes = executor->program->sizes();
   statistics.fixed_device_bytes = sizes.workspace_bytes - sizes.accelerator_workspace_bytes;
   statistics.fixed_accelerator_bytes = sizes.accelerator_workspace_bytes;
-  std::memcpy(out, &statistics, std::min(out->struct_size, sizeof(statistics)));
+  WriteStruct(statistics, out);
 }
 
 }  // namespace

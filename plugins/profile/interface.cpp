@@ -50,8 +50,7 @@ gs_status* CreateProfile(void* self, const char* path, gs_options options, const
                          gs_profile** out) {
   return Guard([&] {
     Require(path != nullptr && *path != '\0', "the profile has no path");
-    Require(next == nullptr || (GS_HAS(gs_observer, next, routed) && next->routed != nullptr),
-            "the observer is incomplete");
+    if (next != nullptr) RequireStruct(next);
     auto profile = std::make_unique<gs_profile>(Host::FromSelf(self), path, options, next);
     PrepareToWrite(path);
     *out = profile.release();

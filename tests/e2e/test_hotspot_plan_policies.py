@@ -39,7 +39,6 @@ def test_a_foreign_policy_is_used_and_arranged(planner, load, foreign):
         ("idles", {}, "rank 0 holds expert -1"),
         ("forgets", {}, "no rank holds expert 5"),
         ("fails", {"threads": 4}, "MoE layer 0: policy 'fails': the solver has no licence"),
-        ("hollow", {}, "has no plan function"),
         ("zigzag", {"nodes": 2, "groups": 4}, "is on both node"),
         ("zigzag", {"max_moves": 1}, "but the budget is 1"),
     ],
@@ -48,6 +47,11 @@ def test_a_faulty_policy_is_caught(planner, load, foreign, policy, options, caus
     message = planner.refusal(policy=policy, plugin_path=foreign, status=1, **options)
     assert f"policy '{policy}'" in message
     assert cause in message
+
+
+def test_a_policy_without_its_function_is_refused(planner, load, foreign):
+    message = planner.refusal(policy="hollow", plugin_path=foreign, status=1)
+    assert "placement_policy.hollow: gs_placement_policy.plan is NULL" in message
 
 
 def test_an_interrupt_stops_planning_and_writes_nothing(gearshift, planner, load, foreign):

@@ -43,11 +43,39 @@ TEST(Errors, AStatusReturnsToItsMaker) {
   EXPECT_EQ(foreign.reserved, 1);
 }
 
-TEST(Growth, AMemberCountsOnlyIfTheSizeCoversAllOfIt) {
-  gs_host host{.struct_size = offsetof(gs_host, acquire)};
-  EXPECT_TRUE(GS_HAS(gs_host, &host, log));
-  host.struct_size += sizeof(void*) - 1;
-  EXPECT_FALSE(GS_HAS(gs_host, &host, acquire));
+TEST(Growth, WhatAnOlderPeerLacksIsNeitherReadNorWritten) {
+  gs_host_options older{.struct_size = offsetof(gs_host_options, verbosity) + sizeof(int32_t),
+                        .verbosity = 1,
+                        .pin_count = 7};
+  EXPECT_TRUE(GS_HAS(gs_host_options, &older, verbosity));
+  EXPECT_FALSE(GS_HAS(gs_host_options, &older, log));
+
+  const gs_host_options ours = ReadStruct(&older);
+  EXPECT_EQ(ours.struct_size, sizeof(ours));
+  EXPECT_EQ(ours.verbosity, 1);
+  EXPECT_EQ(ours.pin_count, 0);
+
+  WriteStruct({.verbosity = 2, .pin_count = 8}, &older);
+  EXPECT_EQ(older.struct_size, offsetof(gs_host_options, log));
+  EXPECT_EQ(older.verbosity, 2);
+  EXPECT_EQ(older.pin_count, 7);
+}
+
+TEST(Growth, AFlawIsRefusedByName) {
+  const auto flaw_of = [](const gs_operator* op) {
+    return FailureOf([&] { RequireStruct(op); }).second;
+  };
+  EXPECT_EQ(flaw_of(nullptr), "the gs_operator is NULL");
+  gs_operator op{.struct_size = offsetof(gs_operator, infer)};
+  EXPECT_THAT(flaw_of(&op), HasSubstr("struct_size of 72 does not reach infer"));
+  op.struct_size += 1;
+  EXPECT_EQ(flaw_of(&op), "gs_operator cannot have a struct_size of 73");
+  op.struct_size = sizeof(op);
+  EXPECT_EQ(flaw_of(&op), "gs_operator.domain is NULL");
+  op.domain = op.op = "";
+  EXPECT_EQ(flaw_of(&op), "gs_operator.infer is NULL");
+  op.infer = [](const gs_node*, const void*) -> gs_status* { return nullptr; };
+  EXPECT_EQ(flaw_of(&op), "");
 }
 
 TEST(Options, TheLastOfOneNameWins) {

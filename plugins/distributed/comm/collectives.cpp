@@ -64,8 +64,9 @@ gs_status* ReduceOverAll(gs_communicator* self, void* values, size_t count, gs_r
 
 gs_status* DispatchTokens(gs_communicator* self, const gs_dispatch* dispatch,
                           const gs_message* const** out_messages) {
-  return CollectiveCall(self, Collective::kDispatch,
-                        [&] { *out_messages = self->tokens.Dispatch(*dispatch).data(); });
+  return CollectiveCall(self, Collective::kDispatch, [&] {
+    *out_messages = self->tokens.Dispatch(ReadStruct(dispatch)).data();
+  });
 }
 
 gs_status* CombineResults(gs_communicator* self, const float* weights, float* out_sums,

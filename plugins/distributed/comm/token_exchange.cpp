@@ -52,7 +52,6 @@ uint64_t TokenExchange::SlotOf(size_t sender, size_t receiver) const {
 }
 
 std::span<const gs_message* const> TokenExchange::Dispatch(const gs_dispatch& dispatch) {
-  Require(GS_HAS(gs_dispatch, &dispatch, keys), "the dispatch's struct_size is too small");
   const size_t capacity = Capacity(dispatch.width, dispatch.choices_per_token);
   Ensure(dispatch.token_count <= capacity, FaultKind::kWindowOverflow, "a round holds ", capacity,
          " tokens of ", dispatch.width, " floats and ", dispatch.choices_per_token,

@@ -52,9 +52,10 @@ ExpertGroup::~ExpertGroup() {
 void ExpertGroup::Attach(gs_model_source& source) {
   const std::lock_guard lock(mutex_);
   if (stage_ != Stage::kCreated) Fail(GS_FAILED_PRECONDITION, "an expert group takes one model");
-  Require(GS_HAS(gs_model_source, &source, kernel_context) && source.path != nullptr &&
-              source.kernels == nullptr,
+  RequireStruct(&source);
+  Require(source.path != nullptr && source.kernels == nullptr,
           "the model's source needs a path, and no kernels of its own");
+  if (source.observer != nullptr) RequireStruct(source.observer);
   model_path_ = source.path;
   observer_ = source.observer;
   tracer_alone_ = {sizeof(gs_observer), [](const gs_observer*, const gs_routing*) {},

@@ -7,7 +7,7 @@ MoeLayer::MoeLayer(const gs_experts* backend, const Launch& launch)
   gs_expert_layer* layer = nullptr;
   Check(backend->open_layer(launch.device(), launch.get(), &layer));
   layer_.reset(layer);
-  info_ = *backend->info(layer);
+  info_ = ReadStruct(backend->info(layer));
   RequireSupport(info_.row_bytes % sizeof(float) == 0, "a row has ", info_.row_bytes,
                  " bytes, but ranks exchange multiples of ", sizeof(float));
 }
@@ -25,7 +25,6 @@ void MoeLayer::Place(LayerPlacement placement, size_t rank) {
 
 void MoeLayer::Run(std::span<const gs_expert_task> tasks, void* workspace,
                    const gs_tracer* tracer) const {
-  if (!GS_HAS(gs_experts, backend_, run_timed) || backend_->run_timed == nullptr) tracer = nullptr;
   TraceExperts(tracer, node_index_, expert_count(), [&](int64_t* expert_ns) {
     Check(expert_ns == nullptr ? backend_->run(layer_.get(), tasks.data(), tasks.size(), workspace)
                                : backend_->run_timed(layer_.get(), tasks.data(), tasks.size(),

@@ -60,7 +60,8 @@ std::vector<LayerPlacement> ReadLayerPlacements(Feature<gs_planner> planner,
   const gs_load_shape view = model.view();
   Placement file;
   const auto take = [](void* context, const gs_placement* placement) {
-    return Guard([&] { *static_cast<Placement*>(context) = Placement::From(*placement); });
+    return Guard(
+        [&] { *static_cast<Placement*>(context) = Placement::From(ReadStruct(placement)); });
   };
   WithContext(
       [&] { Check(planner->read_placement(planner.self, path.c_str(), &view, {&file, take})); },

@@ -22,12 +22,7 @@ Feature<gs_placement_policy> AcquirePolicy(const Host& host, const std::string& 
     Fail(GS_NOT_FOUND, fmt::format("there is no policy '{}', only {}{}", name,
                                    fmt::join(names, ", "), DidYouMean(name, names)));
   }
-  const auto policy =
-      host.Acquire<gs_placement_policy>(StrCat(kPrefix, name), "1", GS_PLACEMENT_POLICY_ID);
-  if (!GS_HAS(gs_placement_policy, policy.table, plan) || policy->plan == nullptr) {
-    Fail(GS_FAILED, "policy '", name, "' has no plan function");
-  }
-  return policy;
+  return host.Acquire<gs_placement_policy>(StrCat(kPrefix, name), "1", GS_PLACEMENT_POLICY_ID);
 }
 
 }  // namespace

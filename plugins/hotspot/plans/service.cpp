@@ -11,17 +11,15 @@ namespace gs::hotspot {
 namespace {
 
 // Multiplies as doubles, which cannot wrap around.
-void RequireCopyable(const char* what, const void* array, size_t a, size_t b, size_t c,
-                     size_t limit) {
+void RequireCopyable(const char* what, size_t a, size_t b, size_t c, size_t limit) {
   const double cells = static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c);
   Require(cells >= 1 && cells <= static_cast<double>(limit), what, " has ", a, " x ", b, " x ", c,
           " cells; it may have 1 to ", limit);
-  Require(array != nullptr, what, " has no array");
 }
 
 Loads CopyLoads(const gs_expert_loads* view) {
-  Require(view != nullptr, "no load was given");
-  RequireCopyable("the load", view->values, view->load_count, view->layer_count, view->expert_count,
+  RequireStruct(view);
+  RequireCopyable("the load", view->load_count, view->layer_count, view->expert_count,
                   kMostLoadValues);
   const size_t cells = view->load_count * view->layer_count * view->expert_count;
   Loads loads{view->layer_count, view->expert_count, {view->values, view->values + cells}};
@@ -31,9 +29,9 @@ Loads CopyLoads(const gs_expert_loads* view) {
 }
 
 Placement CopyPlacement(const gs_placement* view) {
-  Require(view != nullptr, "no placement was given");
-  RequireCopyable("the placement", view->experts, view->layer_count, view->rank_count,
-                  view->slots_per_rank, GS_MAX_LOAD_CELLS);
+  RequireStruct(view);
+  RequireCopyable("the placement", view->layer_count, view->rank_count, view->slots_per_rank,
+                  GS_MAX_LOAD_CELLS);
   return Placement::From(*view);
 }
 
@@ -55,36 +53,39 @@ PlanRequest CopyRequest(const gs_plan_request& view) {
 gs_status* ServePlan(void* self, const gs_plan_request* request, int32_t* out_experts,
                      gs_plan_outcome* out_outcome) {
   return Guard([&] {
-    const Plan plan =
-        MakePlan(Host::FromSelf(self), CopyLoads(request->loads), CopyRequest(*request));
+    const gs_plan_request known = ReadStruct(request);
+    if (out_outcome != nullptr) RequireStruct(out_outcome);
+    const Plan plan = MakePlan(Host::FromSelf(self), CopyLoads(known.loads), CopyRequest(known));
     std::ranges::copy(plan.placement.experts, out_experts);
     if (out_outcome == nullptr) return;
-    *out_outcome = {.struct_size = out_outcome->struct_size,
-                    .imbalance = plan.after.mean,
-                    .imbalance_before = plan.before.mean,
-                    .lower_bound = plan.lower_bound.mean,
-                    .moves = plan.total_moves(),
-                    .most_moves_in_a_layer = plan.most_moves(),
-                    .worthwhile = Judge({plan.before.mean, plan.after.mean}).worthwhile};
+    WriteStruct({.imbalance = plan.after.mean,
+                 .imbalance_before = plan.before.mean,
+                 .lower_bound = plan.lower_bound.mean,
+                 .moves = plan.total_moves(),
+                 .most_moves_in_a_layer = plan.most_moves(),
+                 .worthwhile = Judge({plan.before.mean, plan.after.mean}).worthwhile},
+                out_outcome);
   });
 }
 
 gs_status* ServeScore(void*, const gs_expert_loads* loads_view, const gs_placement* placement_view,
                       gs_placement_score* out_score, double* out_rank_loads) {
   return Guard([&] {
+    RequireStruct(out_score);
     const Loads loads = CopyLoads(loads_view);
     const Placement placement = CopyPlacement(placement_view);
     const Score score = ScorePlacement(loads, placement);
     if (out_rank_loads != nullptr) std::ranges::copy(LoadPerRank(loads, placement), out_rank_loads);
-    *out_score = {out_score->struct_size, score.mean, score.worst, score.worst_layer};
+    WriteStruct({sizeof(gs_placement_score), score.mean, score.worst, score.worst_layer},
+                out_score);
   });
 }
 
 gs_status* ServePlacementFile(void* self, const char* path, const gs_load_shape* model,
                               gs_placement_sink sink) {
   return Guard([&] {
-    const Placement placement =
-        ReadPlacementFor(Host::FromSelf(self), path, LoadShape::From(*model), model->rank_count);
+    const LoadShape shape = LoadShape::From(ReadStruct(model));
+    const Placement placement = ReadPlacementFor(Host::FromSelf(self), path, shape, shape.ranks);
     const gs_placement view = placement.view();
     Check(sink.take(sink.context, &view));
   });

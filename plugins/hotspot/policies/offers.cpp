@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/structs.hpp"
 #include "policies/policies.hpp"
 
 namespace gs::hotspot {
@@ -13,7 +13,7 @@ gs_offer OfferPolicy(const char* name) {
   static constexpr gs_placement_policy kTable{
       sizeof(gs_placement_policy),
       [](void*, const gs_layer_problem* problem, int32_t* out_experts) {
-        return Guard([&] { std::ranges::copy(kPlan(*problem), out_experts); });
+        return Guard([&] { std::ranges::copy(kPlan(ReadStruct(problem)), out_experts); });
       }};
   return {name, GS_PLACEMENT_POLICY_ID, &kTable};
 }

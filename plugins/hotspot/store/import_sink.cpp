@@ -58,8 +58,7 @@ std::optional<std::string> ImportSink::KeptStage(const char* named_stage) {
 }
 
 void ImportSink::BeginLoad(const gs_load_shape* view) {
-  Require(view != nullptr && GS_HAS(gs_load_shape, view, total_layer_count),
-          "the reader gave an incomplete gs_load_shape");
+  RequireStruct(view);
   EndLoad();
   OpenLoad& load = open_.emplace(OpenLoad{});
   const std::optional<std::string> stage = KeptStage(view->stage);
@@ -101,9 +100,7 @@ void ImportSink::EndLoad() {
 }
 
 void ImportSink::SetPlacement(const char* named_stage, const gs_placement* view) {
-  Require(
-      view != nullptr && GS_HAS(gs_placement, view, total_layer_count) && view->experts != nullptr,
-      "the reader gave an incomplete gs_placement");
+  RequireStruct(view);
   const std::optional<std::string> stage = KeptStage(named_stage);
   if (!stage) return;
 

@@ -46,9 +46,6 @@ std::vector<NamedReader> AcquireReaders(Host host) {
   for (const std::string& name : host.FeatureNames(GS_LOAD_READER_ID)) {
     try {
       const auto feature = host.Acquire<gs_load_reader>(name, nullptr, GS_LOAD_READER_ID);
-      Require(GS_HAS(gs_load_reader, feature, read) && feature->description != nullptr &&
-                  feature->recognize != nullptr && feature->read != nullptr,
-              "its gs_load_reader is incomplete");
       readers.push_back({name, feature});
     } catch (const Error& error) {
       host.Log(GS_LOG_WARNING, name, " is left out: ", error.what());

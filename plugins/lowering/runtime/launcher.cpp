@@ -4,9 +4,6 @@ namespace gs::lowering {
 namespace {
 
 gs_site* AddTraceSite(const gs_tracer* tracer, const TaskDef& task, const gs_node* bound) {
-  Require(GS_HAS(gs_tracer, tracer, experts_ran) && tracer->add_site && tracer->kernel_ran &&
-              tracer->model_ran && tracer->experts_ran,
-          "the tracer is incomplete");
   const gs_site_info info{.struct_size = sizeof(info),
                           .node = bound,
                           .backend = task.device->backend_name().c_str(),

@@ -8,15 +8,8 @@ Device::Device(Host host, std::string backend_name, gs_options options)
     : backend_name_(std::move(backend_name)) {
   const auto feature = host.Acquire<gs_backend>("backend." + backend_name_, "1", GS_BACKEND_ID);
   backend_ = feature.table;
-  const gs_backend& table = *backend_;
-  Require(GS_HAS(gs_backend, backend_, synchronize_event) && table.open && table.close &&
-              table.allocate && table.release && table.create_stream && table.destroy_stream &&
-              table.synchronize && table.upload && table.download && table.max_streams &&
-              table.enqueue && table.create_event && table.destroy_event && table.record_event &&
-              table.wait_event && table.synchronize_event,
-          "backend ", backend_name_, " lacks a required function");
   InitFeatures(host, backend_name_);
-  Check(table.open(feature.self, options, &device_));
+  Check(backend_->open(feature.self, options, &device_));
 }
 
 Device::~Device() { backend_->close(device_); }

@@ -7,7 +7,7 @@
 namespace gs::lowering {
 
 inline gs_registry_tag RegistryOf(const gs_operators& table) {
-  const gs_registry_tag tag = GS_HAS(gs_operators, &table, registry) ? table.registry : 0;
+  const gs_registry_tag tag = ReadStruct(&table).registry;
   Require(tag == GS_REGISTRY_OPP || tag == GS_REGISTRY_OPP_KERNEL, "there is no registry ", tag);
   return tag;
 }

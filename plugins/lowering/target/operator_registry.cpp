@@ -1,21 +1,17 @@
 #include "target/operator_registry.hpp"
 
-#include <algorithm>
-#include <cstring>
-
+#include "gearshift/cpp/structs.hpp"
 #include "target/transfers.hpp"
 
 namespace gs::lowering {
 namespace {
 
-// Members that the plugin did not know of become zero.
 template <typename Table>
 std::vector<Table> CopyTables(const Table* const* tables, size_t count) {
+  Require(tables != nullptr || count == 0, "its array of ", Contract<Table>::kName, " is NULL");
   std::vector<Table> copies(count);
   for (size_t i = 0; i < count; ++i) {
-    Require(tables != nullptr && tables[i] != nullptr, "entry ", i, " is null");
-    std::memcpy(&copies[i], tables[i], std::min(tables[i]->struct_size, sizeof(Table)));
-    Require(copies[i].domain != nullptr && copies[i].op != nullptr, "entry ", i, " has no name");
+    copies[i] = WithContext([&] { return ReadStruct(tables[i]); }, "entry ", i);
   }
   return copies;
 }
@@ -28,15 +24,9 @@ std::string QualifiedOpOf(const Table& table) {
 }  // namespace
 
 void OperatorRegistry::Add(const gs_operators& table, void* context) {
-  Require(GS_HAS(gs_operators, &table, kernel_count), "its table is too short");
+  RequireStruct(&table);
   const auto operators = CopyTables(table.operators, table.operator_count);
   const auto kernels = CopyTables(table.kernels, table.kernel_count);
-  for (const gs_operator& op : operators) Require(op.infer != nullptr, op.op, " has no infer");
-  for (const gs_kernel& kernel : kernels) {
-    Require(kernel.backend != nullptr && kernel.launch != nullptr, "the kernel for ", kernel.op,
-            " lacks a backend or a launch");
-  }
-
   for (const gs_operator& op : operators) operators_[QualifiedOpOf(op)].push_back(op);
   for (const gs_kernel& kernel : kernels) {
     kernels_[QualifiedOpOf(kernel)].push_back({kernel, context});

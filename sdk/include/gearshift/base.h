@@ -4,7 +4,12 @@
  *   [control]    one at a time per plugin
  *   [serial]     alone on its object
  *   [concurrent] any number at once
- * Arguments are borrowed for the call unless a comment says otherwise. Text is UTF-8. */
+ * Arguments, those of callbacks too, are borrowed for the call unless a comment says otherwise. A
+ * function that ends an object is [serial], and takes NULL only if it says so. Text is UTF-8.
+ *
+ * Start each struct from zeros, and set struct_size, if it has one, to its sizeof; for an output
+ * the caller does so. A struct without struct_size never grows. Leave reserved members and
+ * undefined flags zero, and ignore those of a peer. docs/compatibility.md has the other rules. */
 #ifndef GEARSHIFT_BASE_H
 #define GEARSHIFT_BASE_H
 #include <stddef.h>
@@ -25,10 +30,11 @@ GS_EXTERN_C_BEGIN
 #define GS_EXPORT __attribute__((visibility("default")))
 
 /* A struct that opens with struct_size only ever grows at its end. True if the side that filled in
- * *object knew of member. A member that is absent or zero means the behaviour before it existed. */
-#define GS_HAS(type, object, member) \
-  ((object)->struct_size >= offsetof(type, member) + sizeof((object)->member))
+ * *object knew of member: no struct has padding, so its size ends where a member does. A member
+ * that is absent or zero means the behaviour before it existed. */
+#define GS_HAS(type, object, member) ((object)->struct_size > offsetof(type, member))
 
+/* Later releases may add codes. Treat one that you do not know as GS_FAILED. */
 typedef int32_t gs_code;
 enum {
   GS_INVALID_ARGUMENT = 1, /* Bad usage or bad input. */
@@ -50,7 +56,7 @@ enum {
  * untouched unless a comment says otherwise. */
 typedef struct gs_status {
   size_t struct_size;
-  const char* message;
+  const char* message;           /* Never NULL. */
   void (*release)(void* status); /* NULL if the status is static. */
   gs_code code;
   uint32_t reserved;
@@ -86,7 +92,8 @@ typedef struct gs_options {
   size_t count;
 } gs_options;
 
-/* Receives text in one or more pieces, none of them terminated. */
+/* Receives text in pieces, none of them terminated: one at a time, in order, and before the
+ * function that was given the sink returns. */
 typedef struct gs_text_sink {
   void* context;
   void (*write)(void* context, const char* text, size_t bytes);

@@ -20,6 +20,11 @@ typedef struct gs_host_options {
   /* Optional. Takes the place of standard error, until the host is destroyed. [concurrent] */
   void (*log)(void* context, gs_log_level level, const char* message);
   void* log_context;
+
+  /* Each is FEATURE@RANGE, as for the command's --pin. Of two for one feature, the later holds. */
+  const char* const* pins;
+  size_t pin_count;
+  const char* lock_path; /* Optional. Only the plugins in this lock file are loaded. */
 } gs_host_options;
 
 /* Reads the manifests in the plugin folders and loads nothing. options may be NULL. The caller

@@ -16,7 +16,7 @@ GS_EXTERN_C_BEGIN
 #define GS_MAX_FEATURE_RECORDS 1024
 
 /* One feature that a backend offers. Each member is terminated, and none is empty. A later version
- * may append members, so a query also tells the size of a record.
+ * may append members to these 256 bytes, so a query also tells the size of a record.
  *
  *   {GS_FEATURE_ATTRIBUTES, "1", "1", "all", "all", "Update Gearshift to see attributes."} */
 typedef struct gs_feature_record {

@@ -15,7 +15,7 @@ typedef struct gs_feature {
   uint32_t minor;
 } gs_feature;
 
-/* A feature as its manifest declares it. */
+/* A feature as its manifest declares it. It and its strings last only for the visit. */
 typedef struct gs_feature_info {
   size_t struct_size;
   const char* name;
@@ -25,6 +25,7 @@ typedef struct gs_feature_info {
   uint32_t minor;
 } gs_feature_info;
 
+/* It and its strings are valid until the host is destroyed. */
 typedef struct gs_host gs_host;
 struct gs_host {
   size_t struct_size;
@@ -36,8 +37,9 @@ struct gs_host {
   void (*log)(const gs_host* host, gs_log_level level, const char* message);
 
   /* Loads the chosen plugin, and those it needs, on first use. version is "1" (any 1.x), "1.2"
-   * (1.2 or a later 1.x) or NULL (any). NOT_FOUND names the versions found and the folders
-   * searched. INVALID_ARGUMENT if the feature implements another interface. [concurrent] */
+   * (1.2 or a later 1.x), "=1.2", a range such as ">=1.2,<3", or NULL (any); the user's pins and
+   * lock narrow it further. NOT_FOUND names the versions found and the folders searched.
+   * INVALID_ARGUMENT if the feature implements another interface. [concurrent] */
   gs_status* (*acquire)(const gs_host* host, const char* name, const char* version,
                         const char* interface_id, gs_feature* out);
 

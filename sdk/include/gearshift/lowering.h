@@ -22,7 +22,13 @@ typedef struct gs_compile_request {
   size_t gear_count;
 } gs_compile_request;
 
-enum { GS_USAGE_NODE_OUTPUT, GS_USAGE_WORKSPACE, GS_USAGE_SHAPE_BUFFER, GS_USAGE_COUNT };
+/* The count sizes arrays in the middle of a struct, so it is final. */
+enum {
+  GS_USAGE_NODE_OUTPUT = 0,
+  GS_USAGE_WORKSPACE = 1,
+  GS_USAGE_SHAPE_BUFFER = 2,
+  GS_USAGE_COUNT = 3
+};
 
 /* Totals since load. */
 typedef struct gs_executor_statistics {

@@ -4,7 +4,7 @@
 #include "gearshift/tensor.h"
 GS_EXTERN_C_BEGIN
 
-/* The numbers are ONNX's. */
+/* The numbers are ONNX's. Later releases may add kinds. */
 typedef int32_t gs_attribute_kind;
 enum {
   GS_ATTRIBUTE_FLOAT = 1,  /* values is a const float*. */

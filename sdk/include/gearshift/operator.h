@@ -6,7 +6,8 @@
  *   at load                configure, infer, claim, describe_weight, pack_weight, attach
  *   when its shapes change infer, prepare
  *   on each run            launch
- * A gear's shapes never change, so its runs only launch.
+ * A gear's shapes never change, so its runs only launch. Parameters and plans are aligned for any
+ * scalar type, and may be copied byte by byte.
  *
  * Fusion emits operators of the domain "gearshift", such as Linear and Attention, and keeps one
  * only if a kernel claims it. A backend may offer kernels for any of them, or for none;
@@ -72,7 +73,9 @@ enum {
 /* How a kernel wants a constant input. All zeros: as it is, in aligned device memory. */
 typedef struct gs_weight_form {
   size_t struct_size;
-  char layout[64]; /* Names a packed form. Equal weights in one layout are stored once. */
+  /* Names a packed form; terminated. Equal weights in one layout are stored once, whichever
+   * plugin asks, so begin it with a name of your own. */
+  char layout[64];
   size_t packed_bytes;
   uint64_t flags;
 } gs_weight_form;

@@ -4,7 +4,8 @@
 #include "gearshift/host.h"
 GS_EXTERN_C_BEGIN
 
-/* One for each feature in the manifest. A plugin may offer one name under two interfaces. */
+/* One for each feature in the manifest. A plugin may offer one name under two interfaces. Like the
+ * gs_plugin, the table and all that it points to last for ever and never change. */
 typedef struct gs_offer {
   const char* name;
   const char* interface_id;
@@ -25,7 +26,8 @@ typedef struct gs_plugin {
   void (*destroy)(void* self);
 } gs_plugin;
 
-/* Returns a table that lives for ever, or NULL if the plugin cannot serve host_abi. */
+/* Returns a table that lives for ever, or NULL if the plugin cannot serve host_abi. Each host of
+ * the process calls it. [concurrent] */
 GS_EXPORT const gs_plugin* gs_plugin_entry(uint32_t host_abi);
 
 #define GS_NOTE_OWNER "Gearshift"

@@ -4,7 +4,7 @@
 #include "gearshift/base.h"
 GS_EXTERN_C_BEGIN
 
-/* The numbers are ONNX's. */
+/* The numbers are ONNX's. Later releases may add types, so decline one that you do not know. */
 typedef int32_t gs_type;
 enum {
   GS_FLOAT32 = 1,

@@ -252,7 +252,7 @@ TEST_F(Methods, TheCInterfaceReleasesInputsThenReportsIntoTheCallersMemory) {
   run.input_count = 2;
   submit();
   run.done = nullptr;
-  EXPECT_TRUE(Fails(submit, GS_INVALID_ARGUMENT, {"done callback"}));
+  EXPECT_TRUE(Fails(submit, GS_INVALID_ARGUMENT, {"gs_async_run.done is NULL"}));
   manager_.Finalize();
 
   EXPECT_EQ(trace.events, "released done");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/structs.hpp"
 #include "gearshift/host.h"
 
 namespace gs {
@@ -51,12 +52,19 @@ class Host {
     table_->log(table_, level, StrCat(parts...).c_str());
   }
 
+  // FAILED_PRECONDITION if the table is too short, or lacks a required member.
   template <typename Table>
   Feature<Table> Acquire(const std::string& name, const char* version,
                          const char* interface_id) const {
     gs_feature feature{};
     Check(table_->acquire(table_, name.c_str(), version, interface_id, &feature));
-    return {static_cast<const Table*>(feature.table), feature.self};
+    const auto* table = static_cast<const Table*>(feature.table);
+    if constexpr (HasContract<Table>) {
+      if (const OwnedStatus flaw(Guard([&] { RequireStruct(table); })); flaw != nullptr) {
+        Fail(GS_FAILED_PRECONDITION, name, ": ", flaw->message, "; mend and rebuild its plugin");
+      }
+    }
+    return {table, feature.self};
   }
 
   std::vector<std::string> FeatureNames(const char* interface_id) const {

@@ -187,8 +187,8 @@ class GraphManager {
         to.misses.push_back({{miss.shapes, miss.shapes + miss.shape_count}, miss.count});
       }
       to.unlisted_misses = from->unlisted_misses;
-      to.gear_totals = *from->gear_totals;
-      to.dynamic_totals = *from->dynamic_totals;
+      to.gear_totals = KnownPart(*from->gear_totals);
+      to.dynamic_totals = KnownPart(*from->dynamic_totals);
       to.gear_executors = from->gear_executors;
       to.dynamic_executors = from->dynamic_executors;
     };

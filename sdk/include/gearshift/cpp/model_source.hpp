@@ -1,12 +1,10 @@
 // For a plugin that is handed a gs_model_source, and so owes the caller one call of its release.
 #pragma once
 
-#include <algorithm>
-#include <cstring>
 #include <memory>
 #include <utility>
 
-#include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/structs.hpp"
 #include "gearshift/model.h"
 
 namespace gs {
@@ -17,13 +15,9 @@ struct TakenSource {
 };
 
 inline TakenSource TakeSource(const gs_model_source* given) {
-  Require(given != nullptr, "no model was given");
-  TakenSource taken;
-  gs_model_source& source = taken.source;
-  std::memcpy(&source, given, std::min(given->struct_size, sizeof(source)));
-  source.struct_size = sizeof(source);
-  if (const auto release = std::exchange(source.release, nullptr)) {
-    taken.lease = {source.release_context, release};
+  TakenSource taken{.source = ReadStruct(given)};
+  if (const auto release = std::exchange(taken.source.release, nullptr)) {
+    taken.lease = {taken.source.release_context, release};
   }
   return taken;
 }

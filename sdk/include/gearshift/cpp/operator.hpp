@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "gearshift/cpp/node.hpp"
+#include "gearshift/cpp/structs.hpp"
 #include "gearshift/operator.h"
 
 namespace gs {
@@ -112,7 +113,9 @@ void BindWeights(gs_kernel& table) {
   }
   if constexpr (requires { &Kernel::DescribeWeight; }) {
     table.describe_weight = [](const gs_launch* launch, size_t input, gs_weight_form* out) {
-      KernelOf<Kernel>(launch).DescribeWeight(Launch(launch), input, *out);
+      gs_weight_form form = KnownPart(*out);
+      KernelOf<Kernel>(launch).DescribeWeight(Launch(launch), input, form);
+      WriteStruct(form, out);
     };
   }
   if constexpr (requires { &Kernel::PackWeight; }) {

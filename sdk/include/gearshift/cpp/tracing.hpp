@@ -12,7 +12,6 @@ namespace gs {
 
 // Null unless a profile is being taken.
 inline const gs_tracer* TracerOf(const gs_observer* observer) {
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer member is what is meant.
   return observer != nullptr && GS_HAS(gs_observer, observer, tracer) ? observer->tracer : nullptr;
 }
 

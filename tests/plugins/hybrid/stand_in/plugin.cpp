@@ -86,7 +86,12 @@ constexpr gs_lowering kTable{
           });
         },
     .statistics = [](const gs_executor* executor,
-                     gs_executor_statistics* out) { out->runs = From(executor).runs; }};
+                     gs_executor_statistics* out) { out->runs = From(executor).runs; },
+    .trim = [](gs_executor*) {},
+    .cache_outcome = [](const gs_program*) -> gs_cache_outcome { return GS_CACHE_OFF; },
+    .weight_size = [](const gs_model*) -> size_t { return 0; },
+    .run_in = [](gs_executor*, size_t, const gs_tensor*, size_t, gs_output_allocator,
+                 const gs_run_memory*) { return gs_status_new(GS_UNSUPPORTED, "only run"); }};
 
 }  // namespace
 }  // namespace gs::hybrid
