@@ -11,6 +11,9 @@ endfunction()
 gearshift_benchmark(kernel_bench cpu_harness)
 gearshift_benchmark(planner_bench hotspot_test_problems)
 
+# The speed benchmark compiles this itself, for the machine at hand. The target is for the lint.
+add_library(speed_probes OBJECT EXCLUDE_FROM_ALL speed/probes.c)
+
 if(TARGET MPI::MPI_CXX)
   add_executable(dispatch_bench dispatch_bench.cpp)
   target_link_libraries(dispatch_bench PRIVATE distributed_core MPI::MPI_CXX)

@@ -16,9 +16,10 @@ import numpy as np
 import onnxruntime as ort
 
 from gearshift import Session
-from tests.bench import workloads
-from tests.bench.against_onnxruntime import describe_machine, positive
-from tests.bench.timing import Timing, wait_until_idle
+from tests.bench.speed.contests import sentence
+from tests.bench.arguments import positive
+from tests.bench.machine import describe_machine
+from tests.bench.timing import Samples, wait_until_idle
 from tools import minilm
 
 Load = Callable[[], AbstractContextManager[Callable[[], list[np.ndarray]]]]
@@ -53,11 +54,11 @@ def engines(model: Path, feed: dict[str, np.ndarray], threads: int, cache: Path)
     }
 
 
-def measure(loads: dict[str, Load], rounds: int) -> dict[str, tuple[Timing, Timing]]:
+def measure(loads: dict[str, Load], rounds: int) -> dict[str, tuple[Samples, Samples]]:
     """Returns the timings of each engine's load and of its first run."""
     with loads[PEER]() as run:
         expected = run()
-    timings = {name: (Timing(), Timing()) for name in loads}
+    timings = {name: (Samples(), Samples()) for name in loads}
     order = list(loads)
     for _ in range(rounds):
         for name in order:
@@ -67,8 +68,8 @@ def measure(loads: dict[str, Load], rounds: int) -> dict[str, tuple[Timing, Timi
             with loads[name]() as run:
                 loaded = time.perf_counter()
                 outputs = run()
-                timings[name][1].seconds.append(time.perf_counter() - loaded)
-            timings[name][0].seconds.append(loaded - start)
+                timings[name][1].values.append(time.perf_counter() - loaded)
+            timings[name][0].values.append(loaded - start)
             np.testing.assert_allclose(outputs, expected, rtol=1e-3, atol=1e-4, err_msg=name)
         order.append(order.pop(0))
     return timings
@@ -86,7 +87,7 @@ def main() -> None:
     print(describe_machine())
     print("Medians and interquartile ranges. The first run is 1x16.")
     with tempfile.TemporaryDirectory() as scratch:
-        feed = workloads.minilm_inputs(SHAPES[0])
+        feed = sentence(*SHAPES[0])
         for threads in arguments.threads:
             loads = engines(minilm.download(), feed, threads, Path(scratch))
             timings = measure(loads, arguments.rounds)

@@ -22,9 +22,9 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from tests.bench.timing import Timing
+from tests.bench.timing import Samples
+from tools import make_workloads
 
-GENERATOR = Path(__file__).resolve().parents[3] / "shared/tools/make_workloads.py"
 TOKENS = 512
 TOKEN_IDS = 4096
 TIMED_RANKS = 2
@@ -105,9 +105,9 @@ class Side:
     """One placement's times for a request, with a value from each turn."""
 
     options: Words
-    moe: Timing = field(default_factory=Timing)
-    busiest_experts: Timing = field(default_factory=Timing)
-    request: Timing = field(default_factory=Timing)
+    moe: Samples = field(default_factory=Samples)
+    busiest_experts: Samples = field(default_factory=Samples)
+    request: Samples = field(default_factory=Samples)
 
     def take_turn(self, bench: Bench, requests: Sequence[Path]) -> None:
         result = bench.result([*bench.serve(requests, RUNS_PER_TURN), *self.options], TIMED_RANKS)
@@ -116,14 +116,14 @@ class Side:
         def seconds_each(key: str) -> list[float]:
             return [rank[key] / rank["requests"] / 1000 for rank in ranks]
 
-        self.moe.seconds.append(statistics.mean(seconds_each("moe_ms")))
-        self.busiest_experts.seconds.append(max(seconds_each("expert_ms")))
-        self.request.seconds.append(max(row["median_ms"] for row in result["results"]) / 1000)
+        self.moe.values.append(statistics.mean(seconds_each("moe_ms")))
+        self.busiest_experts.values.append(max(seconds_each("expert_ms")))
+        self.request.values.append(max(row["median_ms"] for row in result["results"]) / 1000)
 
 
-def print_row(title: str, contiguous: Timing, planned: Timing) -> float:
+def print_row(title: str, contiguous: Samples, planned: Samples) -> float:
     """Returns the median of the turns' gains."""
-    gains = [a / b for a, b in zip(contiguous.seconds, planned.seconds, strict=True)]
+    gains = [a / b for a, b in zip(contiguous.values, planned.values, strict=True)]
     gain = statistics.median(gains)
     print(
         f"{title:26}{contiguous.median * 1000:9.1f} ms{planned.median * 1000:9.1f} ms"
@@ -160,9 +160,7 @@ def compare_memory(bench: Bench, requests: Sequence[Path]) -> bool:
 
 
 def generate_model(scratch: Path) -> Path:
-    if not GENERATOR.is_file():
-        sys.exit(f"there is no workload generator at {GENERATOR}: give --model")
-    subprocess.run([sys.executable, GENERATOR, scratch, "--only=moe"], check=True)
+    make_workloads.write_workload(make_workloads.build("moe", seed=0), scratch / "moe")
     return scratch / "moe/model.onnx"
 
 

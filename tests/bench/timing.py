@@ -4,6 +4,9 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+Key = TypeVar("Key")
 
 TURN_SECONDS = 0.1
 _IDLE_PROBE_SECONDS = 0.02
@@ -11,17 +14,19 @@ _IDLE_DEADLINE_SECONDS = 5.0
 
 
 @dataclass
-class Timing:
-    seconds: list[float] = field(default_factory=list)
+class Samples:
+    values: list[float] = field(default_factory=list)
 
     @property
     def median(self) -> float:
-        return statistics.median(self.seconds)
+        return statistics.median(self.values)
 
     @property
     def spread(self) -> float:
         """The interquartile range, as a fraction of the median."""
-        low, _, high = statistics.quantiles(self.seconds, n=4, method="inclusive")
+        if len(self.values) < 2:
+            return 0
+        low, _, high = statistics.quantiles(self.values, n=4, method="inclusive")
         return (high - low) / self.median
 
 
@@ -36,7 +41,7 @@ def wait_until_idle() -> None:
     raise RuntimeError("an idle engine keeps a CPU busy, so no timing would be fair")
 
 
-def take_turn(run: Callable[[], object], timing: Timing) -> None:
+def take_turn(run: Callable[[], object], timing: Samples) -> None:
     wait_until_idle()
     run()  # Wakes the engine's threads and refills the caches.
     start = now = time.perf_counter()
@@ -44,11 +49,11 @@ def take_turn(run: Callable[[], object], timing: Timing) -> None:
         before = time.perf_counter()
         run()
         now = time.perf_counter()
-        timing.seconds.append(now - before)
+        timing.values.append(now - before)
 
 
-def interleave(engines: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Timing]:
-    timings = {name: Timing() for name in engines}
+def interleave(engines: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, Samples]:
+    timings = {name: Samples() for name in engines}
     order = list(engines)
     for _ in range(rounds):
         for name in order:

@@ -13,8 +13,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from gearshift import Session
-from tests.bench.against_onnxruntime import describe_machine, positive
-from tests.bench.timing import Timing, interleave
+from tests.bench.arguments import positive
+from tests.bench.machine import describe_machine
+from tests.bench.timing import Samples, interleave
 
 WIDTH = 256
 LAYERS = 12
@@ -53,7 +54,7 @@ def write_towers(path: Path) -> Path:
     return path
 
 
-def measure(model: Path, rows: int, path: str, rounds: int) -> list[Timing]:
+def measure(model: Path, rows: int, path: str, rounds: int) -> list[Samples]:
     """Returns the timings of one stream and of two."""
     feed = {"x": np.random.default_rng(1).standard_normal((rows, WIDTH), np.float32)}
     gear = {"rows": rows if path == "gear" else rows + 1}

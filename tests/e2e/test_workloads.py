@@ -19,9 +19,7 @@ TOLERANCE = ("--rtol", "1e-3", "--atol", "1e-4")
 
 @contextmanager
 def generated(root, tmp_path_factory, name, seed):
-    generator = root.parent / "shared/tools/make_workloads.py"
-    if not generator.is_file():
-        pytest.skip(f"there is no workload generator at {generator}")
+    generator = root / "tools/make_workloads.py"
     folder = tmp_path_factory.mktemp(name)
     subprocess.run(
         [sys.executable, generator, folder, f"--seed={seed}", f"--only={name}"], check=True

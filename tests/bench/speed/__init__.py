@@ -1,0 +1,1 @@
+"""The benchmark behind `./dev bench`: Gearshift against ONNX Runtime and OpenVINO."""
