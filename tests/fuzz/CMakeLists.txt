@@ -1,0 +1,40 @@
+# The fuzz preset makes a program of each target; ./dev fuzz runs them. Any other preset has one
+# library of them all, for the linter.
+find_package(fmt REQUIRED)
+
+gearshift_test_library(fuzz_harness files.cpp harness.cpp)
+target_link_libraries(fuzz_harness PUBLIC test_support)
+set_target_properties(fuzz_harness PROPERTIES EXCLUDE_FROM_ALL ON)
+add_custom_target(fuzzers)
+
+# PARTS are the few sources that it needs of PLUGIN, whose others are then not built.
+function(gearshift_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PLUGIN" "SOURCES;LIBRARIES;PARTS")
+  if(GEARSHIFT_SANITIZER MATCHES fuzzer)
+    set(target fuzz_${name})
+    list(TRANSFORM arg_PARTS PREPEND "${PROJECT_SOURCE_DIR}/plugins/${arg_PLUGIN}/")
+    file(GLOB parts ${arg_PARTS})
+    add_executable(${target} ${parts})
+    target_link_libraries(${target} PRIVATE fuzz_harness)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${target})
+  else()
+    set(target fuzz_harness)
+  endif()
+  target_sources(${target} PRIVATE ${name}_target.cpp ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
+  if(arg_PLUGIN)
+    target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/plugins/${arg_PLUGIN}")
+  endif()
+endfunction()
+
+find_library(ZIP_LIBRARY zip REQUIRED)
+gearshift_fuzzer(aicpu PLUGIN distributed PARTS aicpu/*.cpp LIBRARIES gearshift_io fmt::fmt)
+gearshift_fuzzer(cache LIBRARIES lowering_core gearshift_host)
+gearshift_fuzzer(gears PLUGIN hybrid PARTS options/*.cpp)
+gearshift_fuzzer(load LIBRARIES hotspot_traces ${ZIP_LIBRARY})
+gearshift_fuzzer(manifest LIBRARIES gearshift_framework)
+gearshift_fuzzer(onnx SOURCES onnx_mutator.cpp LIBRARIES lowering_core gearshift_host)
+gearshift_fuzzer(pipeline LIBRARIES gearshift_host)
+gearshift_fuzzer(tensor PLUGIN model PARTS tensors/tensor_file.cpp
+  LIBRARIES gearshift_io gearshift_onnx)

@@ -1,0 +1,131 @@
+"""Runs the fuzz targets; `./dev fuzz` builds them and calls this."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx_seeds
+import seeds
+
+HERE = Path(__file__).resolve().parent
+RELEASE = Path(os.environ.get("GEARSHIFT_BUILD", seeds.ROOT / "build"))
+FUZZ = seeds.ROOT / "build/fuzz"
+
+
+@dataclass
+class Target:
+    program: str
+    seeds: Callable
+    sources: str  # Their short strings make the dictionary.
+    runs: int  # When no time is given.
+    max_bytes: int = 8192
+
+
+TARGETS = {
+    "onnx": Target("onnx", onnx_seeds.models, "plugins/lowering/operators/*", 3000, 65536),
+    "cache": Target("cache", seeds.cache_edits, "plugins/lowering/cache/*", 2000, 40),
+    "pt": Target("load", seeds.torch_files, "plugins/hotspot/tensors/*", 2000),
+    "safetensors": Target("load", seeds.safetensors, "plugins/hotspot/tensors/*", 2000),
+    "csv": Target("load", seeds.tables, "plugins/hotspot/dumps/*", 2000),
+    "trace": Target("load", seeds.traces, "plugins/hotspot/traces/*", 1000, 16384),
+    "manifest": Target("manifest", seeds.plugins, "framework/[rs]*/*", 5000),
+    "pipeline": Target("pipeline", seeds.pipelines, "framework/pipeline/*", 1000),
+    "gears": Target("gears", seeds.gear_options, "plugins/hybrid/options/*", 10000, 1024),
+    "tensor": Target("tensor", seeds.tensor_files, "sdk/io/npy.cpp", 5000, 1024),
+    "aicpu": Target("aicpu", seeds.task_files, "plugins/distributed/aicpu/*", 5000, 2048),
+}
+
+
+def write_inputs(folder, inputs):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for number, content in enumerate(inputs):
+        (folder / f"{number:04}").write_bytes(content)
+    return folder
+
+
+def write_dictionary(path, sources):
+    words = {"9223372036854775807", "-9223372036854775808", "4294967296", "2147483647", "1e308"}
+    for source in seeds.ROOT.glob(sources):
+        words.update(re.findall(r'"([\w.:@<>${}-]{2,40})"', source.read_text(), re.ASCII))
+    path.write_text("".join(f'"{word}"\n' for word in sorted(words)))
+    return path
+
+
+def prepare(name, seconds, folder):
+    """Returns the command. A timed run adds to the corpus of those before."""
+    target = TARGETS[name]
+    corpus = folder / "corpus"
+    if not seconds or not corpus.is_dir():
+        write_inputs(corpus, [])
+    scratch = write_inputs(folder / "scratch", [])
+    inputs = [corpus, write_inputs(folder / "seeds", target.seeds(scratch))]
+    inputs += HERE.glob(f"regressions/{name}")
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={target.runs}"]
+    return [
+        FUZZ / f"bin/fuzz_{target.program}",
+        *length,
+        f"-max_len={target.max_bytes}",
+        f"-dict={write_dictionary(folder / 'dictionary', target.sources)}",
+        f"-artifact_prefix={folder}/",
+        "-print_final_stats=1",
+        *inputs,
+    ]
+
+
+def fuzz(name, command, log, environment):
+    """Returns whether it ended clean."""
+    start = time.monotonic()
+    with log.open("w") as file:
+        process = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+    text = log.read_text(errors="replace")
+    runs, edges = (re.findall(r"#(\d+)\s.* cov: (\d+)", text) or [(0, 0)])[-1]
+    if status != 0:
+        print(text[-12000:])
+    print(
+        f"{name}: {'FAILED' if status else 'clean'} after {time.monotonic() - start:.0f} s "
+        f"({usage.ru_utime + usage.ru_stime:.0f} s of CPU), {runs} runs, {edges} edges",
+        flush=True,
+    )
+    return status == 0
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
+    parser.add_argument("seconds", nargs="?", help="for each target; by default, a few fixed runs")
+    parser.add_argument("targets", nargs="*", help=", ".join(TARGETS))
+    parser.add_argument("--folder", type=Path, default=FUZZ / "work", help="for corpora and logs")
+    options = parser.parse_args()
+    if options.seconds and not options.seconds.isdigit():
+        options.seconds, options.targets = None, [options.seconds, *options.targets]
+    if unknown := set(options.targets) - set(TARGETS):
+        parser.error(f"no target {', '.join(unknown)}; there are {', '.join(TARGETS)}")
+
+    models = options.folder / "models"
+    if "cache" in (names := options.targets or list(TARGETS)):
+        write_inputs(models, onnx_seeds.cached_models())
+    environment = os.environ | {
+        "GEARSHIFT_FUZZ_MODELS": str(models),
+        "GEARSHIFT_PLUGIN_PATH": str(RELEASE / "lib/gearshift"),
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+    }
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = []
+        for name in names:
+            folder = options.folder / name
+            command = prepare(name, int(options.seconds or 0), folder)
+            results.append(pool.submit(fuzz, name, command, folder / "log", environment))
+    return 0 if all(result.result() for result in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
