@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(Gearshift VERSION 0.1.0 LANGUAGES C CXX)
+project(Gearshift VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Runs ONNX models on the CPU, and balances the experts of MoE models")
 
 # The full list stays out of the cache, so that an existing build folder picks up a new plugin.
 set(GEARSHIFT_PLUGINS "" CACHE STRING "The plugins to build; empty for all")
@@ -16,6 +17,8 @@ add_subdirectory(framework)
 foreach(plugin IN LISTS GEARSHIFT_PLUGINS)
   add_subdirectory(plugins/${plugin})
 endforeach()
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(GEARSHIFT_PYTHON)
   add_subdirectory(sdk/python)

@@ -38,12 +38,15 @@ target_link_libraries(gearshift_framework
 
 # libgearshift.so, for programs that embed the host.
 add_library(gearshift_host SHARED embed.cpp)
+add_library(Gearshift::host ALIAS gearshift_host)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/host.map")
-set_target_properties(gearshift_host PROPERTIES OUTPUT_NAME gearshift LINK_DEPENDS "${exports}")
+set_target_properties(gearshift_host PROPERTIES
+  OUTPUT_NAME gearshift EXPORT_NAME host SOVERSION 1 LINK_DEPENDS "${exports}")
 target_link_options(gearshift_host PRIVATE "LINKER:--version-script=${exports}")
 target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_framework)
 
 add_executable(gearshift
+  authoring/new_plugin.cpp
   command/command_line.cpp
   command/commands.cpp
   command/help.cpp
@@ -53,5 +56,6 @@ add_executable(gearshift
   command/terminal.cpp
   command/words.cpp)
 target_link_libraries(gearshift PRIVATE gearshift_framework gearshift_io CLI11::CLI11)
+set_target_properties(gearshift PROPERTIES EXPORT_NAME command)
 
 file(MAKE_DIRECTORY "${GEARSHIFT_PLUGIN_FOLDER}")

@@ -1,6 +1,7 @@
 // The commands: the host's own, and one for each step that the manifests declare.
 #include "command/commands.hpp"
 
+#include "authoring/new_plugin.hpp"
 #include "command/plugin_reports.hpp"
 #include "pipeline/pipeline.hpp"
 
@@ -62,6 +63,7 @@ std::vector<Command> ListCommands(const Host& host) {
       {"plugins explain", &ExplainSchema(), [&host](const Json& options, Outcome& outcome) {
          ExplainFeature(host.catalog(), PlainText(options.at("feature")), outcome);
        }}};
+  commands.push_back(NewPluginCommand(host, Collect(commands, &Command::name)));
   for (const Provider& step : host.catalog().Implementing(GS_STEP_ID)) {
     const std::string& name = step.feature->name;
     commands.push_back({Join(Split(name, '.'), " "), step.feature,

@@ -11,7 +11,7 @@ function(gearshift_add_plugin target)
   if(arg_FOLDER)
     set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${arg_FOLDER}")
   endif()
-  if(arg_NAME)
+  if(DEFINED arg_NAME)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME "${arg_NAME}")
   endif()
 
@@ -24,7 +24,11 @@ function(gearshift_add_plugin target)
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     LINK_DEPENDS "${exports}")
-  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,defs")
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+  # A missing symbol fails the link, not the load. Clang leaves a sanitizer's to the program.
+  if(NOT GEARSHIFT_SANITIZER AND NOT "${CMAKE_C_FLAGS} ${CMAKE_CXX_FLAGS}" MATCHES -fsanitize)
+    target_link_options(${target} PRIVATE "LINKER:-z,defs")
+  endif()
   target_link_libraries(${target} PRIVATE Gearshift::sdk)
 endfunction()
 

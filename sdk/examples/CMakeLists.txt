@@ -3,19 +3,31 @@ set(folder "${PROJECT_BINARY_DIR}/examples")
 
 gearshift_add_plugin(example_greet NAME greet SOURCES greet.c FOLDER "${folder}")
 
-gearshift_add_plugin(example_load_log NAME load_log SOURCES load_log.c FOLDER "${folder}")
-
-gearshift_add_plugin(example_soft_clip
-  NAME soft_clip MANIFEST soft_clip.json SOURCES soft_clip.cpp FOLDER "${folder}")
-
 gearshift_add_plugin(example_strict_relu
   NAME strict_relu MANIFEST strict_relu.json SOURCES strict_relu.cpp FOLDER "${folder}")
 
-gearshift_add_plugin(example_toy
-  NAME toy MANIFEST toy.json SOURCES toy_device.cpp toy_kernels.cpp FOLDER "${folder}")
+foreach(program embed own_memory)
+  add_executable(example_${program} ${program}.c)
+  target_link_libraries(example_${program} PRIVATE Gearshift::host)
+  set_target_properties(example_${program} PROPERTIES
+    OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY "${folder}")
+endforeach()
+
+# The templates of `plugins new` are the other examples, under the names that it replaces.
+set(templates "${PROJECT_SOURCE_DIR}/sdk/template")
+function(add_template name kind)
+  list(TRANSFORM ARGN PREPEND "${templates}/" OUTPUT_VARIABLE sources)
+  gearshift_add_plugin(example_${name}
+    NAME ${name} MANIFEST "${templates}/${kind}/manifest.json" SOURCES ${sources} FOLDER "${folder}")
+endfunction()
+
+add_template(starter step step-cpp/plugin.cpp)
+add_template(soft_clip operator operator/plugin.cpp)
+add_template(load_log load-reader load-reader/plugin.c)
+add_template(dealer placement-policy placement-policy/plugin.cpp)
+add_template(toy backend backend/device.cpp backend/kernels.cpp)
 target_link_libraries(example_toy PRIVATE Threads::Threads)
 
-add_executable(example_embed embed.c)
-target_link_libraries(example_embed PRIVATE gearshift_host)
-set_target_properties(example_embed PROPERTIES
-  OUTPUT_NAME embed RUNTIME_OUTPUT_DIRECTORY "${folder}")
+# In a folder of its own, since it offers the same step as starter.
+string(APPEND folder /c)
+add_template(starter_c step step-c/plugin.c)

@@ -1,6 +1,6 @@
 /* A step plugin in plain C. It needs the SDK's headers and nothing else:
  *
- *   cc -shared -fPIC -I sdk/include sdk/examples/greet.c -o my-plugins/greet.so
+ *   cc -shared -fPIC $(pkg-config --cflags gearshift) greet.c -o my-plugins/greet.so
  *   gearshift --plugin-path my-plugins hello greet Ada --times 2 */
 #include <stdio.h>
 

@@ -15,7 +15,8 @@ set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_
 # With python/ of the build folder on its path, Python imports these sources and the plugins built here.
 set(package "${PROJECT_BINARY_DIR}/python/gearshift")
 set_target_properties(python_package PROPERTIES
-  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}"
+  INSTALL_RPATH "$ORIGIN/lib" BUILD_WITH_INSTALL_RPATH ON)
 file(MAKE_DIRECTORY "${package}")
 file(GLOB modules CONFIGURE_DEPENDS gearshift/*.py)
 foreach(path IN LISTS modules CMAKE_RUNTIME_OUTPUT_DIRECTORY CMAKE_LIBRARY_OUTPUT_DIRECTORY)
@@ -23,24 +24,18 @@ foreach(path IN LISTS modules CMAKE_RUNTIME_OUTPUT_DIRECTORY CMAKE_LIBRARY_OUTPU
   file(CREATE_LINK "${path}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
-# A wheel has the build tree's shape inside the package.
-if(SKBUILD)
-  list(TRANSFORM GEARSHIFT_PLUGINS APPEND _plugin OUTPUT_VARIABLE plugins)
-  install(TARGETS python_package DESTINATION gearshift)
-  install(TARGETS gearshift DESTINATION gearshift/bin)
-  install(TARGETS gearshift_host DESTINATION gearshift/lib)
-  install(TARGETS ${plugins} DESTINATION gearshift/lib/gearshift)
+# In a wheel, the package is the prefix of the installed tree; pyproject.toml names the components.
+install(TARGETS python_package DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 
-  # A wheel may reach a machine that has no MPI. This twin keeps the plugin's other features there:
-  # no_mpi.cpp stands in for the archive's MPI sources, so nothing of MPI is linked.
-  if(TARGET MPI::MPI_CXX)
-    set(distributed "${PROJECT_SOURCE_DIR}/plugins/distributed")
-    gearshift_add_plugin(distributed_without_mpi
-      NAME distributed FOLDER "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/without-mpi"
-      MANIFEST "${distributed}/manifest.json"
-      SOURCES "${distributed}/plugin.cpp")
-    target_link_libraries(distributed_without_mpi PRIVATE distributed_no_mpi distributed_core)
-    target_link_options(distributed_without_mpi PRIVATE LINKER:--as-needed)
-    install(TARGETS distributed_without_mpi DESTINATION gearshift/lib/without-mpi)
-  endif()
+# A wheel may reach a machine that has no MPI. This twin keeps the plugin's other features there:
+# no_mpi.cpp stands in for the archive's MPI sources, so nothing of MPI is linked.
+if(SKBUILD AND TARGET MPI::MPI_CXX)
+  set(distributed "${PROJECT_SOURCE_DIR}/plugins/distributed")
+  gearshift_add_plugin(distributed_without_mpi
+    NAME distributed FOLDER "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/without-mpi"
+    MANIFEST "${distributed}/manifest.json"
+    SOURCES "${distributed}/plugin.cpp")
+  target_link_libraries(distributed_without_mpi PRIVATE distributed_no_mpi distributed_core)
+  target_link_options(distributed_without_mpi PRIVATE LINKER:--as-needed)
+  install(TARGETS distributed_without_mpi DESTINATION lib/without-mpi COMPONENT python)
 endif()

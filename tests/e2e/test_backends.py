@@ -1,7 +1,5 @@
 """A second backend and an upgraded operator package, dropped in from the SDK's examples."""
 
-import subprocess
-
 import numpy as np
 import pytest
 from graph_writer import GraphWriter, verify_on_both_paths
@@ -19,23 +17,8 @@ def layers(tmp_path):
     return g.save_case(tmp_path / "layers", [x, g.Relu(g.Softmax(x))], feeds)
 
 
-def test_the_toy_builds_against_the_sdk_alone(gearshift, root, tmp_path):
-    (tmp_path / "CMakeLists.txt").write_text(f"""
-        cmake_minimum_required(VERSION 3.25)
-        project(Toy CXX)
-        add_library(sdk INTERFACE)
-        add_library(Gearshift::sdk ALIAS sdk)
-        target_include_directories(sdk INTERFACE "{root}/sdk/include")
-        target_compile_features(sdk INTERFACE cxx_std_20)
-        include("{root}/sdk/cmake/GearshiftPlugin.cmake")
-        set(from "{root}/sdk/examples")
-        gearshift_add_plugin(toy FOLDER "{tmp_path}/plugins" MANIFEST "${{from}}/toy.json"
-          SOURCES "${{from}}/toy_device.cpp" "${{from}}/toy_kernels.cpp")
-    """)
-    for step in (["-S.", "-Bbuild", "-GNinja"], ["--build", "build"]):
-        subprocess.run(["cmake", *step], cwd=tmp_path, check=True, capture_output=True)
-    flags = ("--plugin-path", "plugins", "--backend", "toy", "--streams", 2)
-    verify_on_both_paths(gearshift, layers(tmp_path), flags=flags)
+def test_the_toy_agrees_with_onnx_runtime(gearshift, tmp_path, on_toy):
+    verify_on_both_paths(gearshift, layers(tmp_path), flags=(*on_toy, "--streams", 2))
 
 
 def test_copies_are_made_only_where_the_backend_changes(gearshift, tmp_path, on_toy):

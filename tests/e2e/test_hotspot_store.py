@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -359,18 +358,14 @@ class TestFiles:
 
 
 @pytest.fixture(scope="module")
-def plugins(root, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plugins")
-    source, headers = root / "sdk/examples/load_log.c", root / "sdk/include"
-    build = ["cc", "-shared", "-fPIC", "-I", headers, source, "-o", folder / "load_log.so"]
-    subprocess.run(build, check=True)
-    return ("--plugin-path", folder)
+def plugins(build_folder):
+    return ("--plugin-path", build_folder / "examples")
 
 
 class TestAThirdPartysReader:
     def test_it_adds_a_format(self, store, plugins, tmp_path):
         (tmp_path / "run.log").write_text("load-log 1 4  10 0 3 7  20 1 2 5.25\n")
-        assert store.add("run.log", *plugins)["reader"] == "load_reader.log"
+        assert store.add("run.log", *plugins)["reader"] == "load_reader.load_log"
         assert rows_of(store("show")) == [[30, 1, 5, 12.25]]
         (tmp_path / "unknown").write_bytes(b"\0\1\2")
         assert "opens with load-log" in store.refusal("import", "unknown", *plugins)

@@ -1,4 +1,4 @@
-// What the toy backend's device and kernels share. A thread plays the accelerator.
+// What the backend's device and kernels share. A thread plays the accelerator.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include "gearshift/cpp/host_stream.hpp"
 #include "gearshift/cpp/operator.hpp"
 
-namespace toy {
+namespace accelerator {
 
 // A handle is an address with every bit flipped, so a host that follows one faults at once.
 inline void* Flip(void* pointer) {
@@ -32,4 +32,4 @@ void Queue(const gs::Launch& launch, const Work& work) {
 extern const gs_backend kBackend;
 void AddKernels(gs::OperatorSet& set);
 
-}  // namespace toy
+}  // namespace accelerator

@@ -1,12 +1,12 @@
-// The toy backend's three kernels. Whatever a constructor declines is left to the CPU.
+// The backend's three kernels. Whatever a constructor declines is left to the CPU.
 #include <array>
 #include <cstring>
 #include <vector>
 
+#include "device.hpp"
 #include "gearshift/cpp/broadcast.hpp"
-#include "toy_device.hpp"
 
-namespace toy {
+namespace accelerator {
 namespace {
 
 // Rows of a table. Only the device sees the indices, so a bad one fails after the launch.
@@ -14,7 +14,7 @@ struct Gather {
   explicit Gather(gs::Node node) {
     gs::RequireSupport(node.input(0).type == GS_FLOAT32 && node.input(1).type == GS_INT64 &&
                            node.Int("axis", 0) == 0,
-                       "the toy gathers only float32 rows, by int64 indices");
+                       "the backend gathers only float32 rows, by int64 indices");
   }
 
   void Run(const gs::Launch& launch) const {
@@ -44,7 +44,7 @@ struct Add {
 
   explicit Add(gs::Node node) {
     gs::RequireSupport(node.output(0).type == GS_FLOAT32 && node.output(0).shape.rank <= kRank,
-                       "the toy adds only float32, with up to ", kRank, " axes");
+                       "the backend adds only float32, with up to ", kRank, " axes");
   }
 
   static Axes SizesOf(const gs_tensor& tensor) {
@@ -93,9 +93,9 @@ class Linear {
         columns_(node.input(kWeight).shape.sizes[transposed_ ? 0 : 1]) {
     gs::RequireSupport(node.input(0).type == GS_FLOAT32 && node.IsConstant(kWeight) && depth_ > 0 &&
                            columns_ > 0 && depth_ * columns_ <= kMaxWeights,
-                       "the toy takes only constant float32 weights, up to ", kMaxWeights);
+                       "the backend takes only constant float32 weights, up to ", kMaxWeights);
     gs::RequireSupport(node.String("activation", "none") == "none" && !node.HasInput(kResidual),
-                       "the toy has neither activations nor residuals");
+                       "the backend has neither activations nor residuals");
   }
 
   void DescribeWeight(const gs::Launch& /*launch*/, size_t input, gs_weight_form& form) const {
@@ -176,4 +176,4 @@ void AddKernels(gs::OperatorSet& set) {
   set.AddKernel<Linear>("toy", "gearshift", "Linear");
 }
 
-}  // namespace toy
+}  // namespace accelerator

@@ -1,4 +1,5 @@
 // A plugin that adds one operator, org.example's SoftClip(x) = limit * tanh(x / limit).
+// Choose a domain of your own in place of org.example, here and in make_case.py.
 #include <cmath>
 
 #include "gearshift/cpp/operator.hpp"
@@ -35,4 +36,4 @@ void AddSoftClip(gs::OperatorSet& set) {
 
 }  // namespace
 
-GS_PLUGIN({"operators.example", GS_OPERATORS_ID, &gs::OperatorTable<AddSoftClip>()})
+GS_PLUGIN({"operators.soft_clip", GS_OPERATORS_ID, &gs::OperatorTable<AddSoftClip>()})

@@ -1,23 +1,9 @@
 /* A load reader in plain C, for a made-up format: the line "load-log LAYERS EXPERTS", and then
- * LAYERS * EXPERTS counts for each time window. Every hotspot step can then read such a file:
- *
- *   cc -shared -fPIC -I sdk/include sdk/examples/load_log.c -o my-plugins/load_log.so
- *   echo "load-log 1 4  10 0 3 7  20 1 2 5" > run.log
- *   gearshift --plugin-path my-plugins hotspot show run.log */
+ * LAYERS * EXPERTS counts for each time window. Every hotspot step can then read such a file. */
 #include <stdio.h>
 
 #include "gearshift/expert_load.h"
 #include "gearshift/plugin.h"
-
-#define JSON(...) #__VA_ARGS__
-
-/* clang-format off */
-GS_MANIFEST(JSON({
-  "name": "load_log", "version": "1.0.0", "abi": 1,
-  "summary": "An example of a load reader in plain C",
-  "features": [
-    {"name": "load_reader.log", "version": "1.0", "interface": "gearshift.load_reader/1"}]}));
-/* clang-format on */
 
 #define MAGIC "load-log "
 
@@ -61,7 +47,7 @@ static gs_status* read_log(void* self, const gs_load_source* source, const gs_lo
 const gs_plugin* gs_plugin_entry(uint32_t host_abi) {
   static const gs_load_reader reader = {sizeof(gs_load_reader), "a log that opens with load-log",
                                         recognize_log, read_log};
-  static const gs_offer offers[] = {{"load_reader.log", GS_LOAD_READER_ID, &reader}};
+  static const gs_offer offers[] = {{"load_reader.load_log", GS_LOAD_READER_ID, &reader}};
   static const gs_plugin plugin = {sizeof(gs_plugin), offers, 1, NULL, NULL};
   return host_abi == GS_ABI_VERSION ? &plugin : NULL;
 }

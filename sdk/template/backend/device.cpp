@@ -1,6 +1,6 @@
 // A backend that behaves as an accelerator does: the host cannot address its memory, and its
 // streams work in their own time.
-#include "toy_device.hpp"
+#include "device.hpp"
 
 #include <cstring>
 #include <new>
@@ -12,7 +12,7 @@ struct gs_device {
   size_t max_streams;
 };
 
-namespace toy {
+namespace accelerator {
 namespace {
 
 constexpr std::align_val_t kAlignment{GS_BLOCK_ALIGNMENT};
@@ -79,7 +79,7 @@ constinit const gs_backend kBackend = gs::WithHostStreams({
     .query_features = QueryFeatures,
 });
 
-}  // namespace toy
+}  // namespace accelerator
 
-GS_PLUGIN({"backend.toy", GS_BACKEND_ID, &toy::kBackend},
-          {"operators.toy", GS_OPERATORS_ID, &gs::OperatorTable<toy::AddKernels>()})
+GS_PLUGIN({"backend.toy", GS_BACKEND_ID, &accelerator::kBackend},
+          {"operators.toy", GS_OPERATORS_ID, &gs::OperatorTable<accelerator::AddKernels>()})

@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(toy LANGUAGES CXX)
+
+include(local.cmake OPTIONAL)
+find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
+
+gearshift_add_plugin(plugin NAME toy MANIFEST manifest.json SOURCES device.cpp kernels.cpp)
+find_package(Threads REQUIRED)
+target_link_libraries(plugin PRIVATE Threads::Threads)
+
+enable_testing()
+add_test(NAME pipeline COMMAND Gearshift::command run "${PROJECT_SOURCE_DIR}/pipeline.yaml"
+  --plugin-path $<TARGET_FILE_DIR:plugin> --json)
+# The outputs were right, or the last step would not have run; and the backend had a share.
+set_tests_properties(pipeline PROPERTIES PASS_REGULAR_EXPRESSION [["backend": "toy"]])

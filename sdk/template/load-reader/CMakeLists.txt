@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(load_log LANGUAGES C)
+
+include(local.cmake OPTIONAL)
+find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
+
+gearshift_add_plugin(plugin NAME load_log MANIFEST manifest.json SOURCES plugin.c)
+
+enable_testing()
+add_test(NAME pipeline COMMAND Gearshift::command run "${PROJECT_SOURCE_DIR}/pipeline.yaml"
+  --plugin-path $<TARGET_FILE_DIR:plugin> --json)
+# The hottest expert's counts in the two windows add up.
+set_tests_properties(pipeline PROPERTIES PASS_REGULAR_EXPRESSION [["load": 170]])

@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(dealer LANGUAGES CXX)
+
+include(local.cmake OPTIONAL)
+find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
+
+gearshift_add_plugin(plugin NAME dealer MANIFEST manifest.json SOURCES plugin.cpp)
+
+enable_testing()
+add_test(NAME pipeline COMMAND Gearshift::command run "${PROJECT_SOURCE_DIR}/pipeline.yaml"
+  --plugin-path $<TARGET_FILE_DIR:plugin> --json)
+# The sample load can be spread evenly.
+set_tests_properties(pipeline PROPERTIES PASS_REGULAR_EXPRESSION [["imbalance": 1\.0,]])
