@@ -19,11 +19,14 @@ add_library(gearshift_framework STATIC
   pipeline/yaml_tree.cpp
   registry/catalog.cpp
   registry/control_turn.cpp
+  registry/crash_report.cpp
   registry/elf_file.cpp
+  registry/helper_process.cpp
   registry/instances.cpp
   registry/library.cpp
   registry/manifest.cpp
   registry/plugin_file.cpp
+  registry/trial_loads.cpp
   registry/version.cpp
   steps/inner_step.cpp
   steps/options.cpp
@@ -47,6 +50,10 @@ target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_fra
 
 add_executable(gearshift
   authoring/new_plugin.cpp
+  check/examination.cpp
+  check/findings.cpp
+  check/helper_main.cpp
+  check/plugin_check.cpp
   command/command_line.cpp
   command/commands.cpp
   command/help.cpp

@@ -68,6 +68,7 @@ void TableListFeatures(const gs_host* table, const char* interface_id,
   const OwnedStatus failure(Guard([&] {
     Require(interface_id != nullptr && visit != nullptr, "list_features was given NULL");
     for (const auto& [plugin, feature] : Host::Of(table).catalog().Implementing(interface_id)) {
+      Host::Of(table).NoteListed({plugin, feature});
       const gs_feature_info info{sizeof(gs_feature_info),       feature->name.c_str(),
                                  plugin->manifest.name.c_str(), plugin->path.c_str(),
                                  feature->version.major,        feature->version.minor};

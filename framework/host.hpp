@@ -40,6 +40,7 @@ class Host : public gs_host {
   const Catalog& catalog() const { return catalog_; }
 
   gs_feature Acquire(const Provider& provider) const { return instances_.Acquire(provider); }
+  void NoteListed(const Provider& provider) const { instances_.NoteListed(provider); }
 
   // Takes "group.verb" or "group.verb@VERSION". Also throws if what the step needs is missing.
   Provider FindStep(std::string_view step) const;

@@ -2,6 +2,7 @@
 #include "command/commands.hpp"
 
 #include "authoring/new_plugin.hpp"
+#include "check/plugin_check.hpp"
 #include "command/plugin_reports.hpp"
 #include "pipeline/pipeline.hpp"
 
@@ -60,6 +61,8 @@ std::vector<Command> ListCommands(const Host& host) {
        }},
       {"plugins list", &ListSchema(),
        [&host](const Json&, Outcome& outcome) { ListPlugins(host.catalog(), outcome); }},
+      {"plugins check", &CheckSchema(),
+       [&host](const Json& options, Outcome& outcome) { CheckPlugin(host, options, outcome); }},
       {"plugins explain", &ExplainSchema(), [&host](const Json& options, Outcome& outcome) {
          ExplainFeature(host.catalog(), PlainText(options.at("feature")), outcome);
        }}};

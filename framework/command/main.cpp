@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/paths.hpp"
+#include "check/helper_main.hpp"
 #include "command/command_line.hpp"
 #include "command/help.hpp"
 #include "command/inner_command.hpp"
@@ -12,6 +13,7 @@
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/cpp/exit_status.hpp"
 #include "gearshift/io/files.hpp"
+#include "registry/crash_report.hpp"
 #include "steps/table.hpp"
 
 namespace gs::framework {
@@ -132,8 +134,12 @@ int main(int argc, char** argv) {
   using namespace gs::framework;
   std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails, with a message.
   const auto session = std::make_shared<Session>();
-  const gs::OwnedStatus failure(
-      gs::Guard([&] { Dispatch(Strings(argv + std::min(argc, 1), argv + argc), session); }));
+  const gs::OwnedStatus failure(gs::Guard([&] {
+    if (ServeAsHelper(Strings(argv, argv + argc))) return;
+    CrashReport::Enable();
+    TrialLoads::SetScope(TrialLoads::Scope::kListed);
+    Dispatch(Strings(argv + std::min(argc, 1), argv + argc), session);
+  }));
   if (!failure) return 0;
   session->log.Write(GS_LOG_ERROR, failure->message);
   return gs::ExitStatus(failure->code);

@@ -2,13 +2,14 @@
 #include "registry/elf_file.hpp"
 
 #include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <optional>
+#include <utility>
 #include <vector>
 
 #include "gearshift/cpp/error.hpp"
@@ -21,25 +22,40 @@ namespace gs::framework {
 namespace {
 
 constexpr uint64_t kMaxNoteBytes = 1 << 20;
-constexpr uint64_t kMaxNameTableBytes = 16 << 20;
+constexpr uint64_t kMaxTableBytes = 16 << 20;
 
 void RequireIntact(bool condition, std::string_view fault) {
   Require(condition, "it is damaged (", fault, "); install it again");
 }
 
+// Opening a pipe does not wait for a writer.
+class Descriptor {
+ public:
+  explicit Descriptor(const std::string& path)
+      : number_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {}
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
 // Reads with bounds checks. A mapping would fault if the file shrank meanwhile.
 class BinaryFile {
  public:
-  explicit BinaryFile(const std::string& path) {
-    std::error_code error;
-    const bool is_regular = std::filesystem::is_regular_file(path, error);
-    Require(!error, "it cannot be read (", error.message(), "); mend or remove it");
-    Require(is_regular, "it is not a regular file; remove it from the plugin folder");
-    stream_.open(path, std::ios::binary | std::ios::ate);
-    if (!stream_) {
-      Fail(GS_IO_ERROR, "it cannot be read (", std::strerror(errno), "); check its permissions");
+  explicit BinaryFile(const std::string& path) : file_(path) {
+    struct stat status{};
+    if (file_.number() < 0 || fstat(file_.number(), &status) != 0) {
+      Fail(GS_IO_ERROR, "it cannot be read (", std::strerror(errno), "); ",
+           errno == EACCES ? "check its permissions" : "mend or remove it");
     }
-    size_ = static_cast<uint64_t>(stream_.tellg());
+    Require(S_ISREG(status.st_mode), "it is not a regular file; remove it from the plugin folder");
+    size_ = static_cast<uint64_t>(status.st_size);
   }
 
   uint64_t size() const { return size_; }
@@ -53,10 +69,9 @@ class BinaryFile {
   std::vector<T> Read(uint64_t offset, uint64_t count) {
     RequireInside(offset, count * sizeof(T));
     std::vector<T> items(count);
-    stream_.seekg(static_cast<std::streamoff>(offset));
-    stream_.read(reinterpret_cast<char*>(items.data()),
-                 static_cast<std::streamsize>(count * sizeof(T)));
-    RequireIntact(stream_.good(), "reading failed");
+    const ssize_t bytes =
+        pread(file_.number(), items.data(), count * sizeof(T), static_cast<off_t>(offset));
+    RequireIntact(std::cmp_equal(bytes, count * sizeof(T)), "reading failed");
     return items;
   }
 
@@ -66,7 +81,7 @@ class BinaryFile {
   }
 
  private:
-  std::ifstream stream_;
+  Descriptor file_;
   uint64_t size_ = 0;
 };
 
@@ -127,7 +142,12 @@ std::string ReadManifestNote(BinaryFile& file, const std::vector<Elf64_Phdr>& se
        "it has no Gearshift manifest; remove it from the plugin folder, or add GS_MANIFEST");
 }
 
-std::string ReadDynamicNames(BinaryFile& file, const Elf64_Ehdr& header) {
+struct DynamicSymbols {
+  Elf64_Shdr section{};
+  std::string names;
+};
+
+DynamicSymbols FindDynamicSymbols(BinaryFile& file, const Elf64_Ehdr& header) {
   if (header.e_shnum == 0) return {};
   const auto sections = file.Read<Elf64_Shdr>(header.e_shoff, header.e_shnum);
   const auto is_name_table = [&](size_t index) {
@@ -138,7 +158,7 @@ std::string ReadDynamicNames(BinaryFile& file, const Elf64_Ehdr& header) {
   const auto symbols = std::ranges::find(sections, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
   RequireIntact(symbols != sections.end() && is_name_table(symbols->sh_link), "it has no symbols");
   const Elf64_Shdr& names = sections[symbols->sh_link];
-  return file.ReadText(names.sh_offset, std::min(names.sh_size, kMaxNameTableBytes));
+  return {*symbols, file.ReadText(names.sh_offset, std::min(names.sh_size, kMaxTableBytes))};
 }
 
 }  // namespace
@@ -148,8 +168,24 @@ ElfContents ReadElfFile(const std::string& path) {
   const Elf64_Ehdr header = ReadElfHeader(file);
   const auto segments = file.Read<Elf64_Phdr>(header.e_phoff, header.e_phnum);
   for (const Elf64_Phdr& segment : segments) file.RequireInside(segment.p_offset, segment.p_filesz);
-  std::string dynamic_names = ReadDynamicNames(file, header);
+  std::string dynamic_names = FindDynamicSymbols(file, header).names;
   return {ReadManifestNote(file, segments), std::move(dynamic_names)};
+}
+
+std::optional<std::vector<std::string>> ReadExports(const std::string& path) {
+  BinaryFile file(path);
+  const auto [section, names] = FindDynamicSymbols(file, ReadElfHeader(file));
+  if (names.empty()) return std::nullopt;
+  const uint64_t count = std::min(section.sh_size, kMaxTableBytes) / sizeof(Elf64_Sym);
+  std::vector<std::string> exports;
+  for (const Elf64_Sym& symbol : file.Read<Elf64_Sym>(section.sh_offset, count)) {
+    // An absolute symbol names a version.
+    if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS) continue;
+    if (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) continue;
+    RequireIntact(symbol.st_name < names.size(), "a symbol has no name");
+    exports.emplace_back(&names[symbol.st_name]);
+  }
+  return exports;
 }
 
 }  // namespace gs::framework

@@ -1,7 +1,9 @@
 // Looks inside a shared library without running any of it.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace gs::framework {
 
@@ -18,5 +20,8 @@ struct ElfContents {
 // Throws the reason, and what to do about it, unless the file is a whole library for this machine
 // with a manifest. The system's loader would die of SIGBUS on most truncated files.
 ElfContents ReadElfFile(const std::string& path);
+
+// The symbols that it defines for others. Only a file with section headers tells them.
+std::optional<std::vector<std::string>> ReadExports(const std::string& path);
 
 }  // namespace gs::framework

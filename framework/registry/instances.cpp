@@ -1,8 +1,11 @@
 // The plugins that one host has loaded: each is created on first use, and destroyed with the host.
 #include "registry/instances.hpp"
 
+#include <ranges>
+
 #include "gearshift/cpp/error.hpp"
 #include "registry/control_turn.hpp"
+#include "registry/crash_report.hpp"
 #include "registry/library.hpp"
 
 namespace gs::framework {
@@ -19,8 +22,11 @@ bool DependsOn(const Manifest& user, const Manifest& other) {
 }  // namespace
 
 gs_feature Instances::Acquire(const Provider& provider) {
+  const std::vector<const PluginFile*> order = catalog_.LoadOrder(*provider.plugin);
+  // The last one's trial covers the others.
+  for (const PluginFile* file : std::views::reverse(order)) trials_.Before(*file);
   Instance instance{};
-  for (const PluginFile* file : catalog_.LoadOrder(*provider.plugin)) {
+  for (const PluginFile* file : order) {
     instance = WithContext([&] { return FindOrCreate(*file); }, "plugin ", file->path);
   }
   const Feature& feature = *provider.feature;
@@ -42,7 +48,9 @@ Instances::Instance Instances::FindOrCreate(const PluginFile& file) {
   if (const auto instance = Find(file)) return *instance;  // Made while this thread waited.
 
   host_.log(&host_, GS_LOG_DEBUG, StrCat("loading ", file.path).c_str());
+  const CrashReport report(file.path, "while it was being loaded");
   Instance instance{&file, &OpenLibrary(file), const_cast<gs_host*>(&host_)};
+  trials_.NoteLoaded(file);
   if (instance.code->create != nullptr) Check(instance.code->create(&host_, &instance.self));
   const std::lock_guard lock(mutex_);
   return alive_.emplace_back(instance);
@@ -69,6 +77,7 @@ void Instances::DestroyAll() noexcept {
     if (instance->code->destroy == nullptr) continue;
     const OwnedStatus failure(Guard([&] {
       const ControlTurn turn(instance->file->path);
+      const CrashReport report(instance->file->path, "in its destroy");
       instance->code->destroy(instance->self);
     }));
     if (failure) host_.log(&host_, GS_LOG_ERROR, failure->message);

@@ -7,15 +7,18 @@
 
 #include "gearshift/plugin.h"
 #include "registry/catalog.hpp"
+#include "registry/trial_loads.hpp"
 
 namespace gs::framework {
 
 class Instances {
  public:
-  Instances(const gs_host& host, const Catalog& catalog) : host_(host), catalog_(catalog) {}
+  Instances(const gs_host& host, const Catalog& catalog) : host_(host), catalog_(catalog), trials_(host) {}
 
   // Any number of threads may call it, and so may a plugin's create. A failure is not remembered.
   gs_feature Acquire(const Provider& provider);
+
+  void NoteListed(const Provider& provider) { trials_.NoteListed(provider); }
 
   // Ends each plugin before those that it needs or uses. Nothing can be loaded afterwards.
   void DestroyAll() noexcept;
@@ -33,6 +36,7 @@ class Instances {
 
   const gs_host& host_;
   const Catalog& catalog_;
+  TrialLoads trials_;
   std::mutex mutex_;             // Never held while plugin code runs.
   std::vector<Instance> alive_;  // In order of creation.
   bool closing_ = false;

@@ -30,7 +30,11 @@ const gs_plugin* CallEntry(const std::string& path) {
          "the system cannot load it; install what it lacks, or rebuild it: ", error.what());
   }
   RequireOfCode(library.has("gs_plugin_entry"), "it does not export gs_plugin_entry");
-  return library.get<decltype(gs_plugin_entry)>("gs_plugin_entry")(GS_ABI_VERSION);
+  const gs_plugin* code = nullptr;
+  const OwnedStatus thrown(Guard(
+      [&] { code = library.get<decltype(gs_plugin_entry)>("gs_plugin_entry")(GS_ABI_VERSION); }));
+  if (thrown) RequireOfCode(false, "its gs_plugin_entry threw: ", thrown->message);
+  return code;
 }
 
 void CheckOffers(const gs_plugin& code, const Manifest& manifest) {
@@ -57,7 +61,13 @@ void CheckOffers(const gs_plugin& code, const Manifest& manifest) {
 
 }  // namespace
 
-const gs_plugin& OpenLibrary(const PluginFile& file) {
+bool IsLoaded(const PluginFile& file) {
+  void* handle = dlopen(file.path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+  if (handle != nullptr) dlclose(handle);
+  return handle != nullptr;
+}
+
+const gs_plugin& LoadCode(const PluginFile& file) {
   if (ReadElfFile(file.path).manifest != file.manifest_text) {
     Fail(GS_FAILED_PRECONDITION, "it was replaced after the host started; start again");
   }
@@ -67,8 +77,13 @@ const gs_plugin& OpenLibrary(const PluginFile& file) {
   }
   RequireOfCode(GS_HAS(gs_plugin, code, destroy), "its gs_plugin has a struct_size of only ",
                 code->struct_size);
-  CheckOffers(*code, file.manifest);
   return *code;
+}
+
+const gs_plugin& OpenLibrary(const PluginFile& file) {
+  const gs_plugin& code = LoadCode(file);
+  CheckOffers(code, file.manifest);
+  return code;
 }
 
 const void* FindTable(const gs_plugin& code, const Feature& feature) {
