@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(MD_LIBRARY md REQUIRED)
 
 # Nothing here lies on the path of a run, so it is built for size and a short build.
 add_compile_options($<$<CONFIG:Release>:-Os>)
@@ -13,6 +14,7 @@ add_library(gearshift_framework STATIC
   base/paths.cpp
   base/text.cpp
   host.cpp
+  pipeline/json_schema.cpp
   pipeline/pipeline.cpp
   pipeline/pipeline_file.cpp
   pipeline/scope.cpp
@@ -24,6 +26,7 @@ add_library(gearshift_framework STATIC
   registry/helper_process.cpp
   registry/instances.cpp
   registry/library.cpp
+  registry/lock.cpp
   registry/manifest.cpp
   registry/plugin_file.cpp
   registry/trial_loads.cpp
@@ -37,7 +40,8 @@ target_compile_definitions(gearshift_framework PRIVATE
   BOOST_DLL_USE_STD_FS GEARSHIFT_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(gearshift_framework
   PUBLIC Gearshift::sdk nlohmann_json::nlohmann_json
-  PRIVATE gearshift_io Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${CMAKE_DL_LIBS})
+  PRIVATE gearshift_io Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${MD_LIBRARY}
+          ${CMAKE_DL_LIBS})
 
 # libgearshift.so, for programs that embed the host.
 add_library(gearshift_host SHARED embed.cpp)
@@ -56,13 +60,23 @@ add_executable(gearshift
   check/plugin_check.cpp
   command/command_line.cpp
   command/commands.cpp
+  command/completion.cpp
   command/help.cpp
   command/inner_command.cpp
+  command/interrupts.cpp
+  command/leftovers.cpp
   command/main.cpp
   command/plugin_reports.cpp
-  command/terminal.cpp
+  command/standard_output.cpp
   command/words.cpp)
 target_link_libraries(gearshift PRIVATE gearshift_framework gearshift_io CLI11::CLI11)
 set_target_properties(gearshift PROPERTIES EXPORT_NAME command)
+
+foreach(shell bash zsh fish)
+  file(READ command/shells/gearshift.${shell} ${shell}_script)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS command/shells/gearshift.${shell})
+endforeach()
+configure_file(command/shells/scripts.hpp.in shell_scripts.hpp @ONLY)
+target_include_directories(gearshift PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 file(MAKE_DIRECTORY "${GEARSHIFT_PLUGIN_FOLDER}")

@@ -7,6 +7,8 @@
 
 #include "base/paths.hpp"
 #include "gearshift/cpp/structs.hpp"
+#include "gearshift/cpp/error.hpp"
+#include "gearshift/io/files.hpp"
 #include "host.hpp"
 #include "pipeline/pipeline.hpp"
 

@@ -31,9 +31,9 @@ Json CheckJsonOptions(const Host& host, const Feature& step, Json options) {
     Json& inner = options[option->name];
     Require(inner.contains("uses"), "option ", Quote(option->name),
             R"( takes {"uses": "GROUP.VERB", "with": {...}})");
-    const Feature& inner_step = FindInnerStep(host, PlainText(inner["uses"]));
+    const Feature& inner_step = *host.FindStep(PlainText(inner["uses"])).feature;
     const Json with = inner.value("with", Json::object());
-    inner = CommandWords(inner_step, CheckJsonOptions(host, inner_step, with));
+    inner = CommandWords(host, inner_step, CheckJsonOptions(host, inner_step, with));
   }
   return CheckOptions(step.name, step.options, InvocationOfJson(step.options, options));
 }
@@ -56,8 +56,9 @@ gs_status* TableAcquire(const gs_host* table, const char* name, const char* vers
     Require(name != nullptr && interface_id != nullptr && out != nullptr,
             "acquire needs a name, an interface id and a place for the feature");
     Requirement requirement{.name = name};
-    if (version != nullptr) requirement.version = Version::Parse(version);
+    if (version != nullptr) requirement.versions = VersionRange::Parse(version);
     const Host& host = Host::Of(table);
+    host.catalog().CheckConstraints();
     *out = host.Acquire(host.catalog().Choose(requirement, interface_id));
   });
 }
@@ -114,7 +115,7 @@ Host::Host(HostSettings settings)
               .run_step = TableRunStep,
               .is_cancelled = TableIsCancelled},
       settings_(WithCanonicalFolders(std::move(settings))),
-      catalog_(SearchOrder(settings_), session().log),
+      catalog_(SearchOrder(settings_), session().log, settings_.constraints),
       instances_(*this, catalog_) {
   for (const std::string& folder : catalog_.folders()) folder_list_.push_back(folder.c_str());
   folder_list_.push_back(nullptr);
@@ -123,6 +124,7 @@ Host::Host(HostSettings settings)
 }
 
 Provider Host::FindStep(std::string_view step) const {
+  catalog_.CheckConstraints();
   const Provider provider = catalog_.Choose(Requirement::Parse(step), GS_STEP_ID);
   catalog_.LoadOrder(*provider.plugin);
   return provider;

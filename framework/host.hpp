@@ -10,7 +10,7 @@
 
 namespace gs::framework {
 
-// What a host shares with those that it makes for pipelines with their own plugin folders.
+// What a host shares with those that it makes for pipelines.
 struct Session {
   Log log;
   std::atomic<bool> cancelled = false;
@@ -21,6 +21,7 @@ struct HostSettings {
   Strings given_folders;
   Strings standard_folders;
   std::string executable_path;
+  Constraints constraints;
 };
 
 // GEARSHIFT_PLUGIN_PATH, and then the plugins installed beside the host library.
@@ -42,7 +43,8 @@ class Host : public gs_host {
   gs_feature Acquire(const Provider& provider) const { return instances_.Acquire(provider); }
   void NoteListed(const Provider& provider) const { instances_.NoteListed(provider); }
 
-  // Takes "group.verb" or "group.verb@VERSION". Also throws if what the step needs is missing.
+  // Takes "group.verb" or "group.verb@RANGE". Also throws if what the step needs is missing, or if
+  // a pin or the lock cannot be met.
   Provider FindStep(std::string_view step) const;
 
   // The options have passed CheckOptions.

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/files.hpp"
 
 namespace gs::framework {
 
@@ -24,9 +25,7 @@ std::string CanonicalPath(const std::string& path) {
   return canonical;
 }
 
-std::string FolderOf(const std::string& file) {
-  return CanonicalPath(fs::path(file).parent_path());
-}
+std::string CanonicalFolderOf(const std::string& file) { return CanonicalPath(FolderOf(file)); }
 
 std::string ResolvePath(const std::string& path, const std::string& folder) {
   fs::path resolved = folder;

@@ -10,8 +10,8 @@ std::string WorkingFolder();
 // Follows symbolic links as far as the path exists.
 std::string CanonicalPath(const std::string& path);
 
-// The canonical folder in which a file's name stands.
-std::string FolderOf(const std::string& file);
+// Of the folder in which a file's name stands, even if that name is a link.
+std::string CanonicalFolderOf(const std::string& file);
 
 // Makes path absolute, starting at a canonical folder, and keeps the names of symbolic links.
 std::string ResolvePath(const std::string& path, const std::string& folder);

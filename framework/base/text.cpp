@@ -60,6 +60,11 @@ std::string Lowercase(std::string text) {
   return text;
 }
 
+std::string OneLine(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  return text;
+}
+
 std::string ShortNumber(double number, int significant_digits) {
   char text[32];
   const auto format = std::chars_format::general;

@@ -36,6 +36,7 @@ const Item* FindNamed(const std::vector<Item>& items, std::string_view name) {
 std::string Join(const Strings& parts, std::string_view separator = ", ");
 Strings Split(std::string_view text, char separator);
 std::string Lowercase(std::string text);
+std::string OneLine(std::string text);  // Control characters become spaces.
 std::string ShortNumber(double number, int significant_digits = 15);
 
 // Adds quotation marks, and shortens a long text.

@@ -3,7 +3,9 @@
 
 #include "authoring/new_plugin.hpp"
 #include "check/plugin_check.hpp"
+#include "command/completion.hpp"
 #include "command/plugin_reports.hpp"
+#include "pipeline/json_schema.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace gs::framework {
@@ -13,7 +15,11 @@ const Feature& RunSchema() {
   static const Feature kSchema{
       .name = "run",
       .summary = "Check a YAML pipeline, and then run its steps in order",
-      .options = {{.name = "pipeline", .help = "The file", .positional = true, .required = true},
+      .options = {{.name = "pipeline",
+                   .help = "The file",
+                   .positional = true,
+                   .required = true,
+                   .refers_to = Referent::kFile},
                   {.name = "set",
                    .help = "NAME=VALUE: replace one of the pipeline's vars; a relative path starts "
                            "at the working folder",
@@ -40,12 +46,61 @@ const Feature& ExplainSchema() {
       .options = {{.name = "feature",
                    .help = "A name such as backend.cpu, or with a version, backend.cpu@1",
                    .positional = true,
-                   .required = true}},
+                   .required = true,
+                   .refers_to = Referent::kFeature}},
       .results = {{"candidates", "Each offer of the name, and why it was chosen or not"},
+                  {"pin", "The range that it is pinned to, if any"},
+                  {"refused", "The path of each file that is not a usable plugin, and the reason"},
                   {"chosen", "The path of the chosen plugin"},
+                  {"reason", "Why that one"},
                   {"load_order", "That plugin, after those that it needs"},
                   {"uses", "The features that it uses when they are present"}}};
   return kSchema;
+}
+
+const Feature& LockSchema() {
+  static const Feature kSchema{
+      .name = "plugins.lock",
+      .summary =
+          "Write the digests of the plugins that a pipeline may load; `run` then holds to them",
+      .options = {*FindNamed(RunSchema().options, "pipeline"),
+                  *FindNamed(RunSchema().options, "set"),
+                  {"output", OptionType::kPath,
+                   "The lock file (default: PIPELINE.lock, where `run` looks)"}},
+      .results = {{"output", "The lock file"},
+                  {"plugins", "The name, version, file and sha256 of each"}}};
+  return kSchema;
+}
+
+const Feature& JsonSchemaSchema() {
+  static const Feature kSchema{
+      .name = "plugins.schema",
+      .summary = "Print a JSON Schema of pipelines with the installed steps, for editors"};
+  return kSchema;
+}
+
+const Feature& CompletionSchema() {
+  static const Feature kSchema{.name = "completion",
+                               .summary = "Print the script that makes a shell complete commands",
+                               .options = {{.name = "shell",
+                                            .help = "The shell",
+                                            .positional = true,
+                                            .required = true,
+                                            .choices = {"bash", "zsh", "fish"}}},
+                               .results = {{"script", "Its text"}}};
+  return kSchema;
+}
+
+PipelineRequest RequestOf(const Json& options) {
+  return {PlainText(options.at("pipeline")), options.value("set", Strings()),
+          options.value("check", false)};
+}
+
+Command CommandOfStep(const Host& host, const Feature& step, const std::string& uses) {
+  return {Join(Split(step.name, '.'), " "), &step,
+          [&host, uses](const Json& options, Outcome& outcome) {
+            host.RunStep(host.FindStep(uses), options, outcome);
+          }};
 }
 
 }  // namespace
@@ -54,27 +109,45 @@ std::vector<Command> ListCommands(const Host& host) {
   std::vector<Command> commands = {
       {"run", &RunSchema(),
        [&host](const Json& options, Outcome& outcome) {
-         const PipelineRequest request{PlainText(options.at("pipeline")),
-                                       options.value("set", Strings()),
-                                       options.value("check", false)};
-         RunPipeline(host, request, outcome);
+         RunPipeline(host, RequestOf(options), outcome);
+       }},
+      {"completion", &CompletionSchema(),
+       [](const Json& options, Outcome& outcome) {
+         outcome.result["script"] =
+             outcome.summary.emplace(CompletionScript(PlainText(options.at("shell"))));
        }},
       {"plugins list", &ListSchema(),
        [&host](const Json&, Outcome& outcome) { ListPlugins(host.catalog(), outcome); }},
       {"plugins check", &CheckSchema(),
        [&host](const Json& options, Outcome& outcome) { CheckPlugin(host, options, outcome); }},
+      {"plugins lock", &LockSchema(),
+       [&host](const Json& options, Outcome& outcome) {
+         const PipelineRequest request = RequestOf(options);
+         LockPipeline(host, request, options.value("output", LockBeside(request.path)), outcome);
+       }},
+      {"plugins schema", &JsonSchemaSchema(),
+       [&host](const Json&, Outcome& outcome) {
+         outcome.result = PipelineSchema(host.catalog());
+         outcome.summary = DumpJson(outcome.result, 2);
+       }},
       {"plugins explain", &ExplainSchema(), [&host](const Json& options, Outcome& outcome) {
          ExplainFeature(host.catalog(), PlainText(options.at("feature")), outcome);
        }}};
   commands.push_back(NewPluginCommand(host, Collect(commands, &Command::name)));
   for (const Provider& step : host.catalog().Implementing(GS_STEP_ID)) {
-    const std::string& name = step.feature->name;
-    commands.push_back({Join(Split(name, '.'), " "), step.feature,
-                        [&host, &name](const Json& options, Outcome& outcome) {
-                          host.RunStep(host.FindStep(name), options, outcome);
-                        }});
+    commands.push_back(CommandOfStep(host, *step.feature, step.feature->name));
   }
   return commands;
+}
+
+std::optional<Command> FindCommand(const Host& host, const Strings& words) {
+  for (const Command& command : ListCommands(host)) {
+    const Strings name = Split(command.name, ' ');
+    if (std::ranges::mismatch(name, words).in1 == name.end()) return command;
+  }
+  if (words.size() < 2 || !Contains(words[1], '@')) return std::nullopt;
+  const std::string uses = Join({words[0], words[1]}, ".");
+  return CommandOfStep(host, *host.FindStep(uses).feature, uses);
 }
 
 }  // namespace gs::framework

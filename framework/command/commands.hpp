@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,5 +18,8 @@ struct Command {
 
 // Loads no plugin.
 std::vector<Command> ListCommands(const Host& host);
+
+// The command whose name the words start with. A step's verb may end in @RANGE.
+std::optional<Command> FindCommand(const Host& host, const Strings& words);
 
 }  // namespace gs::framework

@@ -35,21 +35,24 @@ Strings WithInnerCommandChecked(const Host& host, const Feature& schema, const S
   const Strings inner(start, arguments.end());
   Strings outer(arguments.begin(), start);
   if (inner.empty()) return outer;
-  std::erase(outer, "--");
+  const bool follows_dashes = std::erase(outer, "--") > 0;
   CommandLine(outer, schema.options).RefuseUnknownFlags();
   Require(inner.size() >= kWordsInStepName, "expected a step, such as `model infer`, not ",
           Quote(inner[0]));
 
-  const Feature& step = FindInnerStep(host, StrCat(inner[0], '.', inner[1]));
+  const Feature& step = *host.FindStep(StrCat(inner[0], '.', inner[1])).feature;
   const CommandLine line(WithInnerCommandChecked(host, step, inner), step.options);
   for (const Option& option : CommonOptions()) {
     for (const std::string& value : line.ValuesOf(option.name)) {
+      // The host was made before these words were known for flags.
+      Require(!follows_dashes || !Contains(Strings{"plugin_path", "pin", "lock"}, option.name),
+              option.Flag(), " must stand before --");
       outer.push_back(StrCat(option.Flag(), '=', value));
     }
   }
   if (line.IsSet("help")) return outer;
   const Invocation invocation = line.ToInvocation(kWordsInStepName);
-  const Strings words = CommandWords(step, CheckOptions(step.name, step.options, invocation));
+  const Strings words = CommandWords(host, step, CheckOptions(step.name, step.options, invocation));
   outer.emplace_back("--");
   outer.insert(outer.end(), words.begin(), words.end());
   return outer;

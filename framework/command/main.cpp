@@ -7,9 +7,11 @@
 #include "base/paths.hpp"
 #include "check/helper_main.hpp"
 #include "command/command_line.hpp"
+#include "command/completion.hpp"
 #include "command/help.hpp"
 #include "command/inner_command.hpp"
-#include "command/terminal.hpp"
+#include "command/interrupts.hpp"
+#include "command/standard_output.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/cpp/exit_status.hpp"
 #include "gearshift/io/files.hpp"
@@ -29,8 +31,12 @@ std::string ExecutablePath() {
 
 HostSettings SettingsOfCommand(const CommandLine& line, const std::shared_ptr<Session>& session) {
   const std::string executable = ExecutablePath();
-  return {session, line.ValuesOf("plugin_path"),
-          StandardFolders(ResolvePath("../lib", FolderOf(executable))), executable};
+  HostSettings settings{session, line.ValuesOf("plugin_path"),
+                        StandardFolders(ResolvePath("../lib", FolderOf(executable))), executable};
+  for (const std::string& pin : line.ValuesOf("pin")) settings.constraints.Pin(pin);
+  const Strings locks = line.ValuesOf("lock");
+  if (!locks.empty()) settings.constraints.lock = Lock::Read(locks.back());
+  return settings;
 }
 
 // One of several processes that do a step together may leave the result to another.
@@ -55,7 +61,6 @@ void Execute(const Host& host, const Command& command, const Strings& arguments)
 
   const bool as_json = line.IsSet("json");
   if (as_json) output.Reserve();
-  const InterruptHandler interrupts(host.session().cancelled);
   Outcome outcome;
   OwnedStatus failure(Guard([&] { command.run(options, outcome); }));
   if (!HasNothingToShow(outcome) && (!failure || !outcome.result.empty())) {
@@ -83,7 +88,8 @@ void Execute(const Host& host, const Command& command, const Strings& arguments)
 }
 
 // The words name no command. They may name a group, or there may be none.
-void OfferCommands(const Host& host, std::vector<Command> commands, const CommandLine& line) {
+void OfferCommands(const Host& host, const CommandLine& line) {
+  std::vector<Command> commands = ListCommands(host);
   const Strings words = line.LeadingWords();
   const Strings names = Collect(commands, &Command::name);
   std::erase_if(commands, [&](const Command& command) {
@@ -107,24 +113,34 @@ Strings ArgumentsInFile(const std::string& path) {
   return Split(std::string_view(text).substr(0, text.size() - 1), '\0');
 }
 
+// For the shells' scripts. The last word is the one being typed.
+void AnswerShell(Strings words, const std::shared_ptr<Session>& session) {
+  const std::string current = words.back();
+  words.pop_back();
+  Strings finished = words;  // The value of the last flag may be yet to come.
+  if (!words.empty() && words.back().starts_with('-') && !Contains(words.back(), '='))
+    finished.pop_back();
+  const Host host(SettingsOfCommand(CommandLine(finished, {}), session));
+  StandardOutput().Write(Complete(host, words, current));
+}
+
 void Dispatch(Strings arguments, const std::shared_ptr<Session>& session) {
   if (arguments.size() == 1 && arguments[0].starts_with('@')) {
     arguments = ArgumentsInFile(arguments[0].substr(1));
   }
+  if (arguments.size() > 1 && arguments[0] == "__complete") {
+    return AnswerShell({arguments.begin() + 1, arguments.end()}, session);
+  }
   if (!arguments.empty() && arguments[0] == "help") arguments[0] = "--help";
   const CommandLine line(arguments, {{"version", OptionType::kBoolean}});
   session->log.SetVerbosity(line.Verbosity());
+  const InterruptHandler interrupts(*session);
   const Host host(SettingsOfCommand(line, session));
-
-  const Strings words = line.LeadingWords();
-  const std::vector<Command> commands = ListCommands(host);
-  for (const Command& command : commands) {
-    const Strings name = Split(command.name, ' ');
-    if (std::ranges::mismatch(name, words).in1 == name.end()) {
-      return Execute(host, command, arguments);
-    }
+  if (const auto command = FindCommand(host, line.LeadingWords())) {
+    Execute(host, *command, arguments);
+  } else {
+    OfferCommands(host, line);
   }
-  OfferCommands(host, commands, line);
 }
 
 }  // namespace

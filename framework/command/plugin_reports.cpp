@@ -10,7 +10,12 @@ namespace {
 
 // Why an offer is, or is not, the one that a requirement gets.
 std::string Verdict(const Catalog& catalog, const Requirement& requirement, const Provider& offer) {
-  if (!requirement.Accepts(offer.feature->version)) return "not the version asked for";
+  switch (catalog.ObstacleTo(offer, requirement)) {
+    case Obstacle::kVersion: return "not the version asked for";
+    case Obstacle::kPin: return "not the pinned version";
+    case Obstacle::kLock: return "not in the lock";
+    case Obstacle::kNone: break;
+  }
   Provider best{};
   if (const OwnedStatus tie{Guard([&] { best = catalog.Choose(requirement); })}) {
     return "not chosen: the best offers are tied";
@@ -18,6 +23,23 @@ std::string Verdict(const Catalog& catalog, const Requirement& requirement, cons
   if (best.plugin == offer.plugin) return "chosen";
   return best.plugin->folder < offer.plugin->folder ? "shadowed by an earlier folder"
                                                     : "shadowed by a higher version";
+}
+
+std::string ReasonForChoice(const Catalog& catalog, const Requirement& requirement) {
+  const std::vector<Provider>& offers = catalog.Providers(requirement.name);
+  const auto rivals = std::ranges::count_if(offers, [&](const Provider& offer) {
+    return catalog.ObstacleTo(offer, requirement) == Obstacle::kNone;
+  });
+  if (rivals > 1) return "the highest acceptable version in the earliest folder that has one";
+  return offers.size() > 1 ? "the only acceptable offer" : "the only offer";
+}
+
+Json RefusedFiles(const Catalog& catalog) {
+  Json files = Json::array();
+  for (const auto& [path, reason] : catalog.refused()) {
+    files.push_back({{"path", path}, {"reason", reason}});
+  }
+  return files;
 }
 
 void ListPlugin(const Catalog& catalog, const PluginFile& plugin, Json& list, std::string& text) {
@@ -51,29 +73,34 @@ void ListPlugin(const Catalog& catalog, const PluginFile& plugin, Json& list, st
 
 void ListPlugins(const Catalog& catalog, Outcome& outcome) {
   Json plugins = Json::array();
-  Json refused = Json::array();
   std::string text;
   for (const PluginFile& plugin : catalog.plugins()) ListPlugin(catalog, plugin, plugins, text);
   for (const auto& [path, reason] : catalog.refused()) {
-    refused.push_back({{"path", path}, {"reason", reason}});
     text += StrCat("refused ", path, "\n  ", reason, "\n\n");
   }
-  outcome.result = {{"plugins", plugins}, {"refused", refused}, {"folders", catalog.folders()}};
+  outcome.result = {
+      {"plugins", plugins}, {"refused", RefusedFiles(catalog)}, {"folders", catalog.folders()}};
   outcome.summary = StrCat(text, "searched:\n", Indent(Join(catalog.folders(), "\n")));
 }
 
 void ExplainFeature(const Catalog& catalog, const std::string& feature, Outcome& outcome) {
   const Requirement requirement = Requirement::Parse(feature);
   Json& result = outcome.result;
+  result = {{"feature", requirement.name}, {"candidates", Json::array()}};
+  if (const auto& pins = catalog.constraints().pins; pins.contains(requirement.name)) {
+    result["pin"] = pins.at(requirement.name).text();
+  }
   for (const Provider& offer : catalog.Providers(requirement.name)) {
-    result["feature"] = requirement.name;
     result["candidates"].push_back({{"version", offer.feature->version.ToString()},
                                     {"interface", offer.feature->interface},
                                     {"verdict", Verdict(catalog, requirement, offer)},
                                     {"path", offer.plugin->path}});
   }
+  // Their manifests cannot be trusted, so any of them may be the one that the user is after.
+  result["refused"] = RefusedFiles(catalog);
   const PluginFile& chosen = *catalog.Choose(requirement).plugin;
   result["chosen"] = chosen.path;
+  result["reason"] = ReasonForChoice(catalog, requirement);
   const Strings order =
       Collect(catalog.LoadOrder(chosen), [](const PluginFile* p) { return p->manifest.name; });
   result["load_order"] = order;

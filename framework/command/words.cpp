@@ -83,17 +83,6 @@ class WordReader {
 
 }  // namespace
 
-const std::vector<Option>& CommonOptions() {
-  static const std::vector<Option> kOptions = {
-      {"json", OptionType::kBoolean, "Print the result as JSON, alone on standard output"},
-      {"json_file", OptionType::kPath, "Also write the result to this file, as JSON"},
-      {"plugin_path", OptionType::kPath, "Search this folder for plugins first; may be repeated"},
-      {"verbose", OptionType::kBoolean, "Also log debug messages"},
-      {"quiet", OptionType::kBoolean, "Log only errors"},
-      {"help", OptionType::kBoolean, "Show help"}};
-  return kOptions;
-}
-
 std::string ShortFlag(const Option& option) {
   const bool has_one = option.name == "verbose" || option.name == "quiet" || option.name == "help";
   return has_one ? StrCat('-', option.name[0]) : "";

@@ -16,9 +16,6 @@ struct Word {
   std::string name;  // An option's.
 };
 
-// The flags that every command takes, anywhere on the line.
-const std::vector<Option>& CommonOptions();
-
 // Such as "-v", or empty.
 std::string ShortFlag(const Option& option);
 

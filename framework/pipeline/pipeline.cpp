@@ -34,7 +34,7 @@ std::map<std::string, Values> ReadAssignments(const PipelineRequest& request,
 Scope ScopeOfVariables(const PipelineRequest& request, const PipelineFile& file,
                        Mistakes& mistakes) {
   const std::map<std::string, Values> assigned = ReadAssignments(request, file);
-  Scope scope(FolderOf(request.path), Collect(file.steps, &PipelineStep::id));
+  Scope scope(CanonicalFolderOf(request.path), Collect(file.steps, &PipelineStep::id));
   for (const YamlNode::Entry& variable : file.variables) {
     Values values = {{.pending = true}};  // Uses of a faulty variable are not mistakes too.
     mistakes.Try([&] {
@@ -52,10 +52,9 @@ Scope ScopeOfVariables(const PipelineRequest& request, const PipelineFile& file,
   return scope;
 }
 
-// A pipeline's own folders change which plugins are chosen, so it gets a host of its own.
-std::unique_ptr<Host> HostWithFolders(const Host& host, const Values& folders) {
-  HostSettings settings = host.settings();
-  for (const Value& value : folders) {
+// The caller's folders and pins go before the pipeline's own.
+HostSettings WithChoicesOf(const PipelineFile& file, Scope& scope, HostSettings settings) {
+  for (const Value& value : file.plugin_path ? scope.Evaluate(*file.plugin_path) : Values()) {
     if (value.pending) continue;
     settings.given_folders.push_back(At(value.place, [&] {
       std::string folder = PlainText(CheckValue({.type = OptionType::kPath}, value));
@@ -64,36 +63,40 @@ std::unique_ptr<Host> HostWithFolders(const Host& host, const Values& folders) {
       return folder;
     }));
   }
-  return std::make_unique<Host>(std::move(settings));
+  for (const YamlNode::Entry& pin : file.pins) {
+    const Values range = scope.Evaluate(*pin.value);
+    Require(range.size() == 1, pin.place, ": a pin takes one version or range");
+    if (range[0].pending) continue;
+    const VersionRange versions = At(pin.place, [&] { return VersionRange::Parse(range[0].text); });
+    settings.constraints.pins.try_emplace(pin.name, versions);
+  }
+  return settings;
 }
 
-struct InnerStep {
-  PipelineStep step;
-  const Feature* feature;
-};
-
-InnerStep InnerStepAt(const Host& host, const YamlNode& node) {
-  const PipelineStep step = ReadInnerStep(node);
-  return {step, At(step.place, [&] { return &FindInnerStep(host, step.uses); })};
+Provider ProviderOf(const Host& host, const PipelineStep& step) {
+  return At(step.place, [&] { return host.FindStep(step.uses); });
 }
 
-// A step that runs another gives that one's result.
-const Feature* OwnerOfResult(const Host& host, const PipelineStep& step, const Feature& feature) {
-  const Option* option = InnerStepOption(feature);
-  const YamlNode::Entry* entry = option != nullptr ? FindNamed(step.with, option->name) : nullptr;
-  if (entry == nullptr) return &feature;
-  const InnerStep inner = InnerStepAt(host, *entry->value);
-  return OwnerOfResult(host, inner.step, *inner.feature);
+// The step, then the one that it runs, and so on. The last one gives the result.
+std::vector<Provider> ChainOf(const Host& host, const PipelineStep& step) {
+  std::vector<Provider> chain = {ProviderOf(host, step)};
+  const Option* option = InnerStepOption(*chain[0].feature);
+  if (const YamlNode::Entry* entry = option ? FindNamed(step.with, option->name) : nullptr) {
+    const std::vector<Provider> inner = ChainOf(host, ReadInnerStep(*entry->value));
+    chain.insert(chain.end(), inner.begin(), inner.end());
+  }
+  return chain;
 }
 
 Json OptionsOf(const Host& host, const PipelineStep& step, const Feature& feature, Scope& scope) {
   const auto evaluate = [&](const YamlNode::Entry& entry) {
     const Option* option = FindNamed(feature.options, entry.name);
     if (option == nullptr || option->type != OptionType::kStep) return scope.Evaluate(*entry.value);
-    const InnerStep inner = InnerStepAt(host, *entry.value);
-    const Json options = OptionsOf(host, inner.step, *inner.feature, scope);
+    const PipelineStep inner = ReadInnerStep(*entry.value);
+    const Feature& schema = *ProviderOf(host, inner).feature;
+    const Json options = OptionsOf(host, inner, schema, scope);
     Values words;
-    for (const std::string& word : CommandWords(*inner.feature, options)) words.push_back({word});
+    for (const std::string& word : CommandWords(host, schema, options)) words.push_back({word});
     return words;
   };
   Mistakes mistakes;
@@ -109,68 +112,108 @@ Json OptionsOf(const Host& host, const PipelineStep& step, const Feature& featur
   return options;
 }
 
-std::vector<Provider> CheckSteps(const Host& host, const PipelineFile& file, Scope scope,
-                                 Mistakes& mistakes) {
-  std::vector<Provider> providers;
-  for (const PipelineStep& step : file.steps) {
-    Provider& provider = providers.emplace_back();
-    const Feature* owner_of_result = nullptr;
-    mistakes.Try([&] {
-      if (step.uses.empty()) return;
-      provider = At(step.place, [&] { return host.FindStep(step.uses); });
-      owner_of_result = OwnerOfResult(host, step, *provider.feature);
-      OptionsOf(host, step, *provider.feature, scope);
-    });
-    scope.ExpectResult(step.id, owner_of_result);
-  }
-  return providers;
-}
-
-void RunSteps(const Host& host, const PipelineFile& file, const std::vector<Provider>& providers,
-              Scope& scope, Outcome& outcome) {
-  // A library that will not load should not come to light after an hour's work.
-  for (size_t i = 0; i < providers.size(); ++i) {
-    At(file.steps[i].place, [&] { host.Acquire(providers[i]); });
-  }
-  outcome.result["steps"] = Json::object();
-  std::string& summary = outcome.summary.emplace();
-  for (size_t i = 0; i < providers.size(); ++i) {
-    const PipelineStep& step = file.steps[i];
-    const std::string title = StrCat(step.id, " (", providers[i].feature->name, ")");
-    host.session().log.Write(GS_LOG_INFO,
-                             StrCat("step ", i + 1, "/", providers.size(), ": ", title));
-    const Json options = OptionsOf(host, step, *providers[i].feature, scope);
-
-    Outcome own;
-    const OwnedStatus failure(Guard([&] { host.RunStep(providers[i], options, own); }));
-    if (!failure || !own.result.empty()) {
-      outcome.result["steps"][step.id] = own.result;
-      summary += StrCat(summary.empty() ? "" : "\n", title, '\n', Indent(Present(own)));
+// Making one checks the whole file, and throws every mistake.
+class Pipeline {
+ public:
+  Pipeline(const Host& caller, const PipelineRequest& request, std::optional<Lock> lock)
+      : file_(PipelineFile::Read(request.path, mistakes_)),
+        scope_(ScopeOfVariables(request, file_, mistakes_)),
+        host_(&caller) {
+    // Otherwise the caller's host will do, and the plugins that it has loaded are shared.
+    if (file_.plugin_path || !file_.pins.empty() || lock || caller.settings().constraints.lock) {
+      HostSettings settings = WithChoicesOf(file_, scope_, caller.settings());
+      settings.constraints.lock = std::move(lock);
+      host_ = &own_host_.emplace(std::move(settings));
     }
-    if (failure) Fail(failure->code, step.place, ": step ", step.id, ": ", failure->message);
-    scope.SetResult(step.id, own.result);
+    At(request.path, [&] { host_->catalog().CheckConstraints(); });
+    CheckSteps(scope_);
+    mistakes_.ThrowIfAny();
   }
+
+  Strings Ids() const { return Collect(file_.steps, &PipelineStep::id); }
+
+  // All that a run may load.
+  std::vector<const PluginFile*> Plugins() const {
+    std::vector<const PluginFile*> named;
+    for (const PipelineStep& step : file_.steps) {
+      for (const Provider& provider : ChainOf(*host_, step)) named.push_back(provider.plugin);
+    }
+    return host_->catalog().Reachable(named);
+  }
+
+  void Run(Outcome& outcome) {
+    // A library that will not load should not come to light after an hour's work.
+    for (const PipelineStep& step : file_.steps) {
+      At(step.place, [&] { host_->Acquire(host_->FindStep(step.uses)); });
+    }
+    outcome.result["steps"] = Json::object();
+    std::string& summary = outcome.summary.emplace();
+    for (size_t i = 0; i < file_.steps.size(); ++i) {
+      const PipelineStep& step = file_.steps[i];
+      const Provider provider = ProviderOf(*host_, step);
+      const std::string title = StrCat(step.id, " (", provider.feature->name, ")");
+      host_->session().log.Write(GS_LOG_INFO,
+                                 StrCat("step ", i + 1, "/", file_.steps.size(), ": ", title));
+      const Json options = OptionsOf(*host_, step, *provider.feature, scope_);
+
+      Outcome own;
+      const OwnedStatus failure(Guard([&] { host_->RunStep(provider, options, own); }));
+      if (!failure || !own.result.empty()) {
+        outcome.result["steps"][step.id] = own.result;
+        summary += StrCat(summary.empty() ? "" : "\n", title, '\n', Indent(Present(own)));
+      }
+      if (failure) Fail(failure->code, step.place, ": step ", step.id, ": ", failure->message);
+      scope_.SetResult(step.id, own.result);
+    }
+  }
+
+ private:
+  // In a copy of the scope, where results are only expected.
+  void CheckSteps(Scope scope) {
+    for (const PipelineStep& step : file_.steps) {
+      const Feature* owner_of_result = nullptr;
+      mistakes_.Try([&] {
+        if (step.uses.empty()) return;
+        const std::vector<Provider> chain = ChainOf(*host_, step);
+        owner_of_result = chain.back().feature;
+        OptionsOf(*host_, step, *chain.front().feature, scope);
+      });
+      scope.ExpectResult(step.id, owner_of_result);
+    }
+  }
+
+  Mistakes mistakes_;
+  PipelineFile file_;
+  Scope scope_;
+  std::optional<Host> own_host_;
+  const Host* host_;
+};
+
+// The caller's, or else the one beside the file. A broken link there is not taken for none.
+std::optional<Lock> LockFor(const Host& host, const std::string& pipeline) {
+  if (host.settings().constraints.lock) return host.settings().constraints.lock;
+  const std::string path = LockBeside(pipeline);
+  std::error_code error;
+  if (!exists(std::filesystem::symlink_status(path, error))) return std::nullopt;
+  return Lock::Read(path);
 }
 
 }  // namespace
 
 void RunPipeline(const Host& host, const PipelineRequest& request, Outcome& outcome) {
-  Mistakes mistakes;
-  const PipelineFile file = PipelineFile::Read(request.path, mistakes);
-  Scope scope = ScopeOfVariables(request, file, mistakes);
-  const std::unique_ptr<Host> own_host =
-      file.plugin_path ? HostWithFolders(host, scope.Evaluate(*file.plugin_path)) : nullptr;
-  const Host& chosen_host = own_host ? *own_host : host;
-  const std::vector<Provider> providers = CheckSteps(chosen_host, file, scope, mistakes);
-  mistakes.ThrowIfAny();
+  Pipeline pipeline(host, request, LockFor(host, request.path));
+  if (!request.check_only) return pipeline.Run(outcome);
+  outcome.result = {{"steps", Json::object()}, {"checked", pipeline.Ids()}};
+  outcome.summary = StrCat(request.path, " has no mistakes. Its steps: ", Join(pipeline.Ids()));
+}
 
-  if (request.check_only) {
-    const Strings ids = Collect(file.steps, &PipelineStep::id);
-    outcome.result = {{"steps", Json::object()}, {"checked", ids}};
-    outcome.summary = StrCat(request.path, " has no mistakes. Its steps: ", Join(ids));
-  } else {
-    RunSteps(chosen_host, file, providers, scope, outcome);
-  }
+void LockPipeline(const Host& host, const PipelineRequest& request, const std::string& path,
+                  Outcome& outcome) {
+  const Pipeline pipeline(host, request, std::nullopt);
+  const Lock lock = Lock::Of(pipeline.Plugins(), request.path, path);
+  Require(lock.path != lock.pipeline, path, " is the pipeline itself; name another file");
+  lock.Write();
+  outcome.result = {{"output", lock.path}, {"plugins", lock.ToJson()["plugins"]}};
 }
 
 }  // namespace gs::framework

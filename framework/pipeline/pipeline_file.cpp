@@ -92,10 +92,11 @@ PipelineStep ReadInnerStep(const YamlNode& node) {
 
 PipelineFile PipelineFile::Read(const std::string& path, Mistakes& mistakes) {
   const auto root = ReadYamlFile(path);
-  CheckKeys(*root, "a pipeline", {"version", "vars", "plugin_path", "steps"});
+  CheckKeys(*root, "a pipeline", {"version", "vars", "plugin_path", "pins", "steps"});
   CheckFormatVersion(*root);
   PipelineFile file{.variables = EntriesOf(*root, "vars"),
                     .plugin_path = ValueOf(*root, "plugin_path"),
+                    .pins = EntriesOf(*root, "pins"),
                     .steps = ReadSteps(*root, mistakes)};
   for (const YamlNode::Entry& variable : file.variables) {
     mistakes.Try([&] { CheckReferable(variable.name, variable.place); });

@@ -26,6 +26,7 @@ struct PipelineFile {
 
   std::vector<YamlNode::Entry> variables;
   std::shared_ptr<const YamlNode> plugin_path;  // May be null.
+  std::vector<YamlNode::Entry> pins;
   std::vector<PipelineStep> steps;
 };
 

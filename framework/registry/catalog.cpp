@@ -10,64 +10,101 @@
 namespace gs::framework {
 namespace {
 
-std::set<std::string> LibrariesIn(const std::string& folder, std::error_code& error) {
+std::set<std::string> LibrariesIn(const std::string& folder, const Log& log) {
   std::set<std::string> paths;
+  std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
        entry.increment(error)) {
     if (entry->path().extension() == ".so") paths.insert(entry->path());
   }
+  if (error) log.Write(GS_LOG_WARNING, StrCat("plugin folder ", folder, ": ", error.message()));
   return paths;
+}
+
+bool IsBetter(const Provider& a, const Provider& b) {
+  if (a.plugin->folder != b.plugin->folder) return a.plugin->folder < b.plugin->folder;
+  if (a.feature->version != b.feature->version) return a.feature->version > b.feature->version;
+  return a.plugin != b.plugin ? a.plugin < b.plugin : a.feature < b.feature;  // As they were read.
+}
+
+[[noreturn]] void FailForCycle(std::vector<const PluginFile*> chain) {
+  chain.erase(chain.begin(), std::ranges::find(chain, chain.back()));
+  const Strings names = Collect(chain, [](const PluginFile* p) { return p->manifest.name; });
+  chain.pop_back();
+  Fail(GS_FAILED_PRECONDITION, "plugins need each other in a cycle: ", Join(names, " -> "), " (",
+       Join(Collect(chain, &PluginFile::path)), R"(); change one of their "needs" to "uses")");
 }
 
 }  // namespace
 
-Catalog::Catalog(const Strings& folders, const Log& log) {
+void Constraints::Pin(std::string_view pin) {
+  const Requirement parsed = WithContext([&] { return Requirement::Parse(pin); }, "pin ", pin);
+  Require(!parsed.versions.text().empty(), "a pin is FEATURE@RANGE, such as backend.cpu@=1.0, not ",
+          Quote(pin));
+  pins[parsed.name] = parsed.versions;
+}
+
+Catalog::Catalog(const Strings& folders, const Log& log, Constraints constraints)
+    : constraints_(std::move(constraints)) {
   for (const std::string& folder : folders) {
-    if (Contains(folders_, folder)) continue;
-    folders_.push_back(folder);
-    ScanFolder(folders_.size() - 1, log);
+    if (!Contains(folders_, folder)) folders_.push_back(folder);
   }
-}
-
-void Catalog::ScanFolder(size_t folder, const Log& log) {
-  std::error_code error;
-  for (const std::string& name : LibrariesIn(folders_[folder], error)) {
-    const std::string path = CanonicalPath(name);
-    if (Contains(Collect(plugins_, &PluginFile::path), path)) continue;
-    try {
-      plugins_.emplace_back(PluginFile::Inspect(path)).folder = folder;
-    } catch (const Error& refusal) {
-      refused_.push_back({name, refusal.what()});
-      log.Write(GS_LOG_DEBUG, StrCat("refused ", name, ": ", refusal.what()));
-    }
-  }
-  if (error) {
-    log.Write(GS_LOG_WARNING, StrCat("plugin folder ", folders_[folder], ": ", error.message()));
-  }
-}
-
-std::vector<Provider> Catalog::Providers(std::string_view name) const {
-  std::vector<Provider> providers;
+  ScanFolders(log);
+  const std::optional<Lock>& lock = constraints_.lock;
   for (const PluginFile& plugin : plugins_) {
     for (const Feature& feature : plugin.manifest.features) {
-      if (feature.name == name) providers.push_back({&plugin, &feature});
+      providers_[feature.name].push_back({&plugin, &feature});
+    }
+    if (lock && FindNamed(lock->plugins, plugin.manifest.name) != nullptr) {
+      digests_[&plugin] = Sha256OfFile(plugin.path);
     }
   }
-  std::ranges::sort(providers, [](const Provider& a, const Provider& b) {
-    if (a.plugin->folder != b.plugin->folder) return a.plugin->folder < b.plugin->folder;
-    if (a.feature->version != b.feature->version) return a.feature->version > b.feature->version;
-    return a.plugin != b.plugin ? a.plugin < b.plugin
-                                : a.feature < b.feature;  // As they were read.
-  });
-  return providers;
+  for (auto& [name, providers] : providers_) std::ranges::sort(providers, IsBetter);
+}
+
+void Catalog::ScanFolders(const Log& log) {
+  std::set<std::string> seen;
+  for (size_t folder = 0; folder < folders_.size(); ++folder) {
+    for (const std::string& name : LibrariesIn(folders_[folder], log)) {
+      const std::string path = CanonicalPath(name);
+      if (!seen.insert(path).second) continue;
+      try {
+        plugins_.emplace_back(PluginFile::Inspect(path)).folder = folder;
+      } catch (const Error& refusal) {
+        refused_.push_back({name, refusal.what()});
+        log.Write(GS_LOG_DEBUG, StrCat("refused ", name, ": ", refusal.what()));
+      }
+    }
+  }
+}
+
+const std::vector<Provider>& Catalog::Providers(std::string_view name) const {
+  static const std::vector<Provider> kNone;
+  const auto found = providers_.find(name);
+  return found != providers_.end() ? found->second : kNone;
+}
+
+Obstacle Catalog::ObstacleTo(const Provider& offer, const Requirement& requirement) const {
+  const auto& [pins, lock] = constraints_;
+  if (!requirement.versions.Holds(offer.feature->version)) return Obstacle::kVersion;
+  const auto pin = pins.find(requirement.name);
+  if (pin != pins.end() && !pin->second.Holds(offer.feature->version)) return Obstacle::kPin;
+  if (!lock) return Obstacle::kNone;
+  const auto digest = digests_.find(offer.plugin);
+  return digest != digests_.end() && lock->Has(digest->second) ? Obstacle::kNone : Obstacle::kLock;
+}
+
+std::vector<Provider> Catalog::Eligible(const Requirement& requirement) const {
+  std::vector<Provider> offers = Providers(requirement.name);
+  std::erase_if(offers, [&](Provider p) { return ObstacleTo(p, requirement) != Obstacle::kNone; });
+  return offers;
 }
 
 Provider Catalog::Choose(const Requirement& requirement) const {
-  std::vector<Provider> providers = Providers(requirement.name);
-  std::erase_if(providers, [&](Provider p) { return !requirement.Accepts(p.feature->version); });
-  if (providers.empty()) FailToFind(requirement);
-  const Provider best = providers.front();
-  for (const auto& [plugin, feature] : providers) {
+  const std::vector<Provider> offers = Eligible(requirement);
+  if (offers.empty()) FailToFind(requirement);
+  const Provider best = offers.front();
+  for (const auto& [plugin, feature] : offers) {
     const bool tied = plugin != best.plugin && plugin->folder == best.plugin->folder &&
                       feature->version == best.feature->version;
     Require(!tied, feature->name, " ", feature->version.ToString(), " is offered by both ",
@@ -79,11 +116,8 @@ Provider Catalog::Choose(const Requirement& requirement) const {
 
 Provider Catalog::Choose(const Requirement& requirement, std::string_view interface) const {
   const Provider best = Choose(requirement);
-  for (const Feature& feature : best.plugin->manifest.features) {
-    if (feature.name == requirement.name && feature.interface == interface &&
-        requirement.Accepts(feature.version)) {
-      return {best.plugin, &feature};
-    }
+  for (const Provider& offer : Eligible(requirement)) {
+    if (offer.plugin == best.plugin && offer.feature->interface == interface) return offer;
   }
   Fail(GS_INVALID_ARGUMENT, requirement.name, " in ", best.plugin->path, " implements ",
        best.feature->interface, ", not ", interface);
@@ -93,9 +127,10 @@ std::vector<Provider> Catalog::Implementing(std::string_view interface) const {
   std::vector<Provider> chosen;
   for (const PluginFile& plugin : plugins_) {
     for (const Feature& feature : plugin.manifest.features) {
-      if (feature.interface == interface && Providers(feature.name).front().plugin == &plugin) {
-        chosen.push_back({&plugin, &feature});
-      }
+      if (feature.interface != interface) continue;
+      const std::vector<Provider> offers = Eligible({feature.name});
+      const Provider best = (offers.empty() ? Providers(feature.name) : offers).front();
+      if (best.plugin == &plugin) chosen.push_back({&plugin, &feature});
     }
   }
   return chosen;
@@ -112,11 +147,7 @@ void Catalog::AppendWithNeeds(const PluginFile& plugin, std::vector<const Plugin
   if (Contains(order, &plugin)) return;
   const bool is_cycle = Contains(chain, &plugin);
   chain.push_back(&plugin);
-  if (is_cycle) {
-    const Strings names = Collect(chain, [](const PluginFile* p) { return p->manifest.name; });
-    Fail(GS_FAILED_PRECONDITION, "plugins need each other in a cycle: ", Join(names, " -> "),
-         "; change one of their \"needs\" to \"uses\"");
-  }
+  if (is_cycle) FailForCycle(chain);
   for (const Requirement& need : plugin.manifest.needs) {
     const Provider provider = WithContext([&] { return Choose(need); }, "plugin ",
                                           plugin.manifest.name, " needs ", need.ToString());
@@ -125,19 +156,92 @@ void Catalog::AppendWithNeeds(const PluginFile& plugin, std::vector<const Plugin
   order.push_back(&plugin);
 }
 
-void Catalog::FailToFind(const Requirement& requirement) const {
-  std::string message = "no plugin offers " + requirement.ToString();
-  const Strings found = Collect(Providers(requirement.name), [](const Provider& provider) {
-    return StrCat(provider.feature->version.ToString(), " in ", provider.plugin->path);
-  });
-  if (!found.empty()) {
-    message += "; found version " + Join(found);
-  } else {
-    Strings names;
-    for (const PluginFile& plugin : plugins_) {
-      for (const Feature& feature : plugin.manifest.features) names.push_back(feature.name);
+std::vector<const PluginFile*> Catalog::UsedBy(const Manifest& manifest) const {
+  std::vector<Requirement> wanted = manifest.needs;
+  wanted.insert(wanted.end(), manifest.uses.begin(), manifest.uses.end());
+  for (const UsedInterface& used : manifest.used_interfaces) {
+    for (const Provider& offer : Implementing(used.id)) {
+      wanted.push_back({offer.feature->name, used.versions});
     }
+  }
+  std::vector<const PluginFile*> plugins;
+  for (const Requirement& requirement : wanted) {
+    if (!Eligible(requirement).empty()) plugins.push_back(Choose(requirement).plugin);
+  }
+  return plugins;
+}
+
+std::vector<const PluginFile*> Catalog::Reachable(std::vector<const PluginFile*> plugins) const {
+  std::set<const PluginFile*> reached;
+  while (!plugins.empty()) {
+    const PluginFile* plugin = plugins.back();
+    plugins.pop_back();
+    if (!reached.insert(plugin).second) continue;
+    const std::vector<const PluginFile*> used = UsedBy(plugin->manifest);
+    plugins.insert(plugins.end(), used.begin(), used.end());
+  }
+  return {reached.begin(), reached.end()};
+}
+
+void Catalog::CheckConstraints() const {
+  if (constraints_.lock) {
+    const Lock& lock = *constraints_.lock;
+    Strings faults = Collect(lock.plugins, [&](const auto& one) { return LockFault(lock, one); });
+    std::erase(faults, "");
+    if (!faults.empty()) {
+      Fail(GS_INVALID_ARGUMENT, "the plugins are not those of ", lock.path, ":\n  ",
+           Join(faults, "\n  "), DescribeSearch(), lock.HowToRenew());
+    }
+  }
+  for (const auto& [name, versions] : constraints_.pins) {
+    // A feature that the lock leaves out may be pinned, as long as nobody asks for it.
+    const Requirement pin{name, versions};
+    const auto meets = [&](Provider offer) { return pin.versions.Holds(offer.feature->version); };
+    if (std::ranges::none_of(Providers(name), meets)) WithContext([&] { FailToFind(pin); }, "pin");
+  }
+}
+
+// Empty if the plugin is there.
+std::string Catalog::LockFault(const Lock& lock, const LockedPlugin& locked) const {
+  std::string fault = "is missing";
+  for (const auto& [plugin, digest] : digests_) {
+    if (digest == locked.sha256) return "";
+    if (plugin->manifest.name != locked.name || lock.Has(digest)) continue;
+    fault = StrCat("has changed: ", plugin->path, " has the SHA-256 ", digest);
+  }
+  return StrCat(locked.name, ' ', locked.version, " (", locked.file, ") ", fault);
+}
+
+void Catalog::CheckStillLocked(const PluginFile& plugin) const {
+  const std::optional<Lock>& lock = constraints_.lock;
+  if (lock && !lock->Has(Sha256OfFile(plugin.path))) {
+    Fail(GS_INVALID_ARGUMENT, "it has changed, and is not in ", lock->path, lock->HowToRenew());
+  }
+}
+
+void Catalog::FailToFind(const Requirement& requirement) const {
+  const auto& [pins, lock] = constraints_;
+  std::string message = "no plugin offers " + requirement.ToString();
+  Strings found;
+  bool pin_is_in_the_way = false;
+  for (const Provider& offer : Providers(requirement.name)) {
+    const Obstacle obstacle = ObstacleTo(offer, requirement);
+    if (lock && obstacle == Obstacle::kLock) {
+      Fail(GS_INVALID_ARGUMENT, requirement.ToString(), " is offered by ", offer.plugin->path,
+           ", which is not in ", lock->path, lock->HowToRenew(),
+           "\n  a lock holds the plugins that steps name, and their \"needs\" and \"uses\"");
+    }
+    pin_is_in_the_way = pin_is_in_the_way || obstacle == Obstacle::kPin;
+    found.push_back(StrCat(offer.feature->version.ToString(), " in ", offer.plugin->path));
+  }
+  if (pin_is_in_the_way) {
+    message += StrCat(" within its pin, ", pins.at(requirement.name).text(), "; change the pin");
+  }
+  if (found.empty()) {
+    const Strings names = Collect(providers_, [](const auto& entry) { return entry.first; });
     message += " in any version" + Suggest(requirement.name, names);
+  } else {
+    message += "; found version " + Join(found);
   }
   Fail(GS_NOT_FOUND, message, DescribeSearch());
 }

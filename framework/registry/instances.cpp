@@ -47,6 +47,7 @@ Instances::Instance Instances::FindOrCreate(const PluginFile& file) {
   const ControlTurn turn(file.path);
   if (const auto instance = Find(file)) return *instance;  // Made while this thread waited.
 
+  catalog_.CheckStillLocked(file);
   host_.log(&host_, GS_LOG_DEBUG, StrCat("loading ", file.path).c_str());
   const CrashReport report(file.path, "while it was being loaded");
   Instance instance{&file, &OpenLibrary(file), const_cast<gs_host*>(&host_)};

@@ -1,73 +1,25 @@
 // What a plugin says about itself. docs/plugins.md describes the JSON.
 #include "registry/manifest.hpp"
 
-#include "base/json.hpp"
-#include "gearshift/cpp/error.hpp"
+#include "base/fields.hpp"
 #include "gearshift/step.h"
 
 namespace gs::framework {
 namespace {
 
-// Typed access to one object of the manifest.
-class Fields {
- public:
-  // An unknown key may come from a later release, so only one that looks like a slip is refused.
-  Fields(const Json& object, const Strings& keys) : object_(object) {
-    Require(object.is_object(), "expected an object, not ", object.type_name());
-    for (const auto& item : object.items()) {
-      if (Contains(keys, item.key()) || !NearMiss(item.key(), keys)) continue;
-      Fail(GS_INVALID_ARGUMENT, "unknown key ", Quote(item.key()), Suggest(item.key(), keys));
-    }
-  }
-
-  // JSON's null if the key is absent.
-  const Json& operator[](const char* key) const {
-    static const Json kAbsent;
-    const auto found = object_.find(key);
-    return found != object_.end() ? *found : kAbsent;
-  }
-
-  template <typename T>
-  std::optional<T> Find(const char* key) const {
-    const Json& value = (*this)[key];
-    if (value.is_null()) return std::nullopt;
-    const std::string_view wanted = Json(T()).type_name();
-    Require(value.type_name() == wanted, Quote(key), " must be a ", wanted);
-    return value.get<T>();
-  }
-
-  bool Flag(const char* key) const { return Find<bool>(key).value_or(false); }
-  std::string Text(const char* key) const { return Find<std::string>(key).value_or(""); }
-
-  std::string RequiredText(const char* key) const {
-    std::string text = Text(key);
-    Require(!text.empty(), Quote(key), " is missing");
-    return text;
-  }
-
-  template <typename Read>
-  auto List(const char* key, const Read& read) const {
-    const Json& list = (*this)[key];
-    Require(list.is_null() || list.is_array(), Quote(key), " must be a list");
-    std::vector<decltype(read(list))> items;
-    items.reserve(list.size());
-    for (size_t i = 0; i < list.size(); ++i) {
-      items.push_back(WithContext([&] { return read(list[i]); }, key, '[', i, ']'));
-    }
-    return items;
-  }
-
- private:
-  const Json& object_;
-};
+VersionRange ReadRange(const Fields& fields) {
+  const auto text = fields.Find<std::string>("version");
+  return text ? VersionRange::Parse(*text) : VersionRange();
+}
 
 Requirement ReadRequirement(const Json& json) {
   const Fields fields(json, {"name", "version"});
-  Requirement requirement{.name = fields.RequiredText("name")};
-  if (const auto version = fields.Find<std::string>("version")) {
-    requirement.version = Version::Parse(*version);
-  }
-  return requirement;
+  return {fields.RequiredText("name"), ReadRange(fields)};
+}
+
+UsedInterface ReadUsedInterface(const Json& json) {
+  const Fields fields(json, {"id", "version"});
+  return {fields.RequiredText("id"), ReadRange(fields)};
 }
 
 StepResult ReadStepResult(const Json& json) {
@@ -76,7 +28,7 @@ StepResult ReadStepResult(const Json& json) {
 }
 
 OptionType ReadOptionType(const std::string& name) {
-  const Strings names = {"string", "path", "integer", "number", "boolean", "step"};
+  const Strings names(kOptionTypeNames.begin(), kOptionTypeNames.end());
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
     Fail(GS_INVALID_ARGUMENT, "unknown type ", Quote(name), Suggest(name, names));
@@ -106,9 +58,8 @@ Option ReadOption(const Json& json) {
                 .maximum = fields.Find<double>("maximum")};
   Require(IsName(option.name), "the name ", Quote(option.name),
           " must be letters, digits and underscores");
-  Require(!Contains(Strings{"help", "json", "json_file", "plugin_path", "quiet", "verbose"},
-                    option.name),
-          "the name ", Quote(option.name), " belongs to a flag of every command");
+  Require(FindNamed(CommonOptions(), option.name) == nullptr, "the name ", Quote(option.name),
+          " belongs to a flag of every command");
   Require(option.type != OptionType::kBoolean || !(option.positional || option.repeated),
           "a boolean can be neither positional nor repeated");
   // An inner step is the rest of a command line.
@@ -180,8 +131,8 @@ Manifest Manifest::Parse(std::string_view text) {
   RequireSupport(abi == GS_ABI_VERSION, "it was built for ABI ", PlainText(abi),
                  ", and this host has ABI ", GS_ABI_VERSION);
 
-  const Fields fields(json, {"name", "version", "abi", "summary", "needs", "uses", "cpu",
-                             "sanitizer", "option_sets", "features"});
+  const Fields fields(json, {"name", "version", "abi", "summary", "needs", "uses",
+                             "uses_interfaces", "cpu", "sanitizer", "option_sets", "features"});
   const auto read_feature = [&](const Json& feature) {
     return ReadFeature(feature, fields["option_sets"]);
   };
@@ -190,6 +141,7 @@ Manifest Manifest::Parse(std::string_view text) {
                     .summary = fields.Text("summary"),
                     .needs = fields.List("needs", ReadRequirement),
                     .uses = fields.List("uses", ReadRequirement),
+                    .used_interfaces = fields.List("uses_interfaces", ReadUsedInterface),
                     .cpu = fields.List("cpu", PlainText),
                     .sanitizers = Split(fields.Text("sanitizer"), ','),
                     .features = fields.List("features", read_feature)};

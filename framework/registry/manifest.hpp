@@ -23,6 +23,12 @@ struct Feature {
   std::vector<StepResult> results;
 };
 
+// Stands for every feature that implements it, such as all backends.
+struct UsedInterface {
+  std::string id;
+  VersionRange versions;
+};
+
 struct Manifest {
   // Throws an error that names the faulty entry.
   static Manifest Parse(std::string_view text);
@@ -32,6 +38,7 @@ struct Manifest {
   std::string summary;
   std::vector<Requirement> needs;
   std::vector<Requirement> uses;
+  std::vector<UsedInterface> used_interfaces;
   Strings cpu;
   Strings sanitizers;
   std::vector<Feature> features;

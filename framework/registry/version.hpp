@@ -3,9 +3,9 @@
 
 #include <compare>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gs::framework {
 
@@ -20,19 +20,37 @@ struct Version {
   uint32_t minor = 0;
 };
 
-struct Requirement {
-  // "NAME" or "NAME@VERSION".
-  static Requirement Parse(std::string_view text);
+// By default, every version.
+class VersionRange {
+ public:
+  // Conditions with commas between them, all of which must hold. A plain "1.2" is 1.2 or a later
+  // 1.x. After =, <, <=, > or >=, a version without a minor stands for all of its minors.
+  static VersionRange Parse(std::string_view text);
 
-  // A later minor version only adds; another major version is another thing.
-  bool Accepts(Version offered) const {
-    return !version || (offered.major == version->major && offered.minor >= version->minor);
-  }
+  bool Holds(Version version) const;
+  const std::string& text() const { return text_; }
+
+ private:
+  struct Condition {
+    bool Holds(Version version) const;
+
+    std::string relation;
+    Version bound;
+    bool has_minor;
+  };
+
+  std::string text_;
+  std::vector<Condition> conditions_;
+};
+
+struct Requirement {
+  // "NAME" or "NAME@RANGE".
+  static Requirement Parse(std::string_view text);
 
   std::string ToString() const;
 
   std::string name;
-  std::optional<Version> version;
+  VersionRange versions;
 };
 
 }  // namespace gs::framework

@@ -10,15 +10,12 @@ const Option* InnerStepOption(const Feature& step) {
   return found != step.options.end() ? &*found : nullptr;
 }
 
-const Feature& FindInnerStep(const Host& host, std::string_view uses) {
-  const Feature& step = *host.FindStep(uses).feature;
-  RequireSupport(host.FindStep(step.name).feature == &step, uses,
-                 " cannot run inside another step, since a command gets another version of it");
-  return step;
-}
-
-Strings CommandWords(const Feature& step, const Json& options) {
+Strings CommandWords(const Host& host, const Feature& step, const Json& options) {
   Strings words = Split(step.name, '.');
+  if (host.catalog().Providers(step.name).size() > 1) words[1] += "@=" + step.version.ToString();
+  const auto& [pins, lock] = host.catalog().constraints();
+  for (const auto& [name, range] : pins) words.push_back(StrCat("--pin=", name, '@', range.text()));
+  if (lock) words.push_back("--lock=" + lock->path);
   Strings inner_words;
   for (const Option& option : step.options) {
     if (!options.contains(option.name)) continue;

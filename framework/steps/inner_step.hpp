@@ -2,8 +2,6 @@
 // written, it is checked like any other, and reaches the plugin as the words of a command.
 #pragma once
 
-#include <string_view>
-
 #include "host.hpp"
 
 namespace gs::framework {
@@ -11,10 +9,8 @@ namespace gs::framework {
 // Null if the step runs no other.
 const Option* InnerStepOption(const Feature& step);
 
-// Like Host::FindStep, but it must be the version that a command gets.
-const Feature& FindInnerStep(const Host& host, std::string_view uses);
-
-// {"group", "verb", "--name=value", ...}. The options have passed CheckOptions.
-Strings CommandWords(const Feature& step, const Json& options);
+// {"group", "verb", "--name=value", ...}, with whatever makes another process choose as the host
+// does: the step's version, the pins and the lock. The options have passed CheckOptions.
+Strings CommandWords(const Host& host, const Feature& step, const Json& options);
 
 }  // namespace gs::framework

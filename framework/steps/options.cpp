@@ -94,6 +94,21 @@ std::string Option::Range() const {
   return maximum ? "at most " + ShortNumber(*maximum) : "";
 }
 
+const std::vector<Option>& CommonOptions() {
+  static const std::vector<Option> kOptions = {
+      {"json", OptionType::kBoolean, "Print the result as JSON, alone on standard output"},
+      {"json_file", OptionType::kPath, "Also write the result to this file, as JSON"},
+      {"plugin_path", OptionType::kPath, "Search this folder for plugins first; may be repeated"},
+      {.name = "pin",
+       .help = "FEATURE@RANGE: use only such a version of it; may be repeated",
+       .refers_to = Referent::kFeature},
+      {"lock", OptionType::kPath, "Load only the plugins in this lock file"},
+      {"verbose", OptionType::kBoolean, "Also log debug messages"},
+      {"quiet", OptionType::kBoolean, "Log only errors"},
+      {"help", OptionType::kBoolean, "Show help"}};
+  return kOptions;
+}
+
 Json CheckValue(const Option& option, const Value& value) {
   Require(!Contains(value.text, '\0'), "the value holds a zero byte");
   const std::optional<Json> typed = ParseAs(option.type, value.text);

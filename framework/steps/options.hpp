@@ -1,6 +1,7 @@
 // A step's option schema, and the one validator behind flags, JSON options and pipelines.
 #pragma once
 
+#include <array>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -11,6 +12,11 @@
 namespace gs::framework {
 
 enum class OptionType { kString, kPath, kInteger, kNumber, kBoolean, kStep };
+inline constexpr std::array kOptionTypeNames = {"string", "path",    "integer",
+                                                "number", "boolean", "step"};
+
+// What the text of one of the host's own options names, for completion.
+enum class Referent { kAnything, kFile, kFeature };
 
 struct Option {
   std::string name;
@@ -23,11 +29,15 @@ struct Option {
   Strings choices;
   std::optional<double> minimum;
   std::optional<double> maximum;
+  Referent refers_to = Referent::kAnything;
 
   std::string Flag() const;         // --no-fallback
   std::string Placeholder() const;  // MODEL
   std::string Range() const;        // "from 1 to 8", or empty
 };
+
+// The flags that every command takes, anywhere on the line.
+const std::vector<Option>& CommonOptions();
 
 // What a user wrote. Only the schema says whether "010" or "no" is more than text.
 struct Value {

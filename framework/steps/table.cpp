@@ -13,11 +13,7 @@ constexpr size_t kMaxListedItems = 16;
 std::string Cell(const Json& json, bool is_nested = false) {
   if (json.is_null()) return "-";
   if (json.is_number_float()) return ShortNumber(json.get<double>(), 6);
-  if (!json.is_structured()) {
-    std::string text = PlainText(json);
-    std::ranges::replace_if(text, [](char c) { return c >= 0 && c < ' '; }, ' ');
-    return text;
-  }
+  if (!json.is_structured()) return OneLine(PlainText(json));
   Strings parts;
   for (const auto& item : json.items()) {
     if (parts.size() == kMaxListedItems) {

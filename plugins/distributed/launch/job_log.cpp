@@ -63,9 +63,10 @@ std::string JobLog::Complaints() const {
   std::string text;
   std::set<std::string_view> seen;
   for (const std::string& error : errors_) {
-    if (seen.insert(error).second) AppendLine(text, error);
+    // When one rank fails, mpirun interrupts the others.
+    if (!error.ends_with("interrupted") && seen.insert(error).second) AppendLine(text, error);
   }
-  return errors_.empty() ? other_ : text;
+  return text.empty() ? other_ : text;
 }
 
 }  // namespace gs::distributed

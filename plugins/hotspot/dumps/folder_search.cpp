@@ -63,9 +63,4 @@ std::vector<std::string> FindFiles(const std::string& folder,
   return std::move(walk.files);
 }
 
-std::string FolderOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
-}
-
 }  // namespace gs::hotspot

@@ -16,7 +16,4 @@ inline constexpr size_t kMaxFolderEntries = 1'000'000;
 std::vector<std::string> FindFiles(const std::string& folder,
                                    const std::function<void(const std::string&)>& skipped = {});
 
-// The folder that holds a file.
-std::string FolderOf(const std::string& path);
-
 }  // namespace gs::hotspot

@@ -7,6 +7,7 @@
 #include "dumps/mindie_snapshots.hpp"
 #include "dumps/placement_formats.hpp"
 #include "dumps/readers.hpp"
+#include "gearshift/io/files.hpp"
 
 namespace gs::hotspot {
 namespace {

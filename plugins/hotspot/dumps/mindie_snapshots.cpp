@@ -6,6 +6,7 @@
 
 #include "dumps/folder_search.hpp"
 #include "dumps/readers.hpp"
+#include "gearshift/io/files.hpp"
 
 namespace gs::hotspot {
 namespace {

@@ -16,11 +16,6 @@ namespace {
 
 constexpr size_t kMaxOwnFileBytes = size_t{64} << 20;
 
-std::string FolderOf(const std::string& file) {
-  const size_t slash = file.rfind('/');
-  return slash == std::string::npos ? "." : file.substr(0, slash + 1);
-}
-
 }  // namespace
 
 bool PrepareOwnFile(const std::string& path, std::string_view mark) {

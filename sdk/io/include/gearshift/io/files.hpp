@@ -11,6 +11,9 @@ bool IsFile(const std::string& path);
 
 std::string WithoutTrailingSlashes(std::string path);
 
+// All before the last slash, or "." if there is none.
+std::string FolderOf(const std::string& path);
+
 // The last name of a path, whatever slashes and dots follow it.
 std::string BaseName(const std::string& path);
 
