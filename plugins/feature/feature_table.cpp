@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <span>
+
+#include "gearshift/cpp/numbers.hpp"
 
 namespace gs::feature {
 namespace {
@@ -23,12 +24,6 @@ std::array<Field, 6> FieldsOf(const gs_feature_record& record) {
            {"component", record.component},
            {"component_version", record.component_version},
            {"info", record.info}}};
-}
-
-std::optional<uint64_t> ParseVersion(std::string_view digits) {
-  uint64_t version = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), version);
-  return error == std::errc() && end == digits.end() ? std::optional(version) : std::nullopt;
 }
 
 bool Addresses(std::string_view addressee, std::string_view us) {
@@ -68,8 +63,8 @@ std::optional<Note> FeatureTable::Add(const gs_feature_record& record, std::stri
     return Note{GS_LOG_DEBUG, StrCat("'", record.name, "' is meant for '", record.component,
                                      "', version '", record.component_version, "'")};
   }
-  Offer offer{ParseVersion(record.version), std::string_view(record.compatibility) == "1",
-              record.info};
+  Offer offer{NumberFromText<uint64_t>(record.version),
+              std::string_view(record.compatibility) == "1", record.info};
   if (!known_.contains(record.name)) {
     offers_[record.name] = std::move(offer);
     return Note{GS_LOG_WARNING, StrCat("this release does not know the feature '", record.name,

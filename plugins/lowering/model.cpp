@@ -1,18 +1,12 @@
 #include "model.hpp"
 
-#include <sched.h>
-
+#include "gearshift/cpp/usable_cpus.hpp"
 #include "passes/kv_cache.hpp"
 #include "passes/optimize.hpp"
 #include "support/options.hpp"
 
 namespace gs::lowering {
 namespace {
-
-size_t UsableCpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
 
 // Exporters often declare the sizes of their sample run, so only the names are kept.
 void CompleteOutput(DeclaredPort& port, const Value& inferred) {

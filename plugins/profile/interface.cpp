@@ -38,8 +38,7 @@ void PrepareToWrite(const std::string& path) {
   struct stat status{};
   const bool is_other = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   Require(!is_other && !path.ends_with('/'), path, ": a profile is a file, and this is not one");
-  const size_t slash = path.rfind('/');
-  const std::string folder = slash == std::string::npos ? "." : path.substr(0, slash + 1);
+  const std::string folder = FolderOf(path);
   MakeFolder(folder);
   if (access(folder.c_str(), W_OK) != 0) {
     Fail(GS_IO_ERROR, path, ": cannot write the file: ", std::generic_category().message(errno));

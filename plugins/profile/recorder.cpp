@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include <charconv>
 #include <fstream>
 
 #include "attributes.hpp"
+#include "gearshift/cpp/numbers.hpp"
 #include "gearshift/cpp/tensor.hpp"
 #include "gearshift/cpp/tracing.hpp"
 
@@ -16,13 +16,8 @@ constexpr size_t kDefaultMaxEvents = 100'000;
 constexpr size_t kHighestMaxEvents = 5'000'000;
 
 size_t MaxEvents(gs_options options) {
-  const std::string_view text = FindOption(options, "max_events");
-  if (text.empty()) return kDefaultMaxEvents;
-  size_t count = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), count);
-  Require(parsed.ptr == text.end() && count >= 1 && count <= kHighestMaxEvents,
-          "option max_events: '", text, "' is not a whole number from 1 to ", kHighestMaxEvents);
-  return count;
+  return FindNumberOption<size_t>(options, "max_events", 1, kHighestMaxEvents)
+      .value_or(kDefaultMaxEvents);
 }
 
 // CLOCK_MONOTONIC belongs to one boot of one machine, and a time namespace shifts it.

@@ -88,7 +88,7 @@ def test_rebalancing_moves_experts_and_loses_nothing(
 
     plans = result["expert_parallel"]["rebalances"]
     assert [plan["after_requests"] for plan in plans] == [4, 8, 12, 16, 20, 24]
-    assert 0 < max(plan["moves"] for plan in plans) <= 2 * LAYERS
+    assert 0 < max(plan["moved_total"] for plan in plans) <= 2 * LAYERS
     assert plans[-1]["imbalance_before"] < 1.2 < 1.6 < plans[0]["imbalance_before"]
     assert plans[-1]["skipped"]
     assert shown(gearshift, "load.db") == (6 * load).tolist()

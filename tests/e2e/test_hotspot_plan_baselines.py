@@ -33,7 +33,7 @@ def test_scores_of_contiguous_placements_match_the_baselines(gearshift, baseline
         path = write_mindie(tmp_path / "map.json", contiguous(*shape, *row["shape"][:2]))
         result = score(gearshift, row["path"], path)
         assert result["imbalance"] == approx(float(row["imbalance"]), abs=6e-5), row
-        assert result["worst_layer"] == approx(float(row["worst_layer"]), abs=6e-5), row
+        assert result["worst_imbalance"] == approx(float(row["worst_layer"]), abs=6e-5), row
 
 
 @pytest.mark.parametrize(

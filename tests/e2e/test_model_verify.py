@@ -97,7 +97,7 @@ def test_gears_from_data(gearshift, tmp_path):
     fixed = write_case(tmp_path / "fixed", [RIGHT], shape=[2])
     result = gearshift.json("model", "verify", varying, fixed, "--gears-from-data")
     assert counts(result) == (2, 0, 0)
-    assert list(map(paths, result["cases"])) == [["gear", "gear", "gear", "dynamic"], ["gear"]]
+    assert list(map(paths, result["cases"])) == [["gear"] * 4, ["gear"]]
 
     both = ["--gears-from-data", "--gear", "n=1"]
     assert "other gears" in gearshift.refusal("model", "verify", varying, *both)

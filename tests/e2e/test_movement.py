@@ -172,7 +172,7 @@ def random_case(folder, make, seed):
 @pytest.mark.parametrize("make", NODES)
 def test_random_nodes(gearshift, tmp_path, make):
     cases = [random_case(tmp_path, make, seed) for seed in range(30)]
-    paths = set()  # Not every case takes both: an empty input gets no gear, and a scalar is one.
+    paths = set()  # Not every case takes both: a model of scalars gets no gear.
     for flags in ((), ("--gears-from-data",)):
         results = gearshift.json("model", "verify", *cases, *flags, status=None)["cases"]
         assert [case for case in results if case["status"] != "passed"] == []
@@ -220,6 +220,14 @@ def test_a_dropout_without_a_mask_costs_nothing(gearshift, tmp_path):
     verify_on_both_paths(gearshift, case)
     graphs = gearshift.json("model", "inspect", case / "model.onnx")["graphs"]
     assert graphs["dynamic"]["entries"][0]["operators"] == {"Neg": 1}
+
+
+def test_a_model_that_always_trains_is_refused_at_load(gearshift, tmp_path):
+    g = GraphWriter()
+    y = g.Dropout(g.input("x", [None]), g.input("ratio", []), np.asarray(True))
+    process = gearshift("model", "inspect", g.save_model(tmp_path / "m.onnx", [y]), status=None)
+    assert process.returncode != 0
+    assert "Dropout: training_mode is supported only" in process.stderr
 
 
 def verify_one_node(gearshift, folder, op, arrays, expected, **attributes):

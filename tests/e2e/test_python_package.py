@@ -29,6 +29,23 @@ def test_steps_and_pipelines_give_what_the_command_does(gearshift, root, tmp_pat
     )
 
 
+def test_lists_and_keywords_reach_the_steps(root, tmp_path):
+    pipeline = tmp_path / "p.yaml"
+    pipeline.write_text(
+        "version: 1\nvars: {dense: [0]}\nsteps:\n- uses: hotspot.model-info\n"
+        "  id: info\n  with: {store: load.db, dense_layers: '${vars.dense}'}\n"
+    )
+    assert gs.run_pipeline(pipeline, {"dense": [1, 3]})["steps"]["info"]["dense_layers"] == [1, 3]
+    with pytest.raises(gs.InvalidArgumentError, match="empty list"):
+        gs.run_pipeline(pipeline, {"dense": []})
+
+    options = {"input": [root / "configs/made-up-dump"], "stage": ["decode"], "effort": "quick"}
+    options |= {"ranks": 8, "slots": 8, "dense_layers": ["0", "1-2"]}
+    first = gs.run_step("hotspot.plan", output=tmp_path / "first.json", **options)["output"]
+    second = gs.run_step("hotspot.plan", output=tmp_path / "second.json", from_=first, **options)
+    assert second["start"] == first
+
+
 def test_a_failed_step_raises_with_its_result(tiny_moe):
     with pytest.raises(gs.InvalidArgumentError, match="modle"):
         gs.run_step("model.inspect", modle="x")

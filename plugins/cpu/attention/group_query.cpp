@@ -2,6 +2,7 @@
 #include "attention/cache.hpp"
 #include "attention/kernels.hpp"
 #include "attention/rotary.hpp"
+#include "gearshift/cpp/group_query_rule.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -69,20 +70,7 @@ class GroupQueryKernel : public FloatKernel {
   }
 
  private:
-  enum : size_t {
-    kQ,
-    kK,
-    kV,
-    kPastKey,
-    kPastValue,
-    kLastKeys,
-    kTotalLength,
-    kCos,
-    kSin,
-    kPositions,
-    kBias,
-    kSinks
-  };
+  using enum group_query::Input;
 
   // Its sequences may be padded at their ends. Later steps have no padding.
   static bool IsFirstPrompt(const AttentionSizes& sizes) { return sizes.queries == sizes.keys; }

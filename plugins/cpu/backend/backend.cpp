@@ -1,7 +1,6 @@
 // Opens devices, and gives them memory and streams.
 #include "backend/backend.hpp"
 
-#include <charconv>
 #include <cstdlib>
 #include <cstring>
 
@@ -9,6 +8,8 @@
 #include "device.hpp"
 #include "gearshift/cpp/host.hpp"
 #include "gearshift/cpp/host_stream.hpp"
+#include "gearshift/cpp/numbers.hpp"
+#include "gearshift/cpp/usable_cpus.hpp"
 #include "gearshift/feature.h"
 
 namespace gs::cpu {
@@ -17,13 +18,8 @@ namespace {
 constexpr size_t kMaxThreads = 1024;
 
 size_t ChooseThreadCount(gs_options options) {
-  const std::string_view text = FindOption(options, "threads");
-  if (text.empty()) return std::min(UsableProcessorCount(), kMaxThreads);
-  size_t count = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), count);
-  Require(parsed.ptr == text.data() + text.size() && count >= 1 && count <= kMaxThreads,
-          "option threads: '", text, "' is not a whole number from 1 to ", kMaxThreads);
-  return count;
+  const std::optional<size_t> asked = FindNumberOption<size_t>(options, "threads", 1, kMaxThreads);
+  return asked ? *asked : std::min(UsableCpus(), kMaxThreads);
 }
 
 InstructionSet ChooseInstructionSet(gs_options options) {

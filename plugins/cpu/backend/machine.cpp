@@ -1,12 +1,8 @@
-// Reads cache sizes, the affinity mask and control group quotas on Linux.
+// Reads cache sizes on Linux.
 #include "backend/machine.hpp"
 
-#include <sched.h>
-
-#include <algorithm>
-#include <cstdint>
 #include <fstream>
-#include <vector>
+#include <string>
 
 namespace gs::cpu {
 namespace {
@@ -32,56 +28,11 @@ Caches ReadCaches() {
   }
 }
 
-size_t AffinityCount() {
-  std::vector<cpu_set_t> mask(16);  // One cpu_set_t alone is too short beyond 1024 processors.
-  const size_t bytes = mask.size() * sizeof(cpu_set_t);
-  return sched_getaffinity(0, bytes, mask.data()) == 0 ? CPU_COUNT_S(bytes, mask.data()) : 1;
-}
-
-// No limit is written as "max" in version 2, and as -1 in version 1.
-std::optional<size_t> QuotaOfGroup(const std::string& folder) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
-    quota = ReadFirst<int64_t>(folder + "/cpu.cfs_quota_us");
-    period = ReadFirst<int64_t>(folder + "/cpu.cfs_period_us");
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return (quota - 1) / period + 1;
-}
-
 }  // namespace
 
 Caches DetectCaches() {
   static const Caches kCaches = ReadCaches();
   return kCaches;
-}
-
-size_t UsableProcessorCount() {
-  return std::min(AffinityCount(), ProcessorQuota().value_or(SIZE_MAX));
-}
-
-std::optional<size_t> ProcessorQuota(const std::string& root) {
-  std::optional<size_t> tightest;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  std::string id;
-  std::string controllers;  // Empty in version 2.
-  std::string group;
-  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, group)) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    const std::string mount =
-        root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // The walk ends at the mount itself, which is where a container sees its own group.
-    for (size_t length = group.size(); length != std::string::npos; length = group.rfind('/')) {
-      group.resize(length);
-      const std::optional<size_t> quota = QuotaOfGroup(mount + group);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-    }
-  }
-  return tightest;
 }
 
 }  // namespace gs::cpu

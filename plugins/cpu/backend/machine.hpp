@@ -1,9 +1,7 @@
-// What the operating system says about the processors that this process may use.
+// What the operating system says about the processor's caches.
 #pragma once
 
 #include <cstddef>
-#include <optional>
-#include <string>
 
 namespace gs::cpu {
 
@@ -16,12 +14,5 @@ struct Caches {
 };
 
 Caches DetectCaches();
-
-// The size of the affinity mask, or the control groups' quota if that is less.
-size_t UsableProcessorCount();
-
-// The tightest CPU quota of this process's control group and its ancestors, rounded up to whole
-// processors. It reads versions 1 and 2, from the /proc and /sys that are under root.
-std::optional<size_t> ProcessorQuota(const std::string& root = "");
 
 }  // namespace gs::cpu

@@ -3,48 +3,42 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-#include <limits>
+#include <algorithm>
 
 #include "gearshift/cpp/host.hpp"
+#include "gearshift/cpp/numbers.hpp"
 
 namespace gs::distributed {
 namespace {
 
-template <typename Number>
-Number NumberOption(std::string_view name, std::string_view text, Number least, Number most) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  Require(error == std::errc() && end == text.end() && value >= least && value <= most,
-          fmt::format("{} is \"{}\", must be a number from {} to {}", name, text, least, most));
-  return value;
-}
+constexpr std::string_view kCommOptions[] = {"deadline", "window_bytes", "transport",
+                                             "ranks_per_node", "opcode"};
 
 }  // namespace
 
 CommSettings CommSettings::From(gs_options options) {
-  using Word = std::numeric_limits<int32_t>;
-  CommSettings settings;
   for (const gs_option& option : std::span(options.items, options.count)) {
-    const std::string_view name = option.name;
-    const std::string_view text = FindOption(options, name);
-    if (text.empty()) continue;
-    if (name == "deadline") {
-      settings.deadline = Seconds(NumberOption(name, text, 0.001, 1e7));
-    } else if (name == "window_bytes") {
-      // MPI counts a put's bytes in an int.
-      settings.window_bytes = NumberOption<size_t>(name, text, 4096, size_t{1} << 31);
-    } else if (name == "transport") {
-      Require(text == "auto" || text == "shared" || text == "rma", "transport is \"", text,
-              "\", must be auto, shared or rma");
-      settings.transport = text;
-    } else if (name == "ranks_per_node") {
-      settings.ranks_per_node = NumberOption(name, text, 1, Word::max());
-    } else {
-      Require(name == "opcode", "a communicator has no option \"", name,
-              "\"; it has deadline, window_bytes, transport, ranks_per_node and opcode");
-      settings.opcode = NumberOption(name, text, Word::min(), Word::max());
-    }
+    Require(std::ranges::count(kCommOptions, option.name) > 0 ||
+                FindOption(options, option.name).empty(),
+            "a communicator has no option \"", option.name,
+            "\"; it has deadline, window_bytes, transport, ranks_per_node and opcode");
+  }
+  CommSettings settings;
+  const auto read = [&]<typename Number>(const char* name, Number& value, Number least,
+                                         Number most) {
+    value = FindNumberOption(options, name, least, most).value_or(value);
+  };
+  double seconds = settings.deadline.count();
+  read("deadline", seconds, 0.001, 1e7);
+  settings.deadline = Seconds(seconds);
+  // MPI counts a put's bytes in an int.
+  read("window_bytes", settings.window_bytes, size_t{4096}, size_t{1} << 31);
+  read("ranks_per_node", settings.ranks_per_node, 1, INT32_MAX);
+  read("opcode", settings.opcode, INT32_MIN, INT32_MAX);
+  if (const std::string_view text = FindOption(options, "transport"); !text.empty()) {
+    Require(text == "auto" || text == "shared" || text == "rma", "transport is \"", text,
+            "\", must be auto, shared or rma");
+    settings.transport = text;
   }
   return settings;
 }

@@ -6,7 +6,7 @@
 
 #include "experts/digest.hpp"
 #include "experts/kernel.hpp"
-#include "experts/timer.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 
 namespace gs::distributed {
 namespace {
@@ -152,7 +152,7 @@ void ExpertGroup::InStep(const Work& work) {
 
 void ExpertGroup::RunLayer(const Launch& launch, std::span<gs_expert_choice> choices) {
   InStep([&] {
-    const ScopeTimer timer(own_.moe_seconds);
+    const Stopwatch watch;
     stage_ = Stage::kInRequest;
     const auto layer = std::ranges::lower_bound(layers_, launch.index(), {}, &MoeLayer::node_index);
     const size_t number = layer - layers_.begin();
@@ -162,6 +162,7 @@ void ExpertGroup::RunLayer(const Launch& launch, std::span<gs_expert_choice> cho
         launch, choices.data(),
         routing_ ? routing_->Append(number, sequence_length, layer->expert_count()) : nullptr);
     rounds_->RunLayer(number, Data<const float>(x), choices, Data<float>(launch.output(0)));
+    own_.moe_seconds += watch.seconds();
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "experts/timer.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 
 namespace gs::distributed {
 namespace {
@@ -101,8 +101,9 @@ void ExpertRounds::ServeLayer(int64_t layer, std::span<const gs_message* const> 
     }
   }
   if (tasks_.empty()) return;
-  const ScopeTimer timer(totals_.expert_seconds);
+  const Stopwatch watch;
   layers_[layer].Run(tasks_, workspace_.get(), tracer_);
+  totals_.expert_seconds += watch.seconds();
   totals_.rows_served += tasks_.size();
 }
 

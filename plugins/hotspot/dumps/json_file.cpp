@@ -114,13 +114,6 @@ std::optional<JsonValue> JsonValue::Find(std::string_view key) const {
   return JsonValue(*file_, *found);
 }
 
-std::vector<std::string> JsonValue::Keys() const {
-  Expect(is_object(), "an object");
-  std::vector<std::string> keys;
-  for (const auto& member : node_->items()) keys.push_back(member.key());
-  return keys;
-}
-
 std::vector<JsonValue> JsonValue::Items() const {
   Expect(is_list(), "a list");
   std::vector<JsonValue> items;

@@ -24,7 +24,6 @@ class JsonValue {
 
   JsonValue Member(std::string_view key) const;
   std::optional<JsonValue> Find(std::string_view key) const;  // A null counts as absent.
-  std::vector<std::string> Keys() const;
   std::vector<JsonValue> Items() const;
 
   const std::string& Text() const;

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 
+#include "gearshift/cpp/numbers.hpp"
 #include "gearshift/io/files.hpp"
+#include "plans/plan_shape.hpp"
 
 namespace gs::hotspot {
 namespace {
@@ -58,21 +59,34 @@ LoadSplit SplitAsAsked(const std::vector<Workload>& workloads, const std::string
   split.description = ListNames(split.held);
   if (!split.held.empty()) return split;
 
-  double share = -1;
-  const char* end = hold_out.data() + hold_out.size();
-  const bool is_number = std::from_chars(hold_out.data(), end, share).ptr == end;
-  Require(is_number && share >= 0 && share < 1, "--hold-out ", hold_out,
+  const double share = NumberFromText<double>(hold_out).value_or(-1);
+  Require(share >= 0 && share < 1, "--hold-out ", hold_out,
           " is neither a share of the windows below 1, such as 0.25, nor one of the workloads: ",
           ListNames(workloads));
   return share > 0 ? SplitInTime(workloads, share) : split;
 }
 
-std::optional<LoadSplit> SplitForTrial(const std::vector<Workload>& workloads) {
+bool HasLoad(const Loads& loads) { return std::ranges::max(loads.weights) > 0; }
+
+Change ChangeOn(const Loads& loads, const Placement& before, const Placement& after) {
+  return {ScorePlacement(loads, before).mean, ScorePlacement(loads, after).mean};
+}
+
+std::optional<NamedChange> RunTrial(const Host& host, const std::vector<Workload>& workloads,
+                                    const LoadShape& shape, size_t stretches, PlanRequest request,
+                                    const Placement& before) {
   const auto is_short = [](const Workload& one) {
     return one.window_count() < kFewestTrialWindows;
   };
   if (std::ranges::any_of(workloads, is_short)) return std::nullopt;
-  return SplitInTime(workloads, 1.0 / kFewestTrialWindows);
+  const LoadSplit split = SplitInTime(workloads, 1.0 / kFewestTrialWindows);
+  const Loads earlier = GatherLoads(split.planned, shape, stretches);
+  const Loads later = GatherLoads(split.held, shape);
+  if (!HasLoad(earlier) || !HasLoad(later)) return std::nullopt;
+  request.effort = GS_EFFORT_QUICK;
+  if (!KeepsGroups(request)) request.nodes = 1;  // The plan has given that warning already.
+  const Plan trial = MakePlan(host, earlier, request);
+  return NamedChange{split.description, ChangeOn(later, before, trial.placement)};
 }
 
 }  // namespace gs::hotspot

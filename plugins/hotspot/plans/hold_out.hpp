@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "plans/planner.hpp"
+#include "plans/verdict.hpp"
 #include "plans/workloads.hpp"
 
 namespace gs::hotspot {
@@ -19,7 +21,15 @@ struct LoadSplit {
 // each one's windows, at its end, to hold back; with 0 nothing is held.
 LoadSplit SplitAsAsked(const std::vector<Workload>& workloads, const std::string& hold_out);
 
-// Holds back the last quarter, if every workload has enough windows for that.
-std::optional<LoadSplit> SplitForTrial(const std::vector<Workload>& workloads);
+// Of what GatherLoads gives.
+bool HasLoad(const Loads& loads);
+Change ChangeOn(const Loads& loads, const Placement& before, const Placement& after);
+
+// A plan flatters itself on the load that it was made from. A quick one, made without the last
+// quarter of the windows, shows on that quarter how much of the gain to expect later. Nothing if a
+// workload has too few windows, or either part has no load.
+std::optional<NamedChange> RunTrial(const Host& host, const std::vector<Workload>& workloads,
+                                    const LoadShape& shape, size_t stretches, PlanRequest request,
+                                    const Placement& before);
 
 }  // namespace gs::hotspot

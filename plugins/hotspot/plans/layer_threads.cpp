@@ -1,7 +1,5 @@
 #include "plans/layer_threads.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -9,17 +7,10 @@
 #include <thread>
 #include <vector>
 
+#include "gearshift/cpp/usable_cpus.hpp"
 #include "store/progress.hpp"
 
 namespace gs::hotspot {
-namespace {
-
-size_t UsableCpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
-}  // namespace
 
 void PlanLayersInParallel(const Host& host, size_t layers, size_t threads,
                           const std::function<void(size_t)>& plan_layer) {

@@ -1,16 +1,16 @@
 #include "plans/steps.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 
-#include "dumps/folder_search.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 #include "gearshift/io/files.hpp"
 #include "plans/hold_out.hpp"
 #include "plans/output_path.hpp"
 #include "plans/placement_fit.hpp"
 #include "plans/plan_shape.hpp"
+#include "plans/start.hpp"
 #include "plans/summaries.hpp"
 
 namespace gs::hotspot {
@@ -22,10 +22,7 @@ size_t CountOption(const StepCall& call, const char* option) {
 }
 
 PlanRequest RequestFromOptions(const StepCall& call) {
-  Require(call.Has("nodes") || CountOption(call, "groups") <= 1, "--groups ",
-          call.Integer("groups"), " needs --nodes, the number of nodes that share the groups");
-  Require(call.Has("groups") || CountOption(call, "nodes") <= 1, "--nodes ", call.Integer("nodes"),
-          " needs --groups, the number of groups that the model's router has");
+  RequireNodesWithGroups(call);
   PlanRequest request{.ranks = CountOption(call, "ranks"),
                       .slots = CountOption(call, "slots"),
                       .nodes = std::max<size_t>(CountOption(call, "nodes"), 1),
@@ -35,62 +32,6 @@ PlanRequest RequestFromOptions(const StepCall& call) {
                       .threads = CountOption(call, "threads")};
   if (call.Has("max_moves")) request.max_moves = CountOption(call, "max_moves");
   return request;
-}
-
-// The first placement imported with a workload that can be the start of this plan.
-std::optional<Placement> FindStoredStart(const Host& host, const Workloads& workloads,
-                                         const PlanRequest& request) {
-  const LoadShape& shape = workloads.shape();
-  for (const Workload& workload : workloads.all()) {
-    if (!workload.dataset.placement) continue;
-    PlanRequest from_stored = request;
-    from_stored.current = workload.dataset.PlacementInForce();
-    const OwnedStatus misfit(
-        Guard([&] { RequirePlannable(shape.layers, shape.experts, from_stored); }));
-    if (misfit == nullptr) return from_stored.current;
-    host.Log(GS_LOG_WARNING, workload.name, ": not starting from its placement: ", misfit->message);
-  }
-  return std::nullopt;
-}
-
-struct Start {
-  Placement placement;
-  std::string origin;
-};
-
-Start FindStart(const StepCall& call, const Workloads& workloads, const PlanRequest& request) {
-  const LoadShape& shape = workloads.shape();
-  if (call.Has("from")) {
-    const std::string path = call.Text("from");
-    Placement placement = ReadPlacementFor(call.host(), path, shape, request.ranks);
-    Require(placement.slots == request.slots, path, ": it has ", placement.slots,
-            " slots on each rank, but --slots is ", request.slots);
-    return {std::move(placement), path};
-  }
-  if (std::optional<Placement> stored = FindStoredStart(call.host(), workloads, request)) {
-    return {std::move(*stored), "stored"};
-  }
-  return {ContiguousPlacement(shape.layers, shape.experts, request.ranks, request.slots),
-          "contiguous"};
-}
-
-// Gives the start the rows, layer numbers and shared-expert ranks that the plan inherits.
-void AlignStart(const StepCall& call, const LoadShape& shape, Placement& start) {
-  start.layers = shape.layers;
-  start.experts.resize(shape.layers * start.ranks * start.slots);
-  if (!shape.numbering.numbers.empty() || start.numbering.numbers.empty()) {
-    start.numbering = shape.numbering;
-  } else {
-    start.numbering.numbers.resize(shape.layers);
-  }
-  start.shared_ranks = call.Has("shared_ranks") ? CountOption(call, "shared_ranks")
-                                                : std::max(start.shared_ranks, shape.shared_ranks);
-}
-
-bool HasLoad(const Loads& loads) { return std::ranges::max(loads.weights) > 0; }
-
-Change ChangeOn(const Loads& loads, const Placement& before, const Placement& after) {
-  return {ScorePlacement(loads, before).mean, ScorePlacement(loads, after).mean};
 }
 
 // Each on its own summed load.
@@ -103,22 +44,6 @@ std::vector<NamedChange> ChangeByWorkload(const std::vector<Workload>& workloads
     changes.push_back({workload.name, WithContext(change, workload.name)});
   }
   return changes;
-}
-
-// The plan itself uses all the load. A quick one, made without the last windows, shows on them how
-// much of the gain to expect later.
-std::optional<NamedChange> RunTrial(const Host& host, const std::vector<Workload>& workloads,
-                                    const LoadShape& shape, size_t stretches, PlanRequest request,
-                                    const Placement& start) {
-  const std::optional<LoadSplit> split = SplitForTrial(workloads);
-  if (!split) return std::nullopt;
-  const Loads earlier = GatherLoads(split->planned, shape, stretches);
-  const Loads later = GatherLoads(split->held, shape);
-  if (!HasLoad(earlier) || !HasLoad(later)) return std::nullopt;
-  request.effort = GS_EFFORT_QUICK;
-  if (!KeepsGroups(request)) request.nodes = 1;  // The plan has given that warning already.
-  const Plan trial = MakePlan(host, earlier, request);
-  return NamedChange{split->description, ChangeOn(later, start, trial.placement)};
 }
 
 // A count of n varies by about its square root. Values that are not whole are no counts.
@@ -174,10 +99,9 @@ void PlanStep(const StepCall& call) {
                               : LoadSplit{workloads.all()};
   const size_t stretches = CountOption(call, "stretches");
   const Loads loads = GatherLoads(split.planned, shape, stretches);
-  const auto began = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   summary.plan = MakePlan(host, loads, request);
-  summary.ms =
-      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began).count();
+  summary.ms = watch.ms();
   WarnOfSmallSample(host, loads, summary.plan);
 
   const Placement& planned = summary.plan.placement;

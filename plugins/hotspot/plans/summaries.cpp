@@ -97,9 +97,9 @@ void ShowPlan(const StepCall& call, const PlanSummary& summary) {
   SetResult(call, {{"imbalance", plan.after.mean},
                    {"imbalance_before", plan.before.mean},
                    {"lower_bound", plan.lower_bound.mean},
-                   {"worst_layer", plan.after.worst},
-                   {"worst_layer_index", plan.after.worst_layer},
-                   {"worst_layer_before", plan.before.worst},
+                   {"worst_imbalance", plan.after.worst},
+                   {"worst_layer", plan.after.worst_layer},
+                   {"worst_imbalance_before", plan.before.worst},
                    {"moved", plan.mean_moves()},
                    {"moved_total", plan.total_moves()},
                    {"moved_max", plan.most_moves()},
@@ -130,8 +130,8 @@ void ShowScore(const StepCall& call, const ScoreSummary& summary) {
   }
   SetResult(call, {{"imbalance", score.mean},
                    {"imbalance_contiguous", summary.contiguous.mean},
-                   {"worst_layer", score.worst},
-                   {"worst_layer_index", score.worst_layer},
+                   {"worst_imbalance", score.worst},
+                   {"worst_layer", score.worst_layer},
                    {"duplicates", duplicates},
                    {"imbalance_by_layer", layers},
                    {"workloads", workloads}});

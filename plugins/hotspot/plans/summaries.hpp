@@ -12,11 +12,6 @@
 
 namespace gs::hotspot {
 
-struct NamedChange {
-  std::string name;
-  Change change;
-};
-
 struct PlanSummary {
   Plan plan;
   size_t experts = 0;

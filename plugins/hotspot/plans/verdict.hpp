@@ -15,6 +15,11 @@ struct Change {
   double gain() const { return 1 - after / before; }
 };
 
+struct NamedChange {
+  std::string name;
+  Change change;
+};
+
 struct Verdict {
   bool worthwhile = false;
   std::string text;  // A sentence for people, which states the rule.

@@ -25,14 +25,14 @@ LayerNumbering NumberAround(const std::vector<uint32_t>& dense, size_t moe_layer
   return {info.MoeRows(), total};
 }
 
-void ApplyDenseLayers(const std::string& list, LoadShape& shape) {
+void ApplyDenseLayers(const std::vector<std::string>& lists, LoadShape& shape) {
   const LayerNumbering given = NumberAround(
-      WithContext([&] { return ParseLayerLists({list}); }, "--dense-layers"), shape.layers);
+      WithContext([&] { return ParseLayerLists(lists); }, "--dense-layers"), shape.layers);
   if (shape.numbering.numbers.empty()) shape.numbering = given;
   const auto [ours, theirs] = std::ranges::mismatch(given.numbers, shape.numbering.numbers);
   if (ours != given.numbers.end()) {
-    Fail(GS_INVALID_ARGUMENT, "--dense-layers ", list, " puts an MoE layer at ", *ours,
-         ", but the load has it at ", *theirs);
+    Fail(GS_INVALID_ARGUMENT, "--dense-layers ", fmt::format("{}", fmt::join(lists, ",")),
+         " puts an MoE layer at ", *ours, ", but the load has it at ", *theirs);
   }
 }
 
@@ -56,7 +56,7 @@ Workloads::Workloads(const StepCall& call) {
       }
     }
   }
-  if (call.Has("dense_layers")) ApplyDenseLayers(call.Text("dense_layers"), shape_);
+  if (call.Has("dense_layers")) ApplyDenseLayers(call.Texts("dense_layers"), shape_);
 }
 
 void Workloads::Add(const Input& input, const Choice& choice, std::string name) {

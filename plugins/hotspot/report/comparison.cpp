@@ -50,21 +50,6 @@ std::vector<Comparison::CurvePoint> TraceCurve(const Host& host, const Loads& lo
   return curve;
 }
 
-// What a plan from the earlier windows does on the last ones. A gain on noise does not last.
-std::optional<Change> ChangeOnLaterLoad(const Host& host, const Input& input,
-                                        const Dataset& dataset, const PlanRequest& request,
-                                        const Placement& before) {
-  const auto split = SplitForTrial({{&input, dataset, dataset.Name(), {0, dataset.windows}}});
-  if (!split) return std::nullopt;
-  const Loads earlier = AsLoads(input.ExpertLoad(dataset, split->planned[0].windows));
-  const Loads later = AsLoads(input.ExpertLoad(dataset, split->held[0].windows));
-  if (std::ranges::max(earlier.values) == 0 || std::ranges::max(later.values) == 0) {
-    return std::nullopt;
-  }
-  return Change{ScorePlacement(later, before).mean,
-                ScorePlacement(later, MakePlan(host, earlier, request).placement).mean};
-}
-
 double MeanMovesBetween(const Placement& from, const Placement& to) {
   size_t moves = 0;
   for (size_t layer = 0; layer < to.layers; ++layer) {
@@ -149,10 +134,12 @@ std::optional<Comparison> CompareOn(const Host& host, const Input& input, const 
   comparison.after = given.value_or(Side{"a quick plan", plan.placement, plan.after.mean});
   comparison.moves = MeanMovesBetween(start, comparison.after.placement);
   comparison.lower_bound = plan.lower_bound.mean;
-  comparison.verdict =
-      Judge({comparison.before.imbalance, comparison.after.imbalance},
-            given ? std::nullopt
-                  : ChangeOnLaterLoad(host, input, dataset, request, comparison.before.placement));
+  const Workload whole{&input, dataset, dataset.Name(), {0, dataset.windows}};
+  const std::optional<NamedChange> trial =
+      given ? std::nullopt
+            : RunTrial(host, {whole}, shape, 1, request, comparison.before.placement);
+  comparison.verdict = Judge({comparison.before.imbalance, comparison.after.imbalance},
+                             trial ? std::optional(trial->change) : std::nullopt);
   comparison.curve = TraceCurve(host, loads, request, plan);
 
   if (current && !request.current) {

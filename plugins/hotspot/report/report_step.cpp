@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "dumps/folder_search.hpp"
 #include "gearshift/io/files.hpp"
 #include "gearshift/io/step_output.hpp"
 #include "plans/output_path.hpp"
+#include "plans/plan_shape.hpp"
 #include "report/page.hpp"
 #include "report/page_data.hpp"
 
@@ -23,9 +23,7 @@ std::vector<std::string> PathsToSpare(const StepCall& call) {
 
 ComparisonOptions ComparisonOptionsOf(const StepCall& call) {
   const auto count = [&](const char* name) { return static_cast<size_t>(call.Integer(name)); };
-  Require(
-      (count("nodes") > 1) == (count("groups") > 1) || (call.Has("nodes") && call.Has("groups")),
-      "give --nodes and --groups together");
+  RequireNodesWithGroups(call);
   return {.placement = call.Text("placement"),
           .from = call.Text("from"),
           .ranks = count("ranks"),

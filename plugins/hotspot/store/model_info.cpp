@@ -2,9 +2,9 @@
 #include "store/model_info.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <sstream>
 
+#include "gearshift/cpp/numbers.hpp"
 #include "store/checks.hpp"
 
 namespace gs::hotspot {
@@ -42,10 +42,9 @@ std::vector<uint32_t> UnnumberedLayers(const LayerNumbering& numbering) {
 }
 
 uint32_t ParseLayerNumber(std::string_view text, std::string_view item) {
-  uint32_t layer = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), layer);
-  Require(error == std::errc() && end == text.end() && layer < kMaxLayers, "'", item,
-          "' is not a layer from 0 to ", kMaxLayers - 1, ", or a range such as 0-2");
+  const uint32_t layer = NumberFromText<uint32_t>(text).value_or(kMaxLayers);
+  Require(layer < kMaxLayers, "'", item, "' is not a layer from 0 to ", kMaxLayers - 1,
+          ", or a range such as 0-2");
   return layer;
 }
 

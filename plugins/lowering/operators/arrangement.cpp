@@ -156,11 +156,14 @@ struct Dropout {
       TypedInput(node, input, input == 1 ? kFloats : kBooleans);
       RequireOneElement(node, input);
     }
-    const auto is_set = [&](size_t input) {
-      return node.HasValue(input) && !ElementKeys(node.input(input)).IsZero(0);
+    // A model that always trains is refused at load, without waiting for a request's ratio.
+    const auto is_known = [&](size_t input) {
+      return node.HasInput(input) && node.HasValue(input);
     };
-    const bool drops = node.HasInput(2) && is_set(2) && (!node.HasInput(1) || is_set(1));
-    RequireSupport(!drops, "training_mode is supported only with a ratio of 0");
+    const auto is_zero = [&](size_t input) { return ElementKeys(node.input(input)).IsZero(0); };
+    const bool trains = is_known(2) && !is_zero(2);
+    RequireSupport(!trains || (is_known(1) && is_zero(1)),
+                   "training_mode is supported only with a ratio that is known to be 0");
     node.SetOutput(0, data.type, data.shape);
     node.SetOutput(1, node.opset() >= 10 ? GS_BOOL : data.type, data.shape);
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gearshift/cpp/group_query_rule.hpp"
 #include "operators/builtin.hpp"
 #include "operators/heads.hpp"
 
@@ -273,17 +274,7 @@ struct GroupQueryAttention {
                  MakeShape({q.sizes[kBatchAxis], q.sizes[kTokenAxis]}));
   }
 
-  enum : size_t {
-    kPastKey = 3,
-    kPastValue,
-    kLastKeys,
-    kTotalLength,
-    kCos,
-    kSin,
-    kPositions,
-    kBias,
-    kSinks
-  };
+  using enum group_query::Input;
   int64_t q_heads;
   int64_t kv_heads;
   bool rotates;

@@ -1,21 +1,15 @@
 // Reads typed values from string options.
 #pragma once
 
-#include <charconv>
 #include <string_view>
 
 #include "gearshift/cpp/host.hpp"
+#include "gearshift/cpp/numbers.hpp"
 
 namespace gs::lowering {
 
 inline size_t CountOption(gs_options options, std::string_view name, size_t fallback) {
-  const std::string_view text = FindOption(options, name);
-  if (text.empty()) return fallback;
-  size_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  Require(error == std::errc() && end == text.data() + text.size() && count > 0, "option ", name,
-          ": '", text, "' is not a whole number above zero");
-  return count;
+  return FindNumberOption<size_t>(options, name, 1).value_or(fallback);
 }
 
 inline bool SwitchOption(gs_options options, std::string_view name) {
@@ -26,7 +20,7 @@ inline bool SwitchOption(gs_options options, std::string_view name) {
   return false;
 }
 
-// See docs/memory.md.
+// See docs/graph-manager.md.
 struct LoweringOption {
   bool trust_shape_on_out_tensor = false;
   bool always_zero_copy = false;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "gearshift/cpp/operator.hpp"
+#include "gearshift/io/csv_cells.hpp"
 #include "operators/builtin.hpp"
 #include "target/installed_operators.hpp"
 
@@ -28,11 +29,6 @@ bool NeedsNoRegistry(const Node& node) {
   return !node.bodies.empty() || node.transfer != Transfer::kNone;
 }
 
-std::string_view WithoutBlanks(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
-
 }  // namespace
 
 SpaceRegistries::SpaceRegistries(Host host, gs_options options, const gs_model_source& source)
@@ -42,7 +38,7 @@ SpaceRegistries::SpaceRegistries(Host host, gs_options options, const gs_model_s
 
 void SpaceRegistries::ReadTags(std::string_view list) {
   for (const auto item : std::views::split(list, ',')) {
-    const std::string name(WithoutBlanks({item.begin(), item.end()}));
+    const std::string name(TrimCell({item.begin(), item.end()}));
     if (name == "all") {
       tags_all_ = true;
       continue;

@@ -6,20 +6,10 @@
 
 #include <algorithm>
 
-#include "gearshift/cpu.h"
+#include "gearshift/cpp/usable_cpus.hpp"
 
 namespace gs::model {
 namespace {
-
-// The backend's own default, which also heeds a container's quota.
-size_t ThreadsOfLoneProcess(Host host) {
-  const auto backend = host.Acquire<gs_backend>("backend.cpu", "1", GS_BACKEND_ID);
-  gs_device* device = nullptr;
-  Check(backend->open(backend.self, {}, &device));
-  const size_t threads = reinterpret_cast<const gs_cpu_device*>(device)->thread_count;
-  backend->close(device);
-  return threads;
-}
 
 // The machine, and those of its CPUs that this process is bound to.
 std::string NameOfCpus() {
@@ -37,8 +27,8 @@ size_t RanksOnSameCpus(Ranks& ranks) {
   return std::ranges::count(cpus, cpus[ranks.rank()]);
 }
 
-size_t DefaultThreads(Host host, size_t ranks_on_same_cpus, size_t streams) {
-  const size_t share = ThreadsOfLoneProcess(host) / ranks_on_same_cpus;
+size_t DefaultThreads(size_t ranks_on_same_cpus, size_t streams) {
+  const size_t share = UsableCpus() / ranks_on_same_cpus;
   return std::max(share, streams) - (streams - 1);
 }
 

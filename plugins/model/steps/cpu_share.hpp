@@ -11,6 +11,6 @@ size_t RanksOnSameCpus(Ranks& ranks);
 
 // Such ranks divide the CPUs evenly. Within a rank, the streams share one pool of threads, and each
 // side stream brings a thread of its own, for which a CPU is left free. At least 1.
-size_t DefaultThreads(Host host, size_t ranks_on_same_cpus, size_t streams);
+size_t DefaultThreads(size_t ranks_on_same_cpus, size_t streams);
 
 }  // namespace gs::model

@@ -9,6 +9,7 @@
 #include "gearshift/io/files.hpp"
 #include "steps/byte_size.hpp"
 #include "steps/cpu_share.hpp"
+#include "tensors/open_sizes.hpp"
 
 namespace gs::model {
 namespace {
@@ -35,8 +36,7 @@ void AddResourceOptions(const StepCall& call, size_t ranks_on_same_cpus, OptionL
   if (call.Has("threads")) {
     options.emplace_back("threads", StrCat(call.Integer("threads")));
   } else if (ranks_on_same_cpus > 1 || streams > 1) {
-    options.emplace_back("threads",
-                         StrCat(DefaultThreads(call.host(), ranks_on_same_cpus, streams)));
+    options.emplace_back("threads", StrCat(DefaultThreads(ranks_on_same_cpus, streams)));
   }
   if (call.Has("memory_limit")) {
     options.emplace_back("memory_limit_bytes", StrCat(BytesOption(call, "memory_limit")));
@@ -46,6 +46,19 @@ void AddResourceOptions(const StepCall& call, size_t ranks_on_same_cpus, OptionL
     options.emplace_back("ge.graph_compiler_cache_dir", call.Text("cache"));
     options.emplace_back("ge.graph_key", kDefaultCacheKey);
   }
+}
+
+// It has no size to name, but -1 may stand for a fixed one too. Such a gear's sizes start at 1.
+OptionList GearOfFixedModel(Ports inputs) {
+  std::string pattern;
+  std::vector<int64_t> sizes;
+  for (const gs_port* port : inputs) {
+    const std::vector<int> open(port->shape.rank, -1);
+    pattern += fmt::format("{}:{};", port->name, fmt::join(open, ","));
+    sizes.insert(sizes.end(), begin(port->shape), end(port->shape));
+  }
+  if (sizes.empty() || std::ranges::min(sizes) == 0) return {};
+  return {{"ge.inputShape", pattern}, {"ge.dynamicDims", fmt::format("{}", fmt::join(sizes, ","))}};
 }
 
 }  // namespace
@@ -89,23 +102,14 @@ bool HasGears(const OptionList& options) {
 }
 
 OptionList GearsFor(Ports inputs, const std::vector<std::vector<gs_shape>>& requests) {
+  const OpenAxes axes(inputs);
+  if (axes.empty()) return GearOfFixedModel(inputs);
   std::vector<std::string> gears;
   for (const std::vector<gs_shape>& shapes : requests) {
-    std::vector<int64_t> sizes;
-    for (const gs_shape& shape : shapes) sizes.insert(sizes.end(), begin(shape), end(shape));
-    if (sizes.empty() || std::ranges::min(sizes) == 0) continue;
-    std::string gear = fmt::format("{}", fmt::join(sizes, ","));
+    std::string gear = axes.Text(axes.SizesOf(shapes));
     if (std::ranges::count(gears, gear) == 0) gears.push_back(std::move(gear));
   }
-  if (gears.empty()) return {};
-
-  // Every size is left to the gears, so that a model with none open gets a gear as well.
-  std::string pattern;
-  for (const gs_port* port : inputs) {
-    const std::vector<int> open(port->shape.rank, -1);
-    pattern += fmt::format("{}:{};", port->name, fmt::join(open, ","));
-  }
-  return {{"ge.inputShape", pattern}, {"ge.dynamicDims", fmt::format("{}", fmt::join(gears, ";"))}};
+  return {{"gears", fmt::format("{}", fmt::join(gears, ";"))}};
 }
 
 }  // namespace gs::model

@@ -18,8 +18,8 @@ OptionList NamedValues(const StepCall& call, const char* option);
 
 bool HasGears(const OptionList& options);
 
-// Options that make a gear of each distinct request, given as its input shapes. A request with an
-// empty input gets none, since a gear's sizes start at 1.
+// Options that make a gear of each distinct request, given as its input shapes. A model whose
+// sizes are all fixed gets one gear, or none if it has an empty input or only scalars.
 OptionList GearsFor(Ports inputs, const std::vector<std::vector<gs_shape>>& requests);
 
 }  // namespace gs::model

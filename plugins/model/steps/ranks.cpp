@@ -42,7 +42,7 @@ Json StatisticsJson(const gs_expert_statistics& group) {
     rebalances.push_back({{"after_requests", plan->after_requests},
                           {"imbalance_before", plan->imbalance_before},
                           {"imbalance", plan->imbalance},
-                          {"moves", plan->moves},
+                          {"moved_total", plan->moves},
                           {"skipped", plan->skipped != nullptr ? Json(plan->skipped) : Json()}});
   }
   return {{"transport", group.transport},
@@ -58,7 +58,7 @@ std::string RebalancesText(const Json& rebalances) {
   size_t moves = 0;
   for (const Json& plan : rebalances) {
     acted += plan.at("skipped").is_null() ? 1 : 0;
-    moves += plan.at("moves").get<size_t>();
+    moves += plan.at("moved_total").get<size_t>();
   }
   return StrCat("Rebalancing acted on ", acted, " of ", rebalances.size(), " plans, and moved ",
                 moves, " experts.\n");

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "gearshift/cpp/hybrid.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 #include "gearshift/io/host_tensor.hpp"
-#include "steps/stopwatch.hpp"
 #include "tensors/ports.hpp"
 
 namespace gs::model {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "steps/stopwatch.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 #include "tensors/made_inputs.hpp"
 
 namespace gs::model {
@@ -27,8 +27,6 @@ struct MadeRequest {
   std::vector<gs_tensor> views = Views(tensors);
 };
 
-bool CanBeGear(const OpenSizes& sizes) { return std::ranges::min(sizes) > 0; }
-
 class Surveyor {
  public:
   Surveyor(TestBench& bench, const OpenAxes& axes, const Traffic& traffic, double seconds)
@@ -39,22 +37,15 @@ class Surveyor {
         budget_ms_(seconds * 1000) {}
 
   Survey Run(size_t candidates) && {
-    std::vector<OpenSizes> untried = traffic_.CommonestFirst();
-    std::vector<OpenSizes> rest;
-    std::erase_if(untried, [&](const OpenSizes& sizes) {
-      if (!CanBeGear(sizes)) rest.push_back(sizes);
-      return !CanBeGear(sizes);
-    });
-    FindStrangers(untried);
-    const auto tried = static_cast<ptrdiff_t>(
-        TryInTurn(std::span(untried).first(std::min(candidates, untried.size()))));
-    rest.insert(rest.end(), untried.begin() + tried, untried.end());
+    const std::vector<OpenSizes> shapes = traffic_.CommonestFirst();
+    FindStrangers(shapes);
+    const size_t tried = TryInTurn(std::span(shapes).first(std::min(candidates, shapes.size())));
     if (survey_.trials.empty() && !survey_.skipped.empty()) {
       const auto& [sizes, reason] = survey_.skipped.front();
       Fail(first_failure_, "no shape could be tried; ", axes_.Text(sizes), ": ", reason);
     }
 
-    survey_.mean_fallback_ms = EstimateMsOf(rest);
+    survey_.mean_fallback_ms = EstimateMsOf(std::span(shapes).subspan(tried));
     for (const Trial& trial : survey_.trials) {
       survey_.mean_fallback_ms += traffic_.Share(trial.sizes) * trial.fallback_ms;
     }
@@ -143,7 +134,7 @@ class Surveyor {
   }
 
   // What these shapes add to the mean request's time, from a sample drawn by their counts.
-  double EstimateMsOf(const std::vector<OpenSizes>& shapes) {
+  double EstimateMsOf(std::span<const OpenSizes> shapes) {
     if (shapes.empty()) return 0;
     std::vector<double> shares(shapes.size());
     std::ranges::transform(shapes, shares.begin(),

@@ -3,7 +3,7 @@
 
 #include <malloc.h>
 
-#include "steps/stopwatch.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 #include "tensors/outputs.hpp"
 
 namespace gs::model {

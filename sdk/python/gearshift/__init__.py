@@ -15,7 +15,7 @@ from gearshift._errors import (
     UnsupportedError,
 )
 from gearshift._kv_cache import KvCache
-from gearshift._native import RELEASE
+from gearshift._native import RELEASE as _RELEASE
 from gearshift._onnxruntime import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -29,7 +29,7 @@ from gearshift._ports import Port
 from gearshift._session import Session, Statistics
 from gearshift._steps import run_pipeline, run_step
 
-__version__ = RELEASE
+__version__ = _RELEASE
 InferenceSession = Session
 
 __all__ = [

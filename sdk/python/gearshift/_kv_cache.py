@@ -18,14 +18,14 @@ class _Entry:
     buffer: Array  # Flat. Its elements are in the order [length, batch, heads, size].
 
 
-def _sizes(past: Port, batch: int, head_size: int) -> tuple[int, int, int]:
-    _, heads, _, size = past.shape
-    size = size if isinstance(size, int) else head_size
+def _sizes(past: Port, batch: int, head_size: int | None) -> tuple[int, int, int]:
+    _, heads, _, declared = past.shape
+    size = declared if isinstance(declared, int) else head_size
     if not isinstance(heads, int):
         raise UnsupportedError(f"'{past.name}' does not tell its number of heads")
     if batch < 1:
         raise InvalidArgumentError(f"batch must be at least 1, not {batch}")
-    if size < 1:
+    if size is None or size < 1:
         raise InvalidArgumentError(f"'{past.name}' does not tell its head_size; give that")
     return batch, heads, size
 
@@ -33,7 +33,9 @@ def _sizes(past: Port, batch: int, head_size: int) -> tuple[int, int, int]:
 class KvCache:
     """Made by Session.new_kv_cache. It grows as needed, and serves one run at a time."""
 
-    def __init__(self, pairs: Sequence[tuple[Port, int]], batch: int, head_size: int) -> None:
+    def __init__(
+        self, pairs: Sequence[tuple[Port, int]], batch: int, head_size: int | None
+    ) -> None:
         self._pairs = pairs
         self._length = 0
         self._entries = [

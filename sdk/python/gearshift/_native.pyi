@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 RELEASE: str
 
+def usable_cpus() -> int: ...
+
 @final
 class Host:
     def __init__(self, plugin_folders: Sequence[str], /) -> None: ...

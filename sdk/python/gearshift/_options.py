@@ -1,12 +1,12 @@
 """From a session's arguments to the options of the graph manager."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 from gearshift._errors import FileError, InvalidArgumentError
 from gearshift._host import FilePath, path_text
+from gearshift._native import usable_cpus
 
 Gear: TypeAlias = Mapping[str, int] | str
 Options: TypeAlias = dict[str, object]
@@ -26,7 +26,7 @@ def gear_options(gears: Gear | Iterable[Gear], fallback: bool, others: Options) 
 
 def thread_options(threads: int | None, streams: int) -> Options:
     if threads is None and streams > 1:  # Each further stream has a thread of its own.
-        threads = max(len(os.sched_getaffinity(0)) - streams + 1, 1)
+        threads = max(usable_cpus() - streams + 1, 1)
     return {"threads": threads, "streams": streams}
 
 

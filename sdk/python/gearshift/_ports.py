@@ -19,23 +19,23 @@ class Port:
     """An input or an output, with the attributes of ONNX Runtime's NodeArg."""
 
     name: str
-    element: str  # NumPy's name for the type.
+    element_type: str  # NumPy's name for the type.
     shape: list[int | str | None]  # An open size is its symbol, or None if it has none.
 
     @property
     def type(self) -> str:
-        return f"tensor({_ONNX_NAMES.get(self.element, self.element)})"
+        return f"tensor({_ONNX_NAMES.get(self.element_type, self.element_type)})"
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        if self.element == "bfloat16":
+        if self.element_type == "bfloat16":
             try:
                 import ml_dtypes  # noqa: F401 (it teaches NumPy the name)
             except ImportError:
                 raise UnsupportedError(
                     f"'{self.name}' is bfloat16, which NumPy has only after: pip install ml_dtypes"
                 ) from None
-        return np.dtype(self.element)
+        return np.dtype(self.element_type)
 
 
 def as_input(port: Port, value: Any) -> Array:
@@ -51,7 +51,7 @@ def as_input(port: Port, value: Any) -> Array:
     except (ValueError, TypeError, OverflowError) as error:
         raise InvalidArgumentError(f"input '{port.name}': {error}") from error
     raise InvalidArgumentError(
-        f"input '{port.name}' must be {port.element}, not {array.dtype.name}"
+        f"input '{port.name}' must be {port.element_type}, not {array.dtype.name}"
     )
 
 

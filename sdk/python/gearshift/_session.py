@@ -85,7 +85,9 @@ class Session:
         self._inputs = self.get_inputs()
         self._outputs = self.get_outputs()
         self._positions = {port.name: i for i, port in enumerate(self._outputs)}
-        self._bfloat16s = [i for i, port in enumerate(self._outputs) if port.element == "bfloat16"]
+        self._bfloat16s = [
+            i for i, port in enumerate(self._outputs) if port.element_type == "bfloat16"
+        ]
         self._kv_pairs = [(self._inputs[i], output) for i, output in self._graph.kv_caches()]
         self._has_threads = [settings[name] for name in ("threads", "streams")] != [1, 1]
         self._worker_count = workers
@@ -142,7 +144,7 @@ class Session:
 
         return self._workers.submit(work)
 
-    def new_kv_cache(self, batch: int = 1, head_size: int = 0) -> KvCache:
+    def new_kv_cache(self, batch: int = 1, *, head_size: int | None = None) -> KvCache:
         """An empty cache. `head_size` is for a model that leaves it open."""
         if not self._kv_pairs:
             raise InvalidArgumentError("a KvCache needs a session with kv_cache_in_place=True")

@@ -19,8 +19,11 @@ from gearshift._host import (
 
 
 def run_step(step: str, /, *, plugin_path: PluginPath = (), **options: object) -> dict[str, Any]:
-    """Runs a step such as "hotspot.plan", and returns its result. An option of None is left out."""
-    given = {name: value for name, value in options.items() if value is not None}
+    """Runs a step such as "hotspot.plan", and returns its result.
+
+    An option of None is left out. A trailing underscore is dropped, so `from_` is --from.
+    """
+    given = {name.removesuffix("_"): value for name, value in options.items() if value is not None}
     text = json.dumps(given, default=_as_json)
     host = make_host(plugin_path, then=stand_in_folders())
     return _result_of(*interruptibly(host, lambda: host.run_step(step, text)))
@@ -34,10 +37,18 @@ def run_pipeline(
     plugin_path: PluginPath = (),
 ) -> dict[str, Any]:
     """Runs a YAML pipeline, or only checks it. Returns {"steps": each step's result by its id}."""
-    assignments = [f"{name}={value}" for name, value in (variables or {}).items()]
+    assignments = [text for item in (variables or {}).items() for text in _assignments(*item)]
     host = make_host(plugin_path, then=stand_in_folders())
     outcome = interruptibly(host, lambda: host.run_pipeline(path_text(path), assignments, check))
     return _result_of(*outcome)
+
+
+def _assignments(name: str, value: object) -> list[str]:
+    """As --set takes them: one for each item of a list."""
+    items = value if isinstance(value, list | tuple) else [value]
+    if not items:
+        raise InvalidArgumentError(f"the variable '{name}' cannot be set to an empty list")
+    return [f"{name}={item}" for item in items]
 
 
 def _as_json(value: object) -> object:

@@ -14,6 +14,7 @@
 #include "backend/memory.hpp"
 #include "device.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/usable_cpus.hpp"
 
 namespace gs::cpu::test {
 namespace {
@@ -33,7 +34,7 @@ void ExpectRefusal(const std::vector<gs_option>& options, const std::string& mes
 
 TEST(Backend, ReadsTheThreadCount) {
   EXPECT_EQ(OpenWith({{"threads", "3"}})->thread_count, 3);
-  EXPECT_EQ(OpenWith({{"threads", ""}})->thread_count, UsableProcessorCount());
+  EXPECT_EQ(OpenWith({{"threads", ""}})->thread_count, UsableCpus());
   for (const char* bad : {"0", "-1", "two", "2x", "1.5", "1025", "99999999999999999999999"}) {
     ExpectRefusal({{"threads", bad}}, StrCat("option threads: '", bad, "'"));
   }
@@ -100,12 +101,12 @@ std::optional<size_t> QuotaOfTree(const std::map<std::string, std::string>& file
     std::filesystem::create_directories(path.parent_path());
     std::ofstream(path) << text;
   }
-  const std::optional<size_t> quota = ProcessorQuota(root);
+  const std::optional<size_t> quota = CpuQuota(root);
   std::filesystem::remove_all(root);
   return quota;
 }
 
-TEST(ProcessorQuota, IsTheTightestAmongAGroupAndItsAncestors) {
+TEST(CpuQuota, IsTheTightestAmongAGroupAndItsAncestors) {
   EXPECT_EQ(QuotaOfTree({{"/proc/self/cgroup", "0::/a/b/c\n"},
                          {"/sys/fs/cgroup/a/b/c/cpu.max", "max 100000\n"},
                          {"/sys/fs/cgroup/a/b/cpu.max", "800000 100000\n"},
@@ -113,14 +114,14 @@ TEST(ProcessorQuota, IsTheTightestAmongAGroupAndItsAncestors) {
             3);
 }
 
-TEST(ProcessorQuota, IsFoundInAContainerOfVersionOne) {
+TEST(CpuQuota, IsFoundInAContainerOfVersionOne) {
   EXPECT_EQ(QuotaOfTree({{"/proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/id\n"},
                          {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n"},
                          {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
             1);
 }
 
-TEST(ProcessorQuota, IsAbsentWithoutALimit) {
+TEST(CpuQuota, IsAbsentWithoutALimit) {
   EXPECT_EQ(QuotaOfTree({}), std::nullopt);
   EXPECT_EQ(QuotaOfTree({{"/proc/self/cgroup", "1:cpu:/\n0::/\n"},
                          {"/sys/fs/cgroup/cpu.max", "max 100000\n"},

@@ -140,8 +140,8 @@ Communicator LoneRank(gs_option option = {"window_bytes", "4096"}) {
 auto Says(const char* text) { return ThrowsMessage<Error>(HasSubstr(text)); }
 
 TEST(Collectives, BadOptionsAreRefused) {
-  EXPECT_THAT([] { LoneRank({"deadline", "nan"}); }, Says("deadline is \"nan\", must be a number"));
-  EXPECT_THAT([] { LoneRank({"window_bytes", "8M"}); }, Says("window_bytes is \"8M\""));
+  EXPECT_THAT([] { LoneRank({"deadline", "nan"}); }, Says("deadline: 'nan' is not a number"));
+  EXPECT_THAT([] { LoneRank({"window_bytes", "8M"}); }, Says("window_bytes: '8M'"));
   EXPECT_THAT([] { LoneRank({"transport", "udp"}); }, Says("must be auto, shared or rma"));
   EXPECT_THAT([] { LoneRank({"timeout", "1"}); }, Says("has no option \"timeout\""));
 }

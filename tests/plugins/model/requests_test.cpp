@@ -161,14 +161,12 @@ TEST_F(Requests, BadSizesAreRefused) {
   }
 }
 
-TEST_F(Requests, EachDistinctRequestWithElementsBecomesAGear) {
+TEST_F(Requests, EachDistinctRequestBecomesAGear) {
   const auto request = [](int64_t a, int64_t b) {
     return std::vector{MakeShape({a, 1}), MakeShape({b, 1})};
   };
   EXPECT_THAT(GearsFor(inputs_, {request(2, 3), request(0, 1), request(4, 4), request(2, 3)}),
-              ElementsAre(Pair("ge.inputShape", "a:-1,-1;b:-1,-1;"),
-                          Pair("ge.dynamicDims", "2,1,3,1;4,1,4,1")));
-  EXPECT_THAT(GearsFor(inputs_, {request(0, 1)}), ElementsAre());
+              ElementsAre(Pair("gears", "batch=2,b[0]=3;batch=0,b[0]=1;batch=4")));
 }
 
 }  // namespace
