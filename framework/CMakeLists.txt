@@ -50,7 +50,7 @@ set(exports "${CMAKE_CURRENT_SOURCE_DIR}/host.map")
 set_target_properties(gearshift_host PROPERTIES
   OUTPUT_NAME gearshift EXPORT_NAME host SOVERSION 1 LINK_DEPENDS "${exports}")
 target_link_options(gearshift_host PRIVATE "LINKER:--version-script=${exports}")
-target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_framework)
+target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_framework gearshift_io)
 
 add_executable(gearshift
   authoring/new_plugin.cpp

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "base/paths.hpp"
-#include "gearshift/cpp/structs.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/structs.hpp"
 #include "gearshift/io/files.hpp"
 #include "host.hpp"
 #include "pipeline/pipeline.hpp"
@@ -39,6 +39,10 @@ HostSettings SettingsOf(const gs_host_options& options) {
   settings.session->log.Redirect(options.log, options.log_context);
   settings.given_folders =
       CopyStrings(options.plugin_folders, options.plugin_folder_count, "plugin_folders");
+  for (const std::string& pin : CopyStrings(options.pins, options.pin_count, "pins")) {
+    settings.constraints.Pin(pin);
+  }
+  if (options.lock_path != nullptr) settings.constraints.lock = Lock::Read(options.lock_path);
   if ((options.flags & GS_HOST_ONLY_GIVEN_FOLDERS) == 0) {
     settings.standard_folders = StandardFolders(library_folder);
   }

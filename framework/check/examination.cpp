@@ -46,12 +46,8 @@ struct InstalledCheck {
 
 void AppendChecks(const gs::Feature<gs_conformance>& suites, const std::string& interface,
                   std::vector<InstalledCheck>& checks) {
-  Require(GS_HAS(gs_conformance, suites, check_count) && suites->checks != nullptr,
-          "its gs_conformance is incomplete");
   for (const gs_check* check : std::span(suites->checks, suites->check_count)) {
-    Require(check != nullptr && GS_HAS(gs_check, check, run) && check->interface_id != nullptr &&
-                check->name != nullptr && check->run != nullptr,
-            "one of its checks is incomplete");
+    RequireStruct(check);
     if (check->interface_id == interface) checks.push_back({check, suites.self});
   }
 }

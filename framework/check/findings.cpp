@@ -41,7 +41,8 @@ void Conclude(const std::string& path, const Findings& findings, Outcome& outcom
                       {"verdict", VerdictName(verdict)},
                       {"message", message}});
     if (verdict != News::kFailed) continue;
-    failures.push_back(StrCat(path, ": ", feature, feature.empty() ? "" : ": ", check, ": ", message));
+    failures.push_back(
+        StrCat(path, ": ", feature, feature.empty() ? "" : ": ", check, ": ", message));
   }
   const auto count = [&](News verdict) {
     return StrCat(std::ranges::count(findings, verdict, &Finding::verdict), ' ',

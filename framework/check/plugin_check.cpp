@@ -110,12 +110,13 @@ Findings RunExamination(const Host& host, const HelperTask& task) {
   const std::optional<std::string> mishap = RunHelper(host, task, hear);
   if (mishap) {
     if (!under_way) hear(News::kBegin, "process");
-    conclude(News::kFailed,
-             StrCat("it ", *mishap, ", and should have returned; ",
-                    mishap->starts_with("hung")
-                        ? "mend it, or give a longer --timeout"
-                        : "install it again, or find the fault with `valgrind --trace-children=yes` "
-                          "before this command"));
+    conclude(
+        News::kFailed,
+        StrCat("it ", *mishap, ", and should have returned; ",
+               mishap->starts_with("hung")
+                   ? "mend it, or give a longer --timeout"
+                   : "install it again, or find the fault with `valgrind --trace-children=yes` "
+                     "before this command"));
   } else if (under_way) {
     conclude(News::kPassed, "");
   }
@@ -175,8 +176,9 @@ const Feature& CheckSchema() {
                    .minimum = 0}},
       .results = {{"file", "Its canonical path"},
                   {"passed", "Whether no check failed"},
-                  {"checks", "For each: feature, check, verdict (passed, failed or skipped) and "
-                             "message"}}};
+                  {"checks",
+                   "For each: feature, check, verdict (passed, failed or skipped) and "
+                   "message"}}};
   return kSchema;
 }
 

@@ -41,7 +41,8 @@ class Helper {
  public:
   Helper(const Strings& words, bool silent) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) Fail(GS_IO_ERROR, "cannot make a pipe: ", std::strerror(errno));
+    if (pipe2(ends, O_CLOEXEC) != 0)
+      Fail(GS_IO_ERROR, "cannot make a pipe: ", std::strerror(errno));
     pipe_ = ends[0];
     const int error = Spawn(words, ends[1], silent, &id_);
     close(ends[1]);
@@ -59,7 +60,8 @@ class Helper {
   Helper(const Helper&) = delete;
   Helper& operator=(const Helper&) = delete;
 
-  // Waits a moment at most, and appends what has come. False once the helper is gone and all is read.
+  // Waits a moment at most, and appends what has come. False once the helper is gone and all is
+  // read.
   bool Listen(std::string& heard) {
     const bool ended = HasEnded(WNOHANG);
     pollfd ready{pipe_, POLLIN, 0};

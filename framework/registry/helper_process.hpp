@@ -1,5 +1,5 @@
-// A second gearshift process, which runs plugin code that this one may not survive. What the two say
-// to each other is private to one release.
+// A second gearshift process, which runs plugin code that this one may not survive. What the two
+// say to each other is private to one release.
 #pragma once
 
 #include <chrono>

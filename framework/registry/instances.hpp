@@ -13,7 +13,8 @@ namespace gs::framework {
 
 class Instances {
  public:
-  Instances(const gs_host& host, const Catalog& catalog) : host_(host), catalog_(catalog), trials_(host) {}
+  Instances(const gs_host& host, const Catalog& catalog)
+      : host_(host), catalog_(catalog), trials_(host) {}
 
   // Any number of threads may call it, and so may a plugin's create. A failure is not remembered.
   gs_feature Acquire(const Provider& provider);

@@ -3,6 +3,7 @@
 
 #include "base/paths.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/files.hpp"
 #include "registry/crash_report.hpp"
 #include "registry/helper_process.hpp"
 #include "registry/library.hpp"

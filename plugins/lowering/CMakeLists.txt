@@ -56,6 +56,7 @@ gearshift_builtin_plugin(lowering
     passes/narrow_weights.cpp
     passes/kv_cache.cpp
     passes/optimize.cpp
+    passes/padded_weights.cpp
     passes/propagate.cpp
     passes/rewriter.cpp
     passes/widen_halves.cpp

@@ -36,11 +36,6 @@ std::string BaseName(const std::string& path) {
   return (normal.has_filename() ? normal : normal.parent_path()).filename();
 }
 
-std::string FolderOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
-}
-
 std::vector<std::string> ListFolder(const std::string& folder) {
   std::vector<std::string> names;
   std::error_code error;

@@ -16,9 +16,9 @@ import numpy as np
 import onnxruntime as ort
 
 from gearshift import Session
-from tests.bench.speed.contests import sentence
 from tests.bench.arguments import positive
 from tests.bench.machine import describe_machine
+from tests.bench.speed.contests import sentence
 from tests.bench.timing import Samples, wait_until_idle
 from tools import minilm
 

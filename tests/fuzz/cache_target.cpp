@@ -2,7 +2,7 @@
 // the entry: it is a list of edits to a real one, whose checksum is then made right.
 //
 // A task's kernel and parameters, which only the kernel understands, are left alone, and nothing
-// runs. Whoever can forge those is trusted; see docs/cache.md.
+// runs. Whoever can forge those is trusted; see docs/graph-manager.md.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
@@ -133,7 +133,8 @@ class PlanEditor {
 // A file of the cache, as it was first written.
 class OriginalEntry {
  public:
-  explicit OriginalEntry(std::string path) : path_(std::move(path)), file_(testing::ReadFile(path_)) {
+  explicit OriginalEntry(std::string path)
+      : path_(std::move(path)), file_(testing::ReadFile(path_)) {
     constexpr size_t kIdentityOffset = 16;
     std::memcpy(&identity_, &file_[kIdentityOffset], sizeof(identity_));
     mapped_ = std::make_shared<lowering::CacheFile>(path_, identity_);
@@ -179,7 +180,8 @@ class CachedModel {
     gear_ = ShapesWith(2, model_);
     Load(Compile(model_, {}));
     Load(Compile(model_, gear_));
-    for (const std::string& name : ListFolder(folder_.path())) entries_.emplace_back(folder_ / name);
+    for (const std::string& name : ListFolder(folder_.path()))
+      entries_.emplace_back(folder_ / name);
     if (entries_.size() != kEntryCount) Report(path_ + " is not stored in the cache");
   }
 
@@ -222,7 +224,8 @@ std::deque<CachedModel> CacheModels() {
   const OwnedStatus failure(Guard([&] {
     Require(folder != nullptr, "GEARSHIFT_FUZZ_MODELS is not set");
     for (const std::string& name : ListFolder(folder)) {
-      for (const char* streams : {"1", "2"}) models.emplace_back(StrCat(folder, '/', name), streams);
+      for (const char* streams : {"1", "2"})
+        models.emplace_back(StrCat(folder, '/', name), streams);
     }
   }));
   if (failure) Report(failure->message);

@@ -29,7 +29,8 @@ constexpr gs_host kHostOfLinkedReaders{
     .log = [](const gs_host*, gs_log_level, const char*) {},
     .acquire = [](const gs_host* host, const char* name, const char*, const char*,
                   gs_feature* out) -> gs_status* {
-      const auto offer = std::ranges::find(LinkedReaders(), std::string_view(name), &gs_offer::name);
+      const auto offer =
+          std::ranges::find(LinkedReaders(), std::string_view(name), &gs_offer::name);
       *out = {offer->table, const_cast<gs_host*>(host)};
       return nullptr;
     },

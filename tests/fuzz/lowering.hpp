@@ -16,9 +16,31 @@ template <typename Object>
 using Handle = std::unique_ptr<Object, void (*)(Object*)>;
 
 // Sizes and counts at which arithmetic goes wrong.
-inline constexpr int64_t kEdgeNumbers[] = {
-    0, 1, -1, 2, -2, 3, 4, 7, 8, 9, 16, 32, 33, 64, 255, 4096, 65536, INT32_MAX, INT32_MIN,
-    int64_t{1} << 31, int64_t{1} << 32, int64_t{1} << 44, int64_t{1} << 62, INT64_MAX, INT64_MIN};
+inline constexpr int64_t kEdgeNumbers[] = {0,
+                                           1,
+                                           -1,
+                                           2,
+                                           -2,
+                                           3,
+                                           4,
+                                           7,
+                                           8,
+                                           9,
+                                           16,
+                                           32,
+                                           33,
+                                           64,
+                                           255,
+                                           4096,
+                                           65536,
+                                           INT32_MAX,
+                                           INT32_MIN,
+                                           int64_t{1} << 31,
+                                           int64_t{1} << 32,
+                                           int64_t{1} << 44,
+                                           int64_t{1} << 62,
+                                           INT64_MAX,
+                                           INT64_MIN};
 
 inline Handle<gs_model> OpenModel(const gs_model_source& source, OptionList options) {
   options.insert(options.end(), {{"threads", "1"}, {"memory_limit_bytes", "16777216"}});

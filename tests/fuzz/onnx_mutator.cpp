@@ -1,8 +1,8 @@
 // Changes an ONNX model so that it stays parseable, and mostly stays a graph.
 #include "fuzz/onnx_mutator.hpp"
 
-#include <cstring>
 #include <cmath>
+#include <cstring>
 #include <map>
 #include <random>
 
@@ -17,7 +17,7 @@ using google::protobuf::RepeatedField;
 using google::protobuf::RepeatedPtrField;
 
 constexpr size_t kMaxWeightBytes = 4096;
-constexpr float kEdgeFloats[] = {0,     1,      -1,     0.5F,     2,  1e-30F,
+constexpr float kEdgeFloats[] = {0,     1,      -1,    0.5F,     2,         1e-30F,
                                  1e10F, -1e10F, 1e30F, INFINITY, -INFINITY, NAN};
 
 const gs_operators& BuiltinOperators() {
@@ -36,7 +36,8 @@ class ModelMutator {
     onnx::Graph& graph = *Pick(graphs_);
     const size_t kind = Below(20);
     if (kind < 8 && !nodes_.empty()) return Change(*Pick(nodes_));
-    if (kind < 13 && graph.initializer_size() > 0) return Change(Pick(*graph.mutable_initializer()));
+    if (kind < 13 && graph.initializer_size() > 0)
+      return Change(Pick(*graph.mutable_initializer()));
     if (kind < 17 && graph.input_size() > 0) return Change(Pick(*graph.mutable_input()));
     switch (Below(8)) {
       case 0: return model_.set_ir_version(static_cast<int64_t>(Below(64)));
@@ -124,7 +125,8 @@ class ModelMutator {
     const gs_operator& op = *Pick(operators);
     node.set_op_type(op.op);
     node.set_domain(op.domain);
-    if (std::ranges::count(model_.opset_import(), op.domain, &onnx::OperatorSet::domain) > 0) return;
+    if (std::ranges::count(model_.opset_import(), op.domain, &onnx::OperatorSet::domain) > 0)
+      return;
     model_.add_opset_import()->set_domain(op.domain);
     model_.mutable_opset_import()->rbegin()->set_version(1);
   }

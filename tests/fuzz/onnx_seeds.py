@@ -150,7 +150,9 @@ def function_and_external_data():
     g = GraphWriter()
     inner = helper.make_node("LeakyRelu", ["a"], ["b"])
     inner.attribute.append(helper.make_attribute_ref("alpha", onnx.AttributeProto.FLOAT))
-    function = helper.make_function("own", "F", ["a"], ["b"], [inner], [helper.make_opsetid("", 17)])
+    function = helper.make_function(
+        "own", "F", ["a"], ["b"], [inner], [helper.make_opsetid("", 17)]
+    )
     y = g.F(g.MatMul(g.input("x", ["n", 4]), g.random(4, 4)), domain="own", alpha=0.5)
     onnx.external_data_helper.set_external_data(g.graph.initializer[0], "weights.bin", 64, 64)
     g.graph.initializer[0].ClearField("raw_data")
@@ -162,7 +164,9 @@ def random_model(seed, steps):
     for step in steps:
         step(g)
     read = {name for node in g.graph.node for name in node.input}
-    return serialized(g, [name for node in g.graph.node for name in node.output if name not in read])
+    return serialized(
+        g, [name for node in g.graph.node for name in node.output if name not in read]
+    )
 
 
 def models(_folder):

@@ -44,13 +44,14 @@ void LowerModel(std::string_view input) {
   const unsigned version = input.size() > 1 ? static_cast<unsigned char>(input[1]) : 0;
   static const std::vector<std::byte> kExternal(4096);
   const gs_file_content file{"weights.bin", kExternal.data(), kExternal.size()};
-  const Handle<gs_model> model = OpenModel({.struct_size = sizeof(gs_model_source),
-                                            .content = input.data(),
-                                            .content_bytes = input.size(),
-                                            .files = &file,
-                                            .file_count = 1},
-                                           {{"streams", (version & 16) != 0 ? "2" : "1"},
-                                            {"kv_cache_in_place", (version & 32) != 0 ? "1" : "0"}});
+  const Handle<gs_model> model =
+      OpenModel({.struct_size = sizeof(gs_model_source),
+                 .content = input.data(),
+                 .content_bytes = input.size(),
+                 .files = &file,
+                 .file_count = 1},
+                {{"streams", (version & 16) != 0 ? "2" : "1"},
+                 {"kv_cache_in_place", (version & 32) != 0 ? "1" : "0"}});
   const std::vector<gs_shape> shapes = ShapesWith(version % 4, model);
   // A model may loop for as long as it likes.
   const bool ends = input.find("Loop") == input.npos && input.find("Scan") == input.npos;

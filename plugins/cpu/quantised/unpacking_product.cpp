@@ -13,7 +13,8 @@ namespace gs::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr size_t kDirectRows = kTileRows / 2;
-constexpr size_t kPieceDepth = 128;  // It stays in the first level.
+constexpr size_t kPieceBytes = 24 << 10;  // It stays in the first level.
+constexpr size_t kPieceDepth = kPieceBytes / sizeof(float) / kPanelColumns;
 
 template <Encoding kEncoding>
 HWY_INLINE Floats LoadHalves(const uint16_t* from) {

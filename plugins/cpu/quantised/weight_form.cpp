@@ -24,11 +24,13 @@ struct PanelSource : StoredMatrix {
   size_t width;
 };
 
+// Of a float32, it takes the upper half.
 void PackHalves(PanelSource from, uint16_t* to) {
-  const auto* halves = static_cast<const std::byte*>(from.data);
+  const size_t bytes = ElementBytes(from.type);
+  const auto* halves = static_cast<const std::byte*>(from.data) + bytes - 2;
   for (size_t row = 0; row < from.rows; ++row, to += from.width) {
     for (size_t column = 0; column < from.columns; ++column) {
-      std::memcpy(to + column, halves + 2 * from.IndexOf(row, column), 2);
+      std::memcpy(to + column, halves + bytes * from.IndexOf(row, column), 2);
     }
   }
 }

@@ -1,4 +1,4 @@
-// A constant B of a matrix product, kept in as few bits as the model gave it.
+// A constant B of a matrix product, kept in as few bits as hold it exactly.
 //
 // Narrow weights lie in the float product's panels, but each lane is a 32-bit word that holds
 // several steps of one column: eight nibbles or four bytes. So a shift finds a row of the panel,

@@ -16,7 +16,7 @@ ModelWeights ReadMatrixWeights(Node node, InstructionSet set, const ProductInput
     return ModelPart{input, {nullptr, type, 0, transposed ? 1 : columns, transposed ? rows : 1}};
   };
   const size_t depth = CountFromEnd(weight.shape, transposed ? 1 : 2);
-  ModelWeights weights{{set, weight.type, depth, columns},
+  ModelWeights weights{{set, PackedType(node, weight.type), depth, columns},
                        {part(kLinearWeight, weight.type, depth)}};
   if (!node.HasInput(inputs.b_scale)) return weights;
 

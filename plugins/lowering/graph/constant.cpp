@@ -1,6 +1,7 @@
 #include "graph/constant.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "gearshift/cpp/file_pages.hpp"
 
@@ -32,6 +33,25 @@ Digest Constant::digest() const {
 
 void Constant::AssumeDigest(const Digest& digest) const {
   std::call_once(digested_, [&] { digest_ = digest; });
+}
+
+bool Constant::FitsBFloat16() const {
+  std::call_once(scanned_, [this] {
+    constexpr size_t kStretchBytes = 4096;  // Most weights show at once that they do not fit.
+    fits_bfloat16_ = true;
+    for (size_t first = 0; fits_bfloat16_ && first < bytes_.size(); first += kStretchBytes) {
+      const Bytes stretch = bytes_.subspan(first, std::min(kStretchBytes, bytes_.size() - first));
+      uint32_t seen = 0;
+      for (size_t at = 0; at + sizeof(float) <= stretch.size(); at += sizeof(float)) {
+        uint32_t bits = 0;
+        std::memcpy(&bits, &stretch[at], sizeof bits);
+        seen |= bits;
+      }
+      fits_bfloat16_ = static_cast<uint16_t>(seen) == 0;
+    }
+    Evict();
+  });
+  return fits_bfloat16_;
 }
 
 void Constant::Evict() const {

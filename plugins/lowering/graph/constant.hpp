@@ -32,6 +32,9 @@ class Constant {
   Digest digest() const;
   void AssumeDigest(const Digest& digest) const;
 
+  // Whether each element, as a float32, has zeros in its lower half. It reads them only once.
+  bool FitsBFloat16() const;
+
   // Says that the bytes will not be read again soon.
   void Evict() const;
 
@@ -42,6 +45,8 @@ class Constant {
   Origin origin_;
   mutable std::once_flag digested_;
   mutable Digest digest_;
+  mutable std::once_flag scanned_;
+  mutable bool fits_bfloat16_ = false;
 };
 
 // The constant itself if its elements can be read in place, otherwise a copy.

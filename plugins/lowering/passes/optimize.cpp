@@ -22,6 +22,7 @@ void Fuse(Graph& graph, const Target& target) {
   // Last, since it would take the sums and products that the longer patterns start with.
   Rewriter::Apply(graph, target, FuseLinear, kForward);
   Rewriter::Apply(graph, target, FuseConvolution, kForward);
+  MarkPaddedWeights(graph);
 }
 
 void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& refusals) {

@@ -1,4 +1,4 @@
-// Two passes that let weights stay narrow in memory, while the arithmetic is in float32.
+// The passes that let weights stay narrow in memory, while the arithmetic is in float32.
 #pragma once
 
 #include "graph/graph.hpp"
@@ -15,5 +15,9 @@ void KeepWeightsNarrow(Graph& graph, const Target& target);
 // those that read only such nodes' results. Casts stand at the edges. True if it changed the graph,
 // which must then be propagated again.
 bool WidenHalves(Graph& graph, const Target& target);
+
+// After fusion. Many models are trained in bfloat16 and exported in float32. This sets the attribute
+// fits_bfloat16 of each Linear and MoE whose weights would lose nothing in half the bits.
+void MarkPaddedWeights(Graph& graph);
 
 }  // namespace gs::lowering

@@ -1,5 +1,5 @@
 /* hybrid.manager: graphs that run on a static gear when their inputs fit one, and on a dynamic
- * graph otherwise. docs/gears.md lists the options.
+ * graph otherwise. docs/graph-manager.md lists the options.
  *
  * Every function is [concurrent] unless tagged. An unknown id is NOT_FOUND unless stated. */
 #ifndef GEARSHIFT_HYBRID_H

@@ -9,6 +9,8 @@ find_package(Threads REQUIRED)
 target_link_libraries(plugin PRIVATE Threads::Threads)
 
 enable_testing()
+add_test(NAME check COMMAND Gearshift::command plugins check $<TARGET_FILE:plugin>
+  --sample "operators.toy=${PROJECT_SOURCE_DIR}/case")
 add_test(NAME pipeline COMMAND Gearshift::command run "${PROJECT_SOURCE_DIR}/pipeline.yaml"
   --plugin-path $<TARGET_FILE_DIR:plugin> --json)
 # The outputs were right, or the last step would not have run; and the backend had a share.

@@ -7,6 +7,8 @@ find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
 gearshift_add_plugin(plugin NAME load_log MANIFEST manifest.json SOURCES plugin.c)
 
 enable_testing()
+add_test(NAME check COMMAND Gearshift::command plugins check $<TARGET_FILE:plugin>
+  --sample "${PROJECT_SOURCE_DIR}/sample.log")
 add_test(NAME pipeline COMMAND Gearshift::command run "${PROJECT_SOURCE_DIR}/pipeline.yaml"
   --plugin-path $<TARGET_FILE_DIR:plugin> --json)
 # The hottest expert's counts in the two windows add up.

@@ -7,6 +7,7 @@ find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
 gearshift_add_plugin(plugin NAME dealer MANIFEST manifest.json SOURCES plugin.cpp)
 
 enable_testing()
+add_test(NAME check COMMAND Gearshift::command plugins check $<TARGET_FILE:plugin>)
 add_test(NAME pipeline COMMAND Gearshift::command run "${PROJECT_SOURCE_DIR}/pipeline.yaml"
   --plugin-path $<TARGET_FILE_DIR:plugin> --json)
 # The sample load can be spread evenly.

@@ -29,7 +29,8 @@ def line(case: Case, threads: int, outcome: Outcome) -> str:
     verdict = "meets" if outcome.ratio >= case.target else "MISSES"
     limit = f"; {_share(outcome)} limit" if outcome.limit else ""
     figures = (
-        f"\n    {_amount(each, outcome.unit):>10} {each.spread:4.0%}  {each.engine} ({each.settings})"
+        f"\n    {_amount(each, outcome.unit):>10} {each.spread:4.0%}  "
+        f"{each.engine} ({each.settings})"
         for each in (outcome.ours, *outcome.peers)
     )
     heading = f"{case.name}, {_threads(threads)}: {outcome.ratio:.2f} {verdict} {case.target:.2f}"
@@ -80,4 +81,6 @@ def draw_chart(results: Results, thread_counts: Sequence[int], caption: str, pat
     # Text stays text, and equal figures give an equal file.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):
         path.parent.mkdir(parents=True, exist_ok=True)
-        canvas.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)
+        canvas.savefig(
+            path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None
+        )

@@ -1,5 +1,5 @@
 // What the shape functions and the kernels of quantised operators both need to know. Each family
-// has several spellings, which differ in where their inputs stand. docs/quantised.md defines those
+// has several spellings, which differ in where their inputs stand. docs/operators.md defines those
 // of the domain "gearshift".
 #pragma once
 

@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "gearshift/collectives.h"
+#include "gearshift/conformance.h"
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/embed.h"
 #include "gearshift/expert_parallel.h"
@@ -74,9 +75,11 @@ GS_CONTRACT(gs_async_run, done, done);
 GS_CONTRACT(gs_backend, synchronize_event, open, close, allocate, release, create_stream,
             destroy_stream, synchronize, upload, download, max_streams, enqueue, create_event,
             destroy_event, record_event, wait_event, synchronize_event);
+GS_CONTRACT(gs_check, run, interface_id, name, run);
 GS_CONTRACT(gs_collectives, progress, open, close, abandon, abort, rank, rank_count, transport,
             barrier, all_gather, all_reduce, round_capacity, dispatch, combine, progress);
 GS_CONTRACT(gs_compile_request, gear_count);
+GS_CONTRACT(gs_conformance, check_count, checks);
 GS_CONTRACT(gs_dispatch, keys);
 GS_CONTRACT(gs_expert_layer_info, expert_bytes);
 GS_CONTRACT(gs_expert_loads, weights, values);

@@ -17,9 +17,6 @@ std::string FolderOf(const std::string& path);
 // The last name of a path, whatever slashes and dots follow it.
 std::string BaseName(const std::string& path);
 
-// The folder that holds a file.
-std::string FolderOf(const std::string& path);
-
 // The names in a folder, sorted, without the hidden ones.
 std::vector<std::string> ListFolder(const std::string& folder);
 

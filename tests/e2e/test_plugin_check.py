@@ -1,0 +1,79 @@
+"""`plugins check` passes our own plugins, and finds what is wrong with others."""
+
+import json
+
+import numpy as np
+import pytest
+from small_plugins import build_plugin
+
+
+def verdicts(result):
+    return {(each["feature"], each["check"]): each["verdict"] for each in result["checks"]}
+
+
+def test_our_own_plugins_pass(gearshift, build_folder, root, tiny_moe, tmp_path):
+    np.save(tmp_path / "load.npy", np.arange(12).reshape(3, 4))
+    (tmp_path / "inspect.json").write_text(json.dumps({"model": str(tiny_moe / "model.onnx")}))
+    samples = {
+        "cpu": [f"operators.cpu={tiny_moe}"],
+        "model": ["model.inspect=inspect.json"],
+        "hotspot": [f"load_reader.mindie={root}/configs/made-up-dump", "load_reader.npy=load.npy"],
+    }
+    found = {}
+    for path in [*build_folder.glob("lib/gearshift/*.so"), *build_folder.glob("examples/*.so")]:
+        flags = [f"--sample={sample}" for sample in samples.get(path.stem, ())]
+        found |= verdicts(gearshift.json("plugins", "check", path, *flags))
+    for check in [
+        ("backend.cpu", "events"),
+        ("backend.toy", "memory"),
+        ("operators.cpu", "samples"),
+        ("operators.soft_clip", "kernels"),
+        ("model.inspect", "samples"),
+        ("load_reader.mindie", "samples"),
+        ("load_reader.npy", "damage"),
+        ("placement_policy.search", "budgets"),
+        ("hybrid.manager", "slots"),
+    ]:
+        assert found[check] == "passed", check
+
+
+@pytest.mark.parametrize(
+    ("plugin", "check", "message"),
+    [
+        ({"abi": 2}, "manifest", "ABI 2"),
+        ({"flags": ["-Wl,--defsym=stray=gs_plugin_entry"]}, "exports", "make them static"),
+        ({"needs": [{"name": "absent.feature"}]}, "needs", "absent.feature"),
+        ({"fault": "crash on load"}, "load", "SIGSEGV"),
+        ({"fault": "hang on load"}, "load", "hung for 3 s"),
+        ({"fault": "abort in create"}, "create", "SIGABRT"),
+        ({"fault": "undeclared result"}, "samples", "'other'"),
+        ({"kind": "backend"}, "slots", "gs_backend.open is NULL"),
+        ({"kind": "placement_policy"}, "plans", "holds an expert twice"),
+        ({"kind": "load_reader", "fault": "claims all"}, "other files", "sure that it can read"),
+        ({"kind": "operators", "fault": "trusts the node"}, "shapes", "Sevens(): it crashed"),
+        ({"kind": "operators", "fault": "writes too much"}, "kernels", "wrote beyond"),
+        ({"kind": "operators", "fault": "writes too little"}, "kernels", "unwritten"),
+    ],
+)
+def test_a_fault_is_found(gearshift, tmp_path, plugin, check, message):
+    path = build_plugin(tmp_path / "bad.so", **plugin)
+    (tmp_path / "options.json").write_text("{}")
+    flags = ["--timeout", 3] * (plugin.get("fault") == "hang on load")
+    flags += ["--sample", "options.json"] * (check == "samples")
+    process = gearshift("plugins", "check", path, *flags, "--json", status=1)
+    first = next(c for c in json.loads(process.stdout)["checks"] if c["verdict"] == "failed")
+    assert first["check"] == check
+    assert message in first["message"]
+    assert f"{path}: " in process.stderr
+
+
+def test_what_was_not_tested_is_not_said_to_pass(gearshift, tmp_path):
+    result = gearshift.json("plugins", "check", build_plugin(tmp_path / "step.so"))
+    assert result["passed"]
+    assert verdicts(result)["small.version", "samples"] == "skipped"
+
+
+def test_bad_usage(gearshift, tmp_path):
+    assert "no such file" in gearshift.refusal("plugins", "check", "absent.so")
+    path = build_plugin(tmp_path / "step.so")
+    assert "absent.json" in gearshift.refusal("plugins", "check", path, "--sample", "absent.json")
