@@ -85,6 +85,8 @@ void ListPlugins(const Catalog& catalog, Outcome& outcome) {
 
 void ExplainFeature(const Catalog& catalog, const std::string& feature, Outcome& outcome) {
   const Requirement requirement = Requirement::Parse(feature);
+  // With no candidate, the error says all that there is to say.
+  if (catalog.Providers(requirement.name).empty()) catalog.Choose(requirement);
   Json& result = outcome.result;
   result = {{"feature", requirement.name}, {"candidates", Json::array()}};
   if (const auto& pins = catalog.constraints().pins; pins.contains(requirement.name)) {

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "gearshift/cpp/error.hpp"
-#include "gearshift/step.h"
+#include "gearshift/cpp/structs.hpp"
 #include "registry/elf_file.hpp"
 
 namespace gs::framework {
@@ -16,6 +16,12 @@ namespace {
 template <typename... Parts>
 void RequireOfCode(bool condition, const Parts&... fault) {
   if (!condition) Fail(GS_FAILED_PRECONDITION, fault..., "; mend and rebuild the plugin");
+}
+
+template <typename Struct>
+void RequireWhole(const Struct* theirs, const std::string& place) {
+  const OwnedStatus flaw(Guard([&] { RequireStruct(theirs); }));
+  if (flaw) RequireOfCode(false, place, flaw->message);
 }
 
 const gs_plugin* CallEntry(const std::string& path) {
@@ -53,9 +59,7 @@ void CheckOffers(const gs_plugin& code, const Manifest& manifest) {
     RequireOfCode(table != nullptr, "its manifest declares ", feature.name,
                   ", which its code does not offer");
     if (table == nullptr || feature.interface != GS_STEP_ID) continue;
-    const auto* step = static_cast<const gs_step*>(table);
-    RequireOfCode(GS_HAS(gs_step, step, run) && step->run != nullptr, "the step ", feature.name,
-                  " has no run function");
+    RequireWhole(static_cast<const gs_step*>(table), StrCat("the step ", feature.name, ": "));
   }
 }
 
@@ -75,8 +79,7 @@ const gs_plugin& LoadCode(const PluginFile& file) {
   if (code == nullptr) {
     Fail(GS_FAILED_PRECONDITION, "it declines ABI ", GS_ABI_VERSION, "; rebuild it with this SDK");
   }
-  RequireOfCode(GS_HAS(gs_plugin, code, destroy), "its gs_plugin has a struct_size of only ",
-                code->struct_size);
+  RequireWhole(code, "its ");
   return *code;
 }
 

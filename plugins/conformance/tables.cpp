@@ -20,8 +20,8 @@ void HasWholeOperators(Subject& subject) {
   }
   for (size_t i = 0; i < table.kernel_count; ++i) {
     const auto kernel = WithContext([&] { return ReadStruct(table.kernels[i]); }, "kernel ", i);
-    Require((kernel.describe_weight == nullptr) == (kernel.pack_weight == nullptr), kernel.op,
-            ": its kernel needs both describe_weight and pack_weight, or neither");
+    Require(kernel.pack_weight == nullptr || kernel.describe_weight != nullptr, kernel.op,
+            ": its pack_weight would never be called, since it has no describe_weight");
   }
 }
 

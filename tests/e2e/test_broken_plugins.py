@@ -44,7 +44,7 @@ def test_a_crash_in_one_that_was_only_found_is_a_warning(gearshift, folder, root
     path = build_plugin(folder / "bad.so", f"{kind}.bad", kind=kind, fault="crash on load")
     process = gearshift("run", root / "configs/quickstart.yaml")
     if kind == "load_reader":
-        process = gearshift("hotspot", "show", root / "configs/made-up-dump")
+        process = gearshift("hotspot", "show", root / "configs/made-up-dump", "--stage=decode")
     assert f"{path}: it crashed (SIGSEGV)" in process.stderr
     assert (tmp_path / "out/quickstart/report.html").is_file()
 

@@ -212,7 +212,7 @@ TEST_F(Embedded, RefusesCodeThatDiffersFromItsManifest) {
   };
   EXPECT_THAT(load("no_offer"), FailsWith(GS_FAILED_PRECONDITION, "its code does not offer"));
   EXPECT_THAT(load("extra_offer"), FailsWith(GS_FAILED_PRECONDITION, "offers secret.extra"));
-  EXPECT_THAT(load("no_run"), FailsWith(GS_FAILED_PRECONDITION, "no run function"));
+  EXPECT_THAT(load("no_run"), FailsWith(GS_FAILED_PRECONDITION, "gs_step.run is NULL"));
   EXPECT_THAT(load("short_struct"), FailsWith(GS_FAILED_PRECONDITION, "struct_size"));
   EXPECT_THAT(load("decline"), FailsWith(GS_FAILED_PRECONDITION, "declines ABI 1"));
   EXPECT_EQ(load("long_struct"), nullptr);

@@ -14,6 +14,7 @@ LAYERS, HIDDEN, INNER, KV_HEADS, HEAD_SIZE, VOCABULARY = 30, 576, 1536, 3, 64, 4
 KV_SIZE = 2 * KV_HEADS * HEAD_SIZE
 WEIGHTS = HIDDEN * (LAYERS * (2 * HIDDEN + KV_SIZE + 3 * INNER) + VOCABULARY)
 PASTS = [f"past_key_values.{layer}.{part}" for layer in range(LAYERS) for part in ("key", "value")]
+PRESENTS = [name.replace("past_key_values", "present") for name in PASTS]
 TOKENS = np.random.default_rng(0).integers(100, VOCABULARY, (1, 2048))
 
 
@@ -40,7 +41,7 @@ def request(model: Path, new: int, cached: int) -> Feed:
     cache = empty_cache()
     if cached:
         prompt = tokens(cached, 0) | dict(zip(PASTS, cache, strict=True))
-        _, *cache = onnxruntime_session(model, threads=0).run(None, prompt)
+        cache = onnxruntime_session(model, threads=0).run(PRESENTS, prompt)
     positions = {"position_ids": np.arange(cached, cached + new)[None]}
     return tokens(new, cached) | positions | dict(zip(PASTS, cache, strict=True))
 
@@ -97,8 +98,8 @@ def in_place_on_onnxruntime(model: Path) -> SetUp:
             binding = session.io_binding()
             for port in session.get_inputs():
                 binding.bind_ortvalue_input(port.name, values[port.name])
-            for port, name in zip(session.get_outputs(), ["logits", *PASTS], strict=True):
-                binding.bind_ortvalue_output(port.name, values[name])
+            for output, name in zip(["logits", *PRESENTS], ["logits", *PASTS], strict=True):
+                binding.bind_ortvalue_output(output, values[name])
 
             def step() -> np.ndarray:
                 session.run_with_iobinding(binding)

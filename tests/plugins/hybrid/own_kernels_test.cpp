@@ -128,7 +128,7 @@ TEST_F(OwnKernelsTest, ARefusalNamesTheNodeAndABrokenTableIsNotSkipped) {
   EXPECT_TRUE(Fails([&] { Add(0, &OperatorTable<OfferMul<AddInstead>>()); }, GS_INVALID_ARGUMENT,
                     {"first", "not this one"}));
   const gs_operators broken{.struct_size = sizeof(broken), .kernel_count = 1};
-  EXPECT_TRUE(Fails([&] { Add(0, &broken); }, GS_INVALID_ARGUMENT, {"own kernels", "null"}));
+  EXPECT_TRUE(Fails([&] { Add(0, &broken); }, GS_INVALID_ARGUMENT, {"own kernels", "NULL"}));
 }
 
 }  // namespace
