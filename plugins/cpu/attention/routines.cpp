@@ -26,7 +26,6 @@ constexpr float kHidingMask = -1e30f;
 
 constexpr size_t kKeysPerStep = 4;
 constexpr size_t kKeysAhead = 8;
-constexpr size_t kBlendedVectors = 4;
 
 HWY_INLINE bool HidesVector(const float* mask) {
   return hn::AllTrue(kFloats, hn::Le(LoadFloats(mask), Splat(kHidingMask)));
@@ -210,7 +209,7 @@ HWY_INLINE void BlendColumns(const float* weights, size_t count, MatrixView valu
   for (Floats& sum : sums) sum = hn::Zero(kFloats);
   for (size_t row = 0; row < count; ++row) {
     const Floats weight = Splat(weights[row]);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t v = 0; v < kVectors; ++v) {
       sums[v] = hn::MulAdd(weight, LoadFirst(values.At(row, 0) + v * kLanes, lanes), sums[v]);
     }
@@ -220,8 +219,12 @@ HWY_INLINE void BlendColumns(const float* weights, size_t count, MatrixView valu
 
 void Blend(const float* weights, size_t count, MatrixView values, size_t size, float* to) {
   size_t done = 0;
-  for (; done + kBlendedVectors * kLanes <= size; done += kBlendedVectors * kLanes) {
-    BlendColumns<kBlendedVectors>(weights, count, values.From(0, done), kLanes, to + done);
+  // It takes eight sums to keep two multipliers busy.
+  for (; done + 8 * kLanes <= size; done += 8 * kLanes) {
+    BlendColumns<8>(weights, count, values.From(0, done), kLanes, to + done);
+  }
+  for (; done + 4 * kLanes <= size; done += 4 * kLanes) {
+    BlendColumns<4>(weights, count, values.From(0, done), kLanes, to + done);
   }
   ForEachVector(size - done, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
     BlendColumns<1>(weights, count, values.From(0, done + first), lanes, to + done + first);

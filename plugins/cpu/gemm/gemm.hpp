@@ -13,7 +13,7 @@
 
 namespace gs::cpu {
 
-enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh };
+enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kReluAfterAddend };
 
 // activation(scale * product + bias) + addend_scale * addend, applied while a tile is in cache.
 struct Epilogue {
@@ -43,6 +43,13 @@ struct GemmOperands {
   size_t c_stride;
   Epilogue epilogue;
 };
+
+// A stride for rows of that many floats. An odd number of cache lines spreads the rows of a tile
+// over the sets of the cache.
+constexpr size_t OddLines(size_t count) {
+  constexpr size_t kLine = kCacheLineBytes / sizeof(float);
+  return (DivideUp(count, kLine) | 1) * kLine;
+}
 
 // The part of a product that one thread computes at a time.
 struct GemmBlock {

@@ -6,6 +6,7 @@
 
 #include "gemm/copy-inl.h"
 #include "gemm/gemm.hpp"
+#include "gemm/row-inl.h"
 #include "gemm/tile-inl.h"
 #include "simd/dispatch.hpp"
 #include "simd/math-inl.h"
@@ -44,6 +45,7 @@ void FinishTile(const GemmOperands& operands, MatrixView sums, const TilePlace& 
         const Floats addend = addends.column_stride == 0 ? Splat(*from) : LoadFirst(from, lanes);
         result = hn::MulAdd(addend, Splat(epilogue.addend_scale), result);
       }
+      if constexpr (kActivation == Activation::kReluAfterAddend) result = Relu(result);
       StoreFirst(result, c + row * c_stride + first, lanes);
     }
   });
@@ -55,6 +57,8 @@ void FinishAnyTile(const GemmOperands& operands, MatrixView sums, const TilePlac
     case Activation::kRelu: return FinishTile<Activation::kRelu>(operands, sums, place);
     case Activation::kGelu: return FinishTile<Activation::kGelu>(operands, sums, place);
     case Activation::kGeluTanh: return FinishTile<Activation::kGeluTanh>(operands, sums, place);
+    case Activation::kReluAfterAddend:
+      return FinishTile<Activation::kReluAfterAddend>(operands, sums, place);
   }
 }
 
@@ -131,48 +135,12 @@ void MultiplyPiece(const GemmOperands& operands, const GemmBlock& block, const G
   }
 }
 
-// One row reads each weight once, so it waits for memory. Several panels side by side are as many
-// distant streams, which the processor fetches by itself faster than it follows prefetches.
-template <size_t kPanels>
-void MultiplyRow(const float* a, size_t depth, const float* panels, float* to) {
-  Floats sums[kPanels][kTileVectors];
-  const Tile tile{.sums = to, .sums_stride = kPanelColumns};
-  ForEachSum(tile, sums, [](Floats& sum, float*) GS_INLINE_LAMBDA { sum = hn::Zero(kFloats); });
-  for (size_t step = 0; step < depth; ++step) {
-    const Floats element = Splat(a[step]);
-#pragma GCC unroll 32
-    for (size_t i = 0; i < kPanels * kTileVectors; ++i) {
-      const float* row = panels + (i / kTileVectors * depth + step) * kPanelColumns;
-      AddProduct(element, LoadFloats(row + i % kTileVectors * kLanes),
-                 sums[i / kTileVectors][i % kTileVectors]);
-    }
-  }
-  ForEachSum(tile, sums,
-             [](Floats sum, float* place) GS_INLINE_LAMBDA { StoreFloats(sum, place); });
-}
-
-// Does the whole panels of a block of one row, and returns the columns that are left.
-Interval MultiplyWholePanels(const GemmOperands& operands, const GemmBlock& block) {
-  static constexpr auto kLoops = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return std::array{&MultiplyRow<kIndex + 1>...};
-  }(std::make_index_sequence<kTileRows>());
-  const size_t width = block.columns.size() / kPanelColumns * kPanelColumns;
-  const size_t groups = DivideUp(width, kTileRows * kPanelColumns);
-  HWY_ALIGN float sums[kTileRows * kPanelColumns];
-  for (size_t group = 0; group < groups; ++group) {
-    const Interval part = PartOf(width, kPanelColumns, group, groups);
-    const size_t column = block.columns.begin + part.begin;
-    kLoops[part.size() / kPanelColumns - 1](operands.a + block.rows.begin * operands.a_stride,
-                                            block.sizes.depth,
-                                            operands.packed_b + column * block.sizes.depth, sums);
-    FinishAnyTile(operands, {sums}, {block.rows.begin, 1, column, part.size()});
-  }
-  return {block.columns.begin + width, block.columns.end};
-}
-
 void MultiplyBlock(const GemmOperands& operands, const GemmBlock& whole_block) {
   GemmBlock block = whole_block;
-  if (block.rows.size() == 1) block.columns = MultiplyWholePanels(operands, block);
+  if (block.rows.size() == 1) {
+    block.columns = MultiplyLoneRow<LoadFloats>(operands, block, operands.packed_b,
+                                                block.sizes.depth, FinishAnyTile);
+  }
   size_t step = 0;
   do {  // Even with no depth, one pass writes the epilogue of zero.
     for (size_t column = block.columns.begin; column < block.columns.end; column += kPanelColumns) {

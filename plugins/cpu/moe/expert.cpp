@@ -8,12 +8,6 @@
 namespace gs::cpu {
 namespace {
 
-// An odd number of cache lines, so that the rows of a tile do not compete for one cache set.
-size_t ScratchStride(size_t columns) {
-  constexpr size_t kLine = kCacheLineBytes / sizeof(float);
-  return (DivideUp(columns, kLine) | 1) * kLine;
-}
-
 // The others take a pass of their own.
 Activation EpilogueActivation(ExpertActivation activation) {
   if (activation == ExpertActivation::kRelu) return Activation::kRelu;
@@ -30,7 +24,7 @@ bool ResultsAreAdjacent(std::span<const gs_expert_task> tasks, size_t length) {
 }  // namespace
 
 size_t ExpertForm::ScratchCount(size_t rows) const {
-  return rows * (ScratchStride(hidden) + ScratchStride(fc1_columns())) +
+  return rows * (OddLines(hidden) + OddLines(fc1_columns())) +
          std::max(products[0].form.ScratchCount(rows), products[1].form.ScratchCount(rows));
 }
 
@@ -43,8 +37,8 @@ void ExpertForm::Run(Device& device, size_t threads, const ExpertWeights& weight
       for (size_t row = begin; row < end; ++row) body(row);
     });
   };
-  const size_t x_stride = ScratchStride(hidden);
-  const size_t z_stride = ScratchStride(fc1_columns());
+  const size_t x_stride = OddLines(hidden);
+  const size_t z_stride = OddLines(fc1_columns());
   float* const x = scratch;
   float* const z = x + rows * x_stride;
   const auto multiply = [&](size_t product, GemmOperands operands) {

@@ -28,7 +28,8 @@ ModelWeights ReadExpertWeights(Node node, InstructionSet set, size_t product, si
   const auto part = [&](size_t input, gs_type part_type, size_t count) {
     return ModelPart{input, {nullptr, part_type, 0, 1, count}, columns * count};
   };
-  ModelWeights weights{{set, PackedType(node, type), depth, columns}, {part(inputs.weights, type, depth)}};
+  ModelWeights weights{{set, PackedType(node, type), depth, columns},
+                       {part(inputs.weights, type, depth)}};
   if (!is_quantised) return weights;
 
   const gs_tensor& scales = node.input(inputs.scales);

@@ -1,5 +1,7 @@
 // Products of two tensors of bytes, in all their spellings. A constant matrix B is packed at load,
 // and any other in each run.
+#include <optional>
+
 #include "quantised/dynamic.hpp"
 #include "quantised/kernels.hpp"
 #include "tuned/linear_tail.hpp"
@@ -10,7 +12,23 @@ namespace {
 // Taking this from a uint8 and its zero point makes them int8, and adding it does the reverse.
 constexpr int32_t kHalfByteRange = 128;
 
-// B as the integer product takes it: its panels, and then the sum of each column.
+// Exporters often halve the range of weights, because two products then fit into 16 bits. Lowers
+// such codes to at most kHalfByteRange, and returns by how much. Padding stays zero.
+std::optional<uint8_t> LowerNarrowCodes(std::span<const uint8_t> stored, uint8_t flip,
+                                        std::span<uint8_t> packed) {
+  uint8_t lowest = UINT8_MAX;
+  uint8_t highest = 0;
+  for (const uint8_t byte : stored) {
+    lowest = std::min<uint8_t>(lowest, byte ^ flip);
+    highest = std::max<uint8_t>(highest, byte ^ flip);
+  }
+  if (highest - lowest > kHalfByteRange) return std::nullopt;
+  for (uint8_t& code : packed) code = std::max(code, lowest) - lowest;
+  return lowest;
+}
+
+// B as the integer product takes it: its panels, the sum of each column, and a last word that says
+// how far the codes were lowered, or is -1 if they are not narrow.
 class IntegerMatrix {
  public:
   IntegerMatrix(InstructionSet set, const gs_tensor& b)
@@ -19,12 +37,18 @@ class IntegerMatrix {
 
   const WeightForm& form() const { return form_; }
   size_t sums_offset() const { return form_.PackedBytes(kWeightElements) / sizeof(uint32_t); }
-  size_t word_count() const { return sums_offset() + form_.padded_columns(); }
+  size_t word_count() const { return sums_offset() + form_.padded_columns() + 1; }
 
   void Pack(Device& device, const gs_tensor& b, size_t matrix, void* packed) const {
     const size_t first = matrix * form_.depth * form_.columns;
     form_.Pack(device, kWeightElements, {Data<const void>(b), b.type, first, form_.columns, 1},
                packed);
+    const std::optional<uint8_t> lowered = LowerNarrowCodes(
+        {Data<const uint8_t>(b) + first, form_.depth * form_.columns},
+        b.type == GS_INT8 ? kHalfByteRange : 0,
+        {static_cast<uint8_t*>(packed), form_.words() * form_.padded_columns() * sizeof(uint32_t)});
+    static_cast<int32_t*>(packed)[word_count() - 1] = lowered ? *lowered : -1;
+
     const size_t width = form_.panel_columns();
     const auto* word = static_cast<const uint32_t*>(packed);
     uint32_t* sums = static_cast<uint32_t*>(packed) + sums_offset();
@@ -216,6 +240,9 @@ class IntegerMatMulKernel : public FloatKernel {
     operands.a = rows;
     operands.row_sums = row_sums;
     operands.b = packed;
+    const int32_t lowered = packed[plan.b.word_count() - 1];
+    operands.b_is_narrow = lowered >= 0;
+    operands.b_lowered_by = std::max(lowered, 0);
     operands.column_sums = packed + plan.b.sums_offset();
     operands.output.c += product * sizes.rows * sizes.columns;
     plan.tail.gemm.ForEachBlock(device, [&](const GemmBlock& block) {

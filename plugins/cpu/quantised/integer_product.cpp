@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kRoundedRows = kTileRows / 2;  // Each has sums in integers and in floats.
 
 // In each lane, adds the products of four unsigned bytes of kBits each and four signed ones.
+// Seven bits also stand for codes of up to 128.
 template <size_t kBits, bool kVnni>
 HWY_INLINE void AddDot(Words weights, Words a, Words& sum) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
@@ -30,7 +31,7 @@ HWY_INLINE void AddDot(Words weights, Words a, Words& sum) {
         sum.raw;  // If the instruction named an array's element, GCC would keep it in memory.
     asm("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(weights.raw), "v"(a.raw));
     sum.raw = raw;
-  } else if constexpr (kBits == 4) {  // Two such products fit in 16 bits.
+  } else if constexpr (kBits < 8) {  // Two such products fit in 16 bits.
     Words products;
     asm("vpmaddubsw %2, %1, %0" : "=v"(products.raw) : "v"(weights.raw), "v"(a.raw));
     sum = hn::Add(sum, sum_pairs(products, hn::Set(pairs, 1)));
@@ -145,12 +146,12 @@ void MultiplyRounded(const WeightForm& form, RoundedRows a, const GemmOperands& 
                      });
 }
 
-template <bool kVnni, size_t kRows>
+template <size_t kBits, bool kVnni, size_t kRows>
 void SumIntegerTile(const int32_t* panel, size_t words, const int8_t* a, size_t a_stride,
                     ReadAhead& shared_read_ahead, int32_t* to) {
   ReadAhead read_ahead = shared_read_ahead;
   Words sums[kRows][kTileVectors];
-  SumWords<8, kVnni>(panel, {0, words}, a, a_stride, read_ahead, sums);
+  SumWords<kBits, kVnni>(panel, {0, words}, a, a_stride, read_ahead, sums);
   shared_read_ahead = read_ahead;
   ForEachTileVector<kRows>([&](size_t row, size_t v) GS_INLINE_LAMBDA {
     hn::StoreU(sums[row][v], kWords, to + row * kPanelColumns + v * kLanes);
@@ -165,7 +166,8 @@ void CorrectSums(const IntegerOperands& operands, const TilePlace& place, const 
   const size_t rows = place.rows;
   ForEachVector(place.columns, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
     const size_t column = place.column + first;
-    const Words zeros = hn::LoadU(kWords, operands.b_zeros + column);
+    const Words zeros = hn::Sub(hn::LoadU(kWords, operands.b_zeros + column),
+                                hn::Set(kWords, operands.b_lowered_by));
     const Words shared =
         hn::Mul(hn::LoadU(kWords, operands.column_sums + column), hn::Set(kWords, operands.a_zero));
     const Floats scales = is_scaled ? LoadFloats(operands.scales + column) : Splat(1);
@@ -179,12 +181,12 @@ void CorrectSums(const IntegerOperands& operands, const TilePlace& place, const 
   });
 }
 
-template <bool kVnni>
-void MultiplyIntegers(InstructionSet set, const IntegerOperands& operands, const GemmBlock& block) {
-  // Without the one instruction, the operands' halves need registers too.
-  constexpr size_t kRows = kVnni ? kTileRows : kTileRows / 2;
+template <size_t kBits, bool kVnni>
+void MultiplyCodes(InstructionSet set, const IntegerOperands& operands, const GemmBlock& block) {
+  // Without the one instruction, products and the operands' halves need registers too.
+  constexpr size_t kRows = kVnni ? kTileRows : (kBits < 8 ? kTileRows - 1 : kTileRows / 2);
   static constexpr auto kLoops = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return std::array{&SumIntegerTile<kVnni, kIndex + 1>...};
+    return std::array{&SumIntegerTile<kBits, kVnni, kIndex + 1>...};
   }(std::make_index_sequence<kRows>());
   const auto finish = GemmRoutinesFor(set).finish;
   const GemmOperands& output = operands.output;
@@ -203,6 +205,14 @@ void MultiplyIntegers(InstructionSet set, const IntegerOperands& operands, const
     finish(output, {scaled, kPanelColumns}, place);
   };
   ForEachIntegerTile(block, kRows, operands.b, words, multiply_tile);
+}
+
+template <bool kVnni>
+void MultiplyIntegers(InstructionSet set, const IntegerOperands& operands, const GemmBlock& block) {
+  if constexpr (!kVnni && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)) {
+    if (operands.b_is_narrow) return MultiplyCodes<7, false>(set, operands, block);
+  }
+  MultiplyCodes<8, kVnni>(set, operands, block);
 }
 
 template <bool kVnni>

@@ -55,6 +55,8 @@ struct IntegerOperands {
   int32_t a_zero;
   const int32_t* row_sums;  // Of a - a_zero.
   const void* b;            // Packed as Encoding::kBytes.
+  bool b_is_narrow;         // No code is above 128.
+  int32_t b_lowered_by;     // b_zeros do not have this taken off yet.
   const int32_t* column_sums;
   const int32_t* b_zeros;
   const float* scales;  // If null, C takes the sums as int32, and there is no epilogue.

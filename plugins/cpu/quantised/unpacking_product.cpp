@@ -5,6 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "gemm/row-inl.h"
 #include "quantised/panel-inl.h"
 #include "simd/dispatch.hpp"
 
@@ -121,8 +122,16 @@ void MultiplyFewRows(const WeightForm& form, const GemmOperands& operands, const
 
 template <Encoding kEncoding>
 void MultiplyUnpacking(const WeightForm& form, const GemmOperands& operands, const PackedParts& b,
-                       const GemmBlock& block) {
+                       const GemmBlock& whole_block) {
   constexpr size_t kSteps = StepsPerWord(kEncoding);
+  GemmBlock block = whole_block;
+  if constexpr (kSteps == 2) {
+    if (block.rows.size() == 1) {
+      block.columns = MultiplyLoneRow<LoadHalves<kEncoding>>(
+          operands, block, static_cast<const uint16_t*>(b[kWeightElements]), form.words() * kSteps,
+          GemmRoutinesFor(form.set).finish);
+    }
+  }
   if (block.rows.size() <= kDirectRows && form.depth % kSteps == 0) {
     return MultiplyFewRows<kEncoding>(form, operands, b, block);
   }

@@ -1,12 +1,19 @@
 // ChannelsLastConv, whose weights are packed at load, and Conv, which is left for weights that only
 // a run can tell.
+#include <optional>
+
 #include "tuned/float_kernel.hpp"
 #include "vision/convolution.hpp"
 #include "vision/kernels.hpp"
 #include "vision/taps.hpp"
+#include "vision/winograd.hpp"
 
 namespace gs::cpu {
 namespace {
+
+bool AreOnes(std::span<const int64_t> values) {
+  return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
+}
 
 class ConvKernelBase : public FloatKernel {
  public:
@@ -29,17 +36,21 @@ class ConvKernelBase : public FloatKernel {
   size_t groups_;
 };
 
+// Filters that suit Winograd's method are packed for it too, after their plain form.
 class ChannelsLastConvKernel : public ConvKernelBase {
  public:
   struct Plan {
     Convolution convolution;
+    std::optional<Winograd> winograd;
     gs_shape convolved;
     bool broadcasts;  // The residual has another shape, and is added in a pass of its own.
     size_t convolved_offset;
   };
 
   ChannelsLastConvKernel(Node node, gs_device* device)
-      : ConvKernelBase(node, device), relu_(node.String("activation", "none") == "relu") {
+      : ConvKernelBase(node, device),
+        relu_(node.String("activation", "none") == "relu"),
+        is_dense_(AreOnes(node.Ints("strides")) && AreOnes(node.Ints("dilations"))) {
     RequireSupport(node.IsConstant(1), "the cpu kernel needs constant weights");
     RequireSupport(relu_ || node.String("activation", "none") == "none",
                    "the cpu kernel takes no activation but relu");
@@ -49,14 +60,18 @@ class ChannelsLastConvKernel : public ConvKernelBase {
     if (input != 1) return;
     const Filters filters = FiltersOf(launch);
     StrCat("filters/", variant(), '/', filters.groups, 'x', filters.outputs, 'x', filters.inputs,
-           'x', filters.taps)
+           'x', filters.taps, '+', WinogradCount(launch))
         .copy(form.layout, sizeof(form.layout) - 1);
-    form.packed_bytes = filters.packed_count() * sizeof(float);
+    form.packed_bytes = (filters.packed_count() + WinogradCount(launch)) * sizeof(float);
   }
 
   void PackWeight(const Launch& launch, size_t input, gs_memory target) const {
-    FiltersOf(launch).Pack(Device::From(launch.device()), Input(launch, input),
-                           static_cast<float*>(gs_memory_address(target)));
+    Device& device = Device::From(launch.device());
+    const Filters filters = FiltersOf(launch);
+    auto* packed = static_cast<float*>(gs_memory_address(target));
+    filters.Pack(device, Input(launch, input), packed);
+    if (WinogradCount(launch) == 0) return;
+    Winograd::Pack(device, filters, Input(launch, input), packed + filters.packed_count());
   }
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
@@ -65,11 +80,12 @@ class ChannelsLastConvKernel : public ConvKernelBase {
         ImageLayout(launch).Shape(launch.input(0).shape.sizes[0], launch.input(1).shape.sizes[0],
                                   convolution.window().Sizes(&WindowAxis::places));
     const bool broadcasts = launch.HasInput(3) && launch.input(3).shape != convolved;
+    const std::optional<Winograd> winograd = WinogradFor(launch, convolution);
     WorkspaceLayout workspace;
-    workspace.Add(convolution.scratch_count());
+    workspace.Add(std::max(convolution.scratch_count(), winograd ? winograd->scratch_count() : 0));
     const size_t offset = workspace.Add(broadcasts ? ElementCount(convolved) : 0);
     workspace_bytes = workspace.bytes();
-    return {convolution, convolved, broadcasts, offset};
+    return {convolution, winograd, convolved, broadcasts, offset};
   }
 
   void Run(const Launch& launch, const Plan& plan) const {
@@ -81,11 +97,26 @@ class ChannelsLastConvKernel : public ConvKernelBase {
       operands.relu = false;
       operands.y = Workspace(launch) + plan.convolved_offset;
     }
-    plan.convolution.Run(Device::From(launch.device()), operands);
+    Device& device = Device::From(launch.device());
+    ConvolutionOperands transformed = operands;
+    transformed.packed += plan.convolution.filters().packed_count();
+    const bool is_done = plan.winograd && plan.winograd->Run(device, transformed);
+    if (!is_done) plan.convolution.Run(device, operands);
     if (plan.broadcasts) AddResidual(launch, plan.convolved, operands.y);
   }
 
  private:
+  size_t WinogradCount(Node node) const {
+    return is_dense_ ? Winograd::PackedCount(FiltersOf(node), node.input(1).shape) : 0;
+  }
+
+  std::optional<Winograd> WinogradFor(const Launch& launch, const Convolution& plain) const {
+    if (WinogradCount(launch) == 0) return std::nullopt;
+    const Winograd winograd(Device::From(launch.device()), plain.filters(), plain.window(),
+                            ElementCount(launch.input(0).shape, 0, 1));
+    return winograd.pays() ? std::optional(winograd) : std::nullopt;
+  }
+
   void AddResidual(const Launch& launch, const gs_shape& convolved, const float* values) const {
     const gs_shape& shape = launch.output(0).shape;
     float* y = Output(launch, 0);
@@ -98,6 +129,7 @@ class ChannelsLastConvKernel : public ConvKernelBase {
   }
 
   bool relu_;
+  bool is_dense_;
 };
 
 // Turns the images to channels last and back, and packs the weights, in every run.

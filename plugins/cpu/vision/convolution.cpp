@@ -11,7 +11,6 @@ namespace {
 
 // Each strip reads all the filters, which a shorter one could not pay for.
 constexpr size_t kLeastStripRows = 112;
-constexpr size_t kPatchAlignment = kCacheLineBytes / sizeof(float);
 
 bool IsPointwise(const Window& window) {
   return std::ranges::all_of(window.axes(), [](const WindowAxis& axis) {
@@ -21,14 +20,6 @@ bool IsPointwise(const Window& window) {
 
 size_t PackedGroupCount(const Filters& filters) {
   return PanelLayout(filters.set, filters.depth(), filters.outputs).element_count();
-}
-
-void Rectify(InstructionSet set, const GemmOperands& product, const GemmBlock& block) {
-  const auto finish = VisionRoutinesFor(set).finish;
-  for (size_t row = block.rows.begin; row < block.rows.end; ++row) {
-    finish({.relu = true, .y = product.c + row * product.c_stride + block.columns.begin}, 0,
-           block.columns.size());
-  }
 }
 
 }  // namespace
@@ -64,8 +55,7 @@ Convolution::Convolution(const Device& device, const Filters& filters, const Win
     : filters_(filters), window_(window), rows_(batch * window.place_count()) {
   if (filters.is_depthwise()) return;
   gathers_ = !IsPointwise(window);
-  // An odd number of cache lines spreads a tile's rows over the sets of the cache.
-  if (gathers_) patch_stride_ = (DivideUp(filters.depth(), kPatchAlignment) | 1) * kPatchAlignment;
+  if (gathers_) patch_stride_ = OddLines(filters.depth());
   const size_t row_bytes = (filters.depth() + filters.outputs) * sizeof(float);
   const size_t rows_in_cache = device.caches().level2_bytes / 4 / row_bytes;
   strips_ = std::max<size_t>(rows_ / std::max(rows_in_cache, kLeastStripRows), 1);
@@ -126,16 +116,9 @@ void Convolution::RunStrip(Device& device, const ConvolutionOperands& operands, 
     }
     Epilogue& epilogue = product.epilogue;
     if (operands.bias != nullptr) epilogue.bias = operands.bias + group * filters_.outputs;
-    if (operands.residual != nullptr) {
-      epilogue.addend = {operands.residual + first, channels};
-    } else if (operands.relu) {
-      epilogue.activation = Activation::kRelu;
-    }
-    plan.ForEachBlock(device, [&](const GemmBlock& block) {
-      GemmRoutinesFor(filters_.set).multiply(product, block);
-      // The product's own activation comes before its addend.
-      if (operands.relu && operands.residual != nullptr) Rectify(filters_.set, product, block);
-    });
+    if (operands.residual != nullptr) epilogue.addend = {operands.residual + first, channels};
+    if (operands.relu) epilogue.activation = Activation::kReluAfterAddend;
+    plan.Run(device, product);
   }
 }
 

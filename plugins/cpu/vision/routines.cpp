@@ -51,7 +51,56 @@ void KeepLargest(const float* x, size_t pixels, size_t channels, float* largest)
   });
 }
 
-constexpr VisionRoutines kVisionRoutines = {AddProducts, FinishPixel, KeepLargest};
+HWY_INLINE std::array<Floats, 4> SpreadLine(Floats a, Floats b, Floats c, Floats d) {
+  return {hn::Sub(a, c), hn::Add(b, c), hn::Sub(c, b), hn::Sub(b, d)};
+}
+
+HWY_INLINE std::array<Floats, 2> JoinLine(Floats a, Floats b, Floats c, Floats d) {
+  return {hn::Add(hn::Add(a, b), c), hn::Sub(hn::Sub(b, c), d)};
+}
+
+void SpreadPatch(const float* const* pixels, size_t channels, float* to, size_t plane_stride) {
+  ForEachVector(channels, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    const auto at = [&](size_t i) GS_INLINE_LAMBDA { return LoadFirst(pixels[i] + first, lanes); };
+    std::array<Floats, 4> rows[4];
+    for (size_t i = 0; i < 4; ++i) {
+      rows[i] = SpreadLine(at(4 * i), at(4 * i + 1), at(4 * i + 2), at(4 * i + 3));
+    }
+    for (size_t j = 0; j < 4; ++j) {
+      const auto column = SpreadLine(rows[0][j], rows[1][j], rows[2][j], rows[3][j]);
+      for (size_t i = 0; i < 4; ++i)
+        StoreFloats(column[i], to + (4 * i + j) * plane_stride + first);
+    }
+  });
+}
+
+bool JoinSums(const ConvolutionOperands& shared, MatrixView planes, const size_t* pixels,
+              size_t channels) {
+  const ConvolutionOperands operands = shared;
+  const Floats zero = hn::Zero(kFloats);
+  Floats alarm = zero;  // Only a finite number times zero is zero.
+  ForEachVector(channels, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    const auto at = [&](size_t i)
+                        GS_INLINE_LAMBDA { return LoadFirst(planes.At(i, first), lanes); };
+    std::array<Floats, 2> rows[4];
+    for (size_t i = 0; i < 4; ++i) {
+      rows[i] = JoinLine(at(4 * i), at(4 * i + 1), at(4 * i + 2), at(4 * i + 3));
+    }
+    for (size_t j = 0; j < 2; ++j) {
+      const auto column = JoinLine(rows[0][j], rows[1][j], rows[2][j], rows[3][j]);
+      alarm = hn::MulAdd(hn::Add(column[0], column[1]), zero, alarm);
+      for (size_t i = 0; i < 2; ++i) {
+        const size_t pixel = pixels[2 * i + j];
+        if (pixel == kNoPixel) continue;
+        StoreResult(operands, column[i], pixel * channels + first, first, lanes);
+      }
+    }
+  });
+  return hn::AllTrue(kFloats, hn::Eq(alarm, zero));
+}
+
+constexpr VisionRoutines kVisionRoutines = {AddProducts, FinishPixel, KeepLargest, SpreadPatch,
+                                            JoinSums};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

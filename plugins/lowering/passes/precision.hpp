@@ -16,8 +16,8 @@ void KeepWeightsNarrow(Graph& graph, const Target& target);
 // which must then be propagated again.
 bool WidenHalves(Graph& graph, const Target& target);
 
-// After fusion. Many models are trained in bfloat16 and exported in float32. This sets the attribute
-// fits_bfloat16 of each Linear and MoE whose weights would lose nothing in half the bits.
+// After fusion. Many models are trained in bfloat16 and exported in float32. This sets the
+// attribute fits_bfloat16 of each Linear and MoE whose weights would lose nothing in half the bits.
 void MarkPaddedWeights(Graph& graph);
 
 }  // namespace gs::lowering
