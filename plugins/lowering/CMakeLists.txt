@@ -15,6 +15,7 @@ gearshift_builtin_plugin(lowering
     cache/compile_cache.cpp
     cache/environment.cpp
     cache/program_codec.cpp
+    cache/soundness.cpp
     compile/attachments.cpp
     compile/compiled_graph.cpp
     compile/host_resource_center.cpp

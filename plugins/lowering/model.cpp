@@ -57,13 +57,14 @@ void Model::Import(const gs_model_source& source, gs_options options) {
   if (refusals.empty()) {
     cache_ = CompileCache::Open(target_, options, source, imported_, thread_limit_);
   }
-  std::vector<Value> outputs = cache_ ? cache_->FindOutputs() : std::vector<Value>();
+  std::vector<Value> outputs =
+      cache_ ? cache_->FindOutputs(imported_.outputs) : std::vector<Value>();
   opened_from_cache_ = !outputs.empty();
   // Only the optimised graph tells which inputs and outputs are a decoder's cache.
   if (opened_from_cache_ && kv_cache_in_place_) OptimizeImported({});
   if (!opened_from_cache_) outputs = InferOutputs(std::move(refusals));
   for (size_t i = 0; i < imported_.outputs.size(); ++i) {
-    CompleteOutput(imported_.outputs[i], outputs.at(i));
+    CompleteOutput(imported_.outputs[i], outputs[i]);
   }
 }
 

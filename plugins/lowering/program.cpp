@@ -9,9 +9,8 @@ namespace gs::lowering {
 Program::Program(std::shared_ptr<Model> model, GearSet gears) : model_(std::move(model)) {
   CachedProgram cached;
   if (CompileCache* cache = model_->cache()) {
-    const CacheName name = cache->NameFor(gears);
-    cached = cache->FindProgram(name, model_->resources());
-    if (cached.entries.empty()) missing_entry_ = name;
+    cached = cache->FindProgram(gears, model_->signature(), model_->resources());
+    if (cached.entries.empty()) missing_entry_ = cache->NameFor(gears);
     cache_outcome_ = !missing_entry_ && model_->opened_from_cache() ? GS_CACHE_HIT : GS_CACHE_MISS;
   }
   entries_ = std::move(cached.entries);

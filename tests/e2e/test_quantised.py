@@ -333,15 +333,16 @@ def test_a_product_with_no_depth_is_zero(gearshift):
     assert output(gearshift).tolist() == [[0] * 3] * 2
 
 
+@pytest.mark.parametrize("ends", [(-128, 127), (-64, 64), (-64, 65), (-1, 127), (-128, 0)])
 @pytest.mark.parametrize("instruction_set", ["", "avx2"])
-def test_integer_sums_never_saturate(gearshift, monkeypatch, instruction_set):
+def test_integer_sums_never_saturate(gearshift, monkeypatch, instruction_set, ends):
     if instruction_set:
         if instruction_set not in Path("/proc/cpuinfo").read_text():
             pytest.skip(f"this processor has no {instruction_set}")
         monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
     g = GraphWriter()
     a = g.rng.choice(np.uint8([0, 255]), (9, 1001))
-    b = g.rng.choice(np.int8([-128, 127]), (1001, 50))
+    b = g.rng.choice(np.int8(ends), (1001, 50))
     infer(gearshift, g, [g.MatMulInteger(g.input("a", a.shape, a.dtype), b)], {"a": a})
     np.testing.assert_array_equal(output(gearshift), a.astype(np.int32) @ b.astype(np.int32))
 
@@ -358,6 +359,25 @@ def test_a_row_gets_the_same_bits_alone_and_nan_stays_in_it(gearshift, level):
     infer(gearshift, g, [], {"x": x[:2]})
     np.testing.assert_array_equal(output(gearshift), among_many)
     assert np.isnan(among_many).all(axis=1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("rows", [1, 3, 20])
+def test_floats_that_are_bfloat16_take_half_the_memory_and_give_the_same_bits(gearshift, rows):
+    g = GraphWriter()
+    x = g.random(rows, 801)
+    padded = (g.random(801, 480).view(np.uint32) & 0xFFFF0000).view(np.float32)
+    nearly = padded.copy()
+    nearly[-1, -1] = 1 + 2**-20
+    results, sizes = [], []
+    for weight in padded, nearly:
+        g = GraphWriter()
+        infer(gearshift, g, [g.MatMul(g.input("x", x.shape), weight)], {"x": x})
+        results.append(output(gearshift))
+        np.testing.assert_allclose(results[-1], x.astype(float) @ weight, rtol=1e-4, atol=1e-3)
+        report = gearshift.json("model", "inspect", "model.onnx")
+        sizes.append(report["graphs"]["dynamic"]["weights"]["bytes"])
+    np.testing.assert_array_equal(results[0][:, :-1], results[1][:, :-1])
+    assert sizes == [802 * 480 * 2, 801 * 480 * 4]
 
 
 def operators(gearshift, g, outputs):

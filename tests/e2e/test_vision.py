@@ -132,6 +132,21 @@ def test_a_large_image_is_convolved_in_strips(gearshift, tmp_path):
         assert verified_paths(gearshift, case, flags=("--threads", threads)) == {"dynamic"}
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_filters_of_three_by_three(gearshift, tmp_path, seed):
+    """They take Winograd's method, which must not turn an infinity into NaN."""
+    g = GraphWriter(seed=seed)
+    inputs, outputs, height, width = g.rng.integers([32, 32, 9, 9], [70, 70, 30, 30]).tolist()
+    x = g.input("x", ["batch", inputs, height, width])
+    w, pads = g.random(outputs, inputs, 3, 3) / 16, g.rng.integers(0, 3, 4).tolist()
+    y = g.Conv(x, w, g.random(outputs), pads=pads)
+    feeds = [{"x": g.random(batch, inputs, height, width)} for batch in (1, 3, 1)]
+    feeds[-1]["x"][0, 5, 4, 4] = np.inf
+    case = g.save_case(tmp_path / "case", [g.Relu(y) if seed % 2 else y], feeds)
+    for threads in 1, 3:
+        assert verified_paths(gearshift, case, flags=("--threads", threads)) == {"dynamic"}
+
+
 def rarer_operators(g, x):
     def pick(*choices):
         return choices[g.rng.integers(len(choices))]

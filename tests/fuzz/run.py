@@ -1,12 +1,12 @@
 """Runs the fuzz targets; `./dev fuzz` builds them and calls this."""
 
 import argparse
+import math
 import os
 import re
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -69,39 +69,44 @@ def prepare(name, seconds, folder):
     scratch = write_inputs(folder / "scratch", [])
     inputs = [corpus, write_inputs(folder / "seeds", target.seeds(scratch))]
     inputs += HERE.glob(f"regressions/{name}")
-    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={target.runs}"]
+    length = [] if seconds else ["-seed=1", f"-runs={target.runs}"]
     return [
         FUZZ / f"bin/fuzz_{target.program}",
         *length,
         f"-max_len={target.max_bytes}",
         f"-dict={write_dictionary(folder / 'dictionary', target.sources)}",
         f"-artifact_prefix={folder}/",
-        "-print_final_stats=1",
+        "-timeout=0",  # The harness has its own, in time on the CPU.
         *inputs,
     ]
 
 
-def fuzz(name, command, log, environment):
-    """Returns whether it ended clean."""
-    start = time.monotonic()
-    with log.open("w") as file:
-        process = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-    text = log.read_text(errors="replace")
-    runs, edges = (re.findall(r"#(\d+)\s.* cov: (\d+)", text) or [(0, 0)])[-1]
+def fuzz(name, command, seconds, log, environment):
+    """Returns whether it ended clean. libFuzzer goes by the clock, so it may need more goes."""
+    spent = runs = 0
+    while True:
+        limit = [f"-max_total_time={math.ceil(seconds - spent)}"] if seconds else []
+        with log.open("w") as file:
+            process = subprocess.Popen(command + limit, stdout=file, stderr=file, env=environment)
+            _, status, usage = os.wait4(process.pid, 0)
+        text = log.read_text(errors="replace")
+        count, edges = (re.findall(r"#(\d+)\s.* cov: (\d+)", text) or [(0, 0)])[-1]
+        spent += usage.ru_utime + usage.ru_stime
+        runs += int(count)
+        if status != 0 or spent >= seconds:
+            break
     if status != 0:
         print(text[-12000:])
-    print(
-        f"{name}: {'FAILED' if status else 'clean'} after {time.monotonic() - start:.0f} s "
-        f"({usage.ru_utime + usage.ru_stime:.0f} s of CPU), {runs} runs, {edges} edges",
-        flush=True,
-    )
+    verdict = "FAILED" if status else "clean"
+    print(f"{name}: {verdict} after {spent:.0f} s of CPU, {runs} runs, {edges} edges", flush=True)
     return status == 0
 
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
-    parser.add_argument("seconds", nargs="?", help="for each target; by default, a few fixed runs")
+    parser.add_argument(
+        "seconds", nargs="?", help="of CPU time for each target; by default, a few fixed runs"
+    )
     parser.add_argument("targets", nargs="*", help=", ".join(TARGETS))
     parser.add_argument("--folder", type=Path, default=FUZZ / "work", help="for corpora and logs")
     options = parser.parse_args()
@@ -122,8 +127,9 @@ def main():
         results = []
         for name in names:
             folder = options.folder / name
-            command = prepare(name, int(options.seconds or 0), folder)
-            results.append(pool.submit(fuzz, name, command, folder / "log", environment))
+            seconds = int(options.seconds or 0)
+            command = prepare(name, seconds, folder)
+            results.append(pool.submit(fuzz, name, command, seconds, folder / "log", environment))
     return 0 if all(result.result() for result in results) else 1
 
 

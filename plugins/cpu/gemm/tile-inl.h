@@ -27,8 +27,7 @@ inline constexpr size_t kPanelColumns = kTileVectors * kLanes;
 inline constexpr size_t kStepsPerRound = 4;
 
 // Fetches a piece of B into the second level, evenly over some rounds of the loop, so that memory
-// and arithmetic are both busy all the time. It reads several distant streams at once, which one
-// core does faster than a single stream.
+// and arithmetic are both busy all the time.
 class ReadAhead {
  public:
   ReadAhead(const float* piece, size_t elements, size_t rounds)
@@ -53,7 +52,9 @@ class ReadAhead {
   }
 
  private:
-  static constexpr size_t kStreams = 8;
+  // Ice Lake reads several distant streams faster than one. Zen 3, whose pieces are smaller, reads
+  // one faster: by a third for 4-bit weights.
+  static constexpr size_t kStreams = HWY_TARGET == HWY_AVX3 ? 8 : 1;
 
   // Every few rounds comes a turn, in which each stream takes steps of a cache line or less.
   const char* next_ = nullptr;

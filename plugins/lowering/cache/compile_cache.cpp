@@ -5,6 +5,7 @@
 
 #include "cache/environment.hpp"
 #include "cache/program_codec.hpp"
+#include "cache/soundness.hpp"
 #include "support/options.hpp"
 
 namespace gs::lowering {
@@ -92,12 +93,18 @@ void CompileCache::CollectSources(const Graph& graph) {
   }
 }
 
-std::vector<Value> CompileCache::FindOutputs() {
+std::vector<Value> CompileCache::FindOutputs(std::span<const DeclaredPort> declared) {
   const CacheName name = NameOfSignature();
   std::vector<Value> outputs;
   if (!folder_.Has(name)) return outputs;
-  WarnIfFailing(kCompiledAnew,
-                [&] { outputs = DecodeOutputs(folder_.Read({&name, 1})[0]->Part(0)->bytes()); });
+  const auto fits = [](const Value& output, const DeclaredPort& port) {
+    return ElementBytes(output.type) > 0 && (port.type == 0 || port.type == output.type);
+  };
+  WarnIfFailing(kCompiledAnew, [&] {
+    std::vector<Value> read = DecodeOutputs(folder_.Read({&name, 1})[0]->Part(0)->bytes());
+    Require(std::ranges::equal(read, declared, fits), "its outputs are not the model's");
+    outputs = std::move(read);
+  });
   return outputs;
 }
 
@@ -134,10 +141,17 @@ std::vector<CacheName> CompileCache::NamesOfWeightFiles(std::span<const std::str
   return names;
 }
 
-CachedProgram CompileCache::FindProgram(const CacheName& name, HostResourceCenter& resources) {
+CachedProgram CompileCache::FindProgram(GearSet gears, const gs_signature& signature,
+                                        HostResourceCenter& resources) {
+  const CacheName name = NameFor(gears);
   CachedProgram program;
   if (!folder_.Has(name)) return program;
-  WarnIfFailing(kCompiledAnew, [&] { program = ReadProgram(name, resources); });
+  WarnIfFailing(kCompiledAnew, [&] {
+    CachedProgram read = ReadProgram(name, resources);
+    Require(read.entries.size() == std::max<size_t>(gears.count, 1), "it has other gears");
+    for (const auto& entry : read.entries) RequireSignature(entry->graph(), signature);
+    program = std::move(read);
+  });
   return program;
 }
 

@@ -33,11 +33,12 @@ class CompileCache {
                                             const ImportedModel& model, size_t thread_limit);
 
   // Their types and shapes, as optimisation inferred them. Empty on a miss.
-  std::vector<Value> FindOutputs();
+  std::vector<Value> FindOutputs(std::span<const DeclaredPort> declared);
   void StoreOutputs(std::span<const Value> outputs);
 
   CacheName NameFor(GearSet gears) const;
-  CachedProgram FindProgram(const CacheName& name, HostResourceCenter& resources);
+  CachedProgram FindProgram(GearSet gears, const gs_signature& signature,
+                            HostResourceCenter& resources);
 
   // An executor of the program must be loaded, so that its weights have been packed.
   void StoreProgram(const CacheName& name, const CompiledGraphs& entries);

@@ -4,6 +4,7 @@
 #include <climits>
 #include <unordered_map>
 
+#include "cache/soundness.hpp"
 #include "compile_cache.pb.h"
 
 namespace gs::lowering {
@@ -82,6 +83,9 @@ void DecodeAttribute(const stored::Attribute& message, Attributes& out) {
     case GS_ATTRIBUTE_STRINGS: out.SetStrings(name, std::move(strings)); break;
     case GS_ATTRIBUTE_TENSOR: {
       const Value value = DecodeType(message.tensor());
+      Require(
+          ElementBytes(value.type) > 0 && ByteSize(value.type, value.shape) == strings.at(0).size(),
+          "attribute ", name, " has a wrong type or size");
       out.SetTensor(name, MakeTensor(value.type, value.shape, nullptr),
                     Constant::CopyOf(std::as_bytes(std::span(strings.at(0)))));
       break;
@@ -236,6 +240,10 @@ class GraphDecoder {
               .on_host = message.on_host(),
               .stream = message.stream(),
               .transfer = static_cast<Transfer>(message.transfer())};
+    const bool has_accelerator = target_.devices().accelerator() != nullptr;
+    Require(node.stream < target_.devices().stream_count() && message.transfer() >= 0 &&
+                node.transfer <= (has_accelerator ? Transfer::kDownload : Transfer::kNone),
+            node, " is on a stream or a device that is gone");
     for (const stored::Attribute& each : message.attributes()) {
       DecodeAttribute(each, node.attributes);
     }
@@ -255,6 +263,7 @@ class GraphDecoder {
     Require(message.kernel() < kernels.size() &&
                 kernels[message.kernel()].parameter_bytes == message.parameters().size(),
             "the kernel of ", node, " is gone");
+    Require(message.stream() < target_.devices().stream_count(), "a stream of ", node, " is gone");
     TaskDef task = target_.BlankTask(kernels[message.kernel()], message.stream());
     std::ranges::copy(std::as_bytes(std::span(message.parameters())), task.parameters.data());
     task.variant = message.variant();
@@ -301,6 +310,7 @@ DecodedProgram DecodeProgram(Bytes plan, const CacheFile& file,
   for (const stored::Graph& entry : message.entries()) {
     GraphDecoder decoder(constants, target);
     Graph graph = decoder.Decode(entry);
+    RequireSoundGraph(graph, decoder.tasks(), target);
     program.entries.push_back(
         std::make_unique<CompiledGraph>(entry.name(), std::move(graph), target, decoder.tasks()));
   }

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -37,22 +37,25 @@ def _probes() -> ctypes.CDLL:
     subprocess.run(["cc", *flags, source, "-o", library], check=True)
     probes = ctypes.CDLL(str(library))
     probes.multiply.argtypes = [ctypes.c_size_t]
-    probes.read_lines.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
-    probes.multiply.restype = probes.read_lines.restype = ctypes.c_double
+    probes.multiply.restype = ctypes.c_double
+    for reader in (probes.read_streams, probes.read_pages):
+        reader.argtypes, reader.restype = [ctypes.c_void_p, ctypes.c_size_t], ctypes.c_double
     return probes
 
 
-def _best_rate(probe: Callable[[int], float], threads: int) -> float:
+def _best_rate(probe: Callable[[int], float], threads: int, tries: int = TRIES) -> float:
     def rate() -> float:
         start = time.perf_counter()
         return sum(pool.map(probe, range(threads))) / (time.perf_counter() - start)
 
     with ThreadPoolExecutor(threads) as pool:
-        return max(rate() for _ in range(TRIES))
+        return max(rate() for _ in range(tries))
 
 
+@cache
 def flops_per_second(threads: int) -> float:
-    return _best_rate(lambda _: _probes().multiply(MULTIPLY_ROUNDS), threads)
+    """Measured once, and for long enough to meet a quiet moment."""
+    return _best_rate(lambda _: _probes().multiply(MULTIPLY_ROUNDS), threads, 10 * TRIES)
 
 
 def bytes_per_second(threads: int, size: int) -> float:
@@ -63,13 +66,12 @@ def bytes_per_second(threads: int, size: int) -> float:
     buffer[:] = 1
     parts = np.array_split(buffer, threads)
 
-    def read(thread: int) -> float:
+    def read(reader: Callable[[int, int], float], thread: int) -> float:
         address, count = parts[thread].ctypes.data, parts[thread].size
-        return float(
-            sum(_probes().read_lines(address, count) for _ in range(BYTES_IN_A_TRY // size + 1))
-        )
+        return sum(reader(address, count) for _ in range(BYTES_IN_A_TRY // size + 1))
 
-    return _best_rate(read, threads)
+    readers = (_probes().read_streams, _probes().read_pages)
+    return max(_best_rate(partial(read, reader), threads) for reader in readers)
 
 
 def least_seconds(work: Work, threads: int) -> tuple[float, str]:

@@ -9,7 +9,7 @@ enum { kVectorBytes = 32 };
 #else
 enum { kVectorBytes = 16 };
 #endif
-enum { kSums = 12, kLineBytes = 64, kPageBytes = 4096, kPages = 16 };
+enum { kSums = 12, kLineBytes = 64, kPageBytes = 4096, kPages = 16, kStreams = 6 };
 
 typedef float floats __attribute__((vector_size(kVectorBytes)));
 
@@ -28,9 +28,20 @@ double multiply(size_t rounds) {
   return 2.0 * kSums * kVectorBytes / sizeof(float) * (double)rounds;
 }
 
-/* Touches each cache line, on several pages side by side: no other order that we know is faster.
- * Returns the number of bytes read. */
-double read_lines(const uint8_t* data, size_t bytes) {
+/* These two touch each cache line, and return the number of bytes read. Processors differ in which
+ * is faster: several distant streams that they follow by themselves, or prefetches on many pages.
+ */
+double read_streams(const uint8_t* data, size_t bytes) {
+  const size_t stream_bytes = (bytes / kStreams / kLineBytes - 1) * kLineBytes;
+  unsigned sum = 0;
+  for (size_t at = 0; at < stream_bytes; at += kLineBytes) {
+    for (size_t stream = 0; stream < kStreams; ++stream) sum += data[stream * stream_bytes + at];
+  }
+  sink = (float)(sum % 2);
+  return (double)(stream_bytes * kStreams);
+}
+
+double read_pages(const uint8_t* data, size_t bytes) {
   const size_t group = (size_t)kPages * kPageBytes;
   size_t done = 0;
   unsigned sum = 0;
