@@ -20,7 +20,7 @@ from tests.bench.timing import Samples, interleave, wait_until_idle
 
 # After one turn each, a set-up this much slower than its engine's best takes no more.
 HOPELESS = 1.15
-MEMORY_ROUNDS = 2
+MEMORY_ROUNDS = 1  # It repeats to within a percent.
 
 
 @dataclass(frozen=True)
