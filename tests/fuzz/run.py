@@ -97,7 +97,7 @@ def fuzz(name, command, seconds, log, environment):
             break
     if status != 0:
         print(text[-12000:])
-    verdict = "FAILED" if status else "clean"
+    verdict = f"FAILED ({os.waitstatus_to_exitcode(status)})" if status else "clean"
     print(f"{name}: {verdict} after {spent:.0f} s of CPU, {runs} runs, {edges} edges", flush=True)
     return status == 0
 

@@ -100,9 +100,9 @@ typedef struct gs_kernel {
   gs_status* (*claim)(gs_device* device, const gs_node* node, void* out_parameters,
                       const char** out_variant);
 
-  /* Optional pair, asked at load about each constant input. pack finds the weight in host memory
-   * of any alignment, where it stays until launch->stream is idle, so it may queue its work. In
-   * later calls the input keeps its shape, and holds the packed bytes. */
+  /* Optional, and asked at load about each constant input. If describe names a layout, pack finds
+   * the weight in host memory of any alignment, where it stays until launch->stream is idle, so it
+   * may queue its work. In later calls the input keeps its shape, and holds the packed bytes. */
   void (*describe_weight)(const gs_launch* launch, size_t input, gs_weight_form* out);
   gs_status* (*pack_weight)(const gs_launch* launch, size_t input, gs_memory target);
 

@@ -203,6 +203,10 @@ class SliceChoice {
   Runs RunsOfEqual(const gs_tensor& tensor) const {
     const Layout layout = LayoutOf(tensor.shape);
     const size_t width = layout.outer * layout.inner;
+    // They take no bytes in a model, but some here.
+    constexpr size_t kMaxEmptySlices = size_t{1} << 20;
+    RequireSupport(width > 0 || layout.count <= kMaxEmptySlices, "it compares at most ",
+                   kMaxEmptySlices, " empty slices, not ", layout.count);
     const ElementKeys elements(tensor);
     std::vector<uint64_t> keys(elements.size());  // Slice by slice.
     for (size_t i = 0; i < keys.size(); ++i) {
