@@ -7,6 +7,9 @@ find_library(MD_LIBRARY md REQUIRED)
 
 # Nothing here lies on the path of a run, so it is built for size and a short build.
 add_compile_options($<$<CONFIG:Release>:-Os>)
+# But every start reads all manifests.
+set_source_files_properties(base/json.cpp registry/manifest.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 add_library(gearshift_framework STATIC
   base/json.cpp

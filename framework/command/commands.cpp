@@ -142,6 +142,7 @@ std::vector<Command> ListCommands(const Host& host) {
 
 std::optional<Command> FindCommand(const Host& host, const Strings& words) {
   for (const Command& command : ListCommands(host)) {
+    if (words.empty() || !command.name.starts_with(words[0])) continue;
     const Strings name = Split(command.name, ' ');
     if (std::ranges::mismatch(name, words).in1 == name.end()) return command;
   }

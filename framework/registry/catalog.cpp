@@ -10,12 +10,18 @@
 namespace gs::framework {
 namespace {
 
-std::set<std::string> LibrariesIn(const std::string& folder, const Log& log) {
-  std::set<std::string> paths;
+// Each file's path as it was found, and as it is without links.
+std::map<std::string, std::string> LibrariesIn(const std::string& folder, const Log& log) {
+  const std::string canonical = CanonicalPath(folder);
+  std::map<std::string, std::string> paths;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
        entry.increment(error)) {
-    if (entry->path().extension() == ".so") paths.insert(entry->path());
+    if (entry->path().extension() != ".so") continue;
+    std::error_code ignored;
+    paths[entry->path()] = entry->is_symlink(ignored)
+                               ? CanonicalPath(entry->path())
+                               : StrCat(canonical, '/', entry->path().filename().native());
   }
   if (error) log.Write(GS_LOG_WARNING, StrCat("plugin folder ", folder, ": ", error.message()));
   return paths;
@@ -65,8 +71,7 @@ Catalog::Catalog(const Strings& folders, const Log& log, Constraints constraints
 void Catalog::ScanFolders(const Log& log) {
   std::set<std::string> seen;
   for (size_t folder = 0; folder < folders_.size(); ++folder) {
-    for (const std::string& name : LibrariesIn(folders_[folder], log)) {
-      const std::string path = CanonicalPath(name);
+    for (const auto& [name, path] : LibrariesIn(folders_[folder], log)) {
       if (!seen.insert(path).second) continue;
       try {
         plugins_.emplace_back(PluginFile::Inspect(path)).folder = folder;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -56,6 +57,7 @@ class BinaryFile {
     }
     Require(S_ISREG(status.st_mode), "it is not a regular file; remove it from the plugin folder");
     size_ = static_cast<uint64_t>(status.st_size);
+    ReadFromFile(0, std::min<uint64_t>(size_, head_.size()), head_.data());
   }
 
   uint64_t size() const { return size_; }
@@ -69,18 +71,29 @@ class BinaryFile {
   std::vector<T> Read(uint64_t offset, uint64_t count) {
     RequireInside(offset, count * sizeof(T));
     std::vector<T> items(count);
-    const ssize_t bytes =
-        pread(file_.number(), items.data(), count * sizeof(T), static_cast<off_t>(offset));
-    RequireIntact(std::cmp_equal(bytes, count * sizeof(T)), "reading failed");
+    ReadInto(offset, count * sizeof(T), items.data());
     return items;
   }
 
   std::string ReadText(uint64_t offset, uint64_t bytes) {
-    const std::vector<char> text = Read<char>(offset, bytes);
-    return {text.begin(), text.end()};
+    RequireInside(offset, bytes);
+    std::string text(bytes, '\0');
+    ReadInto(offset, bytes, text.data());
+    return text;
   }
 
  private:
+  void ReadInto(uint64_t offset, uint64_t bytes, void* to) const {
+    if (offset + bytes > head_.size()) return ReadFromFile(offset, bytes, to);
+    std::copy_n(head_.data() + offset, bytes, static_cast<char*>(to));
+  }
+
+  void ReadFromFile(uint64_t offset, uint64_t bytes, void* to) const {
+    const ssize_t count = pread(file_.number(), to, bytes, static_cast<off_t>(offset));
+    RequireIntact(std::cmp_equal(count, bytes), "reading failed");
+  }
+
+  std::array<char, 4096> head_;  // Most of what is wanted lies here, and each read has a cost.
   Descriptor file_;
   uint64_t size_ = 0;
 };

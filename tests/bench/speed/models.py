@@ -46,12 +46,10 @@ def _run_module(*words: str | Path) -> None:
 @kept
 def optimised(path: Path, name: str) -> None:
     """What ONNX Runtime's offline optimiser makes of a model."""
-    source, kind, heads, hidden = {
-        "minilm": (minilm.download, "bert", 12, 384),
-        "vit": (lambda: torch_export("vit-legacy-eager"), "vit", 12, 768),
-    }[name]
+    source = minilm.download() if name == "minilm" else torch_export("vit-legacy-eager")
+    kind, heads, hidden = {"minilm": ("bert", 12, 384), "vit": ("vit", 12, 768)}[name]
     # Level 0 applies every fusion. Higher ones add only what a session does anyway.
-    fused = optimizer.optimize_model(str(source()), kind, heads, hidden, opt_level=0)
+    fused = optimizer.optimize_model(str(source), kind, heads, hidden, opt_level=0)
     fused.save_model_to_file(str(path))
 
 
@@ -68,7 +66,7 @@ def genai_export(path: Path, precision: str) -> None:
     """SmolLM2 with ONNX Runtime's fused decoder operators."""
     # OpenVINO cannot load a quantised embedding table.
     extras = ["hf_token=false"] + ["shared_embeddings=false"] * (precision == "int4")
-    options = ["-m", SMOLLM2, "-p", precision, "-e", "cpu", "-c", FOLDER / "checkpoints"]
+    options = ["-m", SMOLLM2, "-p", precision, "-e", "cpu", "-c", str(FOLDER / "checkpoints")]
     _run_module(
         "onnxruntime_genai.models.builder", *options, "-o", path.parent, "--extra_options", *extras
     )
