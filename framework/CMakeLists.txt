@@ -7,7 +7,7 @@ find_library(MD_LIBRARY md REQUIRED)
 
 # Nothing here lies on the path of a run, so it is built for size and a short build.
 add_compile_options($<$<CONFIG:Release>:-Os>)
-# But every start reads all manifests.
+# But every start parses some manifests.
 set_source_files_properties(base/json.cpp registry/manifest.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
@@ -32,6 +32,7 @@ add_library(gearshift_framework STATIC
   registry/lock.cpp
   registry/manifest.cpp
   registry/plugin_file.cpp
+  registry/plugin_index.cpp
   registry/trial_loads.cpp
   registry/version.cpp
   steps/inner_step.cpp

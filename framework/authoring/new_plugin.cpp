@@ -106,12 +106,12 @@ void RequirePluginName(const std::string& name, const Strings& own_commands) {
 
 // A plugin that shadows an installed one is rarely meant.
 void RequireUnclaimed(const Catalog& catalog, const std::string& prefix, const Manifest& manifest) {
-  for (const PluginFile& other : catalog.plugins()) {
-    if (!other.path.starts_with(prefix + "/lib/gearshift/")) continue;
-    Require(other.manifest.name != manifest.name, other.path, " is already the plugin ",
+  for (const PluginFile* other : catalog.Plugins()) {
+    if (!other->path.starts_with(prefix + "/lib/gearshift/")) continue;
+    Require(other->manifest.name != manifest.name, other->path, " is already the plugin ",
             manifest.name, "; choose another name");
     for (const Feature& feature : manifest.features) {
-      Require(FindNamed(other.manifest.features, feature.name) == nullptr, other.path,
+      Require(FindNamed(other->manifest.features, feature.name) == nullptr, other->path,
               " already offers ", feature.name, "; choose another name");
     }
   }

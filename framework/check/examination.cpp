@@ -164,8 +164,8 @@ void Examine(const HostSettings& settings, const Examination& examination) {
 }
 
 const PluginFile& PluginAt(const Host& host, const std::string& path) {
-  for (const PluginFile& file : host.catalog().plugins()) {
-    if (file.path == path) return file;
+  for (const PluginFile* file : host.catalog().Plugins()) {
+    if (file->path == path) return *file;
   }
   Fail(GS_NOT_FOUND, "it has changed or gone meanwhile; try again");
 }

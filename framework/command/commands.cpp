@@ -105,7 +105,7 @@ Command CommandOfStep(const Host& host, const Feature& step, const std::string& 
 
 }  // namespace
 
-std::vector<Command> ListCommands(const Host& host) {
+std::vector<Command> ListCommands(const Host& host, std::string_view step_prefix) {
   std::vector<Command> commands = {
       {"run", &RunSchema(),
        [&host](const Json& options, Outcome& outcome) {
@@ -134,15 +134,15 @@ std::vector<Command> ListCommands(const Host& host) {
          ExplainFeature(host.catalog(), PlainText(options.at("feature")), outcome);
        }}};
   commands.push_back(NewPluginCommand(host, Collect(commands, &Command::name)));
-  for (const Provider& step : host.catalog().Implementing(GS_STEP_ID)) {
+  for (const Provider& step : host.catalog().Implementing(GS_STEP_ID, step_prefix)) {
     commands.push_back(CommandOfStep(host, *step.feature, step.feature->name));
   }
   return commands;
 }
 
 std::optional<Command> FindCommand(const Host& host, const Strings& words) {
-  for (const Command& command : ListCommands(host)) {
-    if (words.empty() || !command.name.starts_with(words[0])) continue;
+  if (words.empty()) return std::nullopt;
+  for (const Command& command : ListCommands(host, words[0] + '.')) {
     const Strings name = Split(command.name, ' ');
     if (std::ranges::mismatch(name, words).in1 == name.end()) return command;
   }

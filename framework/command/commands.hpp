@@ -16,8 +16,8 @@ struct Command {
   std::function<void(const Json& options, Outcome& outcome)> run;
 };
 
-// Loads no plugin.
-std::vector<Command> ListCommands(const Host& host);
+// The host's own, and the steps whose names have the prefix. Loads no plugin.
+std::vector<Command> ListCommands(const Host& host, std::string_view step_prefix = "");
 
 // The command whose name the words start with. A step's verb may end in @RANGE.
 std::optional<Command> FindCommand(const Host& host, const Strings& words);

@@ -107,8 +107,8 @@ class Completer {
     Candidates values;
     for (const std::string& choice : option->choices) values[flag + choice] = "";
     if (option->refers_to == Referent::kFeature) {
-      for (const PluginFile& plugin : host_.catalog().plugins()) {
-        for (const Feature& feature : plugin.manifest.features) {
+      for (const PluginFile* plugin : host_.catalog().Plugins()) {
+        for (const Feature& feature : plugin->manifest.features) {
           values[StrCat(flag, feature.name, '@', feature.version.major)] = feature.summary;
         }
       }

@@ -36,7 +36,7 @@ std::string ReasonForChoice(const Catalog& catalog, const Requirement& requireme
 
 Json RefusedFiles(const Catalog& catalog) {
   Json files = Json::array();
-  for (const auto& [path, reason] : catalog.refused()) {
+  for (const auto& [path, reason] : catalog.Refused()) {
     files.push_back({{"path", path}, {"reason", reason}});
   }
   return files;
@@ -74,8 +74,8 @@ void ListPlugin(const Catalog& catalog, const PluginFile& plugin, Json& list, st
 void ListPlugins(const Catalog& catalog, Outcome& outcome) {
   Json plugins = Json::array();
   std::string text;
-  for (const PluginFile& plugin : catalog.plugins()) ListPlugin(catalog, plugin, plugins, text);
-  for (const auto& [path, reason] : catalog.refused()) {
+  for (const PluginFile* plugin : catalog.Plugins()) ListPlugin(catalog, *plugin, plugins, text);
+  for (const auto& [path, reason] : catalog.Refused()) {
     text += StrCat("refused ", path, "\n  ", reason, "\n\n");
   }
   outcome.result = {

@@ -1,36 +1,19 @@
 // The plugins on a search path, and the rules that choose among their features.
 #include "registry/catalog.hpp"
 
-#include <filesystem>
 #include <set>
 
-#include "base/paths.hpp"
 #include "gearshift/cpp/error.hpp"
 
 namespace gs::framework {
 namespace {
 
-// Each file's path as it was found, and as it is without links.
-std::map<std::string, std::string> LibrariesIn(const std::string& folder, const Log& log) {
-  const std::string canonical = CanonicalPath(folder);
-  std::map<std::string, std::string> paths;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
-       entry.increment(error)) {
-    if (entry->path().extension() != ".so") continue;
-    std::error_code ignored;
-    paths[entry->path()] = entry->is_symlink(ignored)
-                               ? CanonicalPath(entry->path())
-                               : StrCat(canonical, '/', entry->path().filename().native());
+Strings WithoutRepeats(const Strings& folders) {
+  Strings distinct;
+  for (const std::string& folder : folders) {
+    if (!Contains(distinct, folder)) distinct.push_back(folder);
   }
-  if (error) log.Write(GS_LOG_WARNING, StrCat("plugin folder ", folder, ": ", error.message()));
-  return paths;
-}
-
-bool IsBetter(const Provider& a, const Provider& b) {
-  if (a.plugin->folder != b.plugin->folder) return a.plugin->folder < b.plugin->folder;
-  if (a.feature->version != b.feature->version) return a.feature->version > b.feature->version;
-  return a.plugin != b.plugin ? a.plugin < b.plugin : a.feature < b.feature;  // As they were read.
+  return distinct;
 }
 
 [[noreturn]] void FailForCycle(std::vector<const PluginFile*> chain) {
@@ -51,42 +34,16 @@ void Constraints::Pin(std::string_view pin) {
 }
 
 Catalog::Catalog(const Strings& folders, const Log& log, Constraints constraints)
-    : constraints_(std::move(constraints)) {
-  for (const std::string& folder : folders) {
-    if (!Contains(folders_, folder)) folders_.push_back(folder);
-  }
-  ScanFolders(log);
+    : constraints_(std::move(constraints)),
+      folders_(WithoutRepeats(folders)),
+      index_(folders_, log) {
   const std::optional<Lock>& lock = constraints_.lock;
-  for (const PluginFile& plugin : plugins_) {
-    for (const Feature& feature : plugin.manifest.features) {
-      providers_[feature.name].push_back({&plugin, &feature});
-    }
-    if (lock && FindNamed(lock->plugins, plugin.manifest.name) != nullptr) {
-      digests_[&plugin] = Sha256OfFile(plugin.path);
+  if (!lock) return;
+  for (const PluginFile* plugin : Plugins()) {
+    if (FindNamed(lock->plugins, plugin->manifest.name) != nullptr) {
+      digests_[plugin] = Sha256OfFile(plugin->path);
     }
   }
-  for (auto& [name, providers] : providers_) std::ranges::sort(providers, IsBetter);
-}
-
-void Catalog::ScanFolders(const Log& log) {
-  std::set<std::string> seen;
-  for (size_t folder = 0; folder < folders_.size(); ++folder) {
-    for (const auto& [name, path] : LibrariesIn(folders_[folder], log)) {
-      if (!seen.insert(path).second) continue;
-      try {
-        plugins_.emplace_back(PluginFile::Inspect(path)).folder = folder;
-      } catch (const Error& refusal) {
-        refused_.push_back({name, refusal.what()});
-        log.Write(GS_LOG_DEBUG, StrCat("refused ", name, ": ", refusal.what()));
-      }
-    }
-  }
-}
-
-const std::vector<Provider>& Catalog::Providers(std::string_view name) const {
-  static const std::vector<Provider> kNone;
-  const auto found = providers_.find(name);
-  return found != providers_.end() ? found->second : kNone;
 }
 
 Obstacle Catalog::ObstacleTo(const Provider& offer, const Requirement& requirement) const {
@@ -128,14 +85,16 @@ Provider Catalog::Choose(const Requirement& requirement, std::string_view interf
        best.feature->interface, ", not ", interface);
 }
 
-std::vector<Provider> Catalog::Implementing(std::string_view interface) const {
+std::vector<Provider> Catalog::Implementing(std::string_view interface,
+                                            std::string_view name_prefix) const {
   std::vector<Provider> chosen;
-  for (const PluginFile& plugin : plugins_) {
-    for (const Feature& feature : plugin.manifest.features) {
-      if (feature.interface != interface) continue;
+  for (const PluginFile* plugin :
+       index_.Mentioning(name_prefix.empty() ? interface : name_prefix)) {
+    for (const Feature& feature : plugin->manifest.features) {
+      if (feature.interface != interface || !feature.name.starts_with(name_prefix)) continue;
       const std::vector<Provider> offers = Eligible({feature.name});
       const Provider best = (offers.empty() ? Providers(feature.name) : offers).front();
-      if (best.plugin == &plugin) chosen.push_back({&plugin, &feature});
+      if (best.plugin == plugin) chosen.push_back({plugin, &feature});
     }
   }
   return chosen;
@@ -243,8 +202,7 @@ void Catalog::FailToFind(const Requirement& requirement) const {
     message += StrCat(" within its pin, ", pins.at(requirement.name).text(), "; change the pin");
   }
   if (found.empty()) {
-    const Strings names = Collect(providers_, [](const auto& entry) { return entry.first; });
-    message += " in any version" + Suggest(requirement.name, names);
+    message += " in any version" + Suggest(requirement.name, index_.FeatureNames());
   } else {
     message += "; found version " + Join(found);
   }
@@ -253,8 +211,8 @@ void Catalog::FailToFind(const Requirement& requirement) const {
 
 std::string Catalog::DescribeSearch() const {
   std::string text = "\n  searched: " + (folders_.empty() ? "no folder" : Join(folders_));
-  if (!refused_.empty()) {
-    text += StrCat("\n  refused: ", Join(Collect(refused_, &Refusal::path)),
+  if (const std::vector<Refusal> refused = Refused(); !refused.empty()) {
+    text += StrCat("\n  refused: ", Join(Collect(refused, &Refusal::path)),
                    " (`gearshift plugins list` says why)");
   }
   return text;

@@ -9,20 +9,9 @@
 
 #include "base/log.hpp"
 #include "registry/lock.hpp"
-#include "registry/plugin_file.hpp"
+#include "registry/plugin_index.hpp"
 
 namespace gs::framework {
-
-struct Refusal {
-  std::string path;
-  std::string reason;
-};
-
-// A feature, and the plugin that offers it.
-struct Provider {
-  const PluginFile* plugin;
-  const Feature* feature;
-};
 
 // How the user narrows every choice, whoever asks for the feature.
 struct Constraints {
@@ -44,12 +33,16 @@ class Catalog {
   Catalog& operator=(const Catalog&) = delete;
 
   const Strings& folders() const { return folders_; }
-  const std::vector<PluginFile>& plugins() const { return plugins_; }
-  const std::vector<Refusal>& refused() const { return refused_; }
   const Constraints& constraints() const { return constraints_; }
 
+  // These two parse every manifest, so they are for reports and not for a start.
+  std::vector<const PluginFile*> Plugins() const { return index_.Mentioning(""); }
+  std::vector<Refusal> Refused() const { return index_.Refused(); }
+
   // Every offer of a name, best first: by folder, and within a folder by version.
-  const std::vector<Provider>& Providers(std::string_view name) const;
+  const std::vector<Provider>& Providers(std::string_view name) const {
+    return index_.Providers(name);
+  }
 
   Obstacle ObstacleTo(const Provider& offer, const Requirement& requirement) const;
 
@@ -61,7 +54,8 @@ class Catalog {
 
   // The best offer of each name, if it implements the interface, in search order. A name that is
   // tied or has only obstacles is listed too, so that choosing it says so.
-  std::vector<Provider> Implementing(std::string_view interface) const;
+  std::vector<Provider> Implementing(std::string_view interface,
+                                     std::string_view name_prefix = "") const;
 
   // The plugin, after all that it needs. Throws if one of those is missing, or for a cycle.
   std::vector<const PluginFile*> LoadOrder(const PluginFile& plugin) const;
@@ -80,7 +74,6 @@ class Catalog {
   std::string DescribeSearch() const;
 
  private:
-  void ScanFolders(const Log& log);
   std::vector<Provider> Eligible(const Requirement& requirement) const;
   std::vector<const PluginFile*> UsedBy(const Manifest& manifest) const;
   [[noreturn]] void FailToFind(const Requirement& requirement) const;
@@ -90,9 +83,7 @@ class Catalog {
 
   Constraints constraints_;
   Strings folders_;
-  std::vector<PluginFile> plugins_;
-  std::vector<Refusal> refused_;
-  std::map<std::string_view, std::vector<Provider>> providers_;
+  PluginIndex index_;
   std::map<const PluginFile*, std::string> digests_;  // Of those whose names are in the lock.
 };
 

@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "gearshift/cpp/error.hpp"
-#include "registry/elf_file.hpp"
 
 namespace gs::framework {
 namespace {
@@ -50,8 +49,7 @@ Manifest ParseOrAdvise(const std::string& text) {
 
 }  // namespace
 
-PluginFile PluginFile::Inspect(const std::string& path) {
-  const ElfContents contents = ReadElfFile(path);
+PluginFile PluginFile::Inspect(const std::string& path, const ElfContents& contents) {
   Manifest manifest = ParseOrAdvise(contents.manifest);
   CheckCpuNeeds(manifest);
   CheckSanitizerNeeds(manifest, contents);

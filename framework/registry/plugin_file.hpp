@@ -3,13 +3,15 @@
 
 #include <string>
 
+#include "registry/elf_file.hpp"
 #include "registry/manifest.hpp"
 
 namespace gs::framework {
 
 struct PluginFile {
   // Throws the reason for refusing the file, and what to do about it.
-  static PluginFile Inspect(const std::string& path);
+  static PluginFile Inspect(const std::string& path, const ElfContents& contents);
+  static PluginFile Inspect(const std::string& path) { return Inspect(path, ReadElfFile(path)); }
 
   std::string path;  // Canonical.
   std::string manifest_text;

@@ -178,3 +178,12 @@ def test_a_step_that_ignores_an_interrupt_is_ended_and_leaves_no_draft(gearshift
         assert "was interrupted" in process.communicate(timeout=60)[1]
     assert process.returncode == 1
     assert list(tmp_path.iterdir()) == [plugin.parent]
+
+
+def test_a_name_that_the_manifest_spells_with_an_escape_is_found(gearshift, tmp_path):
+    path = build_plugin(tmp_path / "plugins/odd.so", summary="12345")
+    manifest = b'"small.version", "version": "1.0", "interface": "gearshift.step/1"'
+    code = path.read_bytes().replace(b', "summary": "12345"', b', "summary": ""')
+    path.write_bytes(code.replace(manifest, manifest.replace(b"small", rb"\u0073mall")))
+    assert rb"\u0073mall" in path.read_bytes()
+    assert gearshift.json("small", "version", "--plugin-path", path.parent) == {"version": "1.0"}
