@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +14,13 @@ from planning import load, planner  # noqa: F401 (fixtures)
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
 sys.path.insert(0, str(BUILD / "python"))  # The target python_package, with GEARSHIFT_PYTHON on.
+
+# `./dev sanitize` sets these for Python, which has no sanitizers. Nothing else may inherit them.
+FOR_PYTHON_ALONE = [
+    f"{name}={os.environ.pop(name)}"
+    for name in ("LD_PRELOAD", "LSAN_OPTIONS")
+    if name in os.environ
+]
 
 
 def pytest_addoption(parser):
@@ -99,6 +108,24 @@ def build_folder():
 
 
 @pytest.fixture(scope="session")
+def c_flags(build_folder):
+    """What a program needs to link with the built library."""
+    cache = (build_folder / "CMakeCache.txt").read_text()
+    sanitizers = re.findall(r"^GEARSHIFT_SANITIZER:STRING=(.+)", cache, re.MULTILINE)
+    return [f"-fsanitize={each}" for each in sanitizers]
+
+
+@pytest.fixture(scope="session")
+def interpreter(tmp_path_factory):
+    """A program named python, alone in its folder, that starts as this one was started."""
+    path = tmp_path_factory.mktemp("interpreter") / "python"
+    command = shlex.join(["env", *FOR_PYTHON_ALONE, sys.executable])
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture(scope="session")
 def on_toy(build_folder):
     """The flags that split a model between the SDK's example backend and the CPU."""
     return ("--plugin-path", build_folder / "examples", "--backend", "toy")
@@ -117,7 +144,7 @@ def gearshift(build_folder, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def python(tmp_path, monkeypatch):
+def python(interpreter, tmp_path, monkeypatch):
     """Another interpreter, which can import the built package and the checkout's modules."""
     monkeypatch.setenv("PYTHONPATH", f"{BUILD / 'python'}:{ROOT}")
-    return Command(sys.executable, tmp_path)
+    return Command(interpreter, tmp_path)

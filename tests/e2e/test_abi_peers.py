@@ -37,9 +37,9 @@ REPORT = ("feature", "report", "--backend", "peer")
 
 
 @pytest.fixture(scope="module", params=sorted(baseline.RELEASES.iterdir()), ids=lambda r: r.name)
-def built(request, build_folder, tmp_path_factory):
+def built(request, build_folder, c_flags, tmp_path_factory):
     folder, library = tmp_path_factory.mktemp("peers"), build_folder / "lib"
-    cc = ["cc", "-I", baseline.thaw(request.param, folder / "include")]
+    cc = ["cc", *c_flags, "-I", baseline.thaw(request.param, folder / "include")]
     plugin = [baseline.HERE / "peer_plugin.c", "-shared", "-fPIC", "-o", folder / "peer.so"]
     program = [baseline.HERE / "peer_program.c", "-o", folder / "program"]
     subprocess.run([*cc, *plugin], check=True)

@@ -14,7 +14,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,19 +62,19 @@ def script_of(text, language):
     return script
 
 
-def run_page(text, folder, build):
+def run_page(text, folder, build, interpreter):
     """Returns what the first script that failed has printed, or None."""
     for name in ("configs", "sdk"):
         shutil.copytree(ROOT / name, folder / name)
     for name, target in {"build": build, "tests": ROOT / "tests"}.items():
         (folder / name).symlink_to(target)
     environment = os.environ | {
-        "PATH": f"{build / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PATH": f"{build / 'bin'}:{interpreter.parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(build / "python"),
         "HOME": str(folder),
     }
     environment.pop("GEARSHIFT_PLUGIN_PATH", None)
-    runners = {"sh": (SHELL, NAME_THE_LINE), "python": ([sys.executable], "")}
+    runners = {"sh": (SHELL, NAME_THE_LINE), "python": ([interpreter], "")}
     for language, (command, first_line) in runners.items():
         if script := script_of(text, language):
             (folder / f"page.{language}").write_text(first_line + script)
@@ -122,8 +121,8 @@ def each_of(pages):
 
 
 @each_of([page for page in PAGES if any(script_of(page.read_text(), x) for x in ("sh", "python"))])
-def test_the_commands_run(page, tmp_path, build_folder):
-    failure = run_page(page.read_text(), tmp_path, build_folder)
+def test_the_commands_run(page, tmp_path, build_folder, interpreter):
+    failure = run_page(page.read_text(), tmp_path, build_folder, interpreter)
     assert failure is None, f"{page}: {failure}"
 
 
@@ -155,6 +154,8 @@ def test_the_readme_lists_every_page():
         ("  ```python\n  x = 1\n  1 / 0\n  ```", "line 9"),
     ],
 )
-def test_a_failing_block_is_found_and_a_marked_one_is_not(tmp_path, build_folder, block, complaint):
+def test_a_failing_block_is_found_and_a_marked_one_is_not(
+    tmp_path, build_folder, interpreter, block, complaint
+):
     text = f"# Page\n<!-- not run: it fails -->\n```sh\nfalse\n```\n\n{block}\n"
-    assert complaint in run_page(text, tmp_path, build_folder)
+    assert complaint in run_page(text, tmp_path, build_folder, interpreter)

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import textwrap
 import tomllib
 from pathlib import Path
@@ -119,10 +118,8 @@ def test_five_commands_lead_to_a_working_plugin(shell, root, monkeypatch, kind, 
     shell(f"! {use.removesuffix('--plugin-path my-plugins')}")
 
 
-def test_programs_embed_the_host(shell, root, prefix, build_folder, tmp_path, monkeypatch):
-    cache = (build_folder / "CMakeCache.txt").read_text()
-    sanitizer = re.search(r"^GEARSHIFT_SANITIZER:STRING=(.+)", cache, re.MULTILINE)
-    monkeypatch.setenv("CFLAGS", f"-fsanitize={sanitizer[1]}" if sanitizer else "")
+def test_programs_embed_the_host(shell, root, prefix, c_flags, tmp_path, monkeypatch):
+    monkeypatch.setenv("CFLAGS", " ".join(c_flags))
     shell(f"cp {prefix}/share/gearshift/examples/*.c . && mkdir my-plugins")
     shell("cc -shared -fPIC $(pkg-config --cflags gearshift) greet.c -o my-plugins/greet.so")
 
@@ -152,7 +149,7 @@ def test_the_snippets_on_embedding_are_from_the_examples(root):
     assert textwrap.indent(second, "  ") in (root / "sdk/examples/own_memory.c").read_text()
 
 
-def test_the_layout_of_a_wheel_serves_an_author(root, build_folder, tmp_path, monkeypatch):
+def test_the_layout_of_a_wheel_serves_an_author(root, build_folder, python, tmp_path, monkeypatch):
     if not list(build_folder.glob("python/gearshift/_native*.so")):
         pytest.skip("this build has no Python package")
     settings = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["scikit-build"]
@@ -163,7 +160,6 @@ def test_the_layout_of_a_wheel_serves_an_author(root, build_folder, tmp_path, mo
     assert [path for path in package.rglob("*") if path.is_symlink()] == []
 
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
-    python = Command(sys.executable, tmp_path)
     maps = python("-c", "import gearshift; print(open('/proc/self/maps').read())").stdout
     assert f"{package}/lib/libgearshift.so.1" in maps
     python("-m", "gearshift", "plugins", "new", "demo", "demo", "--language", "c")
