@@ -185,6 +185,16 @@ ElfContents ReadElfFile(const std::string& path) {
   return {ReadManifestNote(file, segments), std::move(dynamic_names)};
 }
 
+std::string PeekAtManifest(const std::string& path) {
+  try {
+    BinaryFile file(path);
+    const Elf64_Ehdr header = ReadElfHeader(file);
+    return ReadManifestNote(file, file.Read<Elf64_Phdr>(header.e_phoff, header.e_phnum));
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 std::optional<std::vector<std::string>> ReadExports(const std::string& path) {
   BinaryFile file(path);
   const auto [section, names] = FindDynamicSymbols(file, ReadElfHeader(file));

@@ -21,6 +21,9 @@ struct ElfContents {
 // with a manifest. The system's loader would die of SIGBUS on most truncated files.
 ElfContents ReadElfFile(const std::string& path);
 
+// The manifest alone, with fewer reads and checks. Empty where even those refuse the file.
+std::string PeekAtManifest(const std::string& path);
+
 // The symbols that it defines for others. Only a file with section headers tells them.
 std::optional<std::vector<std::string>> ReadExports(const std::string& path);
 

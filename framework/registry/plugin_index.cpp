@@ -1,7 +1,6 @@
 // The libraries on a search path, with their manifests parsed on demand.
 #include "registry/plugin_index.hpp"
 
-#include <cstring>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -30,7 +29,7 @@ std::map<std::string, std::string> LibrariesIn(const std::string& folder, const 
 }
 
 bool HasText(std::string_view text, std::string_view part) {
-  return part.empty() || memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
+  return text.find(part) != std::string_view::npos;
 }
 
 // JSON may spell any letter as an escape, and a search of its text would then miss the word.
@@ -52,11 +51,8 @@ PluginIndex::PluginIndex(const Strings& folders, const Log& log) {
     }
   }
   for (Entry& entry : entries_) {
-    try {
-      if (MayHideWords(entry.unparsed.emplace(ReadElfFile(entry.path)).manifest)) Parse(entry);
-    } catch (const Error& refusal) {
-      entry.refusal = refusal.what();
-    }
+    entry.unparsed = PeekAtManifest(entry.path);
+    if (entry.unparsed.empty() || MayHideWords(entry.unparsed)) Parse(entry);
   }
 }
 
@@ -96,15 +92,17 @@ std::vector<Refusal> PluginIndex::Refused() const {
 
 void PluginIndex::ParseThoseWith(std::string_view word) const {
   for (Entry& entry : entries_) {
-    if (entry.unparsed && HasText(entry.unparsed->manifest, word)) Parse(entry);
+    if (!entry.unparsed.empty() && HasText(entry.unparsed, word)) Parse(entry);
   }
 }
 
 void PluginIndex::Parse(Entry& entry) const {
-  const std::optional<ElfContents> contents = std::exchange(entry.unparsed, std::nullopt);
-  if (!contents) return;
+  const std::string as_found = std::exchange(entry.unparsed, {});
   try {
-    PluginFile& plugin = entry.plugin.emplace(PluginFile::Inspect(entry.path, *contents));
+    ElfContents contents = ReadElfFile(entry.path);
+    // Earlier answers rest on that text. Loading refuses a file that was replaced since.
+    if (!as_found.empty()) contents.manifest = as_found;
+    PluginFile& plugin = entry.plugin.emplace(PluginFile::Inspect(entry.path, contents));
     plugin.folder = entry.folder;
     for (const Feature& feature : plugin.manifest.features) {
       std::vector<Provider>& offers = providers_[feature.name];

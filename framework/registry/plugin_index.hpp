@@ -1,5 +1,5 @@
-// The libraries on a search path. All are read at once, but a manifest is parsed only when a
-// question could concern it, so that a start costs little for each plugin that it does not need.
+// The libraries on a search path. All manifests are read at once, but a file is inspected only when
+// a question could concern it, so that a start costs little for each plugin that it does not need.
 // No answer ever changes, and any number of threads may ask.
 #pragma once
 
@@ -44,7 +44,7 @@ class PluginIndex {
     std::string found_at;
     std::string path;  // Canonical.
     size_t folder;
-    std::optional<ElfContents> unparsed;
+    std::string unparsed;  // Its manifest, until that is parsed.
     std::optional<PluginFile> plugin;
     std::string refusal;
   };
