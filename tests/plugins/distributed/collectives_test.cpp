@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
 #include "comm/signal_board.hpp"
 #include "gearshift/cpp/collectives.hpp"
@@ -25,6 +26,14 @@ bool IsAlive(const std::string& pid) {
   std::string status;
   std::getline(std::ifstream("/proc/" + pid + "/stat"), status);
   return status.find("(rank_program) ") != status.npos && status.find(") Z") == status.npos;
+}
+
+// mpirun does not wait for the ranks that it kills, and on a busy machine they die after it.
+bool Lingers(const std::string& pid) {
+  for (int tries = 0; tries < 500 && IsAlive(pid); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return IsAlive(pid);
 }
 
 class Job : public ::testing::Test {
@@ -63,7 +72,7 @@ class Job : public ::testing::Test {
     EXPECT_TRUE(std::filesystem::is_empty(shared_memory.path())) << log;
     std::istringstream lines(log);
     for (std::string line; std::getline(lines, line);) {
-      EXPECT_FALSE(line.starts_with("pid ") && IsAlive(line.substr(4))) << line;
+      EXPECT_FALSE(line.starts_with("pid ") && Lingers(line.substr(4))) << line;
     }
     return log;
   }
