@@ -22,10 +22,12 @@ def encoder_layer(path):
 
 
 @pytest.mark.parametrize("streams", ["1", "2"])
-def test_memory_levels_off_and_trim_returns_it(python, tmp_path, streams):
+def test_memory_levels_off_and_trim_returns_it(python, c_flags, tmp_path, streams):
     arguments = [encoder_layer(tmp_path / "model.onnx")]
     arguments += ["--runs=100", "--batch=32", "--streams", streams]
     levels = json.loads(python("-m", "tests.bench.resident_memory", *arguments).stdout)
+    if c_flags:
+        pytest.skip("a sanitizer has replaced malloc, and keeps what is freed")
 
     growth = levels["after_largest"] - levels["after_smallest"]
     assert growth > 8 << 20
