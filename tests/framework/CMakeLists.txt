@@ -24,5 +24,3 @@ gearshift_test(framework_test
           fixture_sanitized fixture_unresolved ${plugins})
 target_compile_definitions(framework_test PRIVATE
   BUILD_FOLDER="${PROJECT_BINARY_DIR}" SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-# Every file includes GoogleMock and the JSON library, which take most of the time to compile.
-set_target_properties(framework_test PROPERTIES UNITY_BUILD ON)

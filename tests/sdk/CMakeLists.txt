@@ -17,6 +17,9 @@ target_link_libraries(sdk_headers PRIVATE Gearshift::sdk)
 # Padding at a struct's end would hide its growth from struct_size.
 target_compile_options(sdk_headers PRIVATE -O0 -pedantic -Werror $<$<COMPILE_LANGUAGE:C>:-Wpadded>)
 set_target_properties(sdk_headers PROPERTIES C_EXTENSIONS OFF)
+if(CMAKE_UNITY_BUILD_BATCH_SIZE GREATER 0) # The linter need not read each header alone.
+  set_target_properties(sdk_headers PROPERTIES UNITY_BUILD OFF)
+endif()
 
 list(TRANSFORM GEARSHIFT_PLUGINS APPEND _plugin OUTPUT_VARIABLE plugins)
 foreach(plugin IN LISTS plugins ITEMS example_greet example_soft_clip)
