@@ -31,12 +31,46 @@ std::vector<char*> NullTerminated(const std::vector<std::string>& texts) {
   return pointers;
 }
 
+int ShellStatus(int status) {
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void EndWith(pid_t parent) {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (getppid() != parent) _exit(kCouldNotStart);
+}
+
+// Returns in a child, and stays behind to pass it one SIGTERM at most. A killed parent sends one
+// for each of its threads, and at the second mpirun exits without removing its shared memory.
+void ForkUnderKeeper() {
+  sigset_t awaited{};
+  sigset_t before{};
+  sigaddset(&awaited, SIGTERM);
+  sigaddset(&awaited, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &awaited, &before);
+  std::signal(SIGCHLD, SIG_DFL);
+  const pid_t keeper = getpid();
+  const pid_t child = fork();
+  if (child < 0) _exit(kCouldNotStart);
+  if (child == 0) {
+    sigprocmask(SIG_SETMASK, &before, nullptr);
+    return EndWith(keeper);
+  }
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    if (sigwaitinfo(&awaited, nullptr) != SIGTERM) continue;
+    kill(child, SIGTERM);
+    sigdelset(&awaited, SIGTERM);
+  }
+  _exit(ShellStatus(status));
+}
+
 // Between fork and exec, so it allocates nothing.
 [[noreturn]] void BecomeChild(pid_t parent, int output, int errors, char** command,
                               char** environment) {
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (getppid() != parent) _exit(kCouldNotStart);
+  EndWith(parent);
+  ForkUnderKeeper();
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(errors, STDERR_FILENO);
@@ -83,7 +117,7 @@ ChildProcess::~ChildProcess() {
   std::string unheard;
   while (Listen(unheard, unheard) && std::chrono::steady_clock::now() < limit) unheard.clear();
   if (HasEnded(WNOHANG)) return;
-  kill(id_, SIGKILL);
+  kill(-id_, SIGKILL);  // The keeper and the program.
   HasEnded(0);
 }
 
@@ -101,7 +135,7 @@ bool ChildProcess::HasEnded(int wait_flags) {
   if (status_ >= 0) return true;
   int status = 0;
   const pid_t ended = waitpid(id_, &status, wait_flags);
-  if (ended == id_) status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  if (ended == id_) status_ = ShellStatus(status);
   // A program that ignores SIGCHLD never learns how its children end.
   if (ended < 0 && errno == ECHILD) status_ = 1;
   return status_ >= 0;
