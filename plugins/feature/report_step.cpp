@@ -44,10 +44,9 @@ std::string ReportsTable(const Json& reports) {
   Table table({"backend", "feature", ">ours", ">theirs", "supported", "reason", "backend's note"});
   for (const Json& report : reports) {
     for (const Json& feature : report.at("features")) {
-      table.AddRow({report.at("backend"), Printable(feature.at("name")),
-                    version(feature.at("version")), version(feature.at("provider_version")),
-                    feature.at("supported") ? "yes" : "no", feature.at("reason"),
-                    Printable(feature.at("info"))});
+      table.AddRow({report.at("backend"), feature.at("name"), version(feature.at("version")),
+                    version(feature.at("provider_version")), feature.at("supported") ? "yes" : "no",
+                    feature.at("reason"), feature.at("info")});
     }
   }
   return table.Text();

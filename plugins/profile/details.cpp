@@ -1,6 +1,6 @@
 #include "details.hpp"
 
-#include "gearshift/io/step_output.hpp"
+#include "gearshift/io/printable.hpp"
 
 namespace gs::profile {
 

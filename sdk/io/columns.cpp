@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "gearshift/io/printable.hpp"
+
 namespace gs {
 namespace {
 
@@ -26,7 +28,7 @@ std::string AlignColumns(const std::vector<std::vector<std::string>>& rows,
     for (size_t i = 0; i < row.size(); ++i) {
       const size_t padding = widths[i] - DisplayWidth(row[i]);
       const size_t before = i < align_right.size() && align_right[i] ? padding : 0;
-      line.append(before, ' ').append(row[i]).append(padding - before + 2, ' ');
+      line.append(before, ' ').append(Printable(row[i])).append(padding - before + 2, ' ');
     }
     text.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
   }

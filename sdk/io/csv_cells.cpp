@@ -45,6 +45,21 @@ std::optional<std::string> InPlainNotation(std::string_view cell, char decimal_m
   return plain.append(cell);
 }
 
+std::string Unquoted(std::string_view cell) {
+  if (cell.size() < 2 || cell.front() != cell.back() || (cell[0] != '"' && cell[0] != '\'')) {
+    return std::string(cell);
+  }
+  const std::string doubled(2, cell[0]);
+  std::string text(TrimCell(cell.substr(1, cell.size() - 2)));
+  size_t kept = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.compare(i, 2, doubled) == 0) ++i;
+    text[kept++] = text[i];
+  }
+  text.resize(kept);
+  return text;
+}
+
 }  // namespace
 
 std::string_view TrimCell(std::string_view cell) {
@@ -73,10 +88,7 @@ void SplitCells(std::string_view line, char separator, std::vector<std::string>&
     }
     std::string_view cell = TrimCell(line.substr(start, end - start));
     if (cell.empty() && separator == ' ') continue;
-    if (cell.size() >= 2 && cell.front() == cell.back() && (cell[0] == '"' || cell[0] == '\'')) {
-      cell = TrimCell(cell.substr(1, cell.size() - 2));
-    }
-    cells.emplace_back(cell);
+    cells.push_back(Unquoted(cell));
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
 }

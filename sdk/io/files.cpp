@@ -1,13 +1,10 @@
 // Whole files and folders, with errors that name the path.
 #include "gearshift/io/files.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <system_error>
 
 #include "gearshift/cpp/error.hpp"
@@ -67,19 +64,6 @@ std::string ReadFile(const std::string& path, size_t max_bytes) {
     Fail(GS_IO_ERROR, path, ": cannot read the file: ", std::generic_category().message(errno));
   }
   return contents;
-}
-
-void ReplaceFile(const std::string& path, const std::vector<std::string_view>& pieces) {
-  // Containers that share a folder have the same process ids.
-  const std::string draft = StrCat(path, ".", std::random_device()(), ".tmp");
-  std::ofstream file(draft, std::ios::binary);
-  for (const std::string_view piece : pieces) file << piece;
-  file.close();
-  if (!file || std::rename(draft.c_str(), path.c_str()) != 0) {
-    const std::string reason = std::generic_category().message(errno);
-    unlink(draft.c_str());
-    Fail(GS_IO_ERROR, path, ": cannot write the file: ", reason);
-  }
 }
 
 }  // namespace gs

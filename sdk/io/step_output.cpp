@@ -1,18 +1,11 @@
 #include "gearshift/io/step_output.hpp"
 
-#include <algorithm>
-
 #include "gearshift/io/columns.hpp"
 
 namespace gs {
 
 std::string JsonText(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string Printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
-  return text;
 }
 
 void SetResult(const StepCall& call, const Json& object) {

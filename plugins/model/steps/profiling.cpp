@@ -24,7 +24,7 @@ std::string CostliestOperatorsText(const Json& operators) {
       {"operator", "backend", ">calls", ">ms", ">share", shows_memory ? ">GB/s, computed" : ""});
   for (size_t i = 0; i < std::min(operators.size(), kShownOperators); ++i) {
     const Json& item = operators[i];
-    table.AddRow({Printable(item.at("op")), item.at("backend"), item.at("calls").dump(),
+    table.AddRow({item.at("op"), item.at("backend"), item.at("calls").dump(),
                   Decimals(item.at("ms"), 3),
                   Decimals(item.at("share").get<double>() * 100, 1) + "%",
                   has_memory(item) ? Decimals(item.at("memory").at("gb_per_s"), 1) : ""});

@@ -24,8 +24,15 @@ void MakeFolder(const std::string& folder);
 
 std::string ReadFile(const std::string& path, size_t max_bytes);
 
-// A reader sees the old file or the whole new one, never a part.
-// Until then it is called PATH.NUMBER.tmp.
-void ReplaceFile(const std::string& path, const std::vector<std::string_view>& pieces);
+enum class Readers {
+  kUsual,  // Those of the file that is replaced; for a new one, those that the umask leaves.
+  kOwner,  // For a name that the program chose: mode 0600, and a link there is not followed.
+};
+
+// A reader sees the old file or the whole new one, never a part. Until then it is called
+// PATH.NUMBER.tmp. A symbolic link stays, and its target is replaced. A device or a pipe is written
+// into.
+void ReplaceFile(const std::string& path, const std::vector<std::string_view>& pieces,
+                 Readers readers = Readers::kUsual);
 
 }  // namespace gs

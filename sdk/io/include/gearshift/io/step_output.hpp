@@ -14,9 +14,6 @@ using Json = nlohmann::ordered_json;
 // Paths and the names in a model need not be UTF-8: such bytes become U+FFFD.
 std::string JsonText(const Json& value);
 
-// For a stranger's text on a terminal: each control character becomes '?'.
-std::string Printable(std::string text);
-
 // Sets each key of the object in the step's result.
 void SetResult(const StepCall& call, const Json& object);
 
