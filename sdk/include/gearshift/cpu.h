@@ -11,8 +11,9 @@ struct gs_cpu_device {
   size_t thread_count;
 
   /* Calls body for each item below item_count and returns when all are done. thread is below
-   * thread_count and unique among this call's running bodies, so it can index scratch space. If
-   * the pool is busy, the caller runs every item itself. Never allocates. [concurrent] */
+   * thread_count and unique among this call's running bodies, so it can index scratch space. The
+   * caller works too, and calls that overlap share the process's other threads, so an item must
+   * not wait for another. Never allocates. [concurrent] */
   void (*parallel_for)(gs_cpu_device* device, size_t item_count,
                        void (*body)(void* context, size_t item, size_t thread), void* context);
 };

@@ -1,7 +1,10 @@
 /* hybrid.manager: graphs that run on a static gear when their inputs fit one, and on a dynamic
  * graph otherwise. docs/graph-manager.md lists the options.
  *
- * Every function is [concurrent] unless tagged. An unknown id is NOT_FOUND unless stated. */
+ * Every function is [concurrent] unless tagged. An unknown id is NOT_FOUND unless stated.
+ *
+ * A manager works on in the child of a fork. The fork waits for models that are being opened or
+ * built, and not for runs: those that were under way or queued belong to the parent alone. */
 #ifndef GEARSHIFT_HYBRID_H
 #define GEARSHIFT_HYBRID_H
 #include "gearshift/lowering.h"
@@ -77,7 +80,8 @@ typedef struct gs_graph_statistics {
 typedef struct gs_hybrid {
   size_t struct_size;
 
-  /* Reads the option "workers": how many asynchronous runs may be under way at once. */
+  /* Reads the options "workers" and "queue_length": how many asynchronous runs may be under way at
+   * once, and how many may wait behind them. */
   gs_status* (*create)(void* self, gs_options options, gs_manager** out);
   /* Finalizes first. Accepts NULL. Not from a callback. [serial] */
   void (*destroy)(gs_manager* manager);
@@ -105,8 +109,8 @@ typedef struct gs_hybrid {
   gs_status* (*run_graph)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
                           size_t input_count, gs_output_allocator outputs, gs_route* out_route);
 
-  /* Routes the run and queues it. After a refusal no callback fires, and the inputs are still the
-   * caller's. */
+  /* Routes the run and queues it. While the queue is full it waits, unless a callback is calling.
+   * After a refusal no callback fires, and the inputs are still the caller's. */
   gs_status* (*run_graph_async)(gs_manager* manager, gs_graph_id id, const gs_async_run* run);
 
   /* Non-zero if either graph is unbuilt or out of date, and for an unknown id. */
@@ -137,7 +141,8 @@ typedef struct gs_hybrid {
    * no such path, FAILED_PRECONDITION while a rebuild is needed. */
   gs_status* (*describe)(gs_manager* manager, gs_graph_id id, gs_path path, gs_text_sink out);
 
-  /* Gives the memory that is cached by the graph's idle executors back to the system. */
+  /* Gives the memory that is cached by the graph's idle executors back to the system, now. Large
+   * amounts go back by themselves once runs have stopped needing them. */
   gs_status* (*trim)(gs_manager* manager, gs_graph_id id);
 
   /* A hit only if every graph came from the compile cache. This and weight_size are
@@ -147,7 +152,8 @@ typedef struct gs_hybrid {
   /* The size of a weight buffer that would do for this model under these options. */
   gs_status* (*weight_size)(gs_manager* manager, gs_graph_id id, size_t* out_bytes);
 
-  /* As run_graph, in the caller's memory. With output buffers, outputs may be left zero. */
+  /* As run_graph, in the caller's memory or with a way to cancel it. With output buffers, outputs
+   * may be left zero. */
   gs_status* (*run_graph_in)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
                              size_t input_count, gs_output_allocator outputs,
                              const gs_run_memory* memory, gs_route* out_route);

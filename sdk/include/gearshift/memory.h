@@ -42,7 +42,7 @@ typedef struct gs_output_buffer {
   gs_shape shape;
 } gs_output_buffer;
 
-/* All of it is optional, and the caller's again when the run ends. */
+/* What a caller brings to one run. All of it is optional, and the caller's again at the end. */
 typedef struct gs_run_memory {
   size_t struct_size;
   /* One for each output. The run's output allocator, if it has one, stands in for a buffer that is
@@ -51,6 +51,11 @@ typedef struct gs_run_memory {
   size_t output_count;
   /* For this run's intermediate tensors. They get every block back before the run ends. */
   const gs_allocators* allocators;
+
+  /* Asked on the run's own thread: before it starts, between launches and in each turn of a Loop.
+   * So it must be quick. Non-zero ends the run with CANCELLED. */
+  int32_t (*is_cancelled)(void* cancel_context);
+  void* cancel_context;
 } gs_run_memory;
 
 GS_EXTERN_C_END
