@@ -1,6 +1,7 @@
 #include "details.hpp"
 
 #include "gearshift/io/printable.hpp"
+#include "gearshift/io/step_output.hpp"
 
 namespace gs::profile {
 
