@@ -5,6 +5,7 @@ gearshift_builtin_plugin(cpu
     backend/backend.cpp
     backend/machine.cpp
     backend/memory.cpp
+    backend/team.cpp
     backend/thread_pool.cpp
     gemm/gemm.cpp
     moe/expert.cpp

@@ -1,138 +1,106 @@
-// Dealing, stealing and waiting in the thread pool.
+// Lends the process's workers to devices.
 #include "backend/thread_pool.hpp"
 
-#include <chrono>
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <vector>
 
+#include "backend/team.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/process.hpp"
+#include "gearshift/cpp/usable_cpus.hpp"
 
 namespace gs::cpu {
 namespace {
 
-// Long enough to bridge the serial steps between a model's parallel loops.
-constexpr std::chrono::microseconds kSpinTime{1000};
-// With more threads than processors, the awaited one may need ours. But a yield can hand a whole
-// time slice to some background job, so the usual wait must end before the first.
-constexpr std::chrono::microseconds kTimeBeforeYielding{250};
-constexpr int kSpinsPerClockRead = 64;
+// There is a worker for each processor but the caller's, or more if one device asks for more. So
+// devices have workers to themselves while there are enough, and share them after that.
+class Staff {
+ public:
+  Team& Hire(size_t thread_count) {
+    const std::lock_guard lock(mutex_);
+    const auto idle = std::ranges::find(idle_teams_, thread_count, &Team::thread_count);
+    if (idle == idle_teams_.end()) {
+      idle_teams_.reserve(teams_.size() + 1);  // So that Dismiss cannot fail.
+      return Employ(teams_.emplace_back(LeastBusy(thread_count - 1)));
+    }
+    Team& team = **idle;
+    idle_teams_.erase(idle);
+    return Employ(team);
+  }
 
-void RelaxProcessor() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
-}
+  void Dismiss(Team& team) {
+    const std::lock_guard lock(mutex_);
+    Release(team, team.workers().size());
+  }
+
+ private:
+  std::vector<Worker*> LeastBusy(size_t count) {
+    const size_t available = std::max(count, UsableCpus() - 1);
+    while (workers_.size() < available) workers_.emplace_back();
+    std::vector<Worker*> chosen(available);
+    for (size_t i = 0; i < available; ++i) chosen[i] = &workers_[i];
+    std::ranges::stable_sort(chosen, {}, &Worker::team_count);
+    chosen.resize(count);
+    return chosen;
+  }
+
+  Team& Employ(Team& team) {
+    size_t joined = 0;
+    try {
+      for (; joined < team.workers().size(); ++joined) team.workers()[joined]->JoinTeam();
+    } catch (const std::exception& error) {
+      Release(team, joined);
+      Fail(GS_FAILED, "cannot start ", team.thread_count(), " threads: ", error.what());
+    }
+    return team;
+  }
+
+  void Release(Team& team, size_t joined) {
+    for (Worker* worker : team.workers().first(joined)) worker->LeaveTeam();
+    idle_teams_.push_back(&team);
+  }
+
+  std::mutex mutex_;
+  std::deque<Worker> workers_;
+  std::deque<Team> teams_;  // Used again and never freed, since a late worker may still look in.
+  std::vector<Team*> idle_teams_;
+};
 
 }  // namespace
 
-// Add and WaitFor each write one atomic and then read the other's, all in one total order. So
-// either the sleeper sees the new value, or Add sees the sleeper.
-void ThreadPool::Counter::Add(uint64_t amount) {
-  value_ += amount;
-  if (sleepers_ == 0) return;
-  const std::lock_guard lock(mutex_);
-  changed_.notify_all();
+ThreadPool::ThreadPool(size_t thread_count) : thread_count_(thread_count) {
+  RefreshThisProcess();
+  if (thread_count > 1) Hire();
 }
 
-uint64_t ThreadPool::Counter::WaitFor(uint64_t target) {
-  uint64_t value = 0;
-  const auto reached = [&] {
-    value = value_;
-    return value >= target;
-  };
-  if (reached()) return value;
-
-  using Clock = std::chrono::steady_clock;
-  const Clock::time_point start = Clock::now();
-  for (Clock::duration waited{}; waited < kSpinTime; waited = Clock::now() - start) {
-    if (waited >= kTimeBeforeYielding) std::this_thread::yield();
-    for (int spin = 0; spin < kSpinsPerClockRead; ++spin) {
-      RelaxProcessor();
-      if (reached()) return value;
-    }
-  }
-
-  std::unique_lock lock(mutex_);
-  ++sleepers_;
-  changed_.wait(lock, reached);
-  --sleepers_;
-  return value;
+ThreadPool::~ThreadPool() {
+  if (team_ != nullptr && hired_in_ == ThisProcess()) PerProcess<Staff>::Shared().Dismiss(*team_);
 }
 
-void ThreadPool::Share::Deal(uint32_t begin, uint32_t end) {
-  range_.store({begin, end}, std::memory_order_release);
+void ThreadPool::Hire() {
+  hired_in_ = ThisProcess();
+  team_ = nullptr;
+  team_ = &PerProcess<Staff>::Shared().Hire(thread_count_);
 }
 
-std::optional<uint32_t> ThreadPool::Share::Take(bool from_front) {
-  Range range = range_.load(std::memory_order_relaxed);
-  while (range.begin < range.end) {
-    Range rest = range;
-    const uint32_t item = from_front ? rest.begin++ : --rest.end;
-    if (range_.compare_exchange_weak(range, rest, std::memory_order_acquire)) return item;
-  }
-  return std::nullopt;
+// Null in a forked child that can start no thread. Its loops then run on their callers.
+Team* ThreadPool::TeamInThisProcess() noexcept {
+  if (hired_in_ != ThisProcess()) gs_status_free(Guard([this] { Hire(); }));
+  return team_;
 }
-
-ThreadPool::ThreadPool(size_t thread_count) : shares_(thread_count) {
-  workers_.reserve(thread_count - 1);
-  try {
-    for (size_t thread = 1; thread < thread_count; ++thread) {
-      workers_.emplace_back([this, thread] { Serve(thread); });
-    }
-  } catch (const std::exception& error) {
-    Stop();
-    Fail(GS_FAILED, "cannot start ", thread_count, " threads: ", error.what());
-  }
-}
-
-ThreadPool::~ThreadPool() { Stop(); }
 
 void ThreadPool::Run(size_t item_count, Body* body, void* context) {
-  if (workers_.empty() || item_count < 2 || item_count > UINT32_MAX ||
-      busy_.exchange(true, std::memory_order_acquire)) {
+  const pid_t process = ThisProcess();
+  const bool leads = thread_count_ > 1 && item_count > 1 && item_count <= UINT32_MAX &&
+                     busy_in_.exchange(process, std::memory_order_acquire) != process;
+  if (Team* team = leads ? TeamInThisProcess() : nullptr) {
+    team->Run(static_cast<uint32_t>(item_count), body, context);
+  } else {
     for (size_t item = 0; item < item_count; ++item) body(context, item, 0);
-    return;
   }
-
-  body_ = body;
-  context_ = context;
-  const size_t threads = shares_.size();
-  const auto start_of = [&](size_t thread) {
-    return static_cast<uint32_t>((item_count * thread + threads - 1) / threads);
-  };
-  for (size_t thread = 0; thread < threads; ++thread) {
-    shares_[thread].Deal(start_of(thread), start_of(thread + 1));
-  }
-  items_dealt_ += item_count;
-  calls_.Add(1);
-
-  TakeItems(0);
-  items_done_.WaitFor(items_dealt_);
-  busy_.store(false, std::memory_order_release);
-}
-
-void ThreadPool::Serve(size_t thread) {
-  for (uint64_t call = calls_.WaitFor(1); !stopping_; call = calls_.WaitFor(call + 1)) {
-    TakeItems(thread);
-  }
-}
-
-void ThreadPool::TakeItems(size_t thread) {
-  uint64_t done = 0;
-  for (size_t distance = 0; distance < shares_.size(); ++distance) {
-    Share& share = shares_[(thread + distance) % shares_.size()];
-    while (const std::optional<uint32_t> item = share.Take(distance == 0)) {
-      body_(context_, *item, thread);
-      ++done;
-    }
-  }
-  if (done > 0) items_done_.Add(done);
-}
-
-void ThreadPool::Stop() {
-  stopping_ = true;
-  calls_.Add(1);
-  for (std::thread& worker : workers_) worker.join();
+  if (leads) busy_in_.store(0, std::memory_order_release);
 }
 
 }  // namespace gs::cpu

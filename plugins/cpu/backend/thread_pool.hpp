@@ -1,22 +1,16 @@
-// A fork-join pool for loops that may last only microseconds.
-//
-// Each thread is dealt one run of consecutive items, the same from call to call, so that it finds
-// their data in its own cache. It works from the front of its run, then steals from the back of the
-// others'. A call waits for items and never for threads: a worker that is asleep or has lost its
-// processor delays nobody, unless it is in the middle of an item.
+// A device's way into the one pool of threads that all devices of the process share.
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
-#include <condition_variable>
-#include <cstdint>
-#include <mutex>
-#include <optional>
-#include <thread>
-#include <vector>
+#include <cstddef>
 
 #include "backend/machine.hpp"
 
 namespace gs::cpu {
+
+class Team;
 
 class ThreadPool {
  public:
@@ -24,57 +18,23 @@ class ThreadPool {
 
   // The caller of Run is one of the threads.
   explicit ThreadPool(size_t thread_count);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  // As gs_cpu_device::parallel_for.
+  // As gs_cpu_device::parallel_for. A call that overlaps another of this device runs on its caller.
   void Run(size_t item_count, Body* body, void* context);
 
  private:
-  // A number that threads can wait on: they spin for a moment, then sleep.
-  class Counter {
-   public:
-    void Add(uint64_t amount);
-    // Returns the value, once that is at least target.
-    uint64_t WaitFor(uint64_t target);
+  void Hire();
+  Team* TeamInThisProcess() noexcept;
 
-   private:
-    alignas(kCacheLineBytes) std::atomic<uint64_t> value_ = 0;
-    std::atomic<uint32_t> sleepers_ = 0;
-    std::mutex mutex_;
-    std::condition_variable changed_;
-  };
+  const size_t thread_count_;
 
-  // The items that one thread was dealt, and nobody has taken yet.
-  class Share {
-   public:
-    void Deal(uint32_t begin, uint32_t end);
-    std::optional<uint32_t> Take(bool from_front);
-
-   private:
-    struct alignas(uint64_t) Range {
-      uint32_t begin;
-      uint32_t end;
-    };
-    alignas(kCacheLineBytes) std::atomic<Range> range_ = Range{0, 0};
-  };
-
-  void Serve(size_t thread);
-  void TakeItems(size_t thread);
-  void Stop();
-
-  std::vector<Share> shares_;
-  std::vector<std::thread> workers_;
-  std::atomic<bool> stopping_ = false;
-
-  // Only who has taken an item reads these, and the call cannot end before that item does.
-  alignas(kCacheLineBytes) Body* body_ = nullptr;
-  void* context_ = nullptr;
-
-  alignas(kCacheLineBytes) std::atomic<bool> busy_ = false;
-  uint64_t items_dealt_ = 0;  // Belongs to whoever set busy_.
-
-  Counter calls_;
-  Counter items_done_;
+  // The process that is in Run, or 0. So a thread that a fork left behind keeps nobody out.
+  alignas(kCacheLineBytes) std::atomic<pid_t> busy_in_ = 0;
+  pid_t hired_in_ = 0;  // This and the next belong to whoever set busy_in_.
+  Team* team_ = nullptr;
 };
 
 }  // namespace gs::cpu

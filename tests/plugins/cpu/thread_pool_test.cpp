@@ -4,11 +4,14 @@
 
 #include <atomic>
 #include <chrono>
+#include <filesystem>
 #include <fstream>
+#include <memory>
 #include <thread>
 #include <vector>
 
 #include "device.hpp"
+#include "gearshift/cpp/usable_cpus.hpp"
 
 namespace gs::cpu::test {
 namespace {
@@ -95,6 +98,35 @@ TEST(ThreadPool, ServesSeveralCallersAtOnce) {
   for (std::jthread& caller : callers) {
     caller = std::jthread([&device] {
       for (size_t round = 0; round < 500; ++round) ExpectEachItemOnce(device, round % 23);
+    });
+  }
+}
+
+TEST(ThreadPool, DevicesShareTheProcessesThreads) {
+  const auto count_threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  const size_t threads = UsableCpus() + 1;
+  std::vector<std::unique_ptr<Device>> devices;
+  devices.push_back(std::make_unique<Device>(threads, InstructionSet::kBaseline));
+  const auto with_one = count_threads();
+  for (size_t i = 0; i < 8; ++i) {
+    devices.push_back(std::make_unique<Device>(threads - i % 2, InstructionSet::kBaseline));
+  }
+  EXPECT_LE(count_threads(), with_one);
+  devices.erase(devices.begin());
+  std::vector<pid_t> thread_ids;
+  for (const auto& device : devices) MeetOnAllThreads(*device, thread_ids);
+}
+
+TEST(ThreadPool, DevicesComeAndGoWhileOthersWork) {
+  std::vector<std::jthread> callers(4);
+  for (size_t caller = 0; caller < callers.size(); ++caller) {
+    callers[caller] = std::jthread([caller] {
+      for (size_t life = 0; life < 20; ++life) {
+        Device device(2 + (caller + life) % 3, InstructionSet::kBaseline);
+        for (size_t round = 0; round < 25; ++round) ExpectEachItemOnce(device, round);
+      }
     });
   }
 }

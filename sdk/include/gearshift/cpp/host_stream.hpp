@@ -3,16 +3,16 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "gearshift/backend.h"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/process.hpp"
+#include "gearshift/cpp/sleepers.hpp"
 
 namespace gs {
 
@@ -23,9 +23,7 @@ class Progress {
 
   void Advance() {
     ++value_;
-    if (sleepers_.load() == 0) return;
-    const std::lock_guard lock(mutex_);
-    advanced_.notify_all();
+    sleepers_.WakeAll();
   }
 
   void WaitFor(uint64_t target) {
@@ -36,19 +34,14 @@ class Progress {
     while (std::chrono::steady_clock::now() < deadline) {
       if (value() >= target) return;
     }
-    std::unique_lock lock(mutex_);
-    ++sleepers_;
-    advanced_.wait(lock, [&] { return value() >= target; });
-    --sleepers_;
+    sleepers_.SleepUntil([&] { return value() >= target; });
   }
 
  private:
   static constexpr std::chrono::microseconds kSpinTime{50};
 
   std::atomic<uint64_t> value_ = 0;
-  std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable advanced_;
+  Sleepers sleepers_;
 };
 
 // Records are numbered, so that one from an earlier run cannot satisfy a wait of this one.
@@ -80,46 +73,42 @@ class HostEvent {
   OwnedStatus failure_;
 };
 
-// An in-order queue on a thread that starts with the first work. After a failure it skips the work
-// but keeps its events, so nobody is left waiting.
+// An in-order queue on a thread that starts with the first work, and again in a forked child. After
+// a failure it skips the work but keeps its events, so nobody is left waiting.
 class HostStream {
  public:
-  HostStream() = default;
-  HostStream(const HostStream&) = delete;
-  HostStream& operator=(const HostStream&) = delete;
-  ~HostStream() {
-    if (!worker_.joinable()) return;
-    Push([](HostStream& stream) { stream.stopping_ = true; });
-    worker_.join();
-  }
-
   static HostStream& From(gs_stream* stream) { return *reinterpret_cast<HostStream*>(stream); }
 
   // work is plain data of up to kWorkBytes, and returns a gs_status*.
   template <typename Work>
   void Enqueue(const Work& work) {
-    Push([work](HostStream& stream) {
-      if (!stream.failure_) stream.failure_.reset(work());
+    queue_.Get().Push([work](Queue& queue) {
+      if (!queue.failure) queue.failure.reset(work());
     });
   }
 
-  bool IsIdle() const { return done_.value() == queued_.value(); }
+  bool IsIdle() const {
+    const Queue* queue = queue_.Find();
+    return queue == nullptr || queue->done.value() == queue->queued.value();
+  }
 
   void Record(HostEvent& event) {
-    Push([&event](HostStream& stream) { event.Reach(stream.failure_.get()); });
+    queue_.Get().Push([&event](Queue& queue) { event.Reach(queue.failure.get()); });
     ++event.records_;
   }
 
   void Wait(HostEvent& event) {
-    Push([&event, record = event.records_](HostStream& stream) {
+    queue_.Get().Push([&event, record = event.records_](Queue& queue) {
       OwnedStatus failure(event.WaitFor(record));
-      if (!stream.failure_) stream.failure_ = std::move(failure);
+      if (!queue.failure) queue.failure = std::move(failure);
     });
   }
 
   gs_status* Synchronize() {
-    done_.WaitFor(queued_.value());
-    return failure_.release();
+    Queue* queue = queue_.Find();
+    if (queue == nullptr) return nullptr;
+    queue->done.WaitFor(queue->queued.value());
+    return queue->failure.release();
   }
 
   static constexpr size_t kWorkBytes = 240;
@@ -128,43 +117,47 @@ class HostStream {
   // A longer branch holds up the dispatcher, and with it the main stream's work.
   static constexpr size_t kQueueLength = 1024;
 
-  struct Item {
-    alignas(std::max_align_t) std::byte step[kWorkBytes];
-    void (*run)(const void* step, HostStream& stream);
+  struct Queue {
+    struct Item {
+      alignas(std::max_align_t) std::byte step[kWorkBytes];
+      void (*run)(const void* step, Queue& queue);
+    };
+
+    Queue() : items(kQueueLength), worker([this] { Serve(); }) {}
+    ~Queue() {
+      Push([](Queue& queue) { queue.stopping = true; });
+      worker.join();
+    }
+
+    template <typename Step>
+    void Push(const Step& step) {
+      static_assert(std::is_trivially_copyable_v<Step> && sizeof(Step) <= kWorkBytes);
+      const uint64_t position = queued.value();
+      if (position >= kQueueLength) done.WaitFor(position - kQueueLength + 1);
+      Item& item = items[position % kQueueLength];
+      new (item.step) Step(step);
+      item.run = [](const void* kept, Queue& queue) { (*static_cast<const Step*>(kept))(queue); };
+      queued.Advance();
+    }
+
+    void Serve() {
+      for (uint64_t position = 0; !stopping; ++position) {
+        queued.WaitFor(position + 1);
+        const Item& item = items[position % kQueueLength];
+        item.run(item.step, *this);
+        done.Advance();
+      }
+    }
+
+    Progress queued;
+    Progress done;
+    std::vector<Item> items;
+    OwnedStatus failure;  // The worker's, except while the stream is idle.
+    bool stopping = false;
+    std::thread worker;
   };
 
-  template <typename Step>
-  void Push(const Step& step) {
-    static_assert(std::is_trivially_copyable_v<Step> && sizeof(Step) <= kWorkBytes);
-    if (!worker_.joinable()) {
-      items_.resize(kQueueLength);
-      worker_ = std::thread([this] { Serve(); });
-    }
-    const uint64_t position = queued_.value();
-    if (position >= kQueueLength) done_.WaitFor(position - kQueueLength + 1);
-    Item& item = items_[position % kQueueLength];
-    new (item.step) Step(step);
-    item.run = [](const void* kept, HostStream& stream) {
-      (*static_cast<const Step*>(kept))(stream);
-    };
-    queued_.Advance();
-  }
-
-  void Serve() {
-    for (uint64_t position = 0; !stopping_; ++position) {
-      queued_.WaitFor(position + 1);
-      const Item& item = items_[position % kQueueLength];
-      item.run(item.step, *this);
-      done_.Advance();
-    }
-  }
-
-  std::vector<Item> items_;
-  Progress queued_;
-  Progress done_;
-  OwnedStatus failure_;  // The worker's, except while the stream is idle.
-  bool stopping_ = false;
-  std::thread worker_;
+  PerProcess<Queue> queue_;
 };
 
 // Fills in a backend's stream and event functions. Its copies use HostStream::From(stream).
