@@ -29,8 +29,8 @@ typedef struct gs_placement {
 typedef int32_t gs_load_columns;
 enum {
   GS_COLUMNS_EXPERTS = 1,
-  /* The routed ranks' slots, side by side. Without a placement, slot i holds expert i modulo the
-   * expert count. */
+  /* The routed ranks' slots, side by side. Without a placement or GS_LOAD_UNPLACED, slot i holds
+   * expert i modulo the expert count. */
   GS_COLUMNS_SLOTS = 2,
   /* One per rank, holding nanoseconds in the experts' kernels. Nothing can be planned from it. */
   GS_COLUMNS_RANK_TIME = 3
@@ -39,7 +39,9 @@ enum {
 enum {
   GS_LOAD_PARTIAL = 1,   /* Some ranks are missing: it can be shown, but not planned from. */
   GS_LOAD_HAS_DRAFT = 2, /* The last row belongs to multi-token prediction. */
-  GS_LOAD_TIMES = 4 /* Columns of experts hold nanoseconds. Nothing can be planned from them. */
+  GS_LOAD_TIMES = 4,    /* Columns of experts hold nanoseconds. Nothing can be planned from them. */
+  GS_LOAD_UNPLACED = 8, /* The slots' experts are unknown, until a placement joins the load. */
+  GS_LOAD_MOVED = 16 /* Experts may have changed slots meanwhile. Nothing can be planned from it. */
 };
 
 /* Counts that the source does not tell are 0. */
@@ -81,11 +83,30 @@ struct gs_load_sink {
   gs_status* (*progress)(const gs_load_sink* sink, double fraction);
 };
 
+/* What the numbers of a bare table or array are. */
+typedef int32_t gs_load_contents;
+enum {
+  GS_CONTENTS_UNSTATED = 0,
+  GS_CONTENTS_COUNTS = 1,
+  GS_CONTENTS_IDS_BY_TOKEN = 2, /* The chosen experts, as [tokens, layers, top_k]. */
+  GS_CONTENTS_IDS_BY_LAYER = 3  /* The same as [layers, tokens, top_k]. */
+};
+
 typedef struct gs_load_source {
   size_t struct_size;
   const char* path;
   const void* head; /* A file's first bytes, up to 64 KiB; NULL for a folder. */
   size_t head_bytes;
+
+  /* The rest is optional: what the user states where a source cannot tell. Zero is unstated. */
+
+  /* The file of the placement that the server ran with; empty if it had none. A reader that takes
+   * it gives that placement to the sink, and the read fails otherwise. */
+  const char* recorded_under;
+  size_t rank_count; /* For such a file, if it does not tell them. */
+  size_t expert_count;
+  gs_load_contents contents;
+  uint32_t zero_rows_are_dense; /* In a bare table or array. They are idle MoE layers otherwise. */
 } gs_load_source;
 
 /* How sure a reader is. The surest one reads. Among equals, the first in search order reads a

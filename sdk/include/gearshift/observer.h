@@ -44,12 +44,17 @@ typedef struct gs_load_recorder {
   /* For gs_model_source. Valid until destroy. [concurrent] */
   const gs_observer* (*observer)(gs_recording* recording);
 
-  /* Later counts go into a new window. A long recording merges neighbours. [concurrent] */
+  /* Later counts go into a new window. A long recording merges neighbours. It fails
+   * once it is clear that save would be refused. [concurrent] */
   gs_status* (*end_window)(gs_recording* recording);
 
-  /* Replaces the label's load in the store, for each stage that was seen, in one transaction.
-   * INVALID_ARGUMENT if no token was routed. [concurrent] */
+  /* Puts the load of each stage that was seen under the label, in one transaction.
+   * INVALID_ARGUMENT if no token was routed, or if the label has load for such a stage that this
+   * recording did not save. [concurrent] */
   gs_status* (*save)(gs_recording* recording);
+
+  /* Optional. Lets save replace the label's earlier load. [concurrent] */
+  void (*allow_replacing)(gs_recording* recording);
 } gs_load_recorder;
 
 GS_EXTERN_C_END

@@ -1,5 +1,6 @@
 /* A placement policy decides which experts each rank holds in one MoE layer. The planner checks
- * the problem first and the plan afterwards, and chooses the slots within each rank.
+ * the problem first and the plan afterwards, and chooses the slots within each rank. It keeps the
+ * policy's ranks, unless the user asks to have them renumbered.
  *
  * An expert's load splits evenly among its replicas. The imbalance under one load is the highest
  * rank load over the mean. A move is a pair of a rank and an expert that the current placement

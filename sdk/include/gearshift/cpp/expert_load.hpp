@@ -10,12 +10,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "gearshift/cpp/plugin.hpp"
+#include "gearshift/cpp/structs.hpp"
 #include "gearshift/expert_load.h"
 
 namespace gs {
@@ -101,14 +103,33 @@ struct LoadShape {
   bool is_timed() const { return kind == GS_COLUMNS_RANK_TIME || (flags & GS_LOAD_TIMES) != 0; }
 };
 
+// What the user states where a source cannot tell. See gs_load_source.
+struct StatedFacts {
+  std::optional<std::string> recorded_under;
+  size_t ranks = 0;
+  size_t experts = 0;
+  gs_load_contents contents = GS_CONTENTS_UNSTATED;
+  bool zero_rows_are_dense = false;
+
+  // Empty both if the server had no placement, and if that is unstated.
+  std::string placement_path() const { return recorded_under.value_or(""); }
+};
+
 struct LoadSource {
   std::string path;
   bool is_folder = false;
   std::string_view head;
+  StatedFacts stated = {};
 
-  static LoadSource From(const gs_load_source& view) {
-    return {
-        view.path, view.head == nullptr, {static_cast<const char*>(view.head), view.head_bytes}};
+  static LoadSource From(const gs_load_source& theirs) {
+    const gs_load_source view = KnownPart(theirs);
+    LoadSource source{view.path,
+                      view.head == nullptr,
+                      {static_cast<const char*>(view.head), view.head_bytes},
+                      {std::nullopt, view.rank_count, view.expert_count, view.contents,
+                       view.zero_rows_are_dense != 0}};
+    if (view.recorded_under != nullptr) source.stated.recorded_under = view.recorded_under;
+    return source;
   }
 };
 
