@@ -81,7 +81,7 @@ gs_status* RunEntry(gs_executor* executor, size_t entry, const gs_tensor* inputs
     Require(outputs.allocate != nullptr || !buffers.empty(), "the output allocator is null");
     const gs_observer* observer = program.model().target().observer();
     TraceRun(observer, program.entries()[entry]->name(), {inputs, input_count}, [&] {
-      executor->executor.Run(entry, {inputs, input_count}, outputs, buffers,
+      executor->executor.Run(entry, {inputs, input_count}, outputs, memory,
                              CheckedAllocators(memory.allocators));
     });
   });

@@ -69,7 +69,7 @@ class ControlConverter {
       return frames_.Emit<YieldResult>(tensor, results_[result], /*stacks=*/result >= carried);
     };
     const BodyGraph body = ConvertBody(0, declared, yield);
-    return frames_.Emit<RunLoop>(global_.devices().host(), state, first, results_, body);
+    return frames_.Emit<RunLoop>(Frames::feeds(), state, first, results_, body);
   }
 
   LoweringGlobalData& global_;

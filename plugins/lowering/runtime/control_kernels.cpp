@@ -96,7 +96,7 @@ void RunLoop::Run() {
   for (state_.iteration = 0;; ++state_.iteration) {
     for (BodyResult* result : carried) result->Commit();
     if (state_.iteration >= count || !state_.goes_on) break;
-    host_.ThrowIfCancelled();
+    cancellation_.Check();
     body_->Run();
   }
   for (BodyResult* stacked : std::span(results_).subspan(carried.size())) stacked->Finish();

@@ -100,9 +100,9 @@ class RunLoop {
  public:
   static constexpr const char* kName = "Loop";
   // inputs has the count and the condition, which may be null, and the first carried values.
-  RunLoop(Host host, LoopState& state, std::vector<Tensor*> inputs,
+  RunLoop(Feeds& feeds, LoopState& state, std::vector<Tensor*> inputs,
           std::vector<BodyResult*> results, std::unique_ptr<GraphInstance> body)
-      : host_(host),
+      : cancellation_(feeds.cancellation),
         state_(state),
         inputs_(std::move(inputs)),
         results_(std::move(results)),
@@ -110,7 +110,7 @@ class RunLoop {
   void Run();
 
  private:
-  Host host_;
+  Cancellation& cancellation_;
   LoopState& state_;
   std::vector<Tensor*> inputs_;
   std::vector<BodyResult*> results_;

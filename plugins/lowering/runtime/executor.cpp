@@ -2,6 +2,9 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+#include <utility>
+
 namespace gs::lowering {
 namespace {
 
@@ -62,7 +65,9 @@ void GraphInstance::RunGuards(std::span<const Step> steps) {
 
 Executor::Executor(const LoweredProgram& program, const Devices& devices,
                    const gs_allocators& allocators)
-    : feeds_{.streams = CreateStreams(devices), .load_allocators = allocators},
+    : feeds_{.streams = CreateStreams(devices),
+             .cancellation = Cancellation(devices.host()),
+             .load_allocators = allocators},
       init_(program.init, {&feeds_}),
       deinit_(program.DeInitSteps()) {
   for (const auto& main : program.mains) mains_.emplace_back(*main, init_.slots());
@@ -70,19 +75,41 @@ Executor::Executor(const LoweredProgram& program, const Devices& devices,
   feeds_.statistics.pool_allocations = 0;  // Those of Init are no run's.
 }
 
-Executor::~Executor() { init_.RunGuards(deinit_); }
+Executor::~Executor() {
+  // A run waits for a stream's last event, which the stream may not have let go of yet.
+  for (const Stream& stream : feeds_.streams) stream.Drain();
+  init_.RunGuards(deinit_);
+}
 
 void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-                   std::span<gs_output_buffer> buffers, const gs_allocators& allocators) {
+                   const gs_run_memory& given, const gs_allocators& allocators) {
   feeds_.inputs = inputs;
   feeds_.outputs = outputs;
-  feeds_.buffers = buffers;
+  feeds_.buffers = {given.outputs, given.output_count};
   feeds_.run_allocators = allocators;
-  ++feeds_.statistics.runs;
-  mains_[entry].Run();
+  gs_executor_statistics& statistics = feeds_.statistics;
+  ++statistics.runs;
+  feeds_.cancellation.BeginRun(given);
+  // For now, the peak is this run's own.
+  const uint64_t earlier_peak_bytes = std::exchange(statistics.peak_bytes, statistics.live_bytes);
+  try {
+    mains_[entry].Run();
+  } catch (...) {
+    EndRun(earlier_peak_bytes);
+    throw;
+  }
+  EndRun(earlier_peak_bytes);
+}
+
+void Executor::EndRun(uint64_t earlier_peak_bytes) {
+  gs_executor_statistics& statistics = feeds_.statistics;
+  const uint64_t needed_bytes = statistics.peak_bytes - statistics.live_bytes;
+  statistics.peak_bytes = std::max(statistics.peak_bytes, earlier_peak_bytes);
+  if (surplus_.IsDueAfter(needed_bytes)) Trim();
 }
 
 void Executor::Trim() {
+  surplus_.NoteTrim();
   for (L2Allocator* pool : feeds_.l2_allocators) pool->ReturnIdleSegments();
   for (L1Allocator* cache : feeds_.l1_allocators) cache->Trim();
 #ifdef __GLIBC__

@@ -8,6 +8,7 @@
 
 #include "runtime/exec_graph.hpp"
 #include "runtime/feeds.hpp"
+#include "runtime/surplus_watch.hpp"
 
 namespace gs::lowering {
 
@@ -58,16 +59,20 @@ class Executor {
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
+  // given has been checked, and is of our size.
   void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-           std::span<gs_output_buffer> buffers = {}, const gs_allocators& allocators = {});
+           const gs_run_memory& given = {}, const gs_allocators& allocators = {});
   void Trim();
   gs_executor_statistics statistics() const;
 
  private:
+  void EndRun(uint64_t earlier_peak_bytes);
+
   Feeds feeds_;
   GraphInstance init_;
   std::deque<GraphInstance> mains_;
   std::vector<Step> deinit_;
+  SurplusWatch surplus_;
 };
 
 }  // namespace gs::lowering

@@ -8,11 +8,13 @@
 
 #include "graph/graph.hpp"
 #include "runtime/allocators.hpp"
+#include "runtime/cancellation.hpp"
 
 namespace gs::lowering {
 
 struct Feeds {
   std::deque<Stream> streams;
+  Cancellation cancellation;
   std::span<const gs_tensor> inputs;
   gs_output_allocator outputs{};
   std::span<gs_output_buffer> buffers;  // None, or one for each output.

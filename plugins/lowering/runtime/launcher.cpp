@@ -1,5 +1,7 @@
 #include "runtime/launcher.hpp"
 
+#include <algorithm>
+
 namespace gs::lowering {
 namespace {
 
@@ -18,8 +20,11 @@ gs_site* AddTraceSite(const gs_tracer* tracer, const TaskDef& task, const gs_nod
 }  // namespace
 
 Launcher::Launcher(const Node& node, const TaskDef& task, const gs_node* bound,
-                   const Stream* stream)
-    : function_(task.kernel->launch), launch_(task.LaunchFor(bound)), node_(&node) {
+                   const Stream* stream, Cancellation& cancellation)
+    : function_(task.kernel->launch),
+      cancellation_(&cancellation),
+      launch_(task.LaunchFor(bound)),
+      node_(&node) {
   if (stream != nullptr) launch_.stream = stream->get();
   const bool is_at_once = stream == nullptr || task.stream == kDefaultMainStreamId;
   const bool queues_itself =
@@ -30,6 +35,16 @@ Launcher::Launcher(const Node& node, const TaskDef& task, const gs_node* bound,
   const auto on_stream = queues_itself ? LaunchBetweenMarks : Enqueue;
   detour_ = std::make_unique<Detour>(Detour{is_at_once ? CallTraced : on_stream, stream, tracer});
   if (tracer != nullptr) detour_->site = AddTraceSite(tracer, task, bound);
+}
+
+void Launcher::CountElements() {
+  const gs_node& node = *launch_.node;
+  const auto add = [this](const gs_tensor* tensor) {
+    if (tensor != nullptr) elements_ += static_cast<int64_t>(ElementCount(tensor->shape));
+  };
+  elements_ = 0;
+  std::for_each_n(node.inputs, node.input_count, add);
+  std::for_each_n(node.outputs, node.output_count, add);
 }
 
 void Launcher::CallTraced(Launcher& self) {
@@ -59,6 +74,7 @@ gs_status* Launcher::RunQueued(void* launcher) {
   const auto& self = *static_cast<const Launcher*>(launcher);
   const bool is_traced = self.detour_->tracer != nullptr;
   return Guard([&] {
+    if (self.cancellation_->happened()) Fail(GS_CANCELLED, "the run was cancelled");
     if (is_traced) MarkBegin(launcher);
     WithContext([&] { Check(self.function_(&self.launch_)); }, *self.node_);
     if (is_traced) MarkEnd(launcher);

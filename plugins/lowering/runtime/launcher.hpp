@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gearshift/cpp/tracing.hpp"
+#include "runtime/cancellation.hpp"
 #include "target/target.hpp"
 
 namespace gs::lowering {
@@ -10,7 +11,8 @@ namespace gs::lowering {
 class Launcher {
  public:
   // Without a stream, the result is there at once.
-  Launcher(const Node& node, const TaskDef& task, const gs_node* bound, const Stream* stream);
+  Launcher(const Node& node, const TaskDef& task, const gs_node* bound, const Stream* stream,
+           Cancellation& cancellation);
 
   // Its plan is the caller's to set.
   gs_launch& launch() { return launch_; }
@@ -21,7 +23,11 @@ class Launcher {
     workspace_bytes_ = bytes;
   }
 
+  // Call it whenever the node's shapes have changed.
+  void CountElements();
+
   void Run() {
+    cancellation_->BeforeLaunch(elements_);
     if (detour_ == nullptr) [[likely]] {
       Check(function_(&launch_));
     } else {
@@ -50,6 +56,8 @@ class Launcher {
 
   std::unique_ptr<Detour> detour_;
   gs_status* (*function_)(const gs_launch*);
+  Cancellation* cancellation_;
+  int64_t elements_ = 0;  // Of all inputs and outputs.
   gs_launch launch_;
   size_t workspace_bytes_ = 0;
   const Node* node_;

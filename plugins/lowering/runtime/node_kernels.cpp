@@ -55,7 +55,7 @@ void InferShape::Infer(uint64_t versions) {
 PrepareLaunch::PrepareLaunch(const InferShape& shapes, const TaskDef& task, const Stream* stream)
     : shapes_(shapes),
       kernel_(*task.kernel),
-      launcher_(shapes.node(), task, shapes.binding().get(), stream),
+      launcher_(shapes.node(), task, shapes.binding().get(), stream, shapes.cancellation()),
       plans_(kernel_) {}
 
 void PrepareLaunch::Prepare() {
@@ -67,6 +67,7 @@ void PrepareLaunch::Prepare() {
     launch.plan = plan.plan.data();
     workspace_bytes_ = plan.workspace_bytes;
   }
+  launcher_.CountElements();
   prepared_for_ = shapes_.inference_count();
 }
 

@@ -25,6 +25,7 @@ class InferShape {
   Tensor& output(size_t i) { return outputs_[i]; }
   const Node& node() const { return *node_.node; }
   const NodeBinding& binding() const { return binding_; }
+  Cancellation& cancellation() const { return feeds_.cancellation; }
   bool reads_values() const { return reads_values_; }
   uint64_t inference_count() const { return inference_count_; }
 

@@ -4,7 +4,7 @@
 
 namespace gs::lowering {
 
-InstantiateStaticModel::InstantiateStaticModel(const Feeds& feeds, const StaticModel& model,
+InstantiateStaticModel::InstantiateStaticModel(Feeds& feeds, const StaticModel& model,
                                                std::vector<gs_memory*> workspaces,
                                                std::vector<Tensor*> weights,
                                                const std::vector<Event*>& events)
@@ -66,8 +66,10 @@ void InstantiateStaticModel::Run() {
     const NodeBinding& binding =
         bindings_.emplace_back(*planned.node, TensorsAt<const gs_tensor>(planned.inputs),
                                TensorsAt<gs_tensor>(planned.outputs));
-    Launcher& launcher = launchers_.emplace_back(*planned.node, *planned.task, binding.get(),
-                                                 &feeds_.streams[planned.task->stream]);
+    Launcher& launcher =
+        launchers_.emplace_back(*planned.node, *planned.task, binding.get(),
+                                &feeds_.streams[planned.task->stream], feeds_.cancellation);
+    launcher.CountElements();
     launcher.launch().plan = planned.plan.plan.data();
   }
   MoveTo(fixed_workspaces_);

@@ -15,9 +15,8 @@ class InstantiateStaticModel {
   static constexpr const char* kName = "InstantiateStaticModel";
   // workspaces is by placement, with null for one that each run brings. events has one for each of
   // the model's signals.
-  InstantiateStaticModel(const Feeds& feeds, const StaticModel& model,
-                         std::vector<gs_memory*> workspaces, std::vector<Tensor*> weights,
-                         const std::vector<Event*>& events);
+  InstantiateStaticModel(Feeds& feeds, const StaticModel& model, std::vector<gs_memory*> workspaces,
+                         std::vector<Tensor*> weights, const std::vector<Event*>& events);
   void Run();
 
   void Launch(std::span<gs_memory* const> workspaces, std::span<Tensor* const> externals);
@@ -29,7 +28,7 @@ class InstantiateStaticModel {
   template <typename T>
   std::vector<T*> TensorsAt(const std::vector<size_t>& slots);
 
-  const Feeds& feeds_;
+  Feeds& feeds_;
   const StaticModel& model_;
   std::vector<gs_memory*> fixed_workspaces_;
   std::vector<gs_memory> bases_;  // The workspaces that the pointers were resolved for.

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "gearshift/cpp/process.hpp"
+
 namespace gs::lowering {
 namespace {
 
@@ -14,10 +16,7 @@ struct HeldClaims {
   std::condition_variable yielded;
   std::vector<const ClaimFixedMemory*> claims;
 
-  static HeldClaims& Get() {
-    static HeldClaims held;
-    return held;
-  }
+  static HeldClaims& Get() { return PerProcess<HeldClaims>::Shared(); }
 };
 
 }  // namespace
