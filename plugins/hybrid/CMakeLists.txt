@@ -2,7 +2,9 @@ gearshift_builtin_plugin(hybrid
   SOURCES
     async_run.cpp
     build.cpp
+    fork_safety.cpp
     graph.cpp
+    janitor.cpp
     manager.cpp
     options/graph_options.cpp
     options/shape_plan.cpp

@@ -25,7 +25,7 @@ Graph::Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& s
 
 void Graph::BuildIfNeeded() {
   std::shared_ptr<Build> other;  // The new build, then the old one, which goes after the lock.
-  std::unique_lock lock(mutex_);
+  std::unique_lock<std::mutex> lock(mutex_);
   if (compiled_) return;
 
   const bool leads = attempt_ == nullptr;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "build.hpp"
+#include "fork_safety.hpp"
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/cpp/model_source.hpp"
 #include "options/graph_options.hpp"
@@ -16,7 +17,6 @@ namespace gs::hybrid {
 
 // What the graphs under one id have in common while their model is replaced.
 struct GraphSettings {
-  std::shared_ptr<void> lease;  // Keeps the manager from finishing Finalize.
   Feature<gs_lowering> lowering;
   Warn warn;
   GraphOptions options;
@@ -54,13 +54,13 @@ class Graph {
   // Null if there has been none.
   std::shared_ptr<Build> LastBuild() const;
 
-  std::shared_ptr<const GraphSettings> settings_;  // First, so that the lease goes last.
+  std::shared_ptr<const GraphSettings> settings_;
   std::shared_ptr<void> source_lease_;
   Owned<gs_model> model_;
   const gs_signature& signature_;
   Router router_;
 
-  mutable std::mutex mutex_;  // Guards all below.
+  mutable ForkSafeMutex mutex_;  // Guards all below.
   std::condition_variable attempt_finished_;
   std::shared_ptr<Attempt> attempt_;
   std::shared_ptr<Build> build_;  // Outlasts a cleared flag, which may be set again.

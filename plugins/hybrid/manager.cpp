@@ -9,16 +9,27 @@
 namespace gs::hybrid {
 namespace {
 
-size_t WorkerLimit(gs_options options) {
-  // Each run has the backend's threads, so more than a few at once only take turns on the CPUs.
-  constexpr size_t kDefaultWorkers = 2;
-  constexpr int64_t kMaxWorkers = 256;
-  const std::string_view text = Trim(FindOption(options, "workers"));
-  if (text.empty()) return kDefaultWorkers;
-  const int64_t limit = WithContext([&] { return ParseInteger(text); }, "workers");
-  Require(limit >= 1 && limit <= kMaxWorkers, "workers: ", Quoted{text}, " is not from 1 to ",
-          kMaxWorkers);
+size_t LimitOption(gs_options options, const char* name, size_t by_default, int64_t most) {
+  const std::string_view text = Trim(FindOption(options, name));
+  if (text.empty()) return by_default;
+  const int64_t limit = WithContext([&] { return ParseInteger(text); }, name);
+  Require(limit >= 1 && limit <= most, name, ": ", Quoted{text}, " is not from 1 to ", most);
   return static_cast<size_t>(limit);
+}
+
+Workers::Limits ReadLimits(gs_options options) {
+  // Each run has the backend's threads, so more than a few at once only take turns on the CPUs.
+  return {.threads = LimitOption(options, "workers", 2, 256),
+          .queue_length = LimitOption(options, "queue_length", 1024, INT32_MAX)};
+}
+
+// Copies of the result hold the lease, which goes after the graph.
+std::shared_ptr<Graph> Leased(const std::shared_ptr<Graph>& graph, std::shared_ptr<void> lease) {
+  struct Both {
+    std::shared_ptr<void> lease;
+    std::shared_ptr<Graph> graph;
+  };
+  return {std::make_shared<Both>(std::move(lease), graph), graph.get()};
 }
 
 // Marks this thread as being inside one of a manager's runs, where waiting for them would never
@@ -50,7 +61,11 @@ class InsideRun {
 Manager::Manager(Host host, gs_options options)
     : host_(host),
       lowering_(host.Acquire<gs_lowering>("lowering.compiler", "1", GS_LOWERING_ID)),
-      workers_(WorkerLimit(options)) {
+      limits_(ReadLimits(options)) {
+  BeginLease();
+}
+
+void Manager::BeginLease() {
   const std::shared_ptr<std::promise<void>> lease(new std::promise<void>,
                                                   [](std::promise<void>* ended) {
                                                     ended->set_value();
@@ -58,38 +73,56 @@ Manager::Manager(Host host, gs_options options)
                                                   });
   lease_ended_ = lease->get_future();
   lease_ = lease;
+  leased_in_ = ThisProcess();
+}
+
+// The parent's lease may never end here, since the threads that were in its runs are gone.
+void Manager::AdoptAfterFork() {
+  const bool is_finalized = lease_ == nullptr;
+  BeginLease();
+  for (auto& [id, graph] : graphs_) graph = Leased(graph, lease_);
+  if (is_finalized) lease_.reset();
+}
+
+std::unique_lock<std::mutex> Manager::Lock() {
+  std::unique_lock<std::mutex> lock(mutex_);
+  if (leased_in_ != ThisProcess()) AdoptAfterFork();
+  return lock;
 }
 
 void Manager::Add(gs_graph_id id, const TakenSource& source, gs_options options) {
-  const auto settings = std::make_shared<GraphSettings>();
+  std::shared_ptr<void> lease;
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = Lock();
     RequireFree(id);
-    settings->lease = lease_;
+    lease = lease_;
   }
+  const auto settings = std::make_shared<GraphSettings>();
   settings->lowering = lowering_;
   settings->warn = [host = host_](const std::string& text) { host.Log(GS_LOG_WARNING, text); };
   settings->options = ParseGraphOptions(options, settings->warn);
   const auto graph = std::make_shared<Graph>(settings, source);
 
-  const std::lock_guard lock(mutex_);
+  const auto lock = Lock();
   RequireFree(id);  // Again, since the model was opened with no lock held.
-  graphs_.emplace(id, graph);
+  graphs_.emplace(id, Leased(graph, lease));
 }
 
 void Manager::ReplaceModel(gs_graph_id id, const TakenSource& source) {
-  auto graph = std::make_shared<Graph>(FindForWork(id)->settings(), source);
+  const std::shared_ptr<Graph> old = FindForWork(id);
+  const auto graph = std::make_shared<Graph>(old->settings(), source);
 
-  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Graph> replaced;  // It goes after the lock.
+  const auto lock = Lock();
   RequireOpen();
   // Meanwhile the graph may have been removed, and its id given to one with other options.
   const auto found = graphs_.find(id);
   if (found == graphs_.end() || found->second->settings() != graph->settings()) FailNotFound(id);
-  found->second.swap(graph);
+  replaced = std::exchange(found->second, Leased(graph, lease_));
 }
 
 void Manager::Remove(gs_graph_id id) {
-  std::unique_lock lock(mutex_);
+  auto lock = Lock();
   const auto removed = graphs_.extract(id);
   lock.unlock();
   if (removed.empty()) FailNotFound(id);
@@ -99,30 +132,31 @@ void Manager::Finalize() {
   if (InsideRun::Of(this)) {
     Fail(GS_FAILED_PRECONDITION, "a callback cannot finalize the manager that waits for it");
   }
-  std::unique_lock lock(mutex_);
+  auto lock = Lock();
   auto graphs = std::exchange(graphs_, {});
   auto lease = std::exchange(lease_, nullptr);
+  const std::shared_future<void> lease_ended = lease_ended_;
   lock.unlock();
   graphs.clear();
   lease.reset();
-  lease_ended_.wait();
+  lease_ended.wait();
 }
 
-std::shared_ptr<Graph> Manager::TryFind(gs_graph_id id) const {
-  const std::lock_guard lock(mutex_);
+std::shared_ptr<Graph> Manager::TryFind(gs_graph_id id) {
+  const auto lock = Lock();
   const auto found = graphs_.find(id);
   return found != graphs_.end() ? found->second : nullptr;
 }
 
-std::shared_ptr<Graph> Manager::Find(gs_graph_id id) const {
+std::shared_ptr<Graph> Manager::Find(gs_graph_id id) {
   std::shared_ptr<Graph> graph = TryFind(id);
   if (graph == nullptr) FailNotFound(id);
   return graph;
 }
 
-std::shared_ptr<Graph> Manager::FindForWork(gs_graph_id id) const {
+std::shared_ptr<Graph> Manager::FindForWork(gs_graph_id id) {
   if (std::shared_ptr<Graph> graph = TryFind(id)) return graph;
-  const std::lock_guard lock(mutex_);
+  const auto lock = Lock();
   RequireOpen();
   FailNotFound(id);
 }
@@ -137,13 +171,16 @@ void Manager::Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_a
 
 void Manager::RunAsync(gs_graph_id id, const gs_async_run& request) {
   const std::span inputs(request.inputs, request.input_count);
-  workers_.Submit([this, run = std::make_shared<AsyncRun>(Accept(id, inputs), request)] {
+  Workers::Limits limits = limits_;
+  if (InsideRun::Of(this)) limits.queue_length = SIZE_MAX;  // It might be waiting for itself.
+  auto job = [this, run = std::make_shared<AsyncRun>(Accept(id, inputs), request)] {
     const InsideRun mark(this);
     run->Complete();
-  });
+  };
+  workers_.Get().Submit(std::move(job), limits);
 }
 
-RoutedRun Manager::Accept(gs_graph_id id, std::span<const gs_tensor> inputs) const {
+RoutedRun Manager::Accept(gs_graph_id id, std::span<const gs_tensor> inputs) {
   RoutedRun run{.graph = FindForWork(id)};
   run.build = run.graph->CurrentBuild();
   run.route = run.graph->router().Route(inputs);

@@ -7,6 +7,8 @@
 #include <span>
 #include <unordered_map>
 
+#include "fork_safety.hpp"
+#include "gearshift/cpp/process.hpp"
 #include "graph.hpp"
 #include "workers.hpp"
 
@@ -23,34 +25,39 @@ class Manager {
   void Finalize();
 
   // Null for an unknown id.
-  std::shared_ptr<Graph> TryFind(gs_graph_id id) const;
-  std::shared_ptr<Graph> Find(gs_graph_id id) const;
+  std::shared_ptr<Graph> TryFind(gs_graph_id id);
+  std::shared_ptr<Graph> Find(gs_graph_id id);
   // As Find, but after Finalize the error is FAILED_PRECONDITION.
-  std::shared_ptr<Graph> FindForWork(gs_graph_id id) const;
+  std::shared_ptr<Graph> FindForWork(gs_graph_id id);
 
   void Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
            const gs_run_memory* memory, gs_route* out_route);
   void RunAsync(gs_graph_id id, const gs_async_run& request);
 
  private:
-  RoutedRun Accept(gs_graph_id id, std::span<const gs_tensor> inputs) const;
+  RoutedRun Accept(gs_graph_id id, std::span<const gs_tensor> inputs);
+
+  std::unique_lock<std::mutex> Lock();
 
   // These need the lock.
+  void BeginLease();
+  void AdoptAfterFork();
   void RequireOpen() const;
   void RequireFree(gs_graph_id id) const;
 
   Host host_;
   Feature<gs_lowering> lowering_;
+  Workers::Limits limits_;
 
-  // Every graph holds the lease, and all work holds its graph. So once the manager has let go of
-  // both, the lease ends exactly when nothing is outstanding.
-  std::shared_future<void> lease_ended_;
-
-  mutable std::mutex mutex_;     // Guards the next two.
+  // Every graph in the table holds the lease, and all work holds its graph. So once the manager has
+  // let go of both, the lease ends exactly when nothing is outstanding.
+  ForkSafeMutex mutex_;          // Guards the next four.
   std::shared_ptr<void> lease_;  // Null after Finalize.
+  std::shared_future<void> lease_ended_;
+  pid_t leased_in_ = 0;
   std::unordered_map<gs_graph_id, std::shared_ptr<Graph>> graphs_;
 
-  Workers workers_;
+  PerProcess<Workers> workers_;
 };
 
 }  // namespace gs::hybrid

@@ -1,6 +1,7 @@
 // hybrid.manager's C table.
 #include "gearshift/cpp/plugin.hpp"
 
+#include "fork_safety.hpp"
 #include "gearshift/hybrid.h"
 #include "manager.hpp"
 
@@ -16,8 +17,14 @@ std::span<const gs_tensor> Checked(const gs_tensor* tensors, size_t count) {
   return {tensors, count};
 }
 
+template <typename Body>
+gs_status* GuardFromForks(const Body& body) {
+  const DelayForks delay;
+  return Guard(body);
+}
+
 gs_status* Create(void* self, gs_options options, gs_manager** out) {
-  return Guard([&] { *out = new gs_manager(Host::FromSelf(self), options); });
+  return GuardFromForks([&] { *out = new gs_manager(Host::FromSelf(self), options); });
 }
 
 gs_status* Finalize(gs_manager* manager) {
@@ -33,16 +40,16 @@ void Destroy(gs_manager* manager) {
 
 gs_status* AddGraph(gs_manager* manager, gs_graph_id id, const gs_model_source* source,
                     gs_options options) {
-  return Guard([&] { manager->Add(id, TakeSource(source), options); });
+  return GuardFromForks([&] { manager->Add(id, TakeSource(source), options); });
 }
 
 gs_status* ReplaceModel(gs_manager* manager, gs_graph_id id, const gs_model_source* source) {
-  return Guard([&] { manager->ReplaceModel(id, TakeSource(source)); });
+  return GuardFromForks([&] { manager->ReplaceModel(id, TakeSource(source)); });
 }
 
 gs_status* BuildGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* samples,
                       size_t sample_count) {
-  return Guard([&] {
+  return GuardFromForks([&] {
     const std::shared_ptr<Graph> graph = manager->FindForWork(id);
     if (sample_count > 0) graph->router().CheckInputs(Checked(samples, sample_count));
     graph->BuildIfNeeded();
@@ -119,7 +126,7 @@ gs_status* Statistics(gs_manager* manager, gs_graph_id id,
 }
 
 gs_status* Describe(gs_manager* manager, gs_graph_id id, gs_path path, gs_text_sink out) {
-  return Guard([&] {
+  return GuardFromForks([&] {
     const std::string json = manager->Find(id)->Describe(path);
     Write(out, json);
   });
@@ -134,7 +141,7 @@ gs_status* CacheOutcome(gs_manager* manager, gs_graph_id id, gs_cache_outcome* o
 }
 
 gs_status* WeightSize(gs_manager* manager, gs_graph_id id, size_t* out_bytes) {
-  return Guard([&] { *out_bytes = manager->Find(id)->WeightSize(); });
+  return GuardFromForks([&] { *out_bytes = manager->Find(id)->WeightSize(); });
 }
 
 constexpr gs_hybrid kTable{.struct_size = sizeof(gs_hybrid),

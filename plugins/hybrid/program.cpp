@@ -5,8 +5,23 @@
 #include <utility>
 
 #include "gearshift/cpp/host.hpp"
+#include "gearshift/cpp/process.hpp"
+#include "janitor.hpp"
 
 namespace gs::hybrid {
+namespace {
+
+constexpr size_t kSweepsUntilIdle = 5;
+constexpr uint64_t kLeastIdleBytes = uint64_t{8} << 20;  // Less is not worth allocating again.
+
+void AddCounts(const gs_executor_statistics& seen, gs_executor_statistics& totals) {
+  totals.runs += seen.runs;
+  totals.shape_inferences += seen.shape_inferences;
+  totals.pool_allocations += seen.pool_allocations;
+  totals.system_allocations += seen.system_allocations;
+}
+
+}  // namespace
 
 Program::Program(const gs_lowering& lowering, gs_model* model, const gs_compile_request& request)
     : lowering_(lowering), program_(nullptr, lowering.destroy_program) {
@@ -14,10 +29,14 @@ Program::Program(const gs_lowering& lowering, gs_model* model, const gs_compile_
   Check(lowering_.compile(model, &request, &program));
   program_.reset(program);
   GiveBack(Load());
+  StayWatched();
 }
+
+Program::~Program() { Janitor::OfThisProcess().Forget(*this); }
 
 void Program::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
                   const gs_run_memory* memory) {
+  StayWatched();
   Executor& executor = Take();
   gs_executor* handle = executor.handle.get();
   gs_status* status =
@@ -43,17 +62,45 @@ void Program::Trim() {
   }
 }
 
+void Program::Sweep() {
+  const std::lock_guard lock(mutex_);
+  for (Executor** link = &idle_; *link != nullptr;) {
+    Executor& executor = **link;
+    if (++executor.idle_sweeps == kSweepsUntilIdle) {
+      const gs_executor_statistics& seen = executor.last_seen;
+      lowering_.statistics(executor.handle.get(), &executor.last_seen);
+      if (seen.cached_bytes >= kLeastIdleBytes) lowering_.trim(executor.handle.get());
+      // A gear's workspace goes only with its executor. The warmest stays ready for the next run.
+      if (seen.live_bytes >= kLeastIdleBytes && link != &idle_) {
+        *link = executor.next_idle;
+        Retire(executor);
+        continue;
+      }
+    }
+    link = &executor.next_idle;
+  }
+}
+
+void Program::Retire(const Executor& executor) {
+  AddCounts(executor.last_seen, retired_);
+  std::erase_if(executors_, [&](const auto& each) { return each.get() == &executor; });
+}
+
+void Program::StayWatched() {
+  const pid_t process = ThisProcess();
+  if (watched_in_ == process || watched_in_.exchange(process) == process) return;
+  Janitor::OfThisProcess().Watch(*this);
+}
+
 size_t Program::AddUp(gs_executor_statistics& totals) {
   const std::lock_guard lock(mutex_);
   for (Executor* executor = idle_; executor != nullptr; executor = executor->next_idle) {
     lowering_.statistics(executor->handle.get(), &executor->last_seen);
   }
+  AddCounts(retired_, totals);
   for (const auto& executor : executors_) {
     const gs_executor_statistics& seen = executor->last_seen;
-    totals.runs += seen.runs;
-    totals.shape_inferences += seen.shape_inferences;
-    totals.pool_allocations += seen.pool_allocations;
-    totals.system_allocations += seen.system_allocations;
+    AddCounts(seen, totals);
     totals.live_bytes += seen.live_bytes;
     totals.peak_bytes += seen.peak_bytes;
     totals.cached_bytes += seen.cached_bytes;
@@ -83,11 +130,13 @@ Program::Executor& Program::Take() {
   if (const std::lock_guard lock(mutex_); idle_ != nullptr) {
     return *std::exchange(idle_, idle_->next_idle);
   }
+  const DelayForks delay;
   return Load();
 }
 
 void Program::GiveBack(Executor& executor) {
   const std::lock_guard lock(mutex_);
+  executor.idle_sweeps = 0;
   executor.next_idle = std::exchange(idle_, &executor);
 }
 

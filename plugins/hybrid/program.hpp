@@ -1,12 +1,16 @@
 // A compiled program with its pool of executors.
 #pragma once
 
+#include <sys/types.h>
+
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "fork_safety.hpp"
 #include "gearshift/lowering.h"
 
 namespace gs::hybrid {
@@ -15,12 +19,13 @@ namespace gs::hybrid {
 template <typename Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
-// Thread-safe. An executor serves one run at a time, so the pool grows to as many as have ever been
-// needed at once.
+// Thread-safe. An executor serves one run at a time, so the pool grows to as many as are needed at
+// once.
 class Program {
  public:
   // Compiles, and loads the first executor.
   Program(const gs_lowering& lowering, gs_model* model, const gs_compile_request& request);
+  ~Program();
 
   void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
            const gs_run_memory* memory);
@@ -31,6 +36,9 @@ class Program {
   // Only the idle executors.
   void Trim();
 
+  // For the janitor. Gives back the memory of the executors that have been idle for some calls.
+  void Sweep();
+
   // Adds every executor's statistics to totals, and returns how many executors there are.
   size_t AddUp(gs_executor_statistics& totals);
 
@@ -38,19 +46,24 @@ class Program {
   struct Executor {
     Owned<gs_executor> handle;
     Executor* next_idle = nullptr;
+    size_t idle_sweeps = 0;
     gs_executor_statistics last_seen{.struct_size = sizeof(gs_executor_statistics)};
   };
 
   Executor& Load();
   Executor& Take();
   void GiveBack(Executor& executor);
+  void Retire(const Executor& executor);
+  void StayWatched();
 
   const gs_lowering& lowering_;
   Owned<gs_program> program_;
+  std::atomic<pid_t> watched_in_ = 0;  // A forked child has a janitor of its own.
 
-  std::mutex mutex_;  // Guards all below.
+  ForkSafeMutex mutex_;  // Guards all below.
   std::vector<std::unique_ptr<Executor>> executors_;
-  Executor* idle_ = nullptr;  // A stack, so that the next run gets the warmest memory.
+  Executor* idle_ = nullptr;          // A stack, so that the next run gets the warmest memory.
+  gs_executor_statistics retired_{};  // The counts of the executors that are gone.
 };
 
 }  // namespace gs::hybrid

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "fork_safety.hpp"
 #include "gearshift/cpp/hybrid.hpp"
 #include "options/shape_plan.hpp"
 #include "shape_table.hpp"
@@ -42,7 +43,7 @@ class Router {
   const gs_graph_info info_;
   std::vector<std::atomic<uint64_t>> gear_hits_;
 
-  mutable std::mutex miss_mutex_;  // Guards all below.
+  mutable ForkSafeMutex miss_mutex_;  // Guards all below.
   ShapeTable misses_;
   std::array<uint64_t, kListedMisses> miss_counts_{};
   uint64_t unlisted_misses_ = 0;

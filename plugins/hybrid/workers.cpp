@@ -14,9 +14,10 @@ Workers::~Workers() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Workers::Submit(std::function<void()> job) {
-  const std::lock_guard lock(mutex_);
-  if (busy_ + queue_.size() >= threads_.size() && threads_.size() < limit_) {
+void Workers::Submit(std::function<void()> job, Limits limits) {
+  std::unique_lock lock(mutex_);
+  room_.wait(lock, [&] { return queue_.size() < limits.queue_length; });
+  if (busy_ + queue_.size() >= threads_.size() && threads_.size() < limits.threads) {
     threads_.emplace_back(&Workers::Serve, this);
   }
   queue_.push_back(std::move(job));
@@ -30,6 +31,7 @@ void Workers::Serve() {
     if (queue_.empty()) return;
     std::function<void()> job = std::move(queue_.front());
     queue_.pop_front();
+    room_.notify_one();
     ++busy_;
     lock.unlock();
     job();

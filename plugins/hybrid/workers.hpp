@@ -1,4 +1,5 @@
-// A first-in, first-out queue served by a bounded number of threads, which start when needed.
+// A bounded first-in, first-out queue served by a bounded number of threads, which start when
+// needed.
 #pragma once
 
 #include <condition_variable>
@@ -12,19 +13,23 @@ namespace gs::hybrid {
 
 class Workers {
  public:
-  explicit Workers(size_t limit) : limit_(limit) {}
+  struct Limits {
+    size_t threads;
+    size_t queue_length;
+  };
+
   ~Workers();  // Finishes the queue first.
 
-  // The job must not throw. It is run and destroyed with no lock held. If this throws, it never
-  // runs.
-  void Submit(std::function<void()> job);
+  // Waits for room in the queue. The job must not throw. It is run and destroyed with no lock held.
+  // If this throws, it never runs.
+  void Submit(std::function<void()> job, Limits limits);
 
  private:
   void Serve();
 
-  const size_t limit_;
   std::mutex mutex_;  // Guards all below.
   std::condition_variable wake_;
+  std::condition_variable room_;
   std::deque<std::function<void()>> queue_;
   size_t busy_ = 0;
   bool stopping_ = false;

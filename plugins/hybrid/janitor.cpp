@@ -1,0 +1,46 @@
+// Sweeps programs on a timer.
+#include "janitor.hpp"
+
+#include <chrono>
+#include <cstdlib>
+#include <utility>
+
+#include "gearshift/cpp/process.hpp"
+#include "program.hpp"
+
+namespace gs::hybrid {
+
+Janitor& Janitor::OfThisProcess() { return PerProcess<Janitor>::Shared(); }
+
+void Janitor::Watch(Program& program) {
+  // A process may exit with live graphs, and a sweep must not meet their backends' destructors.
+  [[maybe_unused]] static const int kAtExit = std::atexit([] { OfThisProcess().Stop(); });
+  const std::lock_guard lock(mutex_);
+  if (!thread_.joinable()) {
+    thread_ = std::jthread([this](const std::stop_token& stop) { Serve(stop); });
+  }
+  programs_.push_back(&program);
+}
+
+void Janitor::Forget(Program& program) {
+  std::jthread ending;  // Joined after the lock is gone.
+  const std::lock_guard lock(mutex_);
+  std::erase(programs_, &program);
+  if (programs_.empty()) ending = std::move(thread_);
+}
+
+void Janitor::Stop() {
+  std::jthread ending;
+  const std::lock_guard lock(mutex_);
+  ending = std::move(thread_);
+}
+
+void Janitor::Serve(const std::stop_token& stop) {
+  const auto is_stopped = [&] { return stop.stop_requested(); };
+  std::unique_lock lock(mutex_);
+  while (!stopped_.wait_for(lock, stop, std::chrono::seconds(1), is_stopped)) {
+    for (Program* program : programs_) program->Sweep();
+  }
+}
+
+}  // namespace gs::hybrid
