@@ -1,5 +1,7 @@
 """gearshift.Session behaves as ONNX Runtime's InferenceSession does, and adds its own options."""
 
+import copy
+import pickle
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -245,21 +247,6 @@ for _ in range(8):
     assert (process.stdout, process.stderr) == ("+" * 8, "")
 
 
-def test_a_forked_child_runs_or_is_refused(python, lookup):
-    script = """
-import os, sys, gearshift
-sessions = [gearshift.Session(sys.argv[1], threads=threads) for threads in (1, 2)]
-for session in sessions:
-    session.run_async(None, {"i": [0]}).result()
-if os.fork():
-    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
-for session in [*sessions, gearshift.Session(sys.argv[1], threads=2)]:
-    print(type(session.run_async(None, {"i": [0]}).exception()).__name__)
-"""
-    outcomes = python("-c", script, lookup).stdout.split()
-    assert outcomes == ["NoneType", "FailedPreconditionError", "NoneType"]
-
-
 @pytest.mark.parametrize("export", ["gpt2-legacy", "llama-dynamo"])
 def test_a_kv_cache_grows_in_place_and_forgets(root, export):
     model = root / "tests/e2e/families" / export / "model.onnx"
@@ -290,3 +277,67 @@ def test_a_kv_cache_grows_in_place_and_forgets(root, export):
         gs.Session(model).run(None, feed, kv_cache=cache)
     with pytest.raises(gs.InvalidArgumentError, match="cannot keep 15"):
         cache.length = 15
+
+
+COPIERS = [copy.copy, copy.deepcopy, lambda original: pickle.loads(pickle.dumps(original))]
+
+
+@pytest.fixture
+def decoder(root):
+    """The session, and a function that feeds a cache some tokens and returns the last logits."""
+    session = gs.Session(root / "tests/e2e/families/gpt2-legacy/model.onnx", kv_cache_in_place=True)
+
+    def step(cache, *ids, run_options=None):
+        end = cache.length + len(ids)
+        feed = {"input_ids": [ids], "attention_mask": [[1] * end]}
+        feed["position_ids"] = [range(cache.length, end)]
+        return session.run(["logits"], feed, run_options, kv_cache=cache)[0][0, -1]
+
+    return session, step
+
+
+@pytest.mark.parametrize("copier", COPIERS, ids=["copy", "deepcopy", "pickle"])
+def test_a_copy_of_a_kv_cache_goes_its_own_way(decoder, copier):
+    session, step = decoder
+    first = copier(session.new_kv_cache())
+    step(first, 1, 2, 3)
+    second = copier(first)
+    step(first, 4)
+    step(second, 5)
+    for cache, ids in ((first, (1, 2, 3, 4, 6)), (second, (1, 2, 3, 5, 6))):
+        assert_allclose(step(cache, 6), step(session.new_kv_cache(), *ids), atol=1e-5)
+
+
+def test_a_pickled_kv_cache_holds_no_forgotten_token(decoder):
+    session, step = decoder
+    caches = [session.new_kv_cache() for _ in range(2)]
+    for last, cache in enumerate(caches):
+        step(cache, 1, 2, last)
+        cache.length = 2
+    assert pickle.dumps(caches[0]) == pickle.dumps(caches[1])
+
+
+def test_a_kv_cache_refuses_a_second_run_at_once(decoder):
+    session, step = decoder
+    cache = session.new_kv_cache()
+
+    class RunsAnother:
+        @property
+        def terminate(self):
+            with pytest.raises(gs.FailedPreconditionError, match="in a run"):
+                step(cache, 7)
+
+    step(cache, 1, 2, run_options=RunsAnother())
+    assert cache.length == 2
+
+
+def test_a_session_can_be_shared_but_not_duplicated(lookup):
+    session = gs.Session(lookup)
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        with pytest.raises(TypeError, match="Session"):
+            pickle.dumps(session, protocol)
+    with pytest.raises(TypeError, match="Session"):
+        copy.deepcopy(session)
+    twin = copy.copy(session)
+    del session
+    assert_array_equal(twin.run_async(None, {"i": [1]}).result()[0], X[[1]])

@@ -5,6 +5,7 @@ outputs = session.run(None, {"input_ids": ids, "attention_mask": mask})
 """
 
 from gearshift._errors import (
+    CancelledError,
     Error,
     FailedPreconditionError,
     FileError,
@@ -33,6 +34,7 @@ __version__ = _RELEASE
 InferenceSession = Session
 
 __all__ = [
+    "CancelledError",
     "Error",
     "ExecutionMode",
     "FailedPreconditionError",

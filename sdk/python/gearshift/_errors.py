@@ -37,6 +37,10 @@ class FileError(Error):
     """A file could not be read or written."""
 
 
+class CancelledError(Error):
+    """A run was stopped by RunOptions.terminate."""
+
+
 # By gs_code.
 _CLASSES: dict[int, type[Error]] = {
     1: InvalidArgumentError,
@@ -46,6 +50,7 @@ _CLASSES: dict[int, type[Error]] = {
     6: UnsupportedError,
     7: OutOfMemoryError,
     8: FileError,
+    9: CancelledError,
 }
 
 

@@ -1,13 +1,24 @@
 """A decoder's keys and values, kept in place between its steps."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import threading
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+from uuid import UUID, uuid4
 
 import numpy as np
 
-from gearshift._errors import InvalidArgumentError, UnsupportedError
+from gearshift._errors import FailedPreconditionError, InvalidArgumentError, UnsupportedError
 from gearshift._ports import Array, Port
+
+
+@dataclass(frozen=True)
+class CachePorts:
+    """One session's pasts, each with the index of its present. Only its own copies equal it."""
+
+    pairs: list[tuple[Port, int]] = field(compare=False)
+    session: UUID = field(default_factory=uuid4)
 
 
 @dataclass
@@ -16,6 +27,10 @@ class _Entry:
     present: int
     sizes: tuple[int, int, int]  # Batch, heads and the size of a head.
     buffer: Array  # Flat. Its elements are in the order [length, batch, heads, size].
+
+
+# The ports, the length, and the entries' filled parts, each with its buffer's size.
+_State: TypeAlias = tuple[CachePorts, int, list[tuple[_Entry, int]]]
 
 
 def _sizes(past: Port, batch: int, head_size: int | None) -> tuple[int, int, int]:
@@ -30,18 +45,39 @@ def _sizes(past: Port, batch: int, head_size: int | None) -> tuple[int, int, int
     return batch, heads, size
 
 
-class KvCache:
-    """Made by Session.new_kv_cache. It grows as needed, and serves one run at a time."""
+def _grown(elements: Array, size: int) -> Array:
+    buffer = np.empty(size, elements.dtype)
+    buffer[: elements.size] = elements
+    return buffer
 
-    def __init__(
-        self, pairs: Sequence[tuple[Port, int]], batch: int, head_size: int | None
-    ) -> None:
-        self._pairs = pairs
+
+class KvCache:
+    """Made by Session.new_kv_cache. It grows as needed, and serves one run at a time.
+
+    A copy, shallow or deep, has tokens of its own and serves the same session.
+    """
+
+    def __init__(self, ports: CachePorts, batch: int, head_size: int | None) -> None:
+        self._ports = ports
         self._length = 0
         self._entries = [
             _Entry(past.name, present, _sizes(past, batch, head_size), np.empty(0, past.dtype))
-            for past, present in pairs
+            for past, present in ports.pairs
         ]
+        self._in_use = threading.Lock()
+
+    def __getstate__(self) -> _State:
+        """Leaves out the rest of each buffer, which holds forgotten tokens or stale memory."""
+        length, parts = self._length, []
+        for entry in self._entries:
+            filled = entry.buffer[: length * math.prod(entry.sizes)]
+            parts.append((replace(entry, buffer=filled), entry.buffer.size))
+        return self._ports, length, parts
+
+    def __setstate__(self, state: _State) -> None:
+        self._ports, self._length, parts = state
+        self._entries = [replace(part, buffer=_grown(part.buffer, size)) for part, size in parts]
+        self._in_use = threading.Lock()
 
     @property
     def length(self) -> int:
@@ -50,9 +86,15 @@ class KvCache:
 
     @length.setter
     def length(self, length: int) -> None:
-        if not 0 <= length <= self._length:
-            raise InvalidArgumentError(f"a cache of {self._length} tokens cannot keep {length}")
-        self._length = length
+        with self._alone():
+            if not 0 <= length <= self._length:
+                raise InvalidArgumentError(f"a cache of {self._length} tokens cannot keep {length}")
+            self._length = length
+
+    def _alone(self) -> AbstractContextManager[bool]:
+        if self._in_use.locked():
+            raise FailedPreconditionError("this KvCache is in a run; give each thread a copy")
+        return self._in_use
 
     def _pasts(self) -> dict[str, Array]:
         """The runtime wants the model's shapes, though the elements lie in another order."""
@@ -71,8 +113,7 @@ class KvCache:
         for entry in self._entries:
             present = outputs[entry.present]
             if present.size > entry.buffer.size:  # So the runtime wrote it elsewhere.
-                entry.buffer = np.empty(2 * present.size, present.dtype)
-                entry.buffer[: present.size] = present.ravel()
+                entry.buffer = _grown(present.ravel(), 2 * present.size)
             length = present.shape[2]
             stored = entry.buffer[: present.size].reshape(length, *entry.sizes)
             outputs[entry.present] = stored.transpose(1, 2, 0, 3)

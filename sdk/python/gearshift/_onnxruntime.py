@@ -27,7 +27,9 @@ class SessionOptions(SimpleNamespace):
 
 
 class RunOptions(SimpleNamespace):
-    """Takes any setting. None has an effect."""
+    """Takes any setting. Only `terminate` has an effect: while it is set, its runs stop."""
+
+    terminate: bool = False
 
 
 def get_available_providers() -> list[str]:

@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
-from weakref import WeakSet
+from typing import Any, Literal, NoReturn, Self, TypeAlias
 
 from gearshift import _options
+from gearshift._async_runs import AsyncRuns
 from gearshift._errors import InvalidArgumentError
 from gearshift._host import FilePath, PluginPath, make_host, path_text
-from gearshift._kv_cache import KvCache
+from gearshift._kv_cache import CachePorts, KvCache
 from gearshift._native import Graph
 from gearshift._onnxruntime import get_available_providers
 from gearshift._ports import Array, Port, as_input
@@ -29,7 +29,7 @@ class Statistics:
     cache: Literal["off", "miss", "hit"]  # Of the compile cache, when the model was loaded.
     weight_bytes: int  # Apart from what stays in the model's files.
     peak_bytes: int  # Of intermediate tensors, summed over the executors.
-    cached_bytes: int  # Idle now; trim() gives it back.
+    cached_bytes: int  # Idle now. It goes back after a while, or with trim().
 
 
 class Session:
@@ -46,6 +46,7 @@ class Session:
     backend: one that a plugin offers, beside the CPU. plugin_path is searched first.
     kv_cache_in_place: runs take a KvCache in place of a decoder's past inputs.
     workers: how many asynchronous runs may be under way at once.
+    queue_length: how many may wait behind them, before run_async itself waits.
     options: any other option of the graph manager. They override the arguments above.
     """
 
@@ -66,10 +67,10 @@ class Session:
         plugin_path: PluginPath = (),
         kv_cache_in_place: bool = False,
         workers: int = 2,
+        queue_length: int = 1024,
         options: Mapping[str, object] | None = None,
     ) -> None:
-        if workers < 1:
-            raise InvalidArgumentError(f"workers must be at least 1, not {workers}")
+        self._async_runs = AsyncRuns(workers, queue_length)
         if threads is None:
             threads = getattr(sess_options, "intra_op_num_threads", 0) or None
         others = dict(options or {})
@@ -88,11 +89,17 @@ class Session:
         self._bfloat16s = [
             i for i, port in enumerate(self._outputs) if port.element_type == "bfloat16"
         ]
-        self._kv_pairs = [(self._inputs[i], output) for i, output in self._graph.kv_caches()]
-        self._has_threads = [settings[name] for name in ("threads", "streams")] != [1, 1]
-        self._worker_count = workers
-        self._workers = ThreadPoolExecutor(workers, "gearshift")
-        _sessions.add(self)
+        pairs = [(self._inputs[i], output) for i, output in self._graph.kv_caches()]
+        self._cache_ports = CachePorts(pairs) if pairs else None
+
+    def __copy__(self) -> Self:
+        """It shares the model, as threads do."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError("a Session cannot be pickled or deep-copied; share it, or make another")
 
     def get_inputs(self) -> list[Port]:
         return [Port(*port) for port in self._graph.inputs()]
@@ -112,9 +119,15 @@ class Session:
         kv_cache: KvCache | None = None,
     ) -> list[Array]:
         """Returns the named outputs, or all of them. `kv_cache` supplies the pasts, and grows."""
-        if kv_cache is not None:
-            input_feed = self._with_pasts(input_feed, kv_cache)
-        return self._run(self._arrays(input_feed, kv_cache), self._chosen(output_names), kv_cache)
+        chosen = self._chosen(output_names)
+        if kv_cache is None:
+            outputs = self._run(self._arrays(input_feed, None), {}, run_options)
+        else:
+            with kv_cache._alone():
+                arrays = self._arrays(self._with_pasts(input_feed, kv_cache), kv_cache)
+                outputs = self._run(arrays, kv_cache._buffers(), run_options)
+                kv_cache._advance(outputs)
+        return outputs if chosen is None else [outputs[i] for i in chosen]
 
     def run_async(
         self,
@@ -133,7 +146,9 @@ class Session:
         def work() -> list[Array]:
             outputs, message = [], ""
             try:
-                outputs = self._run(arrays, chosen, None)
+                outputs = self._run(arrays, {}, run_options)
+                if chosen is not None:
+                    outputs = [outputs[i] for i in chosen]
             except Exception as error:
                 message = str(error)
                 raise
@@ -142,33 +157,31 @@ class Session:
                     callback(outputs, user_data, message)
             return outputs
 
-        return self._workers.submit(work)
+        return self._async_runs.submit(work)
 
     def new_kv_cache(self, batch: int = 1, *, head_size: int | None = None) -> KvCache:
         """An empty cache. `head_size` is for a model that leaves it open."""
-        if not self._kv_pairs:
+        if self._cache_ports is None:
             raise InvalidArgumentError("a KvCache needs a session with kv_cache_in_place=True")
-        return KvCache(self._kv_pairs, batch, head_size)
+        return KvCache(self._cache_ports, batch, head_size)
 
     def statistics(self) -> Statistics:
         return Statistics(**self._graph.statistics())
 
     def trim(self) -> None:
-        """Gives idle memory back to the system, as after one huge input."""
+        """Gives idle memory back to the system now, without waiting for it to go by itself."""
         self._graph.trim()
 
     def _run(
-        self, arrays: list[Array], chosen: list[int] | None, kv_cache: KvCache | None
+        self, arrays: list[Array], buffers: dict[int, Array], run_options: object
     ) -> list[Array]:
-        outputs = self._graph.run(arrays, kv_cache._buffers() if kv_cache else {})
+        outputs = self._graph.run(arrays, buffers, run_options)
         for i in self._bfloat16s:
             outputs[i] = outputs[i].view(self._outputs[i].dtype)
-        if kv_cache:
-            kv_cache._advance(outputs)
-        return outputs if chosen is None else [outputs[i] for i in chosen]
+        return outputs
 
     def _with_pasts(self, feed: Feed, kv_cache: KvCache) -> Feed:
-        if kv_cache._pairs is not self._kv_pairs:
+        if kv_cache._ports != self._cache_ports:
             raise InvalidArgumentError("this KvCache belongs to another session")
         pasts = kv_cache._pasts()
         if twice := pasts.keys() & feed.keys():
@@ -177,7 +190,7 @@ class Session:
 
     def _arrays(self, feed: Feed, kv_cache: KvCache | None) -> list[Array]:
         # Ordinary arrays as pasts would be read in the wrong order.
-        if self._kv_pairs and kv_cache is None:
+        if self._cache_ports is not None and kv_cache is None:
             raise InvalidArgumentError("with kv_cache_in_place, call run with a kv_cache")
         arrays = [as_input(port, feed[port.name]) for port in self._inputs if port.name in feed]
         if not len(arrays) == len(self._inputs) == len(feed):
@@ -207,15 +220,3 @@ def _source_of(model: object) -> tuple[str, bytes]:
     if isinstance(model, str | os.PathLike):
         return path_text(model), b""
     raise InvalidArgumentError(f"a model is a path or bytes, not a {type(model).__name__}")
-
-
-def _after_fork() -> None:
-    """Only the thread that forked lives on in the child."""
-    for session in _sessions:
-        session._workers = ThreadPoolExecutor(session._worker_count, "gearshift")
-        if session._has_threads:
-            session._graph.abandon()
-
-
-_sessions: WeakSet[Session] = WeakSet()
-os.register_at_fork(after_in_child=_after_fork)

@@ -8,11 +8,11 @@
 
 #include <array>
 #include <new>
-#include <tuple>
 
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/cpp/tensor.hpp"
 #include "host.hpp"
+#include "interruption.hpp"
 
 namespace gs::python {
 namespace {
@@ -118,7 +118,7 @@ class Graph {
   // The model is the file at path or, if that is empty, content.
   Graph(const OwnedHost& host, const std::string& path, nb::bytes content,
         const OptionList& options)
-      : host_(host.table()), content_(std::move(content)) {
+      : host_(host.table()), content_(std::move(content)), manager_(Host(host_.get())) {
     gs_model_source source{.struct_size = sizeof(source)};
     if (path.empty()) {
       source.content = content_.data();
@@ -127,10 +127,9 @@ class Graph {
       source.path = path.c_str();
     }
     const WithoutGil unlocked;
-    manager_ = std::make_unique<GraphManager>(Host(host_.get()));
-    manager_->AddGraph(kGraph, source, options);
-    manager_->BuildGraph(kGraph);
-    signature_ = &manager_->Signature(kGraph);
+    manager_.AddGraph(kGraph, source, options);
+    manager_.BuildGraph(kGraph);
+    signature_ = &manager_.Signature(kGraph);
   }
 
   nb::list Inputs() const { return DescribePorts(signature_->inputs, signature_->input_count); }
@@ -145,8 +144,7 @@ class Graph {
   }
 
   // The arrays are contiguous, aligned and of the model's types. buffers is by output.
-  nb::list Run(const nb::list& arrays, const nb::dict& buffers) const {
-    GraphManager& graphs = manager();
+  nb::list Run(const nb::list& arrays, const nb::dict& buffers, nb::handle run_options) {
     const size_t count = signature_->input_count;
     Require(arrays.size() == count, "the model takes ", count, " inputs");
     std::vector<Pinned> pinned(count);
@@ -162,17 +160,16 @@ class Graph {
                              size_t bytes) noexcept {
       return static_cast<Output*>(context)[output].Allocate(type, *shape, bytes);
     };
-    {
-      const WithoutGil unlocked;
-      graphs.RunGraph(kGraph, inputs, {outputs.data(), allocate});
-    }
+    InterruptibleRun(run_options).Call([&](const gs_run_memory& stoppable) {
+      manager_.RunGraphIn(kGraph, inputs, stoppable, {outputs.data(), allocate});
+    });
     nb::list results;
     for (Output& output : outputs) results.append(output.TakeArray());
     return results;
   }
 
   nb::dict Statistics() const {
-    const GraphStatistics counts = manager().Statistics(kGraph);
+    const GraphStatistics counts = manager_.Statistics(kGraph);
     nb::list misses;
     for (const GraphStatistics::Miss& miss : counts.misses) {
       nb::list shapes;
@@ -186,37 +183,24 @@ class Graph {
     statistics["dynamic_runs"] = counts.dynamic_runs;
     statistics["misses"] = misses;
     statistics["unlisted_misses"] = counts.unlisted_misses;
-    statistics["cache"] = CacheOutcomeName(manager().CacheOutcome(kGraph));
+    statistics["cache"] = CacheOutcomeName(manager_.CacheOutcome(kGraph));
     statistics["weight_bytes"] = std::max(gears.weight_bytes, dynamic.weight_bytes);
     statistics["peak_bytes"] = gears.peak_bytes + dynamic.peak_bytes;
     statistics["cached_bytes"] = gears.cached_bytes + dynamic.cached_bytes;
     return statistics;
   }
 
-  void Trim() const {
-    GraphManager& graphs = manager();
+  void Trim() {
     const WithoutGil unlocked;
-    graphs.Trim(kGraph);
-  }
-
-  // In a forked child the model's threads are gone: a run would wait for them, as would its end.
-  void Abandon() {
-    if (manager_) std::ignore = new std::pair(host_, std::move(manager_));
+    manager_.Trim(kGraph);
   }
 
  private:
-  GraphManager& manager() const {
-    if (!manager_) {
-      Fail(GS_FAILED_PRECONDITION,
-           "this session's threads did not survive a fork; make the session in the child, or "
-           "with threads=1");
-    }
-    return *manager_;
-  }
-
   std::shared_ptr<const gs_host> host_;
   nb::bytes content_;
-  std::unique_ptr<GraphManager> manager_;  // Ends before the two that it refers to.
+  // It ends before the two that it refers to. It is made with the GIL, which keeps a fork away
+  // until its plugin is loaded and can see to forks itself.
+  GraphManager manager_;
   const gs_signature* signature_ = nullptr;
 };
 
@@ -228,10 +212,9 @@ void BindGraph(nb::module_& module) {
       .def("inputs", &Graph::Inputs)
       .def("outputs", &Graph::Outputs)
       .def("kv_caches", &Graph::KvCaches)
-      .def("run", &Graph::Run)
+      .def("run", &Graph::Run, nb::arg(), nb::arg(), nb::arg().none())
       .def("statistics", &Graph::Statistics)
-      .def("trim", &Graph::Trim)
-      .def("abandon", &Graph::Abandon);
+      .def("trim", &Graph::Trim);
 }
 
 }  // namespace gs::python

@@ -12,9 +12,11 @@ namespace gs::python {
 namespace {
 
 std::atomic<int> calls_under_way = 0;
+std::atomic<bool> exiting = false;
 
 // A daemon thread may still be in a plugin, whose static objects are about to be destroyed.
 void AwaitCalls() {
+  exiting = true;
   while (const int count = calls_under_way.load()) calls_under_way.wait(count);
 }
 
@@ -30,12 +32,12 @@ void TranslateError(const std::exception_ptr& exception, void* /*payload*/) {
 
 }  // namespace
 
-WithoutGil::WithoutGil() {
+void WithoutGil::Unlock() {
   ++calls_under_way;
   state_ = PyEval_SaveThread();
 }
 
-WithoutGil::~WithoutGil() {
+void WithoutGil::Lock() {
   if (--calls_under_way == 0) calls_under_way.notify_all();
   try {
     PyEval_RestoreThread(state_);
@@ -44,6 +46,8 @@ WithoutGil::~WithoutGil() {
     while (true) pause();
   }
 }
+
+bool IsExiting() { return exiting; }
 
 nb::str Text(std::string_view bytes) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is passed.
@@ -55,6 +59,7 @@ nb::str Text(std::string_view bytes) {
 void JoinInterpreter() {
   nb::set_leak_warnings(false);  // Whatever a daemon thread holds is never freed.
   nb::register_exception_translator(TranslateError);
+  exiting = false;  // A program that embeds Python may start it again.
   Py_AtExit(AwaitCalls);
   pthread_atfork(nullptr, nullptr, [] { calls_under_way = 0; });
 }

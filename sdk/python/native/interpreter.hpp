@@ -12,14 +12,21 @@ namespace nb = nanobind;
 // Lets other Python threads run. The process does not exit while one of these lives.
 class WithoutGil {
  public:
-  WithoutGil();
+  WithoutGil() { Unlock(); }
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil();
+  ~WithoutGil() { Lock(); }
+
+  // For a moment with the GIL.
+  void Lock();
+  void Unlock();
 
  private:
-  PyThreadState* state_;
+  PyThreadState* state_ = nullptr;
 };
+
+// True once the interpreter is gone, and the process only waits for threads without the GIL.
+bool IsExiting();
 
 // Names in a model and paths in a message need not be UTF-8.
 nb::str Text(std::string_view bytes);
