@@ -1,4 +1,7 @@
 // What the manager does while a build or a run is held up.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <condition_variable>
 #include <future>
@@ -158,6 +161,76 @@ TEST_F(Blocking, AsynchronousWorkUsesNoMoreExecutorsThanWorkers) {
   gate_.AwaitArrivals(50);
   EXPECT_EQ(manager_.Statistics(0).dynamic_executors, 3);
 }
+
+TEST_F(Blocking, AFullQueueHoldsUpItsCallerButNotACallback) {
+  GraphManager narrow(host_, {{"workers", "1"}, {"queue_length", "2"}});
+  narrow.AddGraph(0, "copy.onnx", TwoGears());
+  narrow.BuildGraph(0);
+  Hold(Call::kRun);
+  const auto submit = [&] {
+    narrow.RunGraphAsync(0, hit_.views, [&](OwnedStatus, gs_route, auto) { ++callbacks_; });
+  };
+  std::promise<void> submitted;
+  narrow.RunGraphAsync(0, hit_.views, [&](OwnedStatus, gs_route, auto) {
+    for (int run = 0; run < 5; ++run) submit();
+    submitted.set_value();
+  });
+  submit();
+  submit();
+  auto third = Start(submit);
+  EXPECT_TRUE(IsHeldUp(third));
+  gate_.Open();
+  third.get();
+  submitted.get_future().wait();
+  narrow.Finalize();
+  EXPECT_EQ(callbacks_, 8);
+}
+
+// ThreadSanitizer cannot follow a child of several threads that starts more.
+#ifndef __SANITIZE_THREAD__
+// True if the body returned in a child, with no failure.
+bool PassesInAChild(const std::function<void()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    body();
+    _exit(::testing::Test::HasFailure() ? 1 : 0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+TEST_F(Blocking, AForkedChildLeavesTheRunsUnderWayToItsParent) {
+  Add();
+  manager_.BuildGraph(0);
+  Hold(Call::kRun);
+  for (int run = 0; run < 10; ++run) Submit(hit_, 1);
+  auto run = Start([&] { RunCopy(miss_); });
+  gate_.AwaitArrivals(4);
+  EXPECT_TRUE(PassesInAChild([&] {
+    stand_in_.before = nullptr;
+    EXPECT_EQ(RunCopy(miss_), kDynamic);
+    Submit(hit_, 1);
+    manager_.Finalize();
+    EXPECT_EQ(callbacks_, 1);
+  }));
+  gate_.Open();
+  run.get();
+  manager_.Finalize();
+  EXPECT_EQ(callbacks_, 10);
+}
+
+TEST_F(Blocking, AForkWaitsForABuild) {
+  Add();
+  Hold(Call::kCompile);
+  const auto build = Start([&] { manager_.BuildGraph(0); });
+  gate_.AwaitArrivals(2);
+  const auto forking = Start([&] { EXPECT_TRUE(PassesInAChild([&] { RunCopy(hit_); })); });
+  EXPECT_TRUE(IsHeldUp(forking));
+  gate_.Open();
+}
+#endif
 
 TEST_F(Blocking, FinalizeWaitsForBuildsAndRuns) {
   Add(0);
