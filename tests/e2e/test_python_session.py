@@ -208,6 +208,15 @@ def test_asynchronous_runs(lookup):
         assert calls[i] == (future.result(), "")
 
 
+def test_an_asynchronous_runs_inputs_may_be_reused_at_once(lookup):
+    session, i, submitted = gs.Session(lookup, workers=1), np.zeros(1, np.int64), threading.Event()
+    futures = []
+    for i[0] in range(4):
+        futures.append(session.run_async(None, {"i": i}, lambda *_: submitted.wait()))
+    submitted.set()
+    assert_array_equal([future.result()[0][0] for future in futures], X)
+
+
 def test_threads_share_a_session(lookup):
     session = gs.Session(lookup, gears=[{"n": 2}])
     requests = [np.random.default_rng(seed).integers(4, size=seed % 4) for seed in range(400)]

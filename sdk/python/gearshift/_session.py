@@ -137,11 +137,12 @@ class Session:
         user_data: object = None,
         run_options: object = None,
     ) -> Future[list[Array]]:
-        """As run, on a worker thread. Leave the inputs unchanged until the future is done.
+        """As run, on a worker thread. It copies the inputs, so they may be reused at once.
 
         The callback gets the outputs, `user_data` and an error message, which is "" on success.
         """
-        arrays, chosen = self._arrays(input_feed, None), self._chosen(output_names)
+        arrays = [array.copy() for array in self._arrays(input_feed, None)]
+        chosen = self._chosen(output_names)
 
         def work() -> list[Array]:
             outputs, message = [], ""
