@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/process.hpp"
 
 namespace gs::framework {
 namespace {
@@ -28,11 +29,8 @@ struct Turns {
   std::map<std::thread::id, std::string> awaited;
 };
 
-// Never destroyed, since a program may end its host from a static destructor.
-Turns& ProcessTurns() {
-  static Turns& turns = *new Turns;
-  return turns;
-}
+// A forked child starts afresh, since the threads that had turns are gone.
+Turns& ProcessTurns() { return PerProcess<Turns>::Shared(); }
 
 }  // namespace
 
