@@ -37,6 +37,7 @@ add_library(gearshift_framework STATIC
   registry/version.cpp
   steps/inner_step.cpp
   steps/options.cpp
+  steps/path_guard.cpp
   steps/step_call.cpp
   steps/table.cpp)
 target_include_directories(gearshift_framework PUBLIC .)
@@ -71,6 +72,7 @@ add_executable(gearshift
   command/leftovers.cpp
   command/main.cpp
   command/plugin_reports.cpp
+  command/result_files.cpp
   command/standard_output.cpp
   command/words.cpp)
 target_link_libraries(gearshift PRIVATE gearshift_framework gearshift_io CLI11::CLI11)

@@ -80,7 +80,10 @@ void TableListFeatures(const gs_host* table, const char* interface_id,
 }
 
 gs_status* TableCheckStep(const gs_host* table, const char* name, const char* options_json) {
-  return Guard([&] { CheckJsonCall(Host::Of(table), name, options_json); });
+  return Guard([&] {
+    const auto [step, options] = CheckJsonCall(Host::Of(table), name, options_json);
+    Host::Of(table).CheckPaths(*step.feature, options);
+  });
 }
 
 gs_status* TableRunStep(const gs_host* table, const char* name, const char* options_json,
@@ -130,8 +133,21 @@ Provider Host::FindStep(std::string_view step) const {
   return provider;
 }
 
+void Host::CheckPaths(const Feature& step, const Json& options, PathUses others) const {
+  for (const StepUse& use : WithInnerSteps(*this, step, options)) {
+    const PathUses own = PathsIn(use.step->options, use.options);
+    others.insert(others.end(), own.begin(), own.end());
+  }
+  if (const auto& lock = settings_.constraints.lock) {
+    others.push_back({FindNamed(CommonOptions(), "lock"), lock->path});
+  }
+  if (session().spare_paths) session().spare_paths(others);
+  RequireHarmless(others, others);
+}
+
 void Host::RunStep(const Provider& step, const Json& options, Outcome& outcome) const {
   if (session().cancelled) Fail(GS_CANCELLED, "interrupted");
+  CheckPaths(*step.feature, options);
   CallStep(*this, Acquire(step), options, outcome);
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 
 #include "base/log.hpp"
 #include "registry/instances.hpp"
+#include "steps/path_guard.hpp"
 #include "steps/step_call.hpp"
 
 namespace gs::framework {
@@ -14,6 +16,8 @@ namespace gs::framework {
 struct Session {
   Log log;
   std::atomic<bool> cancelled = false;
+  // Sees each step's paths before it runs, and throws if the caller is to write over one.
+  std::function<void(const PathUses&)> spare_paths;
 };
 
 struct HostSettings {
@@ -46,6 +50,9 @@ class Host : public gs_host {
   // Takes "group.verb" or "group.verb@RANGE". Also throws if what the step needs is missing, or if
   // a pin or the lock cannot be met.
   Provider FindStep(std::string_view step) const;
+
+  // Throws if the step would destroy a file: one of its own, the lock, or one of `others`.
+  void CheckPaths(const Feature& step, const Json& options, PathUses others = {}) const;
 
   // The options have passed CheckOptions.
   void RunStep(const Provider& step, const Json& options, Outcome& outcome) const;

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "gearshift/io/printable.hpp"
+
 namespace gs::framework {
 
 // The logger stays out of spdlog's registry, which belongs to the embedding program.
@@ -28,10 +30,11 @@ void Log::Write(gs_log_level level, const std::string& message) const {
                                          spdlog::level::warn, spdlog::level::err};
   level = std::clamp<gs_log_level>(level, GS_LOG_DEBUG, GS_LOG_ERROR);
   if (level < threshold_) return;
+  const std::string shown = PrintableLines(message);
   if (callback_ != nullptr) {
-    callback_(context_, level, message.c_str());
+    callback_(context_, level, shown.c_str());
   } else {
-    logger_->log(kLevels[level], spdlog::string_view_t(message));
+    logger_->log(kLevels[level], spdlog::string_view_t(shown));
   }
 }
 

@@ -65,8 +65,12 @@ const Feature& LockSchema() {
           "Write the digests of the plugins that a pipeline may load; `run` then holds to them",
       .options = {*FindNamed(RunSchema().options, "pipeline"),
                   *FindNamed(RunSchema().options, "set"),
-                  {"output", OptionType::kPath,
-                   "The lock file (default: PIPELINE.lock, where `run` looks)"}},
+                  {.name = "output",
+                   .type = OptionType::kPath,
+                   .help = "The lock file (default: PIPELINE.lock, where `run` looks)",
+                   .access = PathAccess::kWrite,
+                   .opens_with = {"{"},
+                   .may_replace = {"lock"}}},
       .results = {{"output", "The lock file"},
                   {"plugins", "The name, version, file and sha256 of each"}}};
   return kSchema;
@@ -121,9 +125,11 @@ std::vector<Command> ListCommands(const Host& host, std::string_view step_prefix
       {"plugins check", &CheckSchema(),
        [&host](const Json& options, Outcome& outcome) { CheckPlugin(host, options, outcome); }},
       {"plugins lock", &LockSchema(),
-       [&host](const Json& options, Outcome& outcome) {
+       [&host](Json options, Outcome& outcome) {
          const PipelineRequest request = RequestOf(options);
-         LockPipeline(host, request, options.value("output", LockBeside(request.path)), outcome);
+         options.emplace("output", LockBeside(request.path));
+         host.CheckPaths(LockSchema(), options);
+         LockPipeline(host, request, PlainText(options.at("output")), outcome);
        }},
       {"plugins schema", &JsonSchemaSchema(),
        [&host](const Json&, Outcome& outcome) {

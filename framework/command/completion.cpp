@@ -113,8 +113,7 @@ class Completer {
         }
       }
     }
-    const bool is_path = option->type == OptionType::kPath || option->refers_to == Referent::kFile;
-    return is_path && values.empty() ? "paths\n" : Lines(values, current);
+    return option->NamesFile() && values.empty() ? "paths\n" : Lines(values, current);
   }
 
   // A manifest's text must not forge lines of the answer, or reach the terminal as a command.

@@ -11,11 +11,14 @@
 #include "command/help.hpp"
 #include "command/inner_command.hpp"
 #include "command/interrupts.hpp"
+#include "command/result_files.hpp"
 #include "command/standard_output.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/cpp/exit_status.hpp"
 #include "gearshift/io/files.hpp"
+#include "gearshift/io/printable.hpp"
 #include "registry/crash_report.hpp"
+#include "steps/inner_step.hpp"
 #include "steps/table.hpp"
 
 namespace gs::framework {
@@ -59,14 +62,20 @@ void Execute(const Host& host, const Command& command, const Strings& arguments)
     Fail(misuse->code, misuse->message, "\n  see `gearshift ", command.name, " --help`");
   }
 
+  const auto result_files = std::make_shared<ResultFiles>(
+      line.ValuesOf("json_file"), *WithInnerSteps(host, schema, options).back().step);
+  host.session().spare_paths = [result_files](const PathUses& paths) {
+    result_files->Spare(paths);
+  };
+  host.CheckPaths(schema, options);
+
   const bool as_json = line.IsSet("json");
   if (as_json) output.Reserve();
   Outcome outcome;
   OwnedStatus failure(Guard([&] { command.run(options, outcome); }));
   if (!HasNothingToShow(outcome) && (!failure || !outcome.result.empty())) {
-    const std::string json = DumpJson(outcome.result, 2) + '\n';
-    output.Write(as_json ? json : Present(outcome));
-    for (const std::string& path : line.ValuesOf("json_file")) ReplaceFile(path, {json});
+    output.Write(as_json ? PrintableJson(DumpJson(outcome.result, 2)) + '\n' : Present(outcome));
+    result_files->Write(outcome.result);
   } else if (outcome.summary && !as_json) {
     output.Write(Present(outcome));
   }
@@ -101,7 +110,7 @@ void OfferCommands(const Host& host, const CommandLine& line) {
     return StandardOutput().Write(StrCat("gearshift ", host.release, '\n'));
   }
   if (line.IsSet("help")) return StandardOutput().Write(OverviewHelp(commands));
-  std::fputs(OverviewHelp(commands).c_str(), stderr);
+  std::fputs(PrintableLines(OverviewHelp(commands)).c_str(), stderr);
   Fail(GS_INVALID_ARGUMENT, "choose a command");
 }
 

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/printable.hpp"
 
 namespace gs::framework {
 namespace {
@@ -25,8 +26,9 @@ void StandardOutput::Reserve() {
 }
 
 void StandardOutput::Write(const std::string& text) const {
-  const size_t written = std::fwrite(text.data(), 1, text.size(), stream_);
-  if (written != text.size() || std::fflush(stream_) != 0) FailToPrint();
+  const std::string shown = PrintableLines(text);
+  const size_t written = std::fwrite(shown.data(), 1, shown.size(), stream_);
+  if (written != shown.size() || std::fflush(stream_) != 0) FailToPrint();
 }
 
 }  // namespace gs::framework

@@ -126,7 +126,7 @@ class Pipeline {
       host_ = &own_host_.emplace(std::move(settings));
     }
     At(request.path, [&] { host_->catalog().CheckConstraints(); });
-    CheckSteps(scope_);
+    CheckSteps(request.path, scope_);
     mistakes_.ThrowIfAny();
   }
 
@@ -169,14 +169,17 @@ class Pipeline {
 
  private:
   // In a copy of the scope, where results are only expected.
-  void CheckSteps(Scope scope) {
+  void CheckSteps(const std::string& path, Scope scope) {
+    const Option pipeline{.name = "pipeline", .positional = true};
     for (const PipelineStep& step : file_.steps) {
       const Feature* owner_of_result = nullptr;
       mistakes_.Try([&] {
         if (step.uses.empty()) return;
         const std::vector<Provider> chain = ChainOf(*host_, step);
         owner_of_result = chain.back().feature;
-        OptionsOf(*host_, step, *chain.front().feature, scope);
+        const Feature& outer = *chain.front().feature;
+        const Json options = OptionsOf(*host_, step, outer, scope);
+        At(step.place, [&] { host_->CheckPaths(outer, options, {{&pipeline, path}}); });
       });
       scope.ExpectResult(step.id, owner_of_result);
     }
@@ -211,7 +214,6 @@ void LockPipeline(const Host& host, const PipelineRequest& request, const std::s
                   Outcome& outcome) {
   const Pipeline pipeline(host, request, std::nullopt);
   const Lock lock = Lock::Of(pipeline.Plugins(), request.path, path);
-  Require(lock.path != lock.pipeline, path, " is the pipeline itself; name another file");
   lock.Write();
   outcome.result = {{"output", lock.path}, {"plugins", lock.ToJson()["plugins"]}};
 }

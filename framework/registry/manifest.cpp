@@ -27,13 +27,24 @@ StepResult ReadStepResult(const Json& json) {
   return {fields.RequiredText("name"), fields.Text("help")};
 }
 
-OptionType ReadOptionType(const std::string& name) {
-  const Strings names(kOptionTypeNames.begin(), kOptionTypeNames.end());
+template <typename Enum, size_t kCount>
+Enum ReadEnum(const char* key, const std::string& name,
+              const std::array<const char*, kCount>& all) {
+  const Strings names(all.begin(), all.end());
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
-    Fail(GS_INVALID_ARGUMENT, "unknown type ", Quote(name), Suggest(name, names));
+    Fail(GS_INVALID_ARGUMENT, "unknown ", key, ' ', Quote(name), Suggest(name, names));
   }
-  return static_cast<OptionType>(found - names.begin());
+  return static_cast<Enum>(found - names.begin());
+}
+
+void ReadPathUse(const Fields& fields, Option& option) {
+  const auto access = fields.Find<std::string>("access");
+  Require(!access || option.type == OptionType::kPath, "only a path has an \"access\"");
+  option.access = ReadEnum<PathAccess>(
+      "access", access.value_or(option.name == "output" ? "update" : "read"), kPathAccessNames);
+  option.opens_with = fields.List("opens_with", PlainText);
+  option.may_replace = fields.List("may_replace", PlainText);
 }
 
 Strings ReadOptionValues(const Option& option, const Fields& fields, const char* key) {
@@ -46,10 +57,11 @@ Strings ReadOptionValues(const Option& option, const Fields& fields, const char*
 }
 
 Option ReadOption(const Json& json) {
-  const Fields fields(json, {"name", "type", "help", "positional", "required", "repeated",
-                             "default", "choices", "minimum", "maximum"});
+  const Fields fields(
+      json, {"name", "type", "help", "positional", "required", "repeated", "default", "choices",
+             "minimum", "maximum", "access", "opens_with", "may_replace"});
   Option option{.name = fields.RequiredText("name"),
-                .type = ReadOptionType(fields.RequiredText("type")),
+                .type = ReadEnum<OptionType>("type", fields.RequiredText("type"), kOptionTypeNames),
                 .help = fields.Text("help"),
                 .positional = fields.Flag("positional"),
                 .required = fields.Flag("required"),
@@ -64,6 +76,7 @@ Option ReadOption(const Json& json) {
           "a boolean can be neither positional nor repeated");
   // An inner step is the rest of a command line.
   if (option.type == OptionType::kStep) option.positional = option.repeated = true;
+  ReadPathUse(fields, option);
   option.choices = ReadOptionValues(option, fields, "choices");
   option.defaults = ReadOptionValues(option, fields, "default");
   Require(option.repeated || option.defaults.size() <= 1, "several defaults need \"repeated\"");

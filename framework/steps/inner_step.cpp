@@ -32,4 +32,25 @@ Strings CommandWords(const Host& host, const Feature& step, const Json& options)
   return words;
 }
 
+std::vector<StepUse> WithInnerSteps(const Host& host, const Feature& step, const Json& options) {
+  std::vector<StepUse> steps = {{&step, options}};
+  const Option* inner = InnerStepOption(step);
+  const Strings words = inner != nullptr ? options.value(inner->name, Strings()) : Strings();
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (!words[i].starts_with("--")) {
+      steps.push_back(
+          {host.FindStep(StrCat(words[i], '.', words.at(i + 1))).feature, Json::object()});
+      ++i;
+      continue;
+    }
+    for (const Option& option : steps.back().step->options) {
+      const std::string flag = option.Flag() + '=';
+      if (words[i].starts_with(flag)) {
+        steps.back().options[option.name].push_back(words[i].substr(flag.size()));
+      }
+    }
+  }
+  return steps;
+}
+
 }  // namespace gs::framework

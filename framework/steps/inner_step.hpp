@@ -13,4 +13,12 @@ const Option* InnerStepOption(const Feature& step);
 // does: the step's version, the pins and the lock. The options have passed CheckOptions.
 Strings CommandWords(const Host& host, const Feature& step, const Json& options);
 
+struct StepUse {
+  const Feature* step;
+  Json options;
+};
+
+// The step, then the one that it runs, and so on. An inner step's values are all texts.
+std::vector<StepUse> WithInnerSteps(const Host& host, const Feature& step, const Json& options);
+
 }  // namespace gs::framework

@@ -18,6 +18,14 @@ inline constexpr std::array kOptionTypeNames = {"string", "path",    "integer",
 // What the text of one of the host's own options names, for completion.
 enum class Referent { kAnything, kFile, kFeature };
 
+// What a step does with the file or folder that an option names.
+enum class PathAccess {
+  kRead,
+  kWrite,   // Replaces it.
+  kUpdate,  // Changes it, and itself takes care of what is there.
+};
+inline constexpr std::array kPathAccessNames = {"read", "write", "update"};
+
 struct Option {
   std::string name;
   OptionType type = OptionType::kString;
@@ -30,7 +38,11 @@ struct Option {
   std::optional<double> minimum;
   std::optional<double> maximum;
   Referent refers_to = Referent::kAnything;
+  PathAccess access = PathAccess::kRead;
+  Strings opens_with;   // For a text file that is written: how the step's own outputs begin.
+  Strings may_replace;  // The options whose file this one may write over.
 
+  bool NamesFile() const { return type == OptionType::kPath || refers_to == Referent::kFile; }
   std::string Flag() const;         // --no-fallback
   std::string Placeholder() const;  // MODEL
   std::string Range() const;        // "from 1 to 8", or empty

@@ -22,6 +22,7 @@ gearshift_builtin_plugin(model
     tensors/data_folder.cpp
     tensors/made_inputs.cpp
     tensors/open_sizes.cpp
+    tensors/result_folders.cpp
     tensors/tensor_file.cpp
     tuning/choice.cpp
     tuning/shape_list.cpp

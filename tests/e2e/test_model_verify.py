@@ -49,7 +49,13 @@ def test_each_case_is_judged_alone(gearshift, tmp_path):
 
 def test_an_unsupported_case_is_not_a_failure(gearshift, tmp_path):
     case = write_case(tmp_path / "foreign", [RIGHT], op="Juggle", domain="org.example")
-    assert counts(gearshift.json("model", "verify", case)) == (0, 0, 1)
+    passing = write_case(tmp_path / "passing", [RIGHT])
+    assert counts(gearshift.json("model", "verify", case, passing)) == (1, 0, 1)
+
+
+def test_verifying_nothing_is_a_failure(gearshift, tmp_path):
+    case = write_case(tmp_path / "foreign", [RIGHT], op="Juggle", domain="org.example")
+    assert counts(gearshift.json("model", "verify", case, status=1)) == (0, 0, 1)
 
 
 @pytest.mark.parametrize(

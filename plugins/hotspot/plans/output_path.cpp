@@ -2,8 +2,7 @@
 
 #include <filesystem>
 
-#include "dumps/placement_file.hpp"
-#include "gearshift/io/files.hpp"
+#include "gearshift/cpp/error.hpp"
 
 namespace gs::hotspot {
 namespace {
@@ -17,24 +16,13 @@ bool LiesInFolder(const std::string& path, const std::string& folder) {
   return false;
 }
 
-// Inside a dump, a plan may take a new name or that of an earlier plan. MindIE's name for the
-// placement in force would change what the dump's columns mean.
-bool WouldChangeDump(const std::string& output) {
-  if (output.ends_with("_global_deployment.json")) return true;
-  return IsFile(output) && OwnedStatus(Guard([&] { ReadPlacementFile(output); })) != nullptr;
-}
-
 }  // namespace
 
 void RequireHarmlessOutput(const std::string& output, const std::vector<std::string>& inputs) {
-  std::error_code ignored;
-  Require(!output.ends_with('/') && (IsFile(output) || !std::filesystem::exists(output, ignored)),
-          output, ": --output must name a regular file");
+  if (!output.ends_with("_global_deployment.json")) return;
   for (const std::string& input : inputs) {
-    Require(!std::filesystem::equivalent(output, input, ignored), output,
-            ": --output would replace an input");
-    Require(!LiesInFolder(output, input) || !WouldChangeDump(output), output,
-            ": --output would change the input ", input, "; write the plan elsewhere");
+    Require(!LiesInFolder(output, input), output, ": --output would change the input ", input,
+            "; write the plan elsewhere");
   }
 }
 

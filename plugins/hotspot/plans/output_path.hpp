@@ -1,4 +1,4 @@
-// Keeps a plan from being written over what it was made from.
+
 #pragma once
 
 #include <string>
@@ -6,7 +6,8 @@
 
 namespace gs::hotspot {
 
-// Throws if writing `output` would replace an input, a part of one, or what is no regular file.
+// The host guards the files that exist. But inside a dump, even a new file with MindIE's name for
+// the placement in force would change what the dump's columns mean.
 void RequireHarmlessOutput(const std::string& output, const std::vector<std::string>& inputs);
 
 }  // namespace gs::hotspot

@@ -4,22 +4,12 @@
 
 #include "gearshift/io/files.hpp"
 #include "gearshift/io/step_output.hpp"
-#include "plans/output_path.hpp"
 #include "plans/plan_shape.hpp"
 #include "report/page.hpp"
 #include "report/page_data.hpp"
 
 namespace gs::hotspot {
 namespace {
-
-// No reader takes an .html file from a folder, so a report may be kept and renewed inside a dump.
-std::vector<std::string> PathsToSpare(const StepCall& call) {
-  std::vector<std::string> paths = {call.Text("placement"), call.Text("from")};
-  if (IsFile(call.Text("input")) || !call.Text("output").ends_with(".html")) {
-    paths.push_back(call.Text("input"));
-  }
-  return paths;
-}
 
 ComparisonOptions ComparisonOptionsOf(const StepCall& call) {
   const auto count = [&](const char* name) { return static_cast<size_t>(call.Integer(name)); };
@@ -59,7 +49,6 @@ std::string ChapterSummary(const Chapter& chapter) {
 
 void ReportStep(const StepCall& call) {
   const std::string output = call.Text("output");
-  RequireHarmlessOutput(output, PathsToSpare(call));
   const ComparisonOptions options = ComparisonOptionsOf(call);
 
   const Choice choice = Choice::From(call);

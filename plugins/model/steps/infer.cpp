@@ -1,37 +1,13 @@
 // model.infer: runs requests and writes their outputs.
-#include <set>
-
 #include "gearshift/io/files.hpp"
 #include "steps/report.hpp"
 #include "steps/runner.hpp"
 #include "steps/steps.hpp"
 #include "tensors/data_folder.hpp"
-#include "tensors/tensor_file.hpp"
+#include "tensors/result_folders.hpp"
 
 namespace gs::model {
 namespace {
-
-// Each folder's own name. A later namesake becomes NAME-2, NAME-3, ..., skipping names in use.
-std::vector<std::string> ResultNames(const std::vector<DataFolder>& requests) {
-  std::vector<std::string> names(requests.size());
-  std::ranges::transform(requests, names.begin(), BaseName, &DataFolder::path);
-  std::set<std::string> taken(names.begin(), names.end());
-  std::set<std::string> seen;
-  for (std::string& name : names) {
-    if (seen.insert(name).second) continue;
-    int suffix = 2;
-    while (!taken.insert(StrCat(name, '-', suffix)).second) ++suffix;
-    name += StrCat('-', suffix);
-  }
-  return names;
-}
-
-void WriteOutputs(const std::string& folder, const std::vector<HostTensor>& outputs) {
-  MakeFolder(folder);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    WriteNpyFile(StrCat(folder, "/output_", i, ".npy"), outputs[i].view());
-  }
-}
 
 Json InferRequest(LoadedModel& model, const DataFolder& request, const std::string& folder) {
   const std::vector<HostTensor> inputs = request.ReadInputs();
@@ -56,16 +32,16 @@ std::string RunsText(const Json& runs) {
 void Infer(const StepCall& call) {
   const std::string output = WithoutTrailingSlashes(call.Text("output"));
   std::vector<DataFolder> requests;
-  std::vector<std::string> names;
+  std::vector<std::string> folders;
   const auto find = [&](const Session& session) {
     for (const std::string& path : call.Texts("data")) {
       requests.emplace_back(path, session.signature());
     }
-    names = ResultNames(requests);
+    folders = ResultFolders(output, requests);
     return requests.size();
   };
   const auto run = [&](LoadedModel& model, size_t i) {
-    return InferRequest(model, requests[i], StrCat(output, "/", names[i]));
+    return InferRequest(model, requests[i], folders[i]);
   };
   Runner runner(call);
   const WorkDone done =

@@ -178,7 +178,8 @@ void Verify(const StepCall& call) {
   call.SetSummary(StrCat(table.Text(), notes, counts["passed"], " passed, ", failed, " failed, ",
                          counts["unsupported"], " unsupported\n", runner.SaveProfile()));
   if (counts["passed"] == folders.size()) runner.SaveRecording();
-  if (failed == 0) return;
+  if (failed == 0 && counts["passed"] > 0) return;
+  if (failed == 0) Fail(GS_FAILED, "nothing was verified, since every case is unsupported");
   // If nothing that was named is a case, the mistake is in the command and not in a model.
   Require(std::ranges::any_of(folders, IsFile, ModelOfCase), folders.front(),
           " is not a case: a folder with model.onnx and test_data_set_0");

@@ -65,7 +65,7 @@ DataFolder::DataFolder(std::string path, const gs_signature& signature)
       inputs_{"input", InputPorts(signature)},
       outputs_{"output", OutputPorts(signature)} {
   for (const std::string& file : ListFolder(path_)) {
-    if (!file.ends_with(".npy") && !file.ends_with(".pb")) continue;
+    if (!IsTensorFileName(file)) continue;
     if (Claim(inputs_, file) || Claim(outputs_, file)) continue;
     Fail(GS_INVALID_ARGUMENT, path_, "/", file, ": the model has no such input or output; its ",
          "inputs are ", QuotedNames(inputs_.ports), " and its outputs ",

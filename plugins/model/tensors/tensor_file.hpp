@@ -17,4 +17,8 @@ HostTensor ReadTensorFile(const std::string& path);
 // NumPy has no bfloat16, so those elements are written as float32, which holds them exactly.
 void WriteNpyFile(const std::string& path, const gs_tensor& tensor);
 
+inline bool IsTensorFileName(const std::string& name) {
+  return name.ends_with(".npy") || name.ends_with(".pb");
+}
+
 }  // namespace gs::model

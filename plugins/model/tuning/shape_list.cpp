@@ -4,9 +4,11 @@
 #include <strings.h>
 
 #include <cmath>
+#include <iomanip>
 #include <sstream>
 
 #include "gearshift/io/csv_cells.hpp"
+#include "gearshift/io/printable.hpp"
 #include "gearshift/io/text_file.hpp"
 
 namespace gs::model {
@@ -41,13 +43,26 @@ int64_t WholeNumberIn(const std::string& cell, char separator) {
   return static_cast<int64_t>(number);
 }
 
+// One line, which a spreadsheet does not take for a formula.
+std::string HeadingOf(const std::string& name) {
+  const std::string heading(TrimCell(Printable(name)));
+  return heading.find_first_of("=+-@") == 0 ? '\'' + heading : heading;
+}
+
 // The name that a heading stands for, in any case of letters; or nothing.
 std::string NameOfHeading(const std::string& heading, const std::vector<std::string>& names) {
   if (std::ranges::count(names, heading) > 0) return heading;
   const auto found = std::ranges::find_if(names, [&](const std::string& name) {
-    return strcasecmp(name.c_str(), heading.c_str()) == 0;
+    return heading == HeadingOf(name) || strcasecmp(name.c_str(), heading.c_str()) == 0;
   });
   return found != names.end() ? *found : "";
+}
+
+std::string CsvCell(const std::string& text) {
+  if (text.find_first_of(StrCat(kCellSeparators, "\"'#")) == std::string::npos) return text;
+  std::ostringstream cell;
+  cell << std::quoted(text, '"', '"');
+  return cell.str();
 }
 
 struct ListHeader {
@@ -189,9 +204,7 @@ std::string ShapeRecordText(const OpenAxes& axes, const Traffic& traffic) {
   const std::vector<OpenSizes> shapes = traffic.CommonestFirst();
   const std::vector<OpenAxes::Column> columns = axes.Columns(shapes, kTallyColumns);
   std::string text = StrCat(kShapeRecordMark, kRecordVersion, '\n');
-  for (const auto& [name, index] : columns) {
-    text += name.find(',') == std::string::npos ? StrCat(name, ',') : StrCat('"', name, "\",");
-  }
+  for (const auto& [name, index] : columns) text += CsvCell(HeadingOf(name)) + ',';
   text += StrCat(kCountColumn, ',', kRepeatsColumn, '\n');
   for (const OpenSizes& sizes : shapes) {
     for (const auto& [name, index] : columns) text += StrCat(sizes[index], ',');

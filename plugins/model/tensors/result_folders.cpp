@@ -1,0 +1,78 @@
+#include "tensors/result_folders.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <sstream>
+
+#include "gearshift/io/files.hpp"
+#include "tensors/tensor_file.hpp"
+
+namespace gs::model {
+namespace {
+
+std::string OutputName(size_t index) { return StrCat("output_", index, ".npy"); }
+
+std::optional<size_t> OutputIndex(const std::string& name) {
+  size_t index = 0;
+  std::istringstream(name.substr(name.find('_') + 1)) >> index;
+  return name == OutputName(index) ? std::optional(index) : std::nullopt;
+}
+
+// Each folder's own name. A later namesake becomes NAME-2, NAME-3, ..., skipping names in use.
+std::vector<std::string> ResultNames(const std::vector<DataFolder>& requests) {
+  std::vector<std::string> names(requests.size());
+  std::ranges::transform(requests, names.begin(), BaseName, &DataFolder::path);
+  std::set<std::string> taken(names.begin(), names.end());
+  std::set<std::string> seen;
+  for (std::string& name : names) {
+    if (seen.insert(name).second) continue;
+    int suffix = 2;
+    while (!taken.insert(StrCat(name, '-', suffix)).second) ++suffix;
+    name += StrCat('-', suffix);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<std::string> ResultFolders(const std::string& output,
+                                       const std::vector<DataFolder>& requests) {
+  std::error_code absent;
+  std::set<std::string> request_folders;
+  for (const DataFolder& request : requests) {
+    request_folders.insert(std::filesystem::canonical(request.path(), absent));
+  }
+  const auto is_other_tensor = [](const std::string& name) {
+    return IsTensorFileName(name) && !OutputIndex(name);
+  };
+  std::vector<std::string> folders = ResultNames(requests);
+  for (std::string& folder : folders) {
+    folder = StrCat(output, '/', folder);
+    if (!std::filesystem::is_directory(folder, absent)) continue;
+    Require(!request_folders.contains(std::filesystem::canonical(folder, absent)) &&
+                std::ranges::none_of(ListFolder(folder), is_other_tensor),
+            folder, ": --output would write into a request, in place of its expected outputs; ",
+            "choose another path");
+  }
+  return folders;
+}
+
+void WriteOutputs(const std::string& folder, const std::vector<HostTensor>& outputs) {
+  MakeFolder(folder);
+  for (const std::string& name : ListFolder(folder)) {
+    const std::optional<size_t> index = OutputIndex(name);
+    if (!index || *index < outputs.size()) continue;
+    std::error_code error;
+    std::filesystem::remove(StrCat(folder, '/', name), error);
+    if (error) {
+      Fail(GS_IO_ERROR, folder, '/', name, ": cannot remove an earlier output: ", error.message());
+    }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    WriteNpyFile(StrCat(folder, '/', OutputName(i)), outputs[i].view());
+  }
+}
+
+}  // namespace gs::model
