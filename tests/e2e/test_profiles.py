@@ -111,7 +111,7 @@ def test_a_long_bench_keeps_its_first_events_and_all_totals(gearshift, add, tmp_
 def test_mistakes_are_refused_before_any_run(gearshift, add, tmp_path):
     assert gearshift.json(*bench(add, "--runs", 1))["profile"] is None
     assert "need --profile" in gearshift.refusal(*bench(add, "--profile-memory", "on"))
-    assert "a profile is a file" in gearshift.refusal(*bench(add, "--profile", tmp_path))
+    assert "must name a regular file" in gearshift.refusal(*bench(add, "--profile", tmp_path))
     assert "give one case" in gearshift.refusal("model", "verify", add, add, "--profile", "p.json")
     blocked = gearshift(*bench(add, "--profile", add / "model.onnx/p.json"), status=None)
     assert blocked.returncode != 0
