@@ -367,3 +367,18 @@ def test_bad_steps_are_named(gearshift, tmp_path, changes, message):
     assert process.returncode > 0
     assert "GroupQueryAttention" in process.stderr
     assert message in process.stderr
+
+
+@pytest.mark.parametrize("tokens", [3, 50])
+@pytest.mark.parametrize("spoilt", ["key", "value"])
+def test_a_later_token_never_affects_a_causal_query(gearshift, tmp_path, spoilt, tokens):
+    """The expected outputs come from before the last key or value is spoilt."""
+    c = Case(0)
+    q, k, v = (c.random(1, 2, tokens, 8) for _ in "qkv")
+    past = c.random(1, 2, 20, 8)
+    c.add("Attention", [q, k, v, None, past, past], 3, is_causal=1)
+    c.outputs = [c.g.Slice(c.outputs[0], [0], [-1], [2])]
+    case = c.save(tmp_path / "case")
+    (k if spoilt == "key" else v)[:, :, -1] = np.nan
+    write_tensors(case / "test_data_set_0", {"input_1.pb": k, "input_2.pb": v})
+    verified_paths(gearshift, case)

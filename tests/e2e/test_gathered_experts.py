@@ -123,6 +123,12 @@ def rounded(g, logits, k):
     return g.Cast(g.Cast(weights, to=FLOAT16), to=FLOAT), ids
 
 
+def among_the_first_five(g, logits, k):
+    """Only a run can tell that it is five."""
+    five = g.Min(g.Max(g.Shape(logits, end=1), [5]), [5])
+    return softmax_first(g, g.Slice(logits, [0], five, [1]), k)
+
+
 def expanded(g, x, k):
     return g.Expand(g.Unsqueeze(x, [1]), [1, k, 1])
 
@@ -193,6 +199,7 @@ LOOKALIKES = {
     "another router's choices": {
         "route": lambda g, x, k: (softmax_first(g, x, k)[0], softmax_first(g, g.Neg(x), k)[1])
     },
+    "a router for fewer experts": {"route": among_the_first_five},
     "tokens repeated in turn": {"repeat": lambda g, x, k: g.Tile(g.Unsqueeze(x, [0]), [k, 1, 1])},
     "choices transposed": {"gather": lambda g, stack, ids: gathered(g, stack, g.Transpose(ids))},
     "up before gate": {"halve": lambda *given: split(*given)[::-1]},

@@ -65,19 +65,38 @@ Heads<T> CachePorts::View(const gs_tensor& tensor) const {
   return {Data<T>(tensor), width, sizes.size, sizes.batches * width};
 }
 
+ConstHeads CachePorts::Extended(const Launch& launch, size_t side, ConstHeads fresh, size_t added,
+                                const AttentionSizes& sizes,
+                                const AttentionOperands& operands) const {
+  const size_t past = past_key_ + side;
+  const gs_tensor& present = launch.output(1 + side);
+  const Cache cache{launch.HasInput(past) ? View<const float>(launch.input(past)) : ConstHeads{},
+                    View<float>(present), CountFromEnd(present.shape, 2),
+                    CountFromEnd(present.shape, 1)};
+  Extend(Device::From(launch.device()), cache, fresh, added, sizes, operands);
+  return cache.present.ReadOnly();
+}
+
 void CachePorts::Update(const Launch& launch, size_t added, const AttentionSizes& sizes,
                         AttentionOperands& operands) const {
   if (!launch.HasOutput(1)) return;
-  const auto update = [&](size_t input, size_t output, ConstHeads& heads) {
-    const gs_tensor& present = launch.output(output);
-    const Cache cache{
-        launch.HasInput(input) ? View<const float>(launch.input(input)) : ConstHeads{},
-        View<float>(present), CountFromEnd(present.shape, 2), CountFromEnd(present.shape, 1)};
-    Extend(Device::From(launch.device()), cache, heads, added, sizes, operands);
-    heads = cache.present.ReadOnly();
-  };
-  update(past_key_, 1, operands.k);
-  update(past_key_ + 1, 2, operands.v);
+  operands.k = Extended(launch, 0, operands.k, added, sizes, operands);
+  operands.v = Extended(launch, 1, operands.v, added, sizes, operands);
+}
+
+void CachePorts::UpdateEach(const Launch& launch, AttentionOperands& operands) const {
+  if (!launch.HasOutput(1)) return;
+  for (const size_t side : {0, 1}) {
+    const HeadSizes present(launch.output(1 + side).shape, 0);
+    const size_t past = PastLength(launch, side);
+    ConstHeads& heads = side == 0 ? operands.k : operands.v;
+    heads = Extended(launch, side, heads, present.tokens - past,
+                     {.batches = present.batches, .kv_heads = present.heads},
+                     {.common = {past, present.tokens}});
+    if (present.batches == 1) heads.batch_stride = 0;
+    if (present.heads == 1) heads.head_stride = 0;
+    if (present.tokens == 1) heads.row_stride = 0;
+  }
 }
 
 }  // namespace gs::cpu

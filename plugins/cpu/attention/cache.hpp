@@ -18,20 +18,29 @@ void Extend(Device& device, const Cache& cache, ConstHeads fresh, size_t added,
             const AttentionSizes& sizes, const AttentionOperands& operands);
 
 // A node's optional past key and past value, which are neighbours, and its outputs 1 and 2.
+// Side 0 is the keys, and side 1 the values.
 class CachePorts {
  public:
   CachePorts(Node node, size_t past_key)
       : past_key_(past_key), length_first_(node.Int("gearshift.length_first", 0) != 0) {}
 
-  size_t PastLength(Node node) const {
-    return node.HasInput(past_key_) ? CountFromEnd(node.input(past_key_).shape, 2) : 0;
+  size_t PastLength(Node node, size_t side = 0) const {
+    const size_t past = past_key_ + side;
+    return node.HasInput(past) ? CountFromEnd(node.input(past).shape, 2) : 0;
   }
 
   // If the node has presents, writes them, and points k and v there instead of at the added rows.
   void Update(const Launch& launch, size_t added, const AttentionSizes& sizes,
               AttentionOperands& operands) const;
 
+  // The same for a node whose keys and values need not agree in their sizes. Those of 1 broadcast.
+  void UpdateEach(const Launch& launch, AttentionOperands& operands) const;
+
  private:
+  // Returns the present.
+  ConstHeads Extended(const Launch& launch, size_t side, ConstHeads fresh, size_t added,
+                      const AttentionSizes& sizes, const AttentionOperands& operands) const;
+
   template <typename T>
   Heads<T> View(const gs_tensor& tensor) const;
 

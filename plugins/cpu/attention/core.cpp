@@ -2,6 +2,9 @@
 #include "attention/core.hpp"
 
 #include <limits>
+#include <optional>
+
+#include "attention/plain.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -18,6 +21,9 @@ Interval Clamped(Interval interval, Interval bounds) {
   return {std::clamp(interval.begin, bounds.begin, bounds.end),
           std::clamp(interval.end, bounds.begin, bounds.end)};
 }
+
+// A usual row has a key with weight, and no score so large that it could undo a mask.
+bool IsUsual(const QueryRow& row) { return row.sum > 0 && std::abs(row.largest) < kModerateScore; }
 
 }  // namespace
 
@@ -135,14 +141,44 @@ void AttentionPlan::Finish(const AttentionOperands& operands, std::span<QueryRow
                   operands.output.column_stride, rule_.zero_rows);
 }
 
+bool AttentionPlan::AreModerate(const AttentionOperands& operands, Group group,
+                                Interval keys) const {
+  const auto holds = [&](const ConstHeads& heads, size_t size) {
+    return routines_->is_moderate(heads.Matrix(group.batch, group.head).From(keys.begin, 0),
+                                  keys.size(), size);
+  };
+  return keys.size() == 0 ||
+         (holds(operands.k, sizes_.key_size) && holds(operands.v, sizes_.value_size));
+}
+
+bool AttentionPlan::HasModerateQuery(const AttentionOperands& operands, const QueryRow& row) const {
+  return routines_->is_moderate({row.query, 0, operands.q.column_stride}, 1, sizes_.key_size);
+}
+
+void AttentionPlan::AttendPlainly(const AttentionOperands& operands, Group group,
+                                  size_t row) const {
+  const size_t members = sizes_.group();
+  PlainQuery(sizes_, rule_, operands, group.batch, group.head * members + row % members,
+             row / members)
+      .WriteOutput();
+}
+
 void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group, size_t part,
                                  float* memory) const {
   const size_t key_count = operands.sequence(group.batch).keys;
   const MatrixView keys = operands.k.Matrix(group.batch, group.head);
-  PanelLayout(set_, sizes_.key_size, key_count)
-      .Pack({keys.data, keys.column_stride, keys.row_stride}, memory + scratch_.keys);
-  PanelLayout(set_, key_count, sizes_.value_size)
-      .Pack(operands.v.Matrix(group.batch, group.head), memory + scratch_.values);
+  const PanelLayout key_layout(set_, sizes_.key_size, key_count);
+  const PanelLayout value_layout(set_, key_count, sizes_.value_size);
+  key_layout.Pack({keys.data, keys.column_stride, keys.row_stride}, memory + scratch_.keys);
+  value_layout.Pack(operands.v.Matrix(group.batch, group.head), memory + scratch_.values);
+  // The packed copies are dense and in cache. They are read at most once, and only if a row asks.
+  auto are_moderate = [&, known = std::optional<bool>()]() mutable {
+    if (!known) {
+      known = routines_->is_moderate({memory + scratch_.keys}, 1, key_layout.element_count()) &&
+              routines_->is_moderate({memory + scratch_.values}, 1, value_layout.element_count());
+    }
+    return *known;
+  };
 
   const ScoreRule score_rule = ScoreRuleFor(operands);
   std::array<QueryRow, kMaxBlockRows> storage;
@@ -155,6 +191,12 @@ void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group,
                      score_rule);
     MultiplyByValues(rows.size(), key_count, seen, memory);
     Finish(operands, rows, memory + scratch_.results);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const bool is_right = IsUsual(rows[i])
+                                ? rows[i].seen.size() == key_count || are_moderate()
+                                : HasModerateQuery(operands, rows[i]) && are_moderate();
+      if (!is_right) AttendPlainly(operands, group, first + i);
+    }
   }
 }
 
@@ -197,7 +239,10 @@ void AttentionPlan::AttendToStretch(const AttentionOperands& operands, Group gro
   std::array<QueryRow, kMaxStreamedRows> storage;
   const std::span rows(storage.data(), block_rows_);
   const Interval seen = FindRows(operands, group, 0, rows);
-  const Interval keys = Clamped({stretch * kStretchKeys, (stretch + 1) * kStretchKeys}, seen);
+  const Interval whole{stretch * kStretchKeys, (stretch + 1) * kStretchKeys};
+  const Interval keys = Clamped(whole, seen);
+  // Otherwise the sums are spoilt, so that the rows are no usual ones when they are joined.
+  const bool may_skip = SkipsOnlyModerate(operands, group, rows, whole);
   for (QueryRow& row : rows) row.seen = Clamped(row.seen, keys);
   const ScoreBlock block{memory + scratch_.scores, scratch_.score_stride, keys};
   const MatrixView values = operands.v.Matrix(group.batch, group.head);
@@ -209,8 +254,23 @@ void AttentionPlan::AttendToStretch(const AttentionOperands& operands, Group gro
     routines_->blend(block.scores + i * block.stride, block.keys.size(),
                      values.From(block.keys.begin, 0), sizes_.value_size, partial);
     partial[sizes_.value_size] = rows[i].largest;
-    partial[sizes_.value_size + 1] = rows[i].sum;
+    partial[sizes_.value_size + 1] =
+        may_skip ? rows[i].sum : std::numeric_limits<float>::quiet_NaN();
   }
+}
+
+bool AttentionPlan::SkipsOnlyModerate(const AttentionOperands& operands, Group group,
+                                      std::span<const QueryRow> rows, Interval stretch) const {
+  const Interval all = Clamped(stretch, ReachOfAll(operands, group));
+  Interval shared = all;
+  for (const QueryRow& row : rows) shared = Clamped(row.seen, shared);
+  return AreModerate(operands, group, {all.begin, shared.begin}) &&
+         AreModerate(operands, group, {shared.end, all.end});
+}
+
+Interval AttentionPlan::ReachOfAll(const AttentionOperands& operands, Group group) const {
+  const Sequence& sequence = operands.sequence(group.batch);
+  return {rule_.Reach(sequence, 0).begin, rule_.Reach(sequence, sizes_.queries - 1).end};
 }
 
 // Each stretch's weights are relative to its own largest score, and are brought to a common one.
@@ -237,6 +297,11 @@ void AttentionPlan::JoinStretches(const AttentionOperands& operands, Group group
     routines_->blend(weights, parts_, stretches, size, results + i * scratch_.result_stride);
   }
   Finish(operands, rows, results);
+  if (std::ranges::all_of(rows, IsUsual)) return;
+  const bool are_moderate = AreModerate(operands, group, ReachOfAll(operands, group));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (!are_moderate || !HasModerateQuery(operands, rows[i])) AttendPlainly(operands, group, i);
+  }
 }
 
 }  // namespace gs::cpu

@@ -3,13 +3,20 @@
 //
 // Few queries, as in a decoder's step, stream the keys and values once, where they lie. More of
 // them pack those for the matrix product first. The number of threads never changes a result.
+//
+// Keys that a mask hides are skipped. That changes nothing while the operands are moderate, which
+// is checked where it matters; if they are not, a row is worked out again as plain.hpp defines it.
 #pragma once
+
+#include <limits>
 
 #include "attention/heads.hpp"
 #include "attention/routines.hpp"
 #include "gemm/gemm.hpp"
 
 namespace gs::cpu {
+
+inline constexpr float kNoWeight = -std::numeric_limits<float>::infinity();
 
 struct AttentionSizes {
   size_t batches;
@@ -38,7 +45,7 @@ struct AttentionRule {
   bool has_sink = false;     // Each softmax has one more score, which belongs to no value.
   ZeroRows zero_rows = ZeroRows::kNone;
 
-  // The keys that a query may see, whatever the mask.
+  // The keys that a query may see, whatever the mask. The others never affect it.
   Interval Reach(const Sequence& sequence, size_t query) const {
     if (!causal) return {0, sequence.keys};
     const size_t end = std::min(sequence.past + query + 1, sequence.keys);
@@ -51,6 +58,8 @@ struct AttentionOperands {
   ConstHeads k;  // A row is a key.
   ConstHeads v;
   ConstHeads mask;  // Optional. It is added to the scores.
+  // Optional. Where it is false the mask hides the key, and is the score, whatever the product.
+  Heads<const uint8_t> visible;
   Heads<float> output;
   const float* sinks = nullptr;  // One score for each head. Without them it is zero.
   Sequence common{};
@@ -96,6 +105,10 @@ class AttentionPlan {
   void Finish(const AttentionOperands& operands, std::span<QueryRow> rows,
               const float* results) const;
 
+  bool AreModerate(const AttentionOperands& operands, Group group, Interval keys) const;
+  bool HasModerateQuery(const AttentionOperands& operands, const QueryRow& row) const;
+  void AttendPlainly(const AttentionOperands& operands, Group group, size_t row) const;
+
   void AttendPacked(const AttentionOperands& operands, Group group, size_t part,
                     float* memory) const;
   MatrixView QueriesOf(const ConstHeads& q, std::span<const QueryRow> rows, float* memory) const;
@@ -105,6 +118,9 @@ class AttentionPlan {
 
   void AttendToStretch(const AttentionOperands& operands, Group group, size_t stretch,
                        float* memory, float* partials) const;
+  bool SkipsOnlyModerate(const AttentionOperands& operands, Group group,
+                         std::span<const QueryRow> rows, Interval stretch) const;
+  Interval ReachOfAll(const AttentionOperands& operands, Group group) const;
   void JoinStretches(const AttentionOperands& operands, Group group, float* memory,
                      const float* partials) const;
   // A row's weighted values from one stretch, followed by its largest score and its sum.

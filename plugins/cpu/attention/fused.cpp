@@ -1,5 +1,4 @@
 // gearshift.Attention, whose tensors may be in any order and may broadcast.
-#include <limits>
 #include <utility>
 
 #include "attention/cache.hpp"
@@ -28,9 +27,10 @@ class FusedAttentionKernel : public FloatKernel {
   };
 
   FusedAttentionKernel(Node node, gs_device* device)
-      : FloatKernel(node, device, IsBoolean(node, kMask) ? Inputs({kMask}) : 0),
+      : FloatKernel(node, device,
+                    Inputs({kVisible}) | (IsBoolean(node, kMask) ? Inputs({kMask}) : 0)),
         rule_{.scale = node.Float("scale", 1), .zero_rows = ZeroRowsOf(node)},
-        mask_value_(node.Float("mask_value", -std::numeric_limits<float>::infinity())),
+        mask_value_(node.Float("mask_value", kNoWeight)),
         cache_(node, kPastKey),
         axes_{ReadHeadAxes(node, "q_perm"), ReadHeadAxes(node, "k_perm"),
               ReadHeadAxes(node, "v_perm")},
@@ -40,7 +40,7 @@ class FusedAttentionKernel : public FloatKernel {
   }
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
-    // The output and v have the true numbers of queries and keys: a mask may broadcast q and k.
+    // The output has the true sizes, since any input may broadcast.
     const auto output_size = [&](size_t place) {
       return SizeOnAxis(launch.output(0).shape, output_axes_[place]);
     };
@@ -49,7 +49,7 @@ class FusedAttentionKernel : public FloatKernel {
                                .heads = output_size(kHead),
                                .kv_heads = key_heads != 1 ? key_heads : Size(launch, kV, kHead),
                                .queries = output_size(kRow),
-                               .keys = cache_.PastLength(launch) + Size(launch, kV, kRow),
+                               .keys = KeyCount(launch),
                                .key_size = Size(launch, kQ, kColumn),
                                .value_size = output_size(kColumn)};
     const auto is_contiguous = [&](size_t input) {
@@ -69,29 +69,35 @@ class FusedAttentionKernel : public FloatKernel {
     const auto view = [&](size_t input) {
       return HeadsOf(Input(launch, input), launch.input(input).shape, axes_[input]);
     };
-    const size_t past = cache_.PastLength(launch);
     AttentionOperands operands{
         .q = view(kQ),
         .k = view(kK),
         .v = view(kV),
         .mask = plan.mask.Read(launch, mask_value_, Workspace(launch)),
         .output = HeadsOf(Output(launch, 0), launch.output(0).shape, output_axes_),
-        .common = {past, sizes.keys}};
-    if (launch.HasOutput(1)) {
-      AttentionSizes cached = sizes;  // A mask may broadcast the cache's one sequence.
-      cached.batches = Size(launch, kV, kBatch);
-      cache_.Update(launch, sizes.keys - past, cached, operands);
-      if (cached.batches == 1) operands.k.batch_stride = operands.v.batch_stride = 0;
+        .common = {cache_.PastLength(launch), sizes.keys}};
+    if (launch.HasInput(kVisible)) {
+      const gs_tensor& visible = launch.input(kVisible);
+      operands.visible = HeadsOf(Data<const uint8_t>(visible), visible.shape);
     }
+    cache_.UpdateEach(launch, operands);
     plan.attention.Run(Device::From(launch.device()), operands, Workspace(launch));
   }
 
  private:
-  enum : size_t { kQ, kK, kV, kMask, kPastKey };
+  enum : size_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kVisible };
   enum : size_t { kBatch, kHead, kRow, kColumn };
 
   size_t Size(Node node, size_t input, size_t place) const {
     return SizeOnAxis(node.input(input).shape, axes_[input][place]);
+  }
+
+  size_t KeyCount(Node node) const {
+    for (const size_t input : {kV, kK}) {
+      const size_t count = cache_.PastLength(node, input - kK) + Size(node, input, kRow);
+      if (count != 1) return count;
+    }
+    return node.HasInput(kMask) ? CountFromEnd(node.input(kMask).shape, 1) : 1;
   }
 
   AttentionRule rule_;

@@ -53,6 +53,25 @@ Interval Narrow(std::span<QueryRow> rows, bool has_mask_for_each_key) {
   return any;
 }
 
+// Without their signs, floats are in the order of their bits, and NaN comes last.
+bool IsModerate(MatrixView matrix, size_t rows, size_t columns) {
+  const hn::RebindToSigned<FloatTag> bits;
+  auto largest = hn::Zero(bits);
+  const auto take = [&](Floats v) GS_INLINE_LAMBDA {
+    largest = hn::Max(largest, hn::BitCast(bits, hn::Abs(v)));
+  };
+  for (size_t row = 0; row < rows; ++row) {
+    if (matrix.column_stride == 1) {
+      ForEachVector(columns, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+        take(LoadFirst(matrix.At(row, 0) + first, lanes));
+      });
+    } else {
+      for (size_t column = 0; column < columns; ++column) take(Splat(*matrix.At(row, column)));
+    }
+  }
+  return hn::AllTrue(bits, hn::Lt(largest, hn::BitCast(bits, Splat(kModerateElement))));
+}
+
 void Gather(std::span<const QueryRow> rows, size_t size, size_t column_stride, float* to,
             size_t to_stride) {
   for (const QueryRow& row : rows) {
@@ -280,8 +299,8 @@ void Rotate(const RotaryRule& rule, const float* x, const float* cos, const floa
   });
 }
 
-constexpr AttentionRoutines kAttentionRoutines = {Narrow, Gather, Score, Weigh,
-                                                  Blend,  Emit,   Rotate};
+constexpr AttentionRoutines kAttentionRoutines = {Narrow, IsModerate, Gather, Score,
+                                                  Weigh,  Blend,      Emit,   Rotate};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

@@ -14,6 +14,10 @@ namespace gs::cpu {
 // Rows of scores need this much room after their last key.
 inline constexpr size_t kScorePadding = 16;
 
+// Queries and keys of moderate elements give moderate scores, which a hiding mask swamps entirely.
+inline constexpr float kModerateElement = 1e8f;
+inline constexpr float kModerateScore = 1e20f;
+
 // One query of one head, on its way through a block.
 struct QueryRow {
   const float* query;
@@ -53,6 +57,8 @@ struct AttentionRoutines {
   // Drops from both ends of each `seen` the keys that a mask hides, unless it hides them all.
   // Returns the keys that any row sees.
   Interval (*narrow)(std::span<QueryRow> rows, bool has_mask_for_each_key);
+  // NaN and infinity are not.
+  bool (*is_moderate)(MatrixView matrix, size_t rows, size_t columns);
   void (*gather)(std::span<const QueryRow> rows, size_t size, size_t column_stride, float* to,
                  size_t to_stride);
   // Multiplies the rows' queries by keys that are read in place, and meanwhile fetches the values.

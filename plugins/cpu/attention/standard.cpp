@@ -1,65 +1,11 @@
 // ONNX's own Attention.
-#include <limits>
-
 #include "attention/cache.hpp"
 #include "attention/kernels.hpp"
 #include "attention/mask.hpp"
+#include "attention/plain.hpp"
 
 namespace gs::cpu {
 namespace {
-
-constexpr float kNoWeight = -std::numeric_limits<float>::infinity();
-
-// How far the scores of the optional last output have come.
-enum class ScoreStage : int64_t { kProduct, kCapped, kMasked, kSoftmax };
-
-// That output is for inspection, so plain loops work it out beside the attention itself.
-class ScoreWriter {
- public:
-  ScoreWriter(const AttentionSizes& sizes, const AttentionRule& rule,
-              const AttentionOperands& operands, ScoreStage stage)
-      : sizes_(sizes), rule_(rule), operands_(operands), stage_(stage) {}
-
-  void Write(Device& device, float* scores) const {
-    device.ParallelFor(sizes_.batches * sizes_.heads, [&](size_t index, size_t /*thread*/) {
-      for (size_t query = 0; query < sizes_.queries; ++query) {
-        const std::span row(scores + (index * sizes_.queries + query) * sizes_.keys, sizes_.keys);
-        for (size_t key = 0; key < row.size(); ++key) {
-          row[key] = ScoreAt(index / sizes_.heads, index % sizes_.heads, query, key);
-        }
-        if (stage_ == ScoreStage::kSoftmax) Normalize(row);
-      }
-    });
-  }
-
- private:
-  float ScoreAt(size_t batch, size_t head, size_t query, size_t key) const {
-    const float* q = operands_.q.Row(batch, head, query);
-    const float* k = operands_.k.Row(batch, head / sizes_.group(), key);
-    double product = 0;
-    for (size_t i = 0; i < sizes_.key_size; ++i) product += double{q[i]} * k[i];
-    float score = static_cast<float>(product) * ScoreScale(rule_.scale, sizes_.key_size);
-    if (stage_ == ScoreStage::kProduct) return score;
-    if (rule_.softcap > 0) score = rule_.softcap * std::tanh(score / rule_.softcap);
-    if (stage_ == ScoreStage::kCapped) return score;
-    if (key >= rule_.Reach(operands_.sequence(batch), query).end) return kNoWeight;
-    const ConstHeads& mask = operands_.mask;
-    return mask.data != nullptr ? score + *mask.Matrix(batch, head).At(query, key) : score;
-  }
-
-  static void Normalize(std::span<float> row) {
-    float largest = std::numeric_limits<float>::lowest();
-    for (const float score : row) largest = std::max(largest, score);
-    float sum = 0;
-    for (float& score : row) sum += score = std::exp(score - largest);
-    for (float& weight : row) weight = sum != 0 ? weight / sum : 0;
-  }
-
-  const AttentionSizes& sizes_;
-  const AttentionRule& rule_;
-  const AttentionOperands& operands_;
-  ScoreStage stage_;
-};
 
 class StandardAttentionKernel : public FloatKernel {
  public:
@@ -115,12 +61,24 @@ class StandardAttentionKernel : public FloatKernel {
     Device& device = Device::From(launch.device());
     plan.attention.Run(device, operands, Workspace(launch));
     if (launch.HasOutput(3) && ElementCount(launch.output(3).shape) > 0) {
-      ScoreWriter(sizes, rule_, operands, stage_).Write(device, Output(launch, 3));
+      WriteScores(device, sizes, operands, Output(launch, 3));
     }
   }
 
  private:
   enum : size_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kLengths };
+
+  // That output is for inspection, so plain loops work it out beside the attention itself.
+  void WriteScores(Device& device, const AttentionSizes& sizes, const AttentionOperands& operands,
+                   float* scores) const {
+    device.ParallelFor(sizes.batches * sizes.heads, [&](size_t index, size_t /*thread*/) {
+      for (size_t query = 0; query < sizes.queries; ++query) {
+        PlainQuery(sizes, rule_, operands, index / sizes.heads, index % sizes.heads, query)
+            .WriteScores(stage_,
+                         {scores + (index * sizes.queries + query) * sizes.keys, sizes.keys});
+      }
+    });
+  }
 
   const Sequence* FindSequences(const Launch& launch, const Plan& plan) const {
     const AttentionSizes& sizes = plan.attention.sizes();

@@ -1,5 +1,6 @@
-// Elementary functions and activations on vectors. All of them pass on NaN, reach their limits at
-// the infinities, and keep their relative accuracy near zero. The polynomials are minimax fits.
+// Elementary functions and activations on vectors. All of them pass on NaN, give at the infinities
+// what their formulas do, and keep their relative accuracy near zero. The polynomials are minimax
+// fits.
 #if defined(GEARSHIFT_CPU_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GEARSHIFT_CPU_MATH_INL_H
 #undef GEARSHIFT_CPU_MATH_INL_H
@@ -98,18 +99,18 @@ HWY_INLINE Floats Relu(Floats x) { return AtLeast(x, Splat(0)); }
 
 // x * Phi(x) is relu(x) - |x| * Phi(-|x|), and the logarithm of that tail is nearly a parabola.
 HWY_INLINE Floats Gelu(Floats x) {
-  const Floats limit = Splat(6);  // Beyond it, the tail is under 1e-9.
-  const Floats size = AtMost(hn::Abs(x), limit);
+  const Floats limit = Splat(6);                    // Beyond it, the tail is under 1e-9.
+  const Floats factor = hn::Abs(AtMost(x, limit));  // Minus infinity times no tail is NaN.
+  const Floats size = AtMost(factor, limit);
   const Floats tail =
       BoundedExp2(Polynomial(size, -1.0f, -1.1511277f, -0.458994895f, -0.0531386696f,
                              0.00793097913f, -0.000733901921f, 3.03995002e-05f));
-  return hn::NegMulAdd(size, hn::IfThenElseZero(hn::Lt(size, limit), tail), Relu(x));
+  return hn::NegMulAdd(factor, hn::IfThenElseZero(hn::Lt(size, limit), tail), Relu(x));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u).
 HWY_INLINE Floats GeluTanh(Floats x) {
   constexpr float kSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  x = AtLeast(x, Splat(-20));  // The result is zero by here, and -inf * 0 is not.
   return hn::Mul(x, Sigmoid(hn::Mul(x, Polynomial(hn::Mul(x, x), kSlope, kSlope * 0.044715f))));
 }
 

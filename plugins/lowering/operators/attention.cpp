@@ -81,8 +81,10 @@ struct FusedAttention {
       : q_order(node, "q_perm"),
         k_order(node, "k_perm"),
         v_order(node, "v_perm"),
-        output_order(node, "output_perm") {
-    RequireArity(node, 3, 3, 3);
+        output_order(node, "output_perm"),
+        kv_heads(HeadCount(node, "kv_heads", node.Has("repeats"))),
+        repeats(HeadCount(node, "repeats", node.Has("kv_heads"))) {
+    RequireArity(node, 3, 4, 3);
     RequireWholeCache(node, kPastKey);
     for (const char* name : {"q_perm", "k_perm", "v_perm", "output_perm"}) {
       Require(node.Ints(name).size() == kHeadRank, name, " must order 4 axes");
@@ -92,22 +94,59 @@ struct FusedAttention {
   void Infer(Node node) const {
     const gs_tensor& query = TypedInput(node, 0, kFloats);
     const gs_shape q = q_order.Apply(query.shape);
-    gs_shape k = k_order.Apply(InputLike(node, 1, query).shape);  // Each key is a column.
-    gs_shape v = v_order.Apply(InputLike(node, 2, query).shape);
-    if (node.HasOutput(1)) {
-      HeadShapes cached{q, k, v};
-      std::swap(cached.k.sizes[kTokenAxis], cached.k.sizes[kSizeAxis]);
-      RequireShape("the value, by heads,", v, WithSize(cached.k, kSizeAxis, GS_UNKNOWN_SIZE));
-      k.sizes[kSizeAxis] = v.sizes[kTokenAxis] = InferCache(node, kPastKey, cached);
+    // Each key is a column.
+    gs_shape k = Turned(WithPast(node, 0, Turned(k_order.Apply(InputLike(node, 1, query).shape))));
+    gs_shape v = WithPast(node, 1, v_order.Apply(InputLike(node, 2, query).shape));
+    if (repeats > 0) {
+      k = Repeated("the key", k);
+      v = Repeated("the value", v);
     }
-    Broadcast(MakeShape({k.sizes[kHeadAxis]}), MakeShape({v.sizes[kHeadAxis]}));
-    gs_shape scores = MatMulShape(q, Ungrouped(k, q));
-    if (node.HasInput(kMask)) {
-      const gs_shape& mask = MaskShape(node, kMask);
-      Require(mask.rank <= kHeadRank, "mask has shape ", mask, ", with more than 4 axes");
-      scores = Broadcast(scores, mask);
+    BroadcastSize(k.sizes[kHeadAxis], v.sizes[kHeadAxis]);
+    gs_shape scores = Masked(node, MatMulShape(q, Ungrouped(k, q)));
+    if (repeats > 0) {
+      int64_t& keys = scores.sizes[kSizeAxis];
+      keys = v.sizes[kTokenAxis] = BroadcastSize(keys, v.sizes[kTokenAxis]);
     }
     node.SetOutput(0, query.type, output_order.Apply(MatMulShape(scores, Ungrouped(v, q))));
+  }
+
+  static gs_shape Turned(gs_shape shape) {
+    std::swap(shape.sizes[kTokenAxis], shape.sizes[kSizeAxis]);
+    return shape;
+  }
+
+  static int64_t BroadcastSize(int64_t a, int64_t b) {
+    return Broadcast(MakeShape({a}), MakeShape({b})).sizes[0];
+  }
+
+  // The keys or the values after their past, each as its own Concat gives it.
+  static gs_shape WithPast(Node node, size_t side, gs_shape shape) {
+    if (node.HasInput(kPastKey + side)) {
+      const gs_shape& past = InputLike(node, kPastKey + side, node.input(0)).shape;
+      RequireShape(side == 0 ? "the past key" : "the past value", past,
+                   WithSize(shape, kTokenAxis, GS_UNKNOWN_SIZE));
+      shape.sizes[kTokenAxis] = SumOfSizes(past.sizes[kTokenAxis], shape.sizes[kTokenAxis]);
+    }
+    node.SetOutput(1 + side, node.input(0).type, shape);
+    return shape;
+  }
+
+  gs_shape Repeated(const char* name, const gs_shape& shape) const {
+    const int64_t stored = shape.sizes[kHeadAxis];
+    Require(stored == 1 || MayBeEqual(stored, kv_heads), name, " has ", stored,
+            " heads, but must have ", kv_heads, " or 1");
+    return WithSize(shape, kHeadAxis, kv_heads * repeats);
+  }
+
+  static gs_shape Masked(Node node, const gs_shape& scores) {
+    Require(node.HasInput(kMask) || !node.HasInput(kVisible), "visible needs a mask");
+    if (!node.HasInput(kMask)) return scores;
+    const gs_shape& mask = MaskShape(node, kMask);
+    Require(mask.rank <= kHeadRank, "mask has shape ", mask, ", with more than 4 axes");
+    if (node.HasInput(kVisible)) {
+      RequireBroadcastsTo("visible", TypedInput(node, kVisible, kBooleans).shape, mask);
+    }
+    return Broadcast(scores, mask);
   }
 
   // With a head for each of the query's, if they share these.
@@ -118,11 +157,13 @@ struct FusedAttention {
     return WithSize(shape, kHeadAxis, heads < 0 ? GS_UNKNOWN_SIZE : heads);
   }
 
-  enum : size_t { kMask = 3, kPastKey };
+  enum : size_t { kMask = 3, kPastKey, kPastValue, kVisible };
   Permutation q_order;
   Permutation k_order;
   Permutation v_order;
   Permutation output_order;
+  int64_t kv_heads;  // Both are 0 unless the keys and values stand for their repeats.
+  int64_t repeats;
 };
 
 struct StandardAttention {

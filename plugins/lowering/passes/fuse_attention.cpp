@@ -11,7 +11,8 @@ namespace {
 constexpr int64_t kSoftmaxByAxisOpset = 13;
 constexpr int64_t kPaddedMaskOpset = 24;
 
-// Adding a score to a float this low leaves it as it is, so adding it is the same as filling it in.
+// Adding an ordinary score to a float this low leaves it as it is, so a kernel may add it in place
+// of filling it in. Attention's input `visible` tells it what to do about the other scores.
 constexpr float kSwampingValue = -1e30F;
 
 // Where(condition, scores, value), or with the last two swapped.
@@ -143,12 +144,14 @@ void SetMask(Rewriter& graph, const AttentionMatch& match, Node& attention) {
                               : graph.Emit(StandardNode("Not", {fill->condition}));
     if (match.mask == kNoValue) {
       set_bool(keeps, fill->value);
-      return;
+    } else {
+      const ValueId zero = graph.AddConstant("zero", {0});
+      const ValueId low = graph.AddConstant("low", {fill->value});
+      const ValueId term = graph.Emit(StandardNode("Where", {keeps, zero, low}));
+      attention.inputs.push_back(graph.Emit(StandardNode("Add", {term, match.mask})));
     }
-    const ValueId zero = graph.AddConstant("zero", {0});
-    const ValueId low = graph.AddConstant("low", {fill->value});
-    const ValueId term = graph.Emit(StandardNode("Where", {keeps, zero, low}));
-    attention.inputs.push_back(graph.Emit(StandardNode("Add", {term, match.mask})));
+    attention.inputs.resize(kVisibleInput, kNoValue);
+    attention.inputs.push_back(keeps);
     return;
   }
   const Node* where = graph.Producer(match.mask, "Where");

@@ -10,7 +10,6 @@ constexpr size_t kBatchAxis = 0;
 constexpr size_t kHeadAxis = 1;
 constexpr size_t kPositionAxis = 2;
 constexpr size_t kFeatureAxis = 3;
-constexpr size_t kPastKeyInput = 4;
 
 // Attention's keys or values.
 struct Side {
@@ -84,7 +83,7 @@ std::optional<Repeat> MatchRepeat(const Rewriter& graph, ValueId id) {
     return repeat;
   }
   // dynamo takes both sizes from other inputs. If the Expand would stretch one position into many,
-  // Attention either gives the same result or finds that its keys, values and mask do not fit.
+  // so does Attention.
   repeat.batch = asked->sizes[0];
   const int64_t length = asked->sizes[3];
   const bool matches = positions < 0 && length < 0 &&
@@ -101,23 +100,10 @@ bool HasBatch(const Rewriter& graph, ValueId id, int64_t batch) {
   return has_it(id) || (cache != nullptr && std::ranges::any_of(cache->inputs, has_it));
 }
 
-// With fewer heads than before, an operand would be grouped in another way and not broadcast. If
-// only a run can count them, a Reshape that changes nothing makes it do so.
-bool RequireHeads(Rewriter& graph, int64_t heads, const char* perm, size_t input, Node& attention) {
-  const int64_t axis = AxesOf(attention, perm)[kHeadAxis];
-  const int64_t found = graph.shape(attention.inputs[input]).sizes[axis];
-  if (found >= 0) return found == heads;
-  std::vector<int64_t> sizes(kHeadsRank, 0);
-  sizes[axis] = heads;
-  attention.inputs[input] =
-      graph.Emit(StandardNode("Reshape", {attention.inputs[input], graph.AddIntegers(sizes)}));
-  return true;
-}
-
 }  // namespace
 
 std::optional<Node> FuseRepeatedHeads(Rewriter& graph, const Node& root) {
-  if (!ReadsAsStored(root)) return std::nullopt;
+  if (!ReadsAsStored(root) || AttributeReader(root).Has("repeats")) return std::nullopt;
   const std::optional<Repeat> keys = MatchRepeat(graph, root.inputs[kKeys.input]);
   const std::optional<Repeat> values = MatchRepeat(graph, root.inputs[kValues.input]);
   if (!keys || !values || keys->times != values->times || keys->heads != values->heads) {
@@ -132,11 +118,8 @@ std::optional<Node> FuseRepeatedHeads(Rewriter& graph, const Node& root) {
   Node attention = root;
   ReadFrom(graph, keys->source, kKeys, attention);
   ReadFrom(graph, values->source, kValues, attention);
-  const int64_t stored = keys->heads / keys->times;
-  const bool fits = RequireHeads(graph, keys->heads, "q_perm", 0, attention) &&
-                    RequireHeads(graph, stored, kKeys.perm, kKeys.input, attention) &&
-                    RequireHeads(graph, stored, kValues.perm, kValues.input, attention);
-  return fits ? std::optional(attention) : std::nullopt;
+  attention.attributes.SetInt("kv_heads", keys->heads / keys->times).SetInt("repeats", keys->times);
+  return attention;
 }
 
 std::optional<Node> MeasureCacheByParts(Rewriter& graph, const Node& root) {
@@ -172,10 +155,10 @@ std::optional<Node> FuseCache(Rewriter& graph, const Node& root) {
   const Node* values = CacheOf(graph, root.inputs[kValues.input]);
   if (keys == nullptr || values == nullptr || keys == values) return std::nullopt;
   Node attention = root;
-  attention.inputs.resize(kPastKeyInput, kNoValue);
+  attention.inputs.resize(std::max(root.inputs.size(), kPastKeyInput + 2), kNoValue);
   for (const auto& [cache, side] : {std::pair(keys, kKeys), std::pair(values, kValues)}) {
     ReadFrom(graph, cache->inputs[1], side, attention);
-    attention.inputs.push_back(cache->inputs[0]);
+    attention.inputs[kPastKeyInput + side.input - kKeys.input] = cache->inputs[0];
     attention.outputs.push_back(cache->outputs[0]);
   }
   return attention;

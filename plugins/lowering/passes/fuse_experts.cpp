@@ -180,7 +180,10 @@ std::optional<Node> MatchMixture(const Rewriter& graph, ValueId results, ValueId
   }
   const ValueId x =
       EarliestTokens(graph, BeforeRepeating(graph, gate_up->vectors, choices), hidden);
-  if (x == kNoValue) return std::nullopt;
+  // A router may know fewer experts than the stacks hold, and MoE would refuse that.
+  if (x == kNoValue || !HasRowsOf(graph, routing->logits, {graph.shape(down->stack).sizes[0]})) {
+    return std::nullopt;
+  }
 
   Node moe{.domain = "com.microsoft",
            .op = "MoE",

@@ -27,11 +27,17 @@ bool IsTanhGate(const Rewriter& graph, ValueId id, ValueId x) {
   return false;
 }
 
+// Unlike the other constants, a half is never rounded.
+ValueId BeforeHalving(const Rewriter& graph, ValueId id) {
+  const auto scaled = graph.Scaled(id);
+  return scaled && scaled->second == 0.5F ? scaled->first : kNoValue;
+}
+
 // Each x and y for which the value is x * y / 2, wherever the half stands.
 std::vector<std::array<ValueId, 2>> HalvedProducts(const Rewriter& graph, ValueId id) {
-  std::vector<std::array<ValueId, 2>> products = graph.Commuted(graph.ScaledBy(id, 0.5), "Mul");
+  std::vector<std::array<ValueId, 2>> products = graph.Commuted(BeforeHalving(graph, id), "Mul");
   for (const auto& [halved, other] : graph.Commuted(id, "Mul")) {
-    if (const ValueId whole = graph.ScaledBy(halved, 0.5); whole != kNoValue) {
+    if (const ValueId whole = BeforeHalving(graph, halved); whole != kNoValue) {
       products.push_back({whole, other});
       products.push_back({other, whole});
     }

@@ -9,6 +9,10 @@ namespace gs::lowering {
 
 inline constexpr size_t kHeadsRank = 4;  // Batch, head, position, feature.
 
+// The inputs of the fused Attention that follow its mask.
+inline constexpr size_t kPastKeyInput = 4;
+inline constexpr size_t kVisibleInput = 6;
+
 using Axes = std::vector<int64_t>;
 
 Axes InOrder(size_t rank);
