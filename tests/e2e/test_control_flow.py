@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from graph_writer import GraphWriter, verify_on_both_paths
+from small_models import write_tensors
 
 
 def is_positive(g, x):
@@ -95,6 +96,88 @@ def test_models_agree_with_onnx_runtime(gearshift, tmp_path, on_toy, streams, sp
     verify_on_both_paths(
         gearshift, *cases, flags=("--streams", streams, *(on_toy if split else ()))
     )
+
+
+def project(g, x):
+    """It fits only a width of 4."""
+    return g.MatMul(x, g.random(4, 3))
+
+
+def projected_if_positive(g, x):
+    return branch(g, is_positive(g, x), lambda b: project(b, x), lambda b: b.Relu(x))
+
+
+def projected_unless_negative(g, x):
+    return branch(g, g.Not(is_positive(g, x)), lambda b: b.Relu(x), lambda b: project(b, x))
+
+
+def projected_if_it_fits(g, x):
+    fits = g.Equal(g.Gather(g.Shape(x), np.int64(1)), np.int64(4))
+    return branch(g, fits, lambda b: project(b, x), lambda b: b.Relu(x))
+
+
+def projected_either_way_within(g, x):
+    def inner(b):
+        return branch(b, is_positive(b, b.Sin(x)), lambda c: project(c, x), lambda c: project(c, x))
+
+    return branch(g, is_positive(g, x), inner, lambda b: b.Relu(x))
+
+
+def projected_in_a_loop(g, x):
+    b, _, go, rows = loop_body(g, 2)
+    results = [(b.Identity(go), bool), (b.Neg(rows), np.float32), (project(b, rows), np.float32)]
+    return g.node("Loop", [np.int64(2), is_positive(g, x), x], 2, body=b.as_body(results))[0]
+
+
+def never_gathered(g, x, condition=None):
+    """The index is out of range, whatever the shapes."""
+    condition = condition or g.Greater(g.ReduceMax(x, keepdims=0), 100.0)
+    return branch(g, condition, lambda b: b.Gather(b.random(2, 3), [7]), lambda b: b.Relu(x))
+
+
+UNTAKEN = [
+    projected_if_positive,
+    projected_unless_negative,
+    projected_if_it_fits,
+    projected_either_way_within,
+    projected_in_a_loop,
+    never_gathered,
+    lambda g, x: never_gathered(g, x, g.name_of(np.False_)),
+]
+
+
+@pytest.mark.parametrize("streams", [1, 2])
+def test_a_body_that_is_not_entered_need_not_fit(gearshift, tmp_path, streams):
+    cases = []
+    for number, write in enumerate(UNTAKEN):
+        g = GraphWriter()
+        y = g.Tanh(write(g, g.input("x", ["n", "width"])))
+        feeds = [{"x": g.random(2, 4) + 3}, {"x": g.random(2, 5) - 3}]
+        cases.append(g.save_case(tmp_path / f"{write.__name__}_{number}", [y], feeds))
+    for _ in ("stores", "loads"):
+        verify_on_both_paths(gearshift, *cases, flags=("--streams", streams, "--cache", "cache"))
+
+
+@pytest.mark.parametrize("streams", [1, 2])
+@pytest.mark.parametrize("write", [projected_if_positive, projected_in_a_loop])
+def test_a_run_that_enters_such_a_body_fails(gearshift, tmp_path, write, streams):
+    g = GraphWriter()
+    model = g.save_model(tmp_path / "model.onnx", [write(g, g.input("x", ["n", "width"]))])
+    flags = ("--gear", "n=2,width=5", "--no-fallback", "--streams", streams, "--output", "out")
+    for name, sign in (("skips", -1), ("enters", 1)):
+        write_tensors(tmp_path / name, {"x.npy": g.random(2, 5) + sign * 3})
+    gearshift("model", "infer", model, "--data", "skips", *flags)
+    failed = gearshift("model", "infer", model, "--data", "enters", *flags, status=None)
+    assert failed.returncode > 0
+    assert "shapes [2,5] and [4,3] cannot be multiplied" in failed.stderr
+
+
+def test_an_if_that_no_run_could_pass_is_refused(gearshift, tmp_path):
+    def write(g, x):
+        wrong = [lambda b: b.MatMul(x, b.random(5, 3))] * 2
+        return [branch(g, is_positive(g, x), *wrong)]
+
+    assert "cannot be multiplied" in inspect(gearshift, tmp_path, write, status=2).stderr
 
 
 def inspect(gearshift, tmp_path, write, *flags, status=0):

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from graph_writer import GraphWriter, verified_paths
 from onnx import helper, numpy_helper
 from small_models import write_tensors
 
@@ -207,3 +208,12 @@ def test_random_nodes_match_onnxruntime(gearshift, tmp_path, op):
 
     assert [case["reason"] for case in result["cases"] if case["status"] != "passed"] == []
     assert result["passed"] == MODELS
+
+
+def test_decimal_ranges_have_the_length_of_onnx_runtimes(gearshift, tmp_path):
+    g = GraphWriter()
+    step = g.input("step", [])
+    bounds = [(start / 10, limit / 10) for start in range(-4, 8) for limit in range(-3, 13, 2)]
+    outputs = [g.Range(start, limit, each) for start, limit in bounds for each in (step, 0.1)]
+    feeds = [{"step": np.array(each, np.float32)} for each in (0.1, 0.2, 0.3, -0.1, 0.05)]
+    verified_paths(gearshift, g.save_case(tmp_path / "case", outputs, feeds))

@@ -117,6 +117,10 @@ struct RangeKernel {
   }
 };
 
+struct FailKernel {
+  void Run(const Launch& launch) const { Fail(GS_INVALID_ARGUMENT, launch.String("message", "")); }
+};
+
 }  // namespace
 
 void AddGeneratorKernels(OperatorSet& set) {
@@ -126,6 +130,7 @@ void AddGeneratorKernels(OperatorSet& set) {
   set.AddKernel<EyeLikeKernel>("cpu", "", "EyeLike");
   set.AddKernel<OneHotKernel>("cpu", "", "OneHot");
   set.AddKernel<RangeKernel>("cpu", "", "Range");
+  set.AddKernel<FailKernel>("cpu", "gearshift", "Fail");
 }
 
 }  // namespace gs::cpu::ops

@@ -106,7 +106,7 @@ int64_t RangeLength(Node node) {
     const uint64_t steps = (distance(start, limit) - 1) / distance(0, delta);
     length = static_cast<double>(steps) + 1;
   } else {
-    length = std::ceil(double{limit - start} / delta);
+    length = std::ceil((double{limit} - start) / delta);
   }
   Require(length <= static_cast<double>(kMaxTensorBytes), "the range from ", start, " to ", limit,
           " in steps of ", delta, " is too long");
@@ -146,6 +146,12 @@ struct Range {
   }
 };
 
+// Stands for the body of an If or Loop that cannot run. Its output is never written.
+struct Failure {
+  explicit Failure(Node node) { RequireArity(node, 0); }
+  void Infer(Node node) const { node.SetOutput(0, GS_BOOL, gs_shape{}); }
+};
+
 }  // namespace
 
 void AddGeneratorOperators(OperatorSet& set) {
@@ -156,6 +162,7 @@ void AddGeneratorOperators(OperatorSet& set) {
   set.AddOperator<EyeLike>("", "EyeLike", {.first_opset = 9, .flags = GS_OPERATOR_SHAPE_ONLY});
   set.AddOperator<OneHot>("", "OneHot", {.first_opset = 9, .value_inputs = Inputs({1})});
   set.AddOperator<Range>("", "Range", {.first_opset = 11, .value_inputs = Inputs({0, 1, 2})});
+  set.AddOperator<Failure>("gearshift", "Fail", {.flags = GS_OPERATOR_NEVER_FOLDED});
 }
 
 }  // namespace gs::lowering

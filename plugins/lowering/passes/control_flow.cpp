@@ -4,6 +4,7 @@
 
 #include "graph/control_layout.hpp"
 #include "passes/optimize.hpp"
+#include "passes/rewriter.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -41,9 +42,44 @@ bool Loosen(gs_tensor& tensor, const Value& other, const char* both) {
   return loosened;
 }
 
+// A body that fails when it runs, and not before. Its outputs fit nothing, and are never read.
+Graph FailingBody(const Node& node, const Body& body, std::span<const gs_tensor> declared,
+                  const std::string& message) {
+  Graph graph;
+  for (const gs_tensor& input : declared) {
+    graph.inputs.push_back(graph.Add({body.name, input.type, input.shape}));
+  }
+  Node& failure = graph.nodes.emplace_back(FusedNode("Fail", {}));
+  failure.name = StrCat(node.name, '/', body.name);
+  failure.index = node.index;
+  failure.attributes.SetString("message", message);
+  failure.outputs = {graph.Add({failure.name, GS_BOOL})};
+  graph.outputs.assign(body.graph.outputs.size(), failure.outputs[0]);
+  return graph;
+}
+
+void ThrowIfFailing(const Graph& body) {
+  if (body.nodes.size() != 1 || body.nodes[0].QualifiedOp() != "gearshift.Fail") return;
+  Fail(GS_INVALID_ARGUMENT, AttributeReader(body.nodes[0]).String("message", ""));
+}
+
+// True on a gear, whose graph has been through the passes once with open sizes.
+bool WasInferred(const Graph& graph, const Node& node) {
+  return std::ranges::all_of(
+      node.outputs, [&](ValueId id) { return id != kNoValue && graph.values[id].type != 0; });
+}
+
+// Shapes or constants that do not fit a body are the fault of a run that enters it. What no run
+// could do here is refused with the model.
+bool CanWaitForRun(const Error& error, const Graph& graph, const Node& node) {
+  return error.code() == GS_INVALID_ARGUMENT || error.code() == GS_OUT_OF_RANGE ||
+         (error.code() == GS_UNSUPPORTED && WasInferred(graph, node));
+}
+
 // `declared` gives the inputs that come before the captured ones.
 Graph OptimizedBody(const Graph& outer, const Node& node, const Body& body,
                     std::span<const gs_tensor> declared, const Target& target) {
+  ThrowIfFailing(body.graph);
   Graph graph = body.graph;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     Value& input = graph.values[graph.inputs[i]];
@@ -59,11 +95,21 @@ Graph OptimizedBody(const Graph& outer, const Node& node, const Body& body,
 }
 
 std::vector<gs_tensor> InferIf(const Graph& graph, Node& node, const Target& target) {
-  for (Body& body : node.bodies) body.graph = OptimizedBody(graph, node, body, {}, target);
+  std::vector<const Graph*> runnable;
+  for (Body& body : node.bodies) {
+    try {
+      body.graph = OptimizedBody(graph, node, body, {}, target);
+      runnable.push_back(&body.graph);
+    } catch (const Error& error) {
+      const bool is_last_hope = runnable.empty() && &body == &node.bodies.back();
+      if (is_last_hope || !CanWaitForRun(error, graph, node)) throw;
+      body.graph = FailingBody(node, body, {}, error.what());
+    }
+  }
   std::vector<gs_tensor> results;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    results.push_back(WithoutSymbols(ResultOf(node.bodies[kThen].graph, i)));
-    Loosen(results[i], ResultOf(node.bodies[kElse].graph, i), "the results of its branches");
+    results.push_back(WithoutSymbols(ResultOf(*runnable.front(), i)));
+    Loosen(results[i], ResultOf(*runnable.back(), i), "the results of its branches");
   }
   return results;
 }
@@ -87,9 +133,9 @@ std::vector<gs_tensor> FirstIteration(const Graph& graph, const Node& node) {
   return inputs;
 }
 
-std::vector<gs_tensor> InferLoop(const Graph& graph, Node& node, const Target& target) {
+std::vector<gs_tensor> InferIterations(const Graph& graph, Node& node,
+                                       std::vector<gs_tensor> inputs, const Target& target) {
   Body& body = node.bodies[0];
-  std::vector<gs_tensor> inputs = FirstIteration(graph, node);
   const std::span carried = std::span(inputs).subspan(kFirstCarried);
   // Sizes are kept as long as they prove stable. The last try opens all, which bounds the work.
   for (int attempt = 0;; ++attempt) {
@@ -117,6 +163,22 @@ std::vector<gs_tensor> InferLoop(const Graph& graph, Node& node, const Target& t
   return results;
 }
 
+// A Loop may have no iteration. What it would then stack is known only from an earlier pass.
+std::vector<gs_tensor> InferLoop(const Graph& graph, Node& node, const Target& target) {
+  const std::vector<gs_tensor> inputs = FirstIteration(graph, node);
+  try {
+    return InferIterations(graph, node, inputs, target);
+  } catch (const Error& error) {
+    if (!WasInferred(graph, node) || !CanWaitForRun(error, graph, node)) throw;
+    node.bodies[0].graph = FailingBody(node, node.bodies[0], inputs, error.what());
+  }
+  std::vector<gs_tensor> results(inputs.begin() + kFirstCarried, inputs.end());
+  while (results.size() < node.outputs.size()) {
+    results.push_back(WithoutSymbols(graph.values[node.outputs[results.size()]]));
+  }
+  return results;
+}
+
 }  // namespace
 
 std::optional<std::vector<Node>> InlineBranch(Graph& graph, const Node& node) {
@@ -126,6 +188,7 @@ std::optional<std::vector<Node>> InlineBranch(Graph& graph, const Node& node) {
   if (!condition.constant) return std::nullopt;
 
   const Body& body = node.bodies[condition.constant->bytes()[0] != std::byte{0} ? kThen : kElse];
+  ThrowIfFailing(body.graph);
   std::vector<ValueId> outer_ids(body.graph.values.size(), kNoValue);
   for (size_t i = 0; i < body.graph.inputs.size(); ++i) {
     outer_ids[body.graph.inputs[i]] = node.inputs[body.first_capture + i];

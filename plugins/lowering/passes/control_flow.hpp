@@ -14,7 +14,8 @@ namespace gs::lowering {
 // the nodes that replace it.
 std::optional<std::vector<Node>> InlineBranch(Graph& graph, const Node& node);
 
-// Optimises the bodies for the node's inputs, and returns its outputs' types and shapes.
+// Optimises the bodies for the node's inputs, and returns its outputs' types and shapes. A body
+// that those inputs do not fit becomes one that fails, since a run need not enter it.
 std::vector<gs_tensor> InferControlFlow(const Graph& graph, Node& node, const Target& target);
 
 }  // namespace gs::lowering
