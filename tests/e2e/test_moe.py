@@ -125,6 +125,20 @@ def test_swiglu_in_halves(gearshift, tmp_path):
     verify_on_both_paths(gearshift, case)
 
 
+def test_swiglu_limit_after_activation(gearshift, tmp_path):
+    """ONNX Runtime has it only for CUDA, so this is the formula in its schema."""
+    alpha, beta, limit = 1.702, 1.0, 0.4
+    form = {"activation_alpha": alpha, "activation_beta": beta, "swiglu_limit": limit}
+    layer = Layer(sizes=(1, 9, 37), **SWIGLU, **form, swiglu_limit_after_activation=1)
+    feed = layer.feed(30)
+    fc1, fc1_bias, fc2, fc2_bias = (x[0] for x in list(layer.inputs.values())[2:])
+    z = feed["x"] @ fc1.T + fc1_bias
+    gate, up = z[:, ::2], z[:, 1::2]
+    inner = np.minimum(gate / (1 + np.exp(-alpha * gate)), limit) * (up.clip(-limit, limit) + beta)
+    y = infer(gearshift, layer.save_model(tmp_path), feed)
+    np.testing.assert_allclose(y, inner @ fc2.T + fc2_bias, atol=1e-5)
+
+
 def test_no_tokens(gearshift, tmp_path):
     layer = Layer(rank=3)
     assert infer(gearshift, layer.save_model(tmp_path), layer.feed(2, 0)).shape == (2, 0, 6)
@@ -150,6 +164,7 @@ def zeros(*shape):
         ({"activation_type": "swiglu"}, {}, "swiglu_fusion is 0"),
         (SWIGLU | {"swiglu_fusion": 3}, {}, "swiglu_fusion is 3"),
         (SWIGLU | {"swiglu_limit": -1.0}, {}, "swiglu_limit is -1"),
+        ({"swiglu_limit_after_activation": 1}, {}, "must be 0, or 1 with swiglu"),
         ({"activation_type": "mish"}, {}, "activation_type is 'mish'"),
         ({"normalize_routing_weights": 2}, {}, "normalize_routing_weights is 2"),
         ({"k": 0}, {}, "k is 0"),

@@ -193,3 +193,36 @@ def test_the_rarer_operators_match_onnx_runtime(gearshift, tmp_path):
         outputs = rarer_operators(g, g.input("x", [2, 4, 9, 8]))
         cases.append(g.save_case(tmp_path / str(seed), outputs, [{"x": g.random(2, 4, 9, 8)}]))
     verified_paths(gearshift, *cases)
+
+
+def test_resizes_to_sizes_that_are_not_whole(gearshift, tmp_path):
+    cases = []
+    mappings = ["align_corners", "tf_crop_and_resize", "half_pixel", "pytorch_half_pixel"]
+    for mapping in [*mappings, "half_pixel_symmetric", "asymmetric"]:
+        g = GraphWriter(opset=19)
+        x = g.input("x", [1, 2, "height", "width"])
+        region = np.float32([0, 0, 0.1, 0.2, 1, 1, 0.9, 0.7])
+        scales = [(1.5, 1.5), (0.63, 2.31), (0.3, 0.77)]
+        # ONNX Runtime does not even crop an image whose size stays.
+        scales += [] if mapping == "tf_crop_and_resize" else [(1.05, 1.1)]
+        form = {"coordinate_transformation_mode": mapping}
+        outputs = [
+            g.Resize(x, region, np.float32([1, 1, *scale]), mode=mode, **form)
+            for scale in scales
+            for mode in ("nearest", "linear", "cubic")
+        ]
+        feeds = [{"x": g.random(1, 2, *size)} for size in ((7, 7), (4, 9), (13, 17))]
+        cases.append(g.save_case(tmp_path / mapping, outputs, feeds))
+    verify_on_both_paths(gearshift, *cases)
+
+
+def test_unpooling_puts_each_value_where_it_came_from(gearshift, tmp_path):
+    g = GraphWriter()
+    x = g.input("x", ["batch", 3, "height", "width"])
+    outputs = []
+    for taps, stride in ((2, 2), (3, 2), (3, 3)):
+        form = {"kernel_shape": [taps] * 2, "strides": [stride] * 2}
+        outputs.append(g.MaxUnpool(*g.node("MaxPool", [x], 2, **form), g.Shape(x), **form))
+    sizes = [(1, 5, 5), (2, 7, 4), (1, 3, 3), (2, 6, 11)]
+    feeds = [{"x": g.random(batch, 3, *size)} for batch, *size in sizes]
+    verify_on_both_paths(gearshift, g.save_case(tmp_path / "case", outputs, feeds))

@@ -67,6 +67,7 @@ ExpertForm ReadExpertForm(Node node, InstructionSet set) {
           .activation = activation,
           .swiglu = {node.Float("activation_alpha", 1), node.Float("activation_beta", 0),
                      node.Float("swiglu_limit", std::numeric_limits<float>::infinity()),
+                     node.Int("swiglu_limit_after_activation", 0) != 0,
                      node.Int("swiglu_fusion", 0) == 2},
           .products = {ReadExpertWeights(node, set, 0, hidden, fc1_columns),
                        ReadExpertWeights(node, set, 1, inner, hidden)}};

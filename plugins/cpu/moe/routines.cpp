@@ -39,9 +39,10 @@ void ApplySwiglu(Swiglu form, float* row, size_t length) {
     } else {
       LoadPairs(row + 2 * first, lanes, gate, up);
     }
-    gate = AtMost(gate, Splat(form.limit));
+    if (!form.limits_swish) gate = AtMost(gate, Splat(form.limit));
     up = AtLeast(AtMost(up, Splat(form.limit)), Splat(-form.limit));
-    const Floats swish = hn::Mul(gate, Sigmoid(hn::Mul(gate, Splat(form.alpha))));
+    Floats swish = hn::Mul(gate, Sigmoid(hn::Mul(gate, Splat(form.alpha))));
+    if (form.limits_swish) swish = AtMost(swish, Splat(form.limit));
     StoreFirst(hn::Mul(swish, hn::Add(up, Splat(form.beta))), row + first, lanes);
   });
 }

@@ -13,7 +13,8 @@ struct Swiglu {
   float alpha;
   float beta;
   float limit;
-  bool in_halves;  // All the g come before all the u. Otherwise they alternate.
+  bool limits_swish;  // The limit is on g * sigmoid(alpha * g), and not on g.
+  bool in_halves;     // All the g come before all the u. Otherwise they alternate.
 };
 
 struct MoeRoutines {

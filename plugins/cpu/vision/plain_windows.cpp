@@ -133,7 +133,6 @@ class IntegerConvKernel {
   bool rounds_;
 };
 
-// The indices are into the size that the window gives. A larger output_shape pads that at its ends.
 class MaxUnpoolKernel : public FloatKernel {
  public:
   MaxUnpoolKernel(Node node, gs_device* device)
@@ -143,10 +142,15 @@ class MaxUnpoolKernel : public FloatKernel {
     const gs_shape& x = launch.input(0).shape;
     const gs_shape& y = launch.output(0).shape;
     const Window window = rule_.Under(SubShape(x, 2, x.rank), rule_.kernel());
-    const gs_shape indexed =
+    const gs_shape covered =
         ImageLayout(launch).Shape(x.sizes[0], x.sizes[1], window.Sizes(&WindowAxis::pixels));
-    Require(std::ranges::equal(indexed, y, std::less_equal()), "output_shape ", y,
-            " is smaller than ", indexed);
+    // The indices are into the image that was pooled, whose shape torch gives as output_shape.
+    // ONNX's own example pools a smaller image and pads the result, which shows in where its
+    // indices point.
+    const bool pads = covered != y && std::ranges::equal(covered, y, std::less_equal()) &&
+                      !CouldBePooledFrom(y, window, launch.input(1)) &&
+                      CouldBePooledFrom(covered, window, launch.input(1));
+    const gs_shape& indexed = pads ? covered : y;
     const auto count = static_cast<int64_t>(ElementCount(indexed));
     std::fill_n(Output(launch, 0), ElementCount(y), 0.0F);
     const float* value = Input(launch, 0);
@@ -161,6 +165,25 @@ class MaxUnpoolKernel : public FloatKernel {
   }
 
  private:
+  // True if each index points into its own window of such an image.
+  static bool CouldBePooledFrom(const gs_shape& image, const Window& window,
+                                const gs_tensor& indices) {
+    if (ElementCount(image) == 0) return false;
+    int64_t position = 0;
+    for (int64_t index : Elements<int64_t>(indices)) {
+      int64_t place = position++;
+      for (size_t axis = window.rank; axis-- > 0;) {
+        const WindowAxis& along = window.axis[axis];
+        const int64_t pixels = image.sizes[2 + axis];
+        const int64_t offset = index % pixels - along.Start(place % along.places);
+        if (offset < 0 || offset >= along.reach()) return false;
+        index /= pixels;
+        place /= along.places;
+      }
+    }
+    return true;
+  }
+
   WindowRule rule_;
 };
 

@@ -48,6 +48,8 @@ class ResizeKernel {
     const ResizedAxes axes = rule_.Axes(launch);
     gs_shape shape = launch.input(0).shape;
     Plan plan{};
+    // As in torch and ONNX Runtime, scales that change no size change nothing.
+    if (mapping_ != Mapping::kCrop && shape == launch.output(0).shape) return plan;
     // Shrinking comes first, so that nothing in between is larger than both ends.
     for (const bool grows : {false, true}) {
       for (size_t i = shape.rank; i-- > 0;) {
@@ -99,18 +101,20 @@ class ResizeKernel {
 
   float Source(const ResizedAxis& axis, float place) const {
     const auto last = static_cast<float>(axis.from - 1);
+    // The corners stay the corners, also where the scale asks for a size that is not whole.
+    const auto last_place = static_cast<float>(axis.to - 1);
     const float centred = (place + 0.5F) / axis.scale - 0.5F;
     switch (mapping_) {
       case Mapping::kHalfPixel: break;
       case Mapping::kSymmetric:
         return centred + (last + 1) / 2 * (1 - static_cast<float>(axis.to) / axis.length);
       case Mapping::kPytorch: return axis.to > 1 ? centred : 0;
-      case Mapping::kCorners: return axis.to > 1 ? place * last / (axis.length - 1) : 0;
+      case Mapping::kCorners: return axis.to > 1 ? place * last / last_place : 0;
       case Mapping::kAsymmetric: return place / axis.scale;
       case Mapping::kHalfPixelForNearest: return (place + 0.5F) / axis.scale;
       case Mapping::kCrop:
         if (axis.to == 1) return (axis.start + axis.stop) * last / 2;
-        return axis.start * last + place * (axis.stop - axis.start) * last / (axis.length - 1);
+        return axis.start * last + place * (axis.stop - axis.start) * last / last_place;
     }
     return centred;
   }

@@ -1,6 +1,7 @@
 // The checks and the arithmetic on sizes that shape functions share.
 #include "operators/checks.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "graph/symbol.hpp"
@@ -17,6 +18,15 @@ void RequireArity(Node node, size_t required, size_t optional, size_t max_output
 }
 
 void RequireVariadic(Node node) { RequireArity(node, std::max<size_t>(node.input_count(), 1)); }
+
+void RequireKnownAttributes(Node node, std::initializer_list<std::string_view> names) {
+  for (const gs_attribute& attribute :
+       std::span(node.get()->attributes, node.get()->attribute_count)) {
+    const std::string_view name = attribute.name;
+    RequireSupport(std::ranges::count(names, name) > 0 || name.starts_with("gearshift."),
+                   "the attribute ", name, " is not supported");
+  }
+}
 
 gs_type TypeFromAttribute(int64_t number) {
   Require(number > 0 && std::in_range<gs_type>(number), number, " is not the number of a type");

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <string_view>
 
 #include "gearshift/cpp/node.hpp"
 #include "gearshift/cpp/shape_rules.hpp"
@@ -16,6 +17,14 @@ void RequireArity(Node node, size_t required, size_t optional = 0, size_t max_ou
 
 // One or more inputs, none of them omitted, and one output.
 void RequireVariadic(Node node);
+
+// ONNX Runtime adds attributes to its operators without a new version, and they change results. So
+// each operator of com.microsoft names those that it has dealt with.
+void RequireKnownAttributes(Node node, std::initializer_list<std::string_view> names);
+
+inline bool IsMicrosoft(Node node) {
+  return node.get()->domain == std::string_view("com.microsoft");
+}
 
 struct TypeSet {
   uint32_t bits;

@@ -10,15 +10,6 @@ constexpr int64_t kMaxHeads = int64_t{1} << 20;
 
 }  // namespace
 
-void RequireKnownAttributes(Node node, std::initializer_list<std::string_view> names) {
-  for (const gs_attribute& attribute :
-       std::span(node.get()->attributes, node.get()->attribute_count)) {
-    const std::string_view name = attribute.name;
-    RequireSupport(std::ranges::count(names, name) > 0 || name.starts_with("gearshift."),
-                   "the attribute ", name, " is not supported");
-  }
-}
-
 int64_t HeadCount(Node node, const char* attribute, bool required) {
   const int64_t count = required ? node.Int(attribute) : node.Int(attribute, 0);
   Require(count >= (required ? 1 : 0) && count <= kMaxHeads, attribute, " is ", count,

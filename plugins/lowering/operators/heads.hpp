@@ -1,8 +1,6 @@
 // The checks that the shape functions of attention and of the layers around it share.
 #pragma once
 
-#include <string_view>
-
 #include "operators/checks.hpp"
 
 namespace gs::lowering {
@@ -12,9 +10,6 @@ inline constexpr TypeSet kOnlyInt64{TypeBits({GS_INT64}), "int64"};
 
 // The axes of [batch, heads, tokens, size].
 enum HeadAxis : size_t { kBatchAxis, kHeadAxis, kTokenAxis, kSizeAxis, kHeadRank };
-
-// ONNX Runtime adds attributes to its operators without a new version, and they change results.
-void RequireKnownAttributes(Node node, std::initializer_list<std::string_view> names);
 
 // A number of heads, or 0 if it may be absent and is.
 int64_t HeadCount(Node node, const char* attribute, bool required);

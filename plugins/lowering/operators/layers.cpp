@@ -106,6 +106,7 @@ struct LayerNormalization {
 template <size_t kMaxOutputs>
 struct RmsNormalization {
   explicit RmsNormalization(Node node) : axis(node.Int("axis", -1)) {
+    RequireKnownAttributes(node, {"axis", "epsilon", "stash_type"});
     RequireArity(node, 2, 0, kMaxOutputs);
   }
 
@@ -133,7 +134,10 @@ void RequireRows(Node node, size_t first, const gs_tensor& x) {
 
 template <size_t kOptionalInputs>
 struct SkipNormalization {
-  explicit SkipNormalization(Node node) { RequireArity(node, 3, kOptionalInputs, 4); }
+  explicit SkipNormalization(Node node) {
+    RequireKnownAttributes(node, {"epsilon"});
+    RequireArity(node, 3, kOptionalInputs, 4);
+  }
 
   void Infer(Node node) const {
     const gs_tensor& x = TypedInput(node, 0, kFloats);
@@ -154,6 +158,7 @@ struct SkipNormalization {
 
 struct EmbedNormalization {
   explicit EmbedNormalization(Node node) {
+    RequireKnownAttributes(node, {"epsilon", "mask_index_type"});
     RequireArity(node, 1, 8, 3);
     Require(node.HasInput(1) == node.HasInput(4), "segment ids and their embedding come together");
   }
@@ -188,7 +193,10 @@ struct EmbedNormalization {
 // Its second input is a bias.
 template <size_t kRequiredInputs, size_t kOptionalInputs>
 struct BiasedActivation {
-  explicit BiasedActivation(Node node) { RequireArity(node, kRequiredInputs, kOptionalInputs); }
+  explicit BiasedActivation(Node node) {
+    RequireKnownAttributes(node, {node.op() == "QuickGelu" ? "alpha" : ""});
+    RequireArity(node, kRequiredInputs, kOptionalInputs);
+  }
 
   void Infer(Node node) const {
     const gs_tensor& x = TypedInput(node, 0, kFloats);

@@ -14,6 +14,12 @@ class Moe {
  public:
   explicit Moe(Node node)
       : k_(node.Int("k", 1)), products_{ExpertInputs(node, 0), ExpertInputs(node, 1)} {
+    RequireKnownAttributes(
+        node, {"k", "normalize_routing_weights", "use_sparse_mixer", "ties_to_lower_index",
+               "activation_type", "activation_alpha", "activation_beta", "swiglu_fusion",
+               "swiglu_limit", "swiglu_limit_after_activation", "fits_bfloat16", "quant_type",
+               "block_size", "accuracy_level", "weights_prepacked", "expert_weight_bits",
+               "fc1_expert_weight_bits", "fc2_expert_weight_bits", "fc3_expert_weight_bits"});
     if (is_quantised()) {
       ReadQuantisation(node);
     } else {
@@ -42,6 +48,9 @@ class Moe {
                    is_quantised() ? "" : " or 2 (in halves)");
     const float limit = node.Float("swiglu_limit", 0);
     Require(!gated_ || limit >= 0, "swiglu_limit is ", limit, ", but must be at least 0");
+    const int64_t after = node.Int("swiglu_limit_after_activation", 0);
+    Require(after == 0 || (after == 1 && gated_), "swiglu_limit_after_activation is ", after,
+            ", but must be 0, or 1 with swiglu");
   }
 
   void Infer(Node node) const {
@@ -86,8 +95,6 @@ class Moe {
                      "input ", input, " is not supported");
     }
     RequireSupport(node.Int("weights_prepacked", 0) <= 0, "weights_prepacked is not supported");
-    RequireSupport(node.Int("swiglu_limit_after_activation", 0) == 0,
-                   "swiglu_limit_after_activation is not supported");
     for (size_t product = 0; product < bits_.size(); ++product) {
       const int64_t bits = bits_[product] = ExpertBits(node, product);
       RequireSupport(bits == 4 || bits == 8, "the weights have ", bits, " bits, not 4 or 8");

@@ -87,6 +87,7 @@ struct Dequantize {
     RequireArity(node, form.scale + 1, node.op() == "Dequantize" ? 2 : 1);
     if (const int64_t named = node.Int("output_dtype", 0)) type = TypeFromAttribute(named);
     if (!form.packs_rows) return;
+    RequireKnownAttributes(node, {"bits", "block_size", "quantize_axis", "gather_axis"});
     RequireSupport(form.bits == 4 || form.bits == 8, "bits is ", form.bits, ", not 4 or 8");
     RequireSupport(form.block > 0, "block_size is ", form.block, ", but must be at least 1");
   }
@@ -176,6 +177,10 @@ struct MatMulNBits {
         columns(node.Int("N")),
         bits(node.Int("bits", 4)),
         block(node.Int("block_size")) {
+    if (IsMicrosoft(node)) {
+      RequireKnownAttributes(
+          node, {"K", "N", "bits", "block_size", "accuracy_level", "weight_prepacked"});
+    }
     RequireArity(node, 2, 4);
     RequireSupport(inputs.residual != kNoInput || !node.HasInput(4), "g_idx is not supported");
     RequireSupport(node.Int("weight_prepacked", 0) == 0, "weight_prepacked is not supported");
@@ -219,6 +224,7 @@ struct MatMulNBits {
 struct IntegerMatMul {
   explicit IntegerMatMul(Node node)
       : inputs(node.op()), quantises_a(node.op() == "DynamicQuantizeMatMul") {
+    if (IsMicrosoft(node)) RequireKnownAttributes(node, {});
     size_t last = 0;
     for (const size_t input : {inputs.a_zero, inputs.b_zero, inputs.y_zero, inputs.bias}) {
       if (input != kNoInput) last = std::max(last, input);
