@@ -31,9 +31,24 @@ gearshift_builtin_plugin(distributed
     experts/rebalancer.cpp
     experts/rounds.cpp
     launch/child_process.cpp
+    launch/job_environment.cpp
     launch/job_log.cpp
     launch/launch_step.cpp
-  LIBRARIES gearshift_io gearshift_onnx fmt::fmt ${XXHASH_LIBRARY})
+    launch/loopback_library.cpp
+  LIBRARIES gearshift_io gearshift_onnx fmt::fmt ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+
+# mpirun loads it, so it takes no sanitizer. The assembler puts the finished file into the plugin.
+add_library(loopback_bind MODULE launch/loopback_bind.c)
+set_target_properties(loopback_bind PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" C_EXTENSIONS ON
+  C_VISIBILITY_PRESET default)
+target_compile_options(loopback_bind PRIVATE -fno-sanitize=all)
+target_link_options(loopback_bind PRIVATE -fno-sanitize=all)
+add_dependencies(distributed_core loopback_bind)
+set_source_files_properties(launch/loopback_library.cpp PROPERTIES
+  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}"
+  OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/loopback_bind.so"
+  SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Its sums are vectorised, and round alike on every CPU.
 set_source_files_properties(comm/token_exchange.cpp PROPERTIES

@@ -156,9 +156,11 @@ class MpiFabric final : public Fabric {
       WithContext(
           [&] {
             GS_CALL_MPI(MPI_Win_allocate_shared, padded, 1, MPI_INFO_NULL, node, &base, &shared_);
+            if (!CommitPages(base, padded)) Fail(GS_FAILED, "there is no room for its pages");
           },
-          "cannot get ", padded * size,
-          " bytes of shared memory; enlarge /dev/shm or lower window_bytes");
+          "cannot get ", padded * size, " bytes of shared memory; lower window_bytes, or raise ",
+          "kernel.shmmax and kernel.shmall (the size of /dev/shm, if the MCA setting shmem is not "
+          "sysv)");
       for (int place = 0; place < size; ++place) {
         int unit = 0;
         GS_CALL_MPI(MPI_Win_shared_query, shared_, place, &padded, &unit, &base);
@@ -174,7 +176,8 @@ class MpiFabric final : public Fabric {
           GS_CALL_MPI(MPI_Win_create, segment.data(), static_cast<MPI_Aint>(segment.size()), 1,
                       MPI_INFO_NULL, world_, &rma_);
         },
-        "cannot reach the other ranks by RMA (over TCP, the MCA setting osc must allow pt2pt)");
+        "cannot reach the other ranks by RMA (over TCP, the MCA setting osc must allow pt2pt, or "
+        "rdma from Open MPI 5 on)");
     GS_CALL_MPI(MPI_Win_set_errhandler, rma_, MPI_ERRORS_RETURN);
     GS_CALL_MPI(MPI_Win_lock_all, MPI_MODE_NOCHECK, rma_);
     // Connects every pair now. A signal could otherwise lie unsent while its sender computes.

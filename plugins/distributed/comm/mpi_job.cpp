@@ -52,7 +52,12 @@ void SetMcaDefaults() {
   // Debian turns off pt2pt, the one component that can do RMA over TCP. Open MPI 5 has none.
 #if OMPI_MAJOR_VERSION < 5
   DefaultMca("osc", "sm,pt2pt");
+#else
+  DefaultMca("osc", "sm,rdma");
 #endif
+  // System V's segments take no room in /dev/shm, of which a container has 64 MB, and they vanish
+  // with their last user.
+  DefaultMca("shmem", "sysv");
   // Spinning is a hundred times slower once there are more ranks than cores.
   DefaultMca("mpi_yield_when_idle", "1");
   // On one node, this saves looking for network cards and listening on them.

@@ -11,19 +11,13 @@
 #include "gearshift/io/files.hpp"
 #include "gearshift/io/step_output.hpp"
 #include "launch/child_process.hpp"
+#include "launch/job_environment.hpp"
 #include "launch/job_log.hpp"
 
 namespace gs::distributed {
 namespace {
 
 constexpr size_t kMaxResultBytes = size_t{1} << 30;
-
-// Each holds unless the user's environment sets it.
-constexpr std::pair<const char*, const char*> kLocalJobSettings[] = {
-    {"OMPI_MCA_oob_tcp_if_include", "lo"},  {"OMPI_MCA_btl_tcp_if_include", "lo"},
-    {"PMIX_MCA_ptl_base_if_include", "lo"}, {"OMPI_MCA_pml", "ob1"},
-    {"OMPI_MCA_btl", "self,vader"},         {"OMPI_MCA_osc", "sm,pt2pt"},
-    {"OMPI_MCA_mpi_yield_when_idle", "1"}};
 
 // Holds the ranks' arguments and their result.
 class ScratchFolder {
@@ -60,17 +54,6 @@ std::string FindMpirun(const StepCall& call) {
        "install openmpi-bin), or give its path with --mpirun");
 }
 
-std::vector<std::string> JobEnvironment() {
-  std::vector<std::string> variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    variables.emplace_back(*variable);
-  }
-  for (const auto& [name, value] : kLocalJobSettings) {
-    if (std::getenv(name) == nullptr) variables.push_back(StrCat(name, '=', value));
-  }
-  return variables;
-}
-
 // Ranks log everything, and this process's log decides what is shown.
 std::string RankArguments(const StepCall& call, const std::string& result_file) {
   std::string arguments = StrCat("--verbose", '\0', "--json-file=", result_file, '\0');
@@ -103,7 +86,8 @@ void LaunchStep(const StepCall& call) {
   // mpirun cannot pass on more than 128 KiB, which is some two thousand requests.
   const std::string arguments_file = scratch.path() + "/arguments";
   ReplaceFile(arguments_file, {RankArguments(call, result_file)});
-  ChildProcess job(JobCommand(call, arguments_file), JobEnvironment());
+  const LoopbackLibrary loopback;
+  ChildProcess job(JobCommand(call, arguments_file), JobEnvironment(loopback));
   JobLog log(call.host());
   std::string summary;
   for (std::string errors; job.Listen(summary, errors); log.Take(errors)) {
