@@ -100,6 +100,18 @@ std::vector<Provider> Catalog::Implementing(std::string_view interface,
   return chosen;
 }
 
+std::optional<Provider> Catalog::HiddenBy(const Provider& offer) const {
+  if (constraints_.pins.contains(offer.feature->name)) return std::nullopt;
+  const std::vector<Provider> offers = Eligible({offer.feature->name});
+  const auto is_a_rival = [&](const Provider& other) {
+    return other.plugin->manifest.name != offer.plugin->manifest.name &&
+           other.feature->version.major == offer.feature->version.major;
+  };
+  const auto own = std::ranges::find(offers, offer.feature, &Provider::feature);
+  const auto rival = std::find_if(own, offers.end(), is_a_rival);
+  return rival != offers.end() ? std::optional(*rival) : std::nullopt;
+}
+
 std::vector<const PluginFile*> Catalog::LoadOrder(const PluginFile& plugin) const {
   std::vector<const PluginFile*> order;
   AppendWithNeeds(plugin, {}, order);

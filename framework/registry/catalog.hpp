@@ -57,6 +57,10 @@ class Catalog {
   std::vector<Provider> Implementing(std::string_view interface,
                                      std::string_view name_prefix = "") const;
 
+  // Another plugin's offer that this one hides by its place in the search order alone. None if the
+  // user has pinned the feature. A plugin's later release hides nothing.
+  std::optional<Provider> HiddenBy(const Provider& offer) const;
+
   // The plugin, after all that it needs. Throws if one of those is missing, or for a cycle.
   std::vector<const PluginFile*> LoadOrder(const PluginFile& plugin) const;
 

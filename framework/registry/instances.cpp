@@ -21,7 +21,25 @@ bool DependsOn(const Manifest& user, const Manifest& other) {
 
 }  // namespace
 
+// The search order settles a feature that is asked for by name, though not in silence. One that is
+// merely found in a list, as operators are, would change results unasked.
+void Instances::RequireNoSilentTakeover(const Provider& provider) {
+  const std::optional<Provider> hidden = catalog_.HiddenBy(provider);
+  if (!hidden) return;
+  const Feature& feature = *provider.feature;
+  const std::string message =
+      StrCat(feature.name, " of ", provider.plugin->path, " takes the place of that of ",
+             hidden->plugin->path, "; if that is meant, say so with --pin ", feature.name,
+             "@=", feature.version.ToString(), ", and otherwise remove one");
+  Require(!trials_.WasListed(provider), message);
+  std::unique_lock lock(mutex_);
+  if (!warned_of_.insert(&feature).second) return;
+  lock.unlock();
+  host_.log(&host_, GS_LOG_WARNING, message.c_str());
+}
+
 gs_feature Instances::Acquire(const Provider& provider) {
+  RequireNoSilentTakeover(provider);
   const std::vector<const PluginFile*> order = catalog_.LoadOrder(*provider.plugin);
   // The last one's trial covers the others.
   for (const PluginFile* file : std::views::reverse(order)) trials_.Before(*file);

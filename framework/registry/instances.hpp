@@ -3,6 +3,7 @@
 
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "gearshift/plugin.h"
@@ -31,6 +32,7 @@ class Instances {
     void* self;
   };
 
+  void RequireNoSilentTakeover(const Provider& provider);
   std::optional<Instance> Find(const PluginFile& file);
   Instance FindOrCreate(const PluginFile& file);
   std::optional<Instance> TakeNextToDestroy();
@@ -40,6 +42,7 @@ class Instances {
   TrialLoads trials_;
   std::mutex mutex_;             // Never held while plugin code runs.
   std::vector<Instance> alive_;  // In order of creation.
+  std::set<const Feature*> warned_of_;
   bool closing_ = false;
 };
 

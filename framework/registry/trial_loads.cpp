@@ -31,6 +31,11 @@ void TrialLoads::NoteListed(const Provider& provider) {
   }
 }
 
+bool TrialLoads::WasListed(const Provider& provider) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::find(listed_, provider.feature, &Provider::feature) != listed_.end();
+}
+
 void TrialLoads::NoteLoaded(const PluginFile& file) {
   const std::lock_guard lock(mutex_);
   survivors_.insert(file.path);

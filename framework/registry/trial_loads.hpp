@@ -25,6 +25,7 @@ class TrialLoads {
   explicit TrialLoads(const gs_host& host) : host_(host) {}
 
   void NoteListed(const Provider& provider);
+  bool WasListed(const Provider& provider);
 
   // What a loaded plugin needs or uses counts as asked for.
   void NoteLoaded(const PluginFile& file);
