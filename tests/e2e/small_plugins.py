@@ -23,9 +23,13 @@ def build_plugin(path, feature="small.version", version="1.0", kind="step", faul
         "VERSION": version,
         "FAULT": fault,
     }
+    return compile_plugin(SOURCE, macros, path, flags)
+
+
+def compile_plugin(source, macros, path, flags=()):
     definitions = [f"-D{name}={json.dumps(value)}" for name, value in macros.items()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    command = ["cc", "-shared", "-fPIC", "-I", INCLUDE, *definitions, *flags, SOURCE, "-o", path]
+    command = ["cc", "-shared", "-fPIC", "-I", INCLUDE, *definitions, *flags, source, "-o", path]
     subprocess.run(command, check=True)
     return path
 

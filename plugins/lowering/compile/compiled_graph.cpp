@@ -108,7 +108,7 @@ void CompiledGraph::RequestWeights(std::vector<WeightRequest>& requests) {
       gs_weight_form form{.struct_size = sizeof(gs_weight_form)};
       if (!tasks.empty() && !compiled.IsValueInput(i) && tasks[0].kernel->describe_weight) {
         const gs_launch launch = tasks[0].LaunchFor(bound.get());
-        tasks[0].kernel->describe_weight(&launch, i, &form);
+        CallForNode("packing", launch.node, tasks[0].kernel->describe_weight, &launch, i, &form);
       }
       const bool packed = form.layout[0] != '\0';
       Require(!packed || tasks[0].kernel->pack_weight != nullptr, *compiled.node,

@@ -3,6 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include "target/fenced_launch.hpp"
+
 namespace gs::lowering {
 namespace {
 
@@ -30,7 +32,8 @@ void LaunchAtOnce(const TaskDef& task, const gs_node* bound) {
   size_t space = workspace.size();
   std::align(GS_BLOCK_ALIGNMENT, plan.workspace_bytes, launch.workspace.handle, space);
   launch.plan = plan.plan.data();
-  Check(task.kernel->launch(&launch));
+  if (task.kernel->is_fenced) return LaunchFenced(*task.kernel, launch, plan.workspace_bytes);
+  Check(CallForNode("launch", bound, task.kernel->launch, &launch));
 }
 
 }  // namespace

@@ -30,7 +30,10 @@ void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& re
   for (const Node& node : graph.nodes) {
     if (!std::ranges::all_of(Present(node.outputs), is_typed)) continue;
     if (!NeedsKernel(node, target.registry().OperatorFor(node))) continue;
-    refusals.Attempt(node, [&] { target.RequireClaim(node, LoadTimeNode(graph, node).get()); });
+    refusals.Attempt(node, [&] {
+      target.RefuseClash(graph, node);
+      target.RequireClaim(node, LoadTimeNode(graph, node).get());
+    });
   }
 }
 

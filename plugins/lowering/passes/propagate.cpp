@@ -73,6 +73,8 @@ class Propagator {
       return;
     }
     Infer(node, op);
+    if (NeedsKernel(node, op))
+      target_.RefuseClash(graph_, node);  // Folding or fusion would hide it.
     if (IsStandard(node) && IsIdentity(node)) {
       stand_ins_[node.outputs[0]] = node.inputs[0];
     } else if (!TryToFold(node, op) && IsStandard(node) && node.Is("Reshape")) {

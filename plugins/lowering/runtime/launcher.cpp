@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "target/fenced_launch.hpp"
+
 namespace gs::lowering {
 namespace {
 
@@ -24,16 +26,21 @@ Launcher::Launcher(const Node& node, const TaskDef& task, const gs_node* bound,
     : function_(task.kernel->launch),
       cancellation_(&cancellation),
       launch_(task.LaunchFor(bound)),
-      node_(&node) {
+      node_(&node),
+      call_{reinterpret_cast<const void*>(function_), "launch", bound} {
   if (stream != nullptr) launch_.stream = stream->get();
   const bool is_at_once = stream == nullptr || task.stream == kDefaultMainStreamId;
   const bool queues_itself =
       node.transfer != Transfer::kNone || !task.device->Has(GS_BACKEND_HOST_KERNELS);
   const gs_tracer* tracer = TracerOf(task.observer);
-  if (tracer == nullptr && (is_at_once || queues_itself)) return;
+  const bool leaves_work = !is_at_once && queues_itself && node.transfer == Transfer::kNone;
+  const bool is_direct = tracer == nullptr && (is_at_once || queues_itself);
+  if (is_direct && !leaves_work && !task.kernel->is_fenced) return;
 
   const auto on_stream = queues_itself ? LaunchBetweenMarks : Enqueue;
-  detour_ = std::make_unique<Detour>(Detour{is_at_once ? CallTraced : on_stream, stream, tracer});
+  const auto indirect = is_at_once ? CallTraced : on_stream;
+  detour_ = std::make_unique<Detour>(
+      Detour{is_direct ? CallUntraced : indirect, stream, tracer, task.kernel, leaves_work});
   if (tracer != nullptr) detour_->site = AddTraceSite(tracer, task, bound);
 }
 
@@ -47,10 +54,17 @@ void Launcher::CountElements() {
   std::for_each_n(node.outputs, node.output_count, add);
 }
 
+void Launcher::CallKernel() const {
+  const Detour& detour = *detour_;
+  if (detour.kernel->is_fenced) return LaunchFenced(*detour.kernel, launch_, workspace_bytes_);
+  if (detour.leaves_work) detour.stream->NoteQueued(call_);
+  Check(CallForNode("launch", launch_.node, function_, &launch_));
+}
+
 void Launcher::CallTraced(Launcher& self) {
   self.detour_->span.thread = ThisThread();
   MarkBegin(&self);
-  Check(self.function_(&self.launch_));
+  self.CallKernel();
   MarkEnd(&self);
 }
 
@@ -66,7 +80,7 @@ void Launcher::LaunchBetweenMarks(Launcher& self) {
   Detour& detour = *self.detour_;
   detour.span.thread = ThisThread();
   detour.stream->Enqueue(MarkBegin, &self);
-  Check(self.function_(&self.launch_));
+  self.CallKernel();
   detour.stream->Enqueue(MarkEnd, &self);
 }
 
@@ -76,7 +90,7 @@ gs_status* Launcher::RunQueued(void* launcher) {
   return Guard([&] {
     if (self.cancellation_->happened()) Fail(GS_CANCELLED, "the run was cancelled");
     if (is_traced) MarkBegin(launcher);
-    WithContext([&] { Check(self.function_(&self.launch_)); }, *self.node_);
+    WithContext([&] { self.CallKernel(); }, *self.node_);
     if (is_traced) MarkEnd(launcher);
   });
 }

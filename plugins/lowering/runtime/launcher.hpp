@@ -26,9 +26,10 @@ class Launcher {
   // Call it whenever the node's shapes have changed.
   void CountElements();
 
-  void Run() {
+  void Run(const CallScope& scope = {}) {
     cancellation_->BeforeLaunch(elements_);
     if (detour_ == nullptr) [[likely]] {
+      scope.Begin(call_);
       Check(function_(&launch_));
     } else {
       detour_->run(*this);
@@ -41,10 +42,15 @@ class Launcher {
     void (*run)(Launcher& self);
     const Stream* stream;
     const gs_tracer* tracer;  // Null unless a profile is being taken.
+    const RegisteredKernel* kernel;
+    bool leaves_work;  // On the stream, when its launch returns.
     gs_site* site = nullptr;
     gs_span span{};
   };
 
+  void CallKernel() const;
+
+  static void CallUntraced(Launcher& self) { self.CallKernel(); }
   static void CallTraced(Launcher& self);
   static void Enqueue(Launcher& self);
   static void LaunchBetweenMarks(Launcher& self);
@@ -61,6 +67,7 @@ class Launcher {
   gs_launch launch_;
   size_t workspace_bytes_ = 0;
   const Node* node_;
+  KernelCall call_;
 };
 
 // Calls run, which a profile then shows around its launches.

@@ -95,8 +95,9 @@ void InstantiateStaticModel::Launch(std::span<gs_memory* const> workspaces,
 void InstantiateStaticModel::LaunchRange(size_t first, size_t last) {
   Launcher* launcher = launchers_.data() + first;
   try {
+    const CallScope scope;
     for (Launcher* const end = launchers_.data() + last; launcher != end; ++launcher)
-      launcher->Run();
+      launcher->Run(scope);
   } catch (const Error& error) {
     Fail(error.code(), launcher->node(), ": ", error.what());
   }

@@ -29,7 +29,9 @@ void LoadWeight::Write(gs_memory target) const {
     const TaskDef& task = node_.result.GetTaskDefs()[0];
     gs_launch launch = task.LaunchFor(bound.get());
     launch.stream = stream.get();
-    Check(task.kernel->pack_weight(&launch, input_, target));
+    const auto pack = task.kernel->pack_weight;
+    stream.NoteQueued({reinterpret_cast<const void*>(pack), "packing", launch.node});
+    Check(CallForNode("packing", launch.node, pack, &launch, input_, target));
   } else {
     stream.Upload(source.bytes().data(), source.bytes().size(), target);
   }

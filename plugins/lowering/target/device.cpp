@@ -30,9 +30,13 @@ Event::Event(const Device& device) : backend_(device.backend()) {
 
 Stream::Stream(const Device& device) : backend_(device.backend()) {
   Check(backend_.create_stream(device.get(), &stream_));
+  log_ = &CallLog::Take();
 }
 
-Stream::~Stream() { backend_.destroy_stream(stream_); }
+Stream::~Stream() {
+  backend_.destroy_stream(stream_);
+  log_->GiveBack();
+}
 
 void Stream::Upload(const void* source, size_t bytes, gs_memory target) const {
   if (bytes > 0) Check(backend_.upload(stream_, source, bytes, target));
@@ -42,8 +46,15 @@ void Stream::Download(gs_memory source, size_t bytes, void* target) const {
   if (bytes > 0) Check(backend_.download(stream_, source, bytes, target));
 }
 
-void Stream::Synchronize() const { Check(backend_.synchronize(stream_)); }
+void Stream::Synchronize() const {
+  gs_status* failure = backend_.synchronize(stream_);
+  log_->NoteIdle();
+  Check(failure);
+}
 
-void Stream::Drain() const noexcept { gs_status_free(backend_.synchronize(stream_)); }
+void Stream::Drain() const noexcept {
+  gs_status_free(backend_.synchronize(stream_));
+  log_->NoteIdle();
+}
 
 }  // namespace gs::lowering

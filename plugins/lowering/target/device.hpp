@@ -6,6 +6,7 @@
 
 #include "gearshift/backend.h"
 #include "gearshift/cpp/host.hpp"
+#include "target/kernel_calls.hpp"
 
 namespace gs::lowering {
 
@@ -64,12 +65,16 @@ class Stream {
   void Wait(const Event& event) const { Check(backend_.wait_event(stream_, event.get())); }
   void Synchronize() const;
 
+  // Before a call that may leave work on the stream, in case that work crashes.
+  void NoteQueued(const KernelCall& call) const { log_->NoteQueued(call); }
+
   // Synchronizes after a failure, when further ones add nothing.
   void Drain() const noexcept;
 
  private:
   const gs_backend& backend_;
   gs_stream* stream_ = nullptr;
+  CallLog* log_ = nullptr;
 };
 
 }  // namespace gs::lowering

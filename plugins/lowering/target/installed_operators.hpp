@@ -12,13 +12,13 @@ inline gs_registry_tag RegistryOf(const gs_operators& table) {
   return tag;
 }
 
-// Calls visit(table) in search order. One that fails to load, or for which `visit` throws,
-// costs a warning.
+// Calls visit(table, feature's name) in search order. One that fails to load, or for which `visit`
+// throws, costs a warning.
 template <typename Visit>
 void ForEachInstalledTable(Host host, const Visit& visit) {
   for (const std::string& name : host.FeatureNames(GS_OPERATORS_ID)) {
     try {
-      visit(*host.Acquire<gs_operators>(name, nullptr, GS_OPERATORS_ID).table);
+      visit(*host.Acquire<gs_operators>(name, nullptr, GS_OPERATORS_ID).table, name);
     } catch (const Error& error) {
       host.Log(GS_LOG_WARNING, "the operators of ", name, " are left out: ", error.what());
     }

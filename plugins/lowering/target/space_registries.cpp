@@ -13,14 +13,16 @@ namespace {
 
 RegistryArray GatherRegistries(Host host, const gs_model_source& source) {
   RegistryArray registries;
-  const auto add = [&](const gs_operators& table, void* context) {
-    registries[RegistryOf(table)].Add(table, context);
+  const auto add = [&](const gs_operators& table, void* context, std::string_view provider) {
+    registries[RegistryOf(table)].Add(table, context, provider);
   };
-  add(OperatorTable<AddBuiltinOperators>(), nullptr);
+  add(OperatorTable<AddBuiltinOperators>(), nullptr, kLoweringItself);
   if (source.kernels != nullptr) {
-    WithContext([&] { add(*source.kernels, source.kernel_context); }, "the model's own kernels");
+    WithContext([&] { add(*source.kernels, source.kernel_context, kModelItself); },
+                "the model's own kernels");
   }
-  ForEachInstalledTable(host, [&](const gs_operators& table) { add(table, nullptr); });
+  ForEachInstalledTable(
+      host, [&](const gs_operators& table, const std::string& name) { add(table, nullptr, name); });
   return registries;
 }
 
@@ -34,6 +36,13 @@ bool NeedsNoRegistry(const Node& node) {
 SpaceRegistries::SpaceRegistries(Host host, gs_options options, const gs_model_source& source)
     : by_tag_(GatherRegistries(host, source)) {
   WithContext([&] { ReadTags(FindOption(options, "opp_kernel")); }, "option opp_kernel");
+  WithContext([&] { ReadPreferences(FindOption(options, "prefer")); }, "option prefer");
+  if (const std::string_view fenced = FindOption(options, "fence"); !fenced.empty()) {
+    Require(std::ranges::any_of(by_tag_,
+                                [&](const auto& each) { return !each.OfferedBy(fenced).empty(); }),
+            "option fence: '", fenced, "' offers no operators");
+    for (OperatorRegistry& registry : by_tag_) registry.FenceCpuKernelsOf(fenced);
+  }
 }
 
 void SpaceRegistries::ReadTags(std::string_view list) {
@@ -50,6 +59,35 @@ void SpaceRegistries::ReadTags(std::string_view list) {
   }
 }
 
+// A choice for one operator outranks one for all, and otherwise the earlier holds.
+void SpaceRegistries::ReadPreferences(std::string_view list) {
+  std::vector<std::string> for_all;
+  for (const auto item : std::views::split(list, ',')) {
+    const std::string_view text(item.begin(), item.end());
+    if (const size_t sign = text.find('='); sign != std::string_view::npos) {
+      Prefer(std::string(TrimCell(text.substr(sign + 1))),
+             std::string(TrimCell(text.substr(0, sign))));
+    } else {
+      for_all.emplace_back(TrimCell(text));
+    }
+  }
+  for (const std::string& provider : for_all) Prefer(provider, std::nullopt);
+}
+
+void SpaceRegistries::Prefer(const std::string& provider, const std::optional<std::string>& only) {
+  bool is_offered = false;
+  for (OperatorRegistry& registry : by_tag_) {
+    for (const std::string& name : registry.OfferedBy(provider)) {
+      if (only && name != *only) continue;
+      registry.Prefer(name, provider);
+      is_offered = true;
+    }
+  }
+  Require(is_offered, "'", provider, "' does not offer ",
+          only ? StrCat("'", *only, "'") : "any operator",
+          "; give an installed feature, such as operators.cpu or Relu=operators.cpu");
+}
+
 VersionTag SpaceRegistries::TagOf(const Node& node) const {
   const bool is_tagged = tags_all_ || (!tagged_.empty() && tagged_.contains(node.QualifiedOp()));
   return is_tagged && !NeedsNoRegistry(node) ? VersionTag::kOppKernel : VersionTag::kOpp;
@@ -57,7 +95,7 @@ VersionTag SpaceRegistries::TagOf(const Node& node) const {
 
 const gs_operator& SpaceRegistries::OperatorFor(const Node& node) const {
   const OperatorRegistry& upgraded = Get(VersionTag::kOppKernel);
-  if (!IsStandard(node)) {
+  if (TagOf(node) == VersionTag::kOppKernel) {
     RequireSupport(upgraded.Defines(node.QualifiedOp()),
                    "it is tagged for the registry opp_kernel, which lacks this operator");
     return upgraded.OperatorFor(node);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -21,7 +22,8 @@ using RegistryArray = std::array<OperatorRegistry, 2>;  // By tag.
 class SpaceRegistries {
  public:
   // Takes in lowering's own operators, the model's, and those of every installed plugin; one that
-  // fails to load costs a warning. The option "opp_kernel" is "all", or a list of operators.
+  // fails to load costs a warning. The option "opp_kernel" is "all", or a list of operators;
+  // "prefer" is a list of FEATURE or OPERATOR=FEATURE; and "fence" names a feature.
   SpaceRegistries(Host host, gs_options options, const gs_model_source& source);
 
   const OperatorRegistry* Find(VersionTag tag) const {
@@ -29,18 +31,25 @@ class SpaceRegistries {
   }
   VersionTag TagOf(const Node& node) const;
 
-  // What lowering knows of an operator's meaning holds only for the base package.
-  bool IsStandard(const Node& node) const { return TagOf(node) == VersionTag::kOpp; }
+  // What lowering knows of an operator's meaning holds only for the base package's own.
+  bool IsStandard(const Node& node) const {
+    return TagOf(node) == VersionTag::kOpp && !Get(VersionTag::kOpp).IsReplaced(node);
+  }
 
-  // Both ask only the registry that the node is tagged for.
+  // These ask only the registry that the node is tagged for.
   const gs_operator& OperatorFor(const Node& node) const;
   std::span<const RegisteredKernel> KernelsFor(const Node& node) const {
     return Get(TagOf(node)).KernelsFor(node);
+  }
+  bool IsPreferred(const Node& node, const RegisteredKernel& kernel) const {
+    return Get(TagOf(node)).IsPreferred(node, kernel);
   }
 
  private:
   const OperatorRegistry& Get(VersionTag tag) const { return by_tag_[static_cast<size_t>(tag)]; }
   void ReadTags(std::string_view list);
+  void ReadPreferences(std::string_view list);
+  void Prefer(const std::string& provider, const std::optional<std::string>& only);
 
   RegistryArray by_tag_;
   bool tags_all_ = false;

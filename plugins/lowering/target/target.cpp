@@ -1,12 +1,25 @@
 #include "target/target.hpp"
 
+#include "target/kernel_crashes.hpp"
 #include "target/transfers.hpp"
 
 namespace gs::lowering {
+namespace {
+
+// Null if it takes the node.
+OwnedStatus Claim(const gs_kernel& kernel, const Device& device, const gs_node* node,
+                  AlignedBytes& parameters, const char*& variant) {
+  if (kernel.claim == nullptr) return nullptr;
+  return OwnedStatus(
+      CallForNode("claim", node, kernel.claim, device.get(), node, parameters.data(), &variant));
+}
+
+}  // namespace
 
 ShapeFunction::ShapeFunction(const gs_operator& op, const gs_node* node)
     : op_(&op), parameters_(op.parameter_bytes) {
-  if (op.configure != nullptr) Check(op.configure(node, parameters_.data()));
+  if (op.configure == nullptr) return;
+  Check(CallForNode("shape function", node, op.configure, node, parameters_.data()));
 }
 
 gs_launch TaskDef::LaunchFor(const gs_node* node) const {
@@ -24,7 +37,8 @@ void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
   workspace_bytes = 0;
   if (kernel.prepare == nullptr) return;
   if (plan.size() != kernel.plan_bytes) plan = AlignedBytes(kernel.plan_bytes);
-  Check(kernel.prepare(&launch, plan.data(), &workspace_bytes));
+  Check(CallForNode("preparation", launch.node, kernel.prepare, &launch, plan.data(),
+                    &workspace_bytes));
   Require(workspace_bytes <= kMaxTensorBytes, "a workspace of ", workspace_bytes,
           " bytes is too large");
   Require(workspace_bytes == 0 || launch.part_count == 1, "a divided kernel asks for a workspace");
@@ -32,6 +46,7 @@ void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
 
 Target::Target(Host host, gs_options options, const gs_model_source& source)
     : devices_(host, options), registry_(host, options, source), observer_(source.observer) {
+  ReportKernelCrashes(host);
   if (devices_.accelerator() == nullptr) return;
   for (const Transfer transfer : {Transfer::kUpload, Transfer::kDownload}) {
     transfers_.emplace(transfer, TransferKernel(transfer, *devices_.accelerator()));
@@ -83,6 +98,33 @@ void Target::RequireClaim(const Node& node, const gs_node* bound) const {
   if (!AcceleratorClaims(node, bound)) SelectOn(devices_.cpu(), node, bound, Use::kRuns);
 }
 
+void Target::RefuseClash(const Graph& graph, const Node& node) const {
+  RefuseClashOn(devices_.cpu(), graph, node);
+  if (const Device* accelerator = devices_.accelerator()) RefuseClashOn(*accelerator, graph, node);
+}
+
+void Target::RefuseClashOn(const Device& device, const Graph& graph, const Node& node) const {
+  std::vector<const RegisteredKernel*> kernels;
+  for (const RegisteredKernel& kernel : registry_.KernelsFor(node)) {
+    if (kernel.backend == device.backend_name()) kernels.push_back(&kernel);
+  }
+  // A provider's kernels lie together.
+  if (kernels.empty() || kernels.front()->provider == kernels.back()->provider) return;
+
+  const LoadTimeNode bound(graph, node);
+  const RegisteredKernel* first = nullptr;
+  for (const RegisteredKernel* kernel : kernels) {
+    AlignedBytes parameters(kernel->parameter_bytes);
+    const char* variant = "";
+    if (Claim(*kernel, device, bound.get(), parameters, variant) != nullptr) continue;
+    if (first == nullptr) first = kernel;
+    if (first->provider == kModelItself || registry_.IsPreferred(node, *first)) return;
+    if (kernel->provider != first->provider) {
+      FailForClash(node, "a kernel for it", first->provider, kernel->provider);
+    }
+  }
+}
+
 bool Target::NeedsMainStream(const Node& node) const {
   const auto has_context = [](const RegisteredKernel& kernel) { return kernel.context != nullptr; };
   return !node.bodies.empty() || std::ranges::any_of(registry_.KernelsFor(node), has_context);
@@ -96,10 +138,9 @@ TaskDef Target::SelectOn(const Device& device, const Node& node, const gs_node* 
     if (use == Use::kFolding && kernel.attach != nullptr) continue;
     AlignedBytes parameters(kernel.parameter_bytes);
     const char* variant = "";
-    const OwnedStatus status(kernel.claim == nullptr
-                                 ? nullptr
-                                 : kernel.claim(device.get(), bound, parameters.data(), &variant));
+    const OwnedStatus status = Claim(kernel, device, bound, parameters, variant);
     if (!status) {
+      if (kernel.is_fenced) variant = "fenced";
       return {&kernel, variant != nullptr ? variant : "", std::move(parameters), observer_,
               &device};
     }
@@ -108,7 +149,13 @@ TaskDef Target::SelectOn(const Device& device, const Node& node, const gs_node* 
   }
   RequireSupport(reasons.empty(), reasons);
   Fail(GS_UNSUPPORTED, "backend ", device.backend_name(), " has no kernel for it",
-       registry_.IsStandard(node) ? "" : " in the registry opp_kernel");
+       registry_.TagOf(node) == VersionTag::kOpp ? "" : " in the registry opp_kernel");
 }
 
 }  // namespace gs::lowering
+
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "target/fenced_launch.cpp"
+#include "target/kernel_calls.cpp"
+#include "target/kernel_crashes.cpp"
+// NOLINTEND(bugprone-suspicious-include)

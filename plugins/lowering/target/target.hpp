@@ -15,7 +15,9 @@ class ShapeFunction {
  public:
   ShapeFunction(const gs_operator& op, const gs_node* node);
 
-  void Infer(const gs_node* node) const { Check(op_->infer(node, parameters_.data())); }
+  void Infer(const gs_node* node) const {
+    Check(CallForNode("shape function", node, op_->infer, node, parameters_.data()));
+  }
 
  private:
   const gs_operator* op_;
@@ -70,10 +72,14 @@ class Target {
   // UNSUPPORTED unless one of the backends takes the node.
   void RequireClaim(const Node& node, const gs_node* bound) const;
 
+  // Throws if the kernels of two providers claim the node on one backend, and neither was chosen.
+  void RefuseClash(const Graph& graph, const Node& node) const;
+
   // Bodies are dispatched as they run, and a model's own kernels may share a context.
   bool NeedsMainStream(const Node& node) const;
 
  private:
+  void RefuseClashOn(const Device& device, const Graph& graph, const Node& node) const;
   bool Claims(const Device& device, const Node& node, const gs_node* bound) const;
   TaskDef SelectOn(const Device& device, const Node& node, const gs_node* bound, Use use) const;
 

@@ -71,6 +71,9 @@ OptionList GraphOptions(const StepCall& call, const OptionList& extra, size_t ra
   if (call.Has("gear")) {
     options.emplace_back("gears", fmt::format("{}", fmt::join(call.Texts("gear"), ";")));
   }
+  if (call.Has("prefer")) {
+    options.emplace_back("prefer", fmt::format("{}", fmt::join(call.Texts("prefer"), ",")));
+  }
   AddResourceOptions(call, ranks_on_same_cpus, options);
   std::ranges::move(NamedValues(call, "option"), std::back_inserter(options));
 
