@@ -48,7 +48,9 @@ void Conclude(const std::string& path, const Findings& findings, Outcome& outcom
     return StrCat(std::ranges::count(findings, verdict, &Finding::verdict), ' ',
                   VerdictName(verdict));
   };
-  outcome.result = {{"file", path}, {"passed", failures.empty()}, {"checks", checks}};
+  const bool is_complete = std::ranges::count(findings, News::kSkipped, &Finding::verdict) == 0;
+  outcome.result = {
+      {"file", path}, {"passed", failures.empty()}, {"complete", is_complete}, {"checks", checks}};
   outcome.summary = StrCat(TableOfFindings(findings), '\n', path, ": ", count(News::kPassed), ", ",
                            count(News::kFailed), ", ", count(News::kSkipped), '\n');
   if (!failures.empty()) Fail(GS_FAILED, Join(failures, "\n"));

@@ -160,12 +160,13 @@ const Feature& CheckSchema() {
                    .positional = true,
                    .required = true},
                   {.name = "sample",
-                   .help = "[FEATURE=]PATH: a file that a load reader reads, or a step's options "
-                           "as JSON",
+                   .help =
+                       "[FEATURE=]PATH: a case for model verify, a file that a load reader reads, "
+                       "or a step's options as JSON",
                    .repeated = true},
                   {.name = "timeout",
                    .type = OptionType::kNumber,
-                   .help = "Seconds after which one check counts as hung",
+                   .help = "Seconds without progress after which a check counts as hung",
                    .defaults = {"20"},
                    .minimum = 0.1,
                    .maximum = 86400},
@@ -176,6 +177,7 @@ const Feature& CheckSchema() {
                    .minimum = 0}},
       .results = {{"file", "Its canonical path"},
                   {"passed", "Whether no check failed"},
+                  {"complete", "Whether no check was skipped"},
                   {"checks",
                    "For each: feature, check, verdict (passed, failed or skipped) and "
                    "message"}}};

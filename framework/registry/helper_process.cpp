@@ -114,7 +114,7 @@ std::optional<std::string> RunHelper(const gs_host& host, const HelperTask& task
     if (host.is_cancelled(&host) != 0) Fail(GS_CANCELLED, "interrupted");
     for (size_t end = heard.find('\0'); end != std::string::npos; end = heard.find('\0')) {
       const auto news = static_cast<News>(heard[0]);
-      if (news == News::kBegin) start = Clock::now();
+      if (news == News::kBegin || news == News::kNote) start = Clock::now();
       done = done || news == News::kDone;
       if (end > 0) hear(news, heard.substr(1, end - 1));
       heard.erase(0, end + 1);

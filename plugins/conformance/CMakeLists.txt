@@ -5,6 +5,8 @@ gearshift_builtin_plugin(conformance
     operators.cpp
     policies.cpp
     probe_node.cpp
+    probe_search.cpp
     steps.cpp
     tables.cpp
-  LIBRARIES gearshift_io)
+    words.cpp
+  LIBRARIES gearshift_io ${CMAKE_DL_LIBS})

@@ -140,18 +140,21 @@ void SurvivesDamage(Subject& subject) {
   int copies = 0;
   for (const char* path : subject.Samples(kSampleKind)) {
     const std::string whole = Source(subject, path).content();
-    for (int i = 0; i < kCopies && !whole.empty(); ++i, ++copies) {
+    for (int i = 0; i < kCopies && !whole.empty(); ++i) {
       const size_t place = subject.Draw(0, whole.size() - 1);
       const bool is_cut = i % 2 == 0;
       subject.Note(path, is_cut ? ", cut" : ", changed", " at byte ", place);
       const Source damaged = Source::Written(
           subject,
           whole.substr(0, place) + (is_cut ? "" : subject.DrawBytes(1) + whole.substr(place + 1)));
-      if (damaged.Certainty() > GS_NOT_RECOGNIZED) CodeOf(damaged.Read(Audit()));
+      if (damaged.Certainty() <= GS_NOT_RECOGNIZED) continue;
+      CodeOf(damaged.Read(Audit()));
+      ++copies;
     }
   }
   subject.Note(copies, " copies");
-  if (copies == 0 && subject->sample_count > 0) subject.Skip("no sample is a file");
+  if (copies == 0 && subject->sample_count > 0)
+    subject.Skip("no sample is a file whose damaged copies it takes for its own");
 }
 
 }  // namespace

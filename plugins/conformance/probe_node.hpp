@@ -1,52 +1,49 @@
-// A made-up node without attributes, such as a careless model could hold.
+// A made-up node, such as a careless model could hold.
 #pragma once
 
-#include <optional>
+#include <map>
 
 #include "suites.hpp"
 
 namespace gs::conformance {
 
-// Aligned bytes, with more behind them that nobody may touch.
-class FencedBytes {
- public:
-  explicit FencedBytes(size_t count, char filling = 0);
+struct ProbeTensor {
+  static ProbeTensor Draw(Subject& subject);
+  static ProbeTensor DrawLike(Subject& subject, gs_type type, const gs_shape& shape);
 
-  char* data() { return reinterpret_cast<char*>(lines_.data()); }
-
-  // Throws if the fence was touched.
-  std::string Content();
-
- private:
-  struct alignas(GS_BLOCK_ALIGNMENT) Line {
-    char bytes[GS_BLOCK_ALIGNMENT];
-  };
-
-  size_t count_;
-  std::vector<Line> lines_;
+  gs_tensor form;  // Without memory.
+  std::string elements;
 };
 
-class ProbeNode {
- public:
-  ProbeNode(Subject& subject, const gs_operator& definition);
-  ProbeNode(const ProbeNode&) = delete;
-  ProbeNode& operator=(const ProbeNode&) = delete;
+struct ProbeAttribute {
+  static ProbeAttribute Draw(Subject& subject, gs_attribute_kind kind);
 
-  // False if the operator refuses the node. Throws if it accepts it, and leaves the output unset.
-  bool Infer();
-
-  // After Infer: the output, in memory that held `filling`. None if the CPU kernel refuses the
-  // node.
-  std::optional<std::string> Run(const gs_kernel& kernel, gs_device* device, char filling);
-
- private:
-  const gs_operator& definition_;
-  std::vector<FencedBytes> elements_;
-  std::vector<gs_tensor> inputs_;
-  std::vector<const gs_tensor*> input_list_;
-  gs_tensor output_{};
-  gs_tensor* output_list_ = &output_;
-  gs_node node_;
+  gs_attribute_kind kind;
+  std::vector<int64_t> numbers;  // Those of a float or a tensor are halved.
+  std::string text;
 };
+
+struct ProbeNode {
+  std::vector<ProbeTensor> inputs;
+  std::map<std::string, ProbeAttribute> attributes;
+  size_t output_count = 1;
+};
+
+// What a node is tried on. Without a kernel, only its shapes are inferred.
+struct Specimen {
+  const gs_operator& definition;
+  const gs_kernel* kernel = nullptr;
+  gs_device* device = nullptr;
+};
+
+struct ProbeOutcome {
+  bool operator==(const ProbeOutcome&) const = default;
+
+  std::string refusal;  // Empty if the node went all the way.
+  std::string effects;  // Whatever was written on the way: parameters, shapes and outputs.
+};
+
+// Throws if the operator or the kernel breaks a rule.
+ProbeOutcome TryNode(const Subject& subject, const Specimen& specimen, const ProbeNode& node);
 
 }  // namespace gs::conformance

@@ -45,6 +45,8 @@ class Subject {
   // From low to high, both included.
   size_t Draw(size_t low, size_t high) { return low + random_() % (high - low + 1); }
 
+  const auto& Pick(const auto& choices) { return choices[Draw(0, std::size(choices) - 1)]; }
+
   std::string DrawBytes(size_t count) {
     std::string bytes(count, '\0');
     for (char& byte : bytes) byte = static_cast<char>(random_());
@@ -66,13 +68,19 @@ constexpr gs_check MakeCheck(const char* interface_id, const char* name, uint64_
           }};
 }
 
-// Takes over the status. 0 for success.
+// Takes over a plugin's status.
+inline OwnedStatus WellFormed(gs_status* status) {
+  OwnedStatus owned(status);
+  Require(
+      !owned || (GS_HAS(gs_status, owned, code) && owned->message != nullptr && owned->code > 0),
+      "it returned a status without a code or a message; use gs_status_new");
+  return owned;
+}
+
+// The same. 0 for success.
 inline gs_code CodeOf(gs_status* status) {
-  const OwnedStatus owned(status);
-  if (!owned) return 0;
-  Require(GS_HAS(gs_status, owned, code) && owned->message != nullptr && owned->code > 0,
-          "it returned a status without a code or a message; use gs_status_new");
-  return owned->code;
+  const OwnedStatus failure = WellFormed(status);
+  return failure ? failure->code : 0;
 }
 
 }  // namespace gs::conformance

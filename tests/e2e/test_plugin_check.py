@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from kernel_plugins import build_kernel, node, save_case
 from small_plugins import build_plugin
 
 
@@ -67,9 +68,54 @@ def test_a_fault_is_found(gearshift, tmp_path, plugin, check, message):
     assert f"{path}: " in process.stderr
 
 
+def check(gearshift, path, *flags, status=0):
+    result = gearshift.json("plugins", "check", path, *flags, status=status)
+    return {each["check"]: (each["verdict"], each["message"]) for each in result["checks"]}
+
+
+@pytest.mark.parametrize(
+    ("fault", "parts"),
+    [
+        ("required", ["gains=[", "reach=", "wrote beyond the", "of output 0"]),
+        ("optional", ["reach=", "wrote before the start of output 0"]),
+        ("mode", ['mode="thorough"', "wrote beyond the 8 bytes of its workspace"]),
+    ],
+)
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_stray_write_that_takes_attributes_is_found(gearshift, tmp_path, fault, parts, seed):
+    path = build_kernel(tmp_path / "bad.so", fault=fault)
+    verdict, message = check(gearshift, path, "--seed", seed, status=1)["kernels"]
+    assert verdict == "failed"
+    assert [part for part in parts if part not in message] == [], message
+
+
+@pytest.mark.parametrize(
+    ("op", "plugin"),
+    [("org.small.Shift", {"fault": "secret"}), ("Abs", {"fault": "beyond", "defines": False})],
+)
+def test_what_only_a_sample_reaches_is_skipped_or_found(gearshift, tmp_path, op, plugin):
+    path = build_kernel(tmp_path / "bad.so", op, **plugin)
+    found = check(gearshift, path)
+    assert {found[name][0] for name in ("shapes", "kernels", "samples")} == {"skipped"}
+    attributes = {"reach": 4711} if "defines" not in plugin else {}
+    case = save_case(tmp_path / "case", [node(op, ["x"], "y", **attributes)])
+    verdict, message = check(gearshift, path, "--sample", case, status=1)["samples"]
+    assert verdict == "failed"
+    assert "wrote beyond the 12 bytes of output 0" in message
+
+
+def test_a_sample_counts_for_the_kernels_that_it_runs(gearshift, tmp_path):
+    path = build_kernel(tmp_path / "sound.so")
+    case = save_case(tmp_path / "case", [node("org.small.Shift", ["x"], "y")])
+    assert gearshift.json("plugins", "check", path, "--sample", case)["complete"]
+    other = save_case(tmp_path / "other", [node("Max", ["x", "x"], "y")])
+    assert check(gearshift, path, "--sample", other)["samples"][0] == "skipped"
+
+
 def test_what_was_not_tested_is_not_said_to_pass(gearshift, tmp_path):
     result = gearshift.json("plugins", "check", build_plugin(tmp_path / "step.so"))
     assert result["passed"]
+    assert not result["complete"]
     assert verdicts(result)["small.version", "samples"] == "skipped"
 
 
