@@ -38,9 +38,7 @@ SpaceRegistries::SpaceRegistries(Host host, gs_options options, const gs_model_s
   WithContext([&] { ReadTags(FindOption(options, "opp_kernel")); }, "option opp_kernel");
   WithContext([&] { ReadPreferences(FindOption(options, "prefer")); }, "option prefer");
   if (const std::string_view fenced = FindOption(options, "fence"); !fenced.empty()) {
-    Require(std::ranges::any_of(by_tag_,
-                                [&](const auto& each) { return !each.OfferedBy(fenced).empty(); }),
-            "option fence: '", fenced, "' offers no operators");
+    WithContext([&] { OfferedBy(fenced); }, "option fence");
     for (OperatorRegistry& registry : by_tag_) registry.FenceCpuKernelsOf(fenced);
   }
 }
@@ -61,31 +59,33 @@ void SpaceRegistries::ReadTags(std::string_view list) {
 
 // A choice for one operator outranks one for all, and otherwise the earlier holds.
 void SpaceRegistries::ReadPreferences(std::string_view list) {
-  std::vector<std::string> for_all;
+  std::vector<std::pair<std::string, std::string>> choices;  // Operators, and their providers.
+  std::ptrdiff_t single_count = 0;
   for (const auto item : std::views::split(list, ',')) {
     const std::string_view text(item.begin(), item.end());
-    if (const size_t sign = text.find('='); sign != std::string_view::npos) {
-      Prefer(std::string(TrimCell(text.substr(sign + 1))),
-             std::string(TrimCell(text.substr(0, sign))));
+    const size_t sign = text.find('=');
+    const std::string provider(
+        TrimCell(sign == std::string_view::npos ? text : text.substr(sign + 1)));
+    const std::set<std::string> offered = OfferedBy(provider);
+    if (sign == std::string_view::npos) {
+      for (const std::string& name : offered) choices.emplace_back(name, provider);
     } else {
-      for_all.emplace_back(TrimCell(text));
+      const std::string name(TrimCell(text.substr(0, sign)));
+      Require(offered.contains(name), provider, " does not offer '", name, "'");
+      choices.emplace(choices.begin() + single_count++, name, provider);
     }
   }
-  for (const std::string& provider : for_all) Prefer(provider, std::nullopt);
+  for (const auto& [name, provider] : choices) {
+    for (OperatorRegistry& registry : by_tag_) registry.Prefer(name, provider);
+  }
 }
 
-void SpaceRegistries::Prefer(const std::string& provider, const std::optional<std::string>& only) {
-  bool is_offered = false;
-  for (OperatorRegistry& registry : by_tag_) {
-    for (const std::string& name : registry.OfferedBy(provider)) {
-      if (only && name != *only) continue;
-      registry.Prefer(name, provider);
-      is_offered = true;
-    }
-  }
-  Require(is_offered, "'", provider, "' does not offer ",
-          only ? StrCat("'", *only, "'") : "any operator",
-          "; give an installed feature, such as operators.cpu or Relu=operators.cpu");
+std::set<std::string> SpaceRegistries::OfferedBy(std::string_view provider) const {
+  std::set<std::string> names;
+  for (const OperatorRegistry& registry : by_tag_) names.merge(registry.OfferedBy(provider));
+  Require(!names.empty(), "'", provider, "' does not offer any operator; give an installed ",
+          "feature, such as operators.cpu");
+  return names;
 }
 
 VersionTag SpaceRegistries::TagOf(const Node& node) const {

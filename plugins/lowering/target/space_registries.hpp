@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <set>
 #include <string>
 
@@ -49,7 +48,7 @@ class SpaceRegistries {
   const OperatorRegistry& Get(VersionTag tag) const { return by_tag_[static_cast<size_t>(tag)]; }
   void ReadTags(std::string_view list);
   void ReadPreferences(std::string_view list);
-  void Prefer(const std::string& provider, const std::optional<std::string>& only);
+  std::set<std::string> OfferedBy(std::string_view provider) const;  // Throws if there is none.
 
   RegistryArray by_tag_;
   bool tags_all_ = false;
