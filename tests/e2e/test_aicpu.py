@@ -128,6 +128,9 @@ FORMS = {
     "UTF-16": joined(SIGNED).encode("utf-16"),
     "log": f"[INFO] 2026-08-22 10:00:01.5 task 7: [{joined(SIGNED, separator=', ')}] (32 words)",
     "number in the prefix": f"32 words follow\n[4711] rank 3 {joined(SIGNED)}\ndone",
+    "list": "".join(f"- {word}\n" for word in SIGNED),
+    "logger's dash": f"root - INFO - {joined(SIGNED)}",
+    "tuple": str(tuple(SIGNED)),
     "indexed": "".join(f"E0822 code[{i}] = {word}\n" for i, word in enumerate(SIGNED)),
     "dump": "".join(
         f"{4 * i:04x}: {joined(UNSIGNED[i : i + 4], '{:x}')}\n" for i in range(0, 32, 4)
@@ -140,6 +143,18 @@ def test_every_form_gives_the_same_code(decode, encode, form):
     result = decode(FORMS[form])
     assert "resolved" not in result
     assert encode(result)["code"] == SIGNED
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["(1)", "(\t1\t)", "(\u00a01 )", "('1')", "([1])", "- 1", "\u2013 1", "-[1]", "1,000", "1'000"],
+)
+def test_a_doubtful_spelling_never_gives_another_word(refusal, word):
+    for index in (0, 3, 17):
+        words = changed({index: word})
+        indexed = "".join(f"code[{i}] = {each}\n" for i, each in enumerate(words))
+        for text in (joined(words), f"rank 3: {joined(words)}", joined(words, "{}", "\n"), indexed):
+            assert "task: " in refusal("decode", text)
 
 
 def test_a_format_can_be_forced(decode, refusal):

@@ -22,8 +22,9 @@ constexpr size_t kMaxQuotedBytes = 40;
 struct Token {
   std::string_view text;
   bool is_label = false;  // Followed by a colon or an equals sign.
-  bool in_parentheses = false;
   std::optional<int32_t> word;
+  std::string_view before;  // The separators on each side, up to the next token.
+  std::string_view after;
 };
 
 // A colon between digits is part of a time of day.
@@ -34,11 +35,14 @@ bool EndsLabel(std::string_view line, size_t at) {
   return line[at] == '=' || (line[at] == ':' && !(at > 0 && is_digit(at - 1) && is_digit(at + 1)));
 }
 
-bool IsInParentheses(std::string_view line, size_t begin, size_t end) {
-  const std::string_view before = line.substr(0, begin);
-  const size_t left = before.find_last_not_of(' ');
-  const size_t right = line.find_first_not_of(' ', end);
-  return left != line.npos && right != line.npos && line[left] == '(' && line[right] == ')';
+std::string_view SeparatorsBefore(std::string_view line, size_t begin) {
+  const std::string_view text = line.substr(0, begin);
+  return text.substr(text.find_last_not_of(kWordSeparators) + 1);
+}
+
+std::string_view SeparatorsAfter(std::string_view line, size_t end) {
+  const std::string_view text = line.substr(end);
+  return text.substr(0, text.find_first_not_of(kWordSeparators));
 }
 
 std::vector<Token> TokensOfLine(std::string_view line, Base base) {
@@ -51,8 +55,9 @@ std::vector<Token> TokensOfLine(std::string_view line, Base base) {
       const std::string_view text = line.substr(start, at - start);
       const std::optional<uint64_t> bits = ParseBits(text, base);
       tokens.push_back({.text = text,
-                        .in_parentheses = IsInParentheses(line, start, at),
-                        .word = bits ? WordOfBits(*bits) : std::nullopt});
+                        .word = bits ? WordOfBits(*bits) : std::nullopt,
+                        .before = SeparatorsBefore(line, start),
+                        .after = SeparatorsAfter(line, at)});
     }
     if (ends_label && !tokens.empty())
       tokens.back() = {.text = tokens.back().text, .is_label = true};
@@ -101,6 +106,80 @@ size_t CountStrayNumbers(std::span<const int32_t> numbers) {
   return 0;
 }
 
+// A word as it was written, with what may change its meaning.
+struct WrittenWord {
+  Token token;
+  size_t line = 0;
+  bool opens_line = false;      // It is the first of its line's words.
+  bool follows_dash = false;    // Which stands apart from it.
+  bool follows_prefix = false;  // Before that dash, as in "INFO - 271".
+};
+
+bool IsDash(const Token& token) {
+  constexpr std::string_view kDashes[] = {"-",      "\u2010", "\u2011", "\u2012",
+                                          "\u2013", "\u2014", "\u2212", "\uFF0D"};
+  return !token.is_label && std::ranges::count(kDashes, token.text) > 0;
+}
+
+void AppendWords(const std::vector<Token>& tokens, Run run, size_t line,
+                 std::vector<WrittenWord>& words) {
+  for (size_t i = run.begin; i < run.end; ++i) {
+    words.push_back({.token = tokens[i],
+                     .line = line,
+                     .opens_line = i == run.begin,
+                     .follows_dash = i > 0 && IsDash(tokens[i - 1]),
+                     .follows_prefix = i > 1 && !tokens[i - 2].is_label});
+  }
+}
+
+template <typename... Parts>
+void RequireClear(bool is_clear, const WrittenWord& word, std::string_view opening,
+                  std::string_view closing, const Parts&... cause) {
+  Require(is_clear, '"', opening, word.token.text.substr(0, kMaxQuotedBytes), closing,
+          "\" on line ", word.line, " is ambiguous, as ", cause...);
+}
+
+// Parentheses and a loose dash may each be a minus sign. A dash that opens every line is a list's,
+// and one between other text and the opcode is a logger's.
+void RefuseDoubtfulSigns(std::span<const WrittenWord> words) {
+  if (words.empty()) return;
+  const auto lacks_dash = [](const WrittenWord& word) {
+    return word.opens_line && !word.follows_dash;
+  };
+  const bool dashes_open_lines =
+      words.back().line != words[0].line && std::ranges::none_of(words, lacks_dash);
+  for (const WrittenWord& word : words) {
+    const Token& token = word.token;
+    const std::string_view number = token.text.substr(0, kMaxQuotedBytes);
+    const bool is_enclosed =
+        token.before.find('(') != token.before.npos && token.after.find(')') != token.after.npos;
+    RequireClear(!is_enclosed, word, "(", ")", "spreadsheets write negative numbers so; write ",
+                 number, " or -", number);
+    const bool ends_prefix = &word == words.data() && word.follows_prefix;
+    RequireClear(!word.follows_dash || dashes_open_lines || ends_prefix, word, "- ", "",
+                 "the dash may be its sign; write ", number, " or -", number);
+  }
+}
+
+// A number with a mark between its thousands reads as two. Among a code's first words, that would
+// make the opcode pass for a stray number.
+void RefuseSplitNumbers(std::span<const WrittenWord> words, size_t stray, Base base) {
+  if (stray == 0 || base == Base::kHex) return;
+  const auto could_be_thousands = [&](size_t i) {
+    return !words[i].opens_line && words[i].token.text.size() == 3 &&
+           words[i - 1].token.text.size() <= 4;
+  };
+  const Token& opcode = words[stray].token;
+  const bool is_joined =
+      opcode.before != opcode.after &&
+      (opcode.before == "," || opcode.before == "'" || opcode.before == "\u00A0");
+  const bool splits_opcode = could_be_thousands(stray) && (is_joined || opcode.text[0] == '0');
+  const bool splits_output =
+      opcode.word == words[stray + 1].token.word && could_be_thousands(stray + 3);
+  RequireClear(!splits_opcode && !splits_output, words[splits_opcode ? stray : stray + 3], "", "",
+               "it may be the end of the number before it; write no marks between thousands");
+}
+
 bool Decodes(const CodeWords& code) {
   try {
     DecodeTask(code.words);
@@ -137,9 +216,7 @@ std::optional<int32_t> WordOfBits(uint64_t bits) {
 }
 
 CodeWords ReadWordText(std::string_view text, Base base) {
-  std::vector<int32_t> numbers;
-  std::vector<size_t> lines;  // Of each number.
-  std::vector<Token> taken;
+  std::vector<WrittenWord> taken;
   std::string doubt;
   bool has_other_text = false;
   for (size_t line = 1; !text.empty(); ++line) {
@@ -149,11 +226,7 @@ CodeWords ReadWordText(std::string_view text, Base base) {
     if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
 
     const Run run = WordsOfLine(tokens);
-    for (const Token& token : std::span(tokens).subspan(run.begin, run.size())) {
-      numbers.push_back(token.word.value_or(0));
-      taken.push_back(token);
-    }
-    lines.resize(numbers.size(), line);
+    AppendWords(tokens, run, line, taken);
     has_other_text |= run.size() < tokens.size();
     if (const std::string_view odd = TextBesideWords(tokens, run); !odd.empty()) {
       doubt = StrCat("; \"", odd.substr(0, kMaxQuotedBytes), "\" on line ", line,
@@ -161,16 +234,15 @@ CodeWords ReadWordText(std::string_view text, Base base) {
     }
   }
 
+  std::vector<int32_t> numbers;
+  numbers.reserve(taken.size());
+  for (const WrittenWord& word : taken) numbers.push_back(word.token.word.value_or(0));
   const size_t stray = has_other_text ? CountStrayNumbers(numbers) : 0;
-  for (size_t i = stray; i < taken.size(); ++i) {
-    const std::string_view number = taken[i].text.substr(0, kMaxQuotedBytes);
-    Require(!taken[i].in_parentheses, "\"(", number, ")\" on line ", lines[i],
-            " is ambiguous, as spreadsheets write negative numbers so; write ", number, " or -",
-            number);
-  }
+  RefuseSplitNumbers(taken, stray, base);
+  RefuseDoubtfulSigns(std::span(taken).subspan(stray));
   return {{numbers.begin() + static_cast<ptrdiff_t>(stray), numbers.end()},
           StrCat(base == Base::kHex ? "hex" : "decimal", " text",
-                 lines.empty() ? "" : StrCat(" from line ", lines[stray]), doubt)};
+                 taken.empty() ? "" : StrCat(" from line ", taken[stray].line), doubt)};
 }
 
 CodeWords ReadWordText(std::string_view text) {
