@@ -10,6 +10,7 @@ steps:
       path: made-up-dump
       store: ${vars.out}/hotspot/load.db
       label: made-up
+      replace: true
 
   # MindIE's dumps leave out the dense layers.
   - id: model

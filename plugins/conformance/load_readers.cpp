@@ -98,7 +98,7 @@ class Source {
  private:
   gs_load_source View() const {
     return {sizeof(gs_load_source), path_.c_str(), is_file_ ? content_.data() : nullptr,
-            std::min(content_.size(), kHeadBytes)};
+            std::min(content_.size(), kHeadBytes), /*recorded_under=*/""};
   }
 
   Feature<gs_load_reader> reader_;

@@ -12,13 +12,14 @@ def shown(gearshift, source, *options):
     return np.reshape(loads, (result["rows"], result["columns"])).tolist()
 
 
-def warnings_of(gearshift, source):
-    result = gearshift.json("hotspot", "import", source, "--store", "warned.db")
+def warnings_of(gearshift, source, *options):
+    store = ("--store", "warned.db", "--replace")
+    result = gearshift.json("hotspot", "import", source, *store, *options)
     return "\n".join(result["warnings"])
 
 
-def refusal_of(gearshift, source):
-    return gearshift.refusal("hotspot", "show", source)
+def refusal_of(gearshift, source, *options):
+    return gearshift.refusal("hotspot", "show", source, *options)
 
 
 def damaged_copies(data, seed, count):
@@ -34,9 +35,9 @@ def damaged_copies(data, seed, count):
         yield bytes(copy)
 
 
-def is_read(gearshift, source):
+def is_read(gearshift, source, *options):
     """The command must either succeed or refuse the input by name: no crash, and no hang."""
-    process = gearshift("hotspot", "show", source, status=None, timeout=60)
+    process = gearshift("hotspot", "show", source, *options, status=None, timeout=60)
     assert process.returncode in (0, 2), process.stderr
     assert process.returncode == 0 or str(source) in process.stderr, process.stderr
     return process.returncode == 0

@@ -86,7 +86,7 @@ ASSUMED = {
         'leaving out the row "Total"',
     ),
     "remarks": (
-        NAMES.strip() + ",layer,note\n" + text_of([*r, 3, "checked"] for r in MATRIX),
+        NAMES.strip() + ",layer,note\n" + text_of([*r, i, "ok"] for i, r in enumerate(MATRIX)),
         'leaving out the column "note"',
     ),
     "rows out of order": (text_of(labelled(["L2", "L9", "L10"])[::-1]), "ordering the rows"),

@@ -194,12 +194,11 @@ def test_shared_ranks_and_the_draft_row_with_a_placement(load, dump, given):
     assert (described["shared_ranks"], described["draft_layer"]) == (1, True)
 
 
-def test_named_placement_is_found_beside_the_dump_or_the_default_is_told(load, dump):
+def test_named_placement_is_found_beside_the_dump_or_the_experts_are_unknown(load, dump):
     write_stage(dump, num_of_experts=3, eplb_expert_map_file="/on/the/server/map.json")
     imported = load(dump)
-    assert imported.grid(key="expert") == [[0, 1, 2, 0]] * 2
+    assert imported.grid(key="expert") == [[-1] * 4] * 2
     assert '"map.json", which is not beside the dump' in imported.warnings
-    assert "slot i holds expert i modulo 3" in imported.warnings
     write_placement(dump.parent / "map.json", [[[2, 1], [1, 0]]] * 2)
     imported = load(dump)
     assert imported.grid(key="expert") == [[2, 1, 1, 0]] * 2

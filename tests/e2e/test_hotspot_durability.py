@@ -44,6 +44,7 @@ def start(gearshift):
 
     def start_import(source, store, *flags, **options):
         command = [gearshift.program, "hotspot", "import", source, "--store", store, *flags]
+        command.append("--replace")
         started.append(
             subprocess.Popen(
                 command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
@@ -63,7 +64,7 @@ def contents(gearshift, store):
 
 
 def imported(gearshift, source, store):
-    gearshift("hotspot", "import", source, "--store", store)
+    gearshift("hotspot", "import", source, "--store", store, "--replace")
     return contents(gearshift, store)
 
 

@@ -109,7 +109,8 @@ def test_sglang_pt(gearshift, samples, show):
 
 @pytest.mark.parametrize("name", ["sglang_stat.pt", "sglang_per_pass_0.pt", "mindie", "trtllm"])
 def test_one_run_in_four_formats(gearshift, samples, show, name):
-    gearshift("hotspot", "import", samples / "synthetic" / name, "--store", "load.db")
+    source = samples / "synthetic" / name
+    gearshift("hotspot", "import", source, "--store", "load.db", "--recorded-under", "none")
     grid = show("load.db")
     assert grid["windows"] == 3
     assert sum(cell["load"] for cell in grid["cells"]) == 17784

@@ -10,7 +10,7 @@ from placements import (
     imbalance,
     write_mindie,
 )
-from planning import EXPERTS, LAYERS, check_result, score, write_dump
+from planning import EXPERTS, LAYERS, check_result, score, write_csv, write_dump
 from pytest import approx  # noqa: PT013
 
 
@@ -78,3 +78,38 @@ def test_the_row_of_multi_token_prediction(gearshift, planner, load, tmp_path):
     planner(dump, slots=4, from_=planner.output, format="trtllm", output="plan.yaml")
     assignments = yaml.safe_load((tmp_path / "plan.yaml").read_text())["initial_global_assignments"]
     assert list(assignments) == [1, 2, 3, 4]
+
+
+def test_that_row_can_be_named_or_added(gearshift, planner, load):
+    planner(format="sglang", dense_layers="none", mtp_layer="last")
+    assert len(read_sglang(planner.output)) == LAYERS - 1
+    assert "--mtp-layer" in planner.process().stdout
+    plain = planner.written()
+    result = planner(mtp_layer="add")
+    assert planner.written().tolist() == [*plain.tolist(), *contiguous(1, EXPERTS, 4, 5).tolist()]
+    assert score(gearshift, "load.csv", planner.output)["imbalance"] == result["imbalance"]
+    planner(mtp_layer="add", format="trtllm", dense_layers="0-2")
+    assignments = yaml.safe_load(planner.output.read_text())["initial_global_assignments"]
+    assert list(assignments) == [3, 4, 5, 6, 7]
+
+
+def test_vllm_ascend_gets_no_shared_expert_ranks(planner, load, tmp_path):
+    assert "shared-expert ranks" in planner.refusal(format="vllm-ascend", shared_ranks=2)
+    dump = write_dump(tmp_path / "dump", load[None], ranks=4, shared_ranks=2)
+    assert planner(dump, format="vllm-ascend")["shared_ranks"] == 0
+    assert planner.written().shape == (LAYERS, 4, 5)
+
+
+@pytest.mark.parametrize("name", ["vllm-ascend", "sglang"])
+def test_a_name_that_the_server_would_not_load(planner, load, name):
+    assert "ends in .json" in planner.process(format=name, output="plan.pt").stderr
+
+
+def test_mindie_takes_no_replica_of_expert_0_for_a_shared_rank(planner, load, tmp_path):
+    load[:, 0] *= 20
+    write_csv(tmp_path / "load.csv", load)
+    result = planner(ranks=24, slots=1)
+    plan = planner.written()
+    assert (plan[0] == 0).sum() == 1
+    assert (plan[1] == 0).sum() > 1
+    check_result(result, load, contiguous(LAYERS, EXPERTS, 24, 1), plan)

@@ -9,6 +9,7 @@ from placements import (
     check_plan,
     contiguous,
     layer_imbalances,
+    moves,
 )
 from planning import EXPERTS, LAYERS, check_result
 from pytest import approx  # noqa: PT013
@@ -29,6 +30,18 @@ def test_a_foreign_policy_is_used_and_arranged(planner, load, foreign):
     better = np.minimum(layer_imbalances(load, zigzag), layer_imbalances(load, start))
     assert layer_imbalances(load, planner.written()) == approx(better)
     assert result["moved"] > 0
+
+
+def test_a_foreign_policy_keeps_its_ranks_unless_asked(gearshift, planner, load, foreign):
+    order = np.argsort(-load, axis=1, kind="stable")
+    start = contiguous(LAYERS, EXPERTS, 4, 4)
+    zigzag = np.stack([order[:, :8], order[:, :7:-1]], axis=2).reshape(start.shape)
+    is_used = layer_imbalances(load, zigzag) < layer_imbalances(load, start)
+    words = planner.words(slots=4, policy="zigzag", plugin_path=foreign)
+    gearshift(*words)
+    assert np.sort(planner.written()[is_used]).tolist() == np.sort(zigzag[is_used]).tolist()
+    renumbered = gearshift.json(*words, "--renumber-ranks")
+    assert renumbered["moved_total"] < moves(start, zigzag)[is_used].sum()
 
 
 @pytest.mark.parametrize(

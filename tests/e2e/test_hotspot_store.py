@@ -98,10 +98,42 @@ class TestImportAndShow:
         store.add(dump, "--label", "kept")
         store.add(matrix, "--stage", "prefill")
         assert rows_of(store("show", "--label", "default", "--stage", "decode")) == TOTAL
-        store.add(matrix)
+        store.add(matrix, "--replace")
         assert store("show", "--label", "default", "--stage", "decode")["columns"] == 3
         assert rows_of(store("show", "--label", "kept")) == TOTAL
         assert run_sql(store.path, "SELECT count(*) FROM windows") == [(4,)]
+
+    @pytest.mark.parametrize("label", [(), ("--label", "mine")], ids=str)
+    def test_nothing_is_replaced_unasked(self, store, dump, placement, tmp_path, label):
+        for source in (dump, placement, dump, placement):
+            store.add(source, *label)
+        one_count_more = write_dump(tmp_path / "later", np.add(WINDOWS, [0, 0, 0, 1]), ranks=2)
+        other_placement = write_placement(tmp_path / "other.json", [[[0, 2], [1, 3]]] * 2)
+        for source in (one_count_more, other_placement):
+            assert "--replace" in store.refusal("import", source, *label)
+
+    def test_a_dumps_placement_goes_with_its_load(self, store, dump, tmp_path):
+        write_placement(dump / "decode_global_deployment.json", REVERSED)
+        store.add(dump)
+        store.add(write_dump(tmp_path / "later", WINDOWS[:1], ranks=2), "--replace")
+        assert rows_of(store("show"), "expert") == [[0, 1, 2, 3]] * 2
+
+    def test_a_label_cannot_steer_the_terminal(self, gearshift, store, dump, matrix):
+        label = "a\x1b[2J\nerror: forged"
+        store.add(dump, "--label", label)
+        store.add(dump)
+        assert store("list")["labels"] == [label, "default"]
+        report = ("hotspot", "report", store.path, "--output", "report.html")
+        for text in (
+            gearshift("hotspot", "list", store.path).stdout,
+            gearshift(*report).stdout,
+            store.refusal("show"),
+            store.refusal("show", "--label", label + "2"),
+            store.refusal("import", matrix, "--label", label),
+        ):
+            assert "forged" in text
+            assert "\x1b" not in text
+            assert "\nerror: forged" not in text
 
     def test_stage_selects_among_those_that_the_source_names(self, store, dump):
         assert "only for decode" in store.refusal("import", dump, "--stage", "prefill")
@@ -173,7 +205,7 @@ class TestPlacements:
     def test_slots_are_not_counted_as_experts(self, store, tmp_path):
         store.add(write_dump(tmp_path / "dump", WINDOWS, ranks=2, num_of_experts=3))
         assert store("model-info")["experts"] == 3
-        assert rows_of(store("show"), "expert") == [[0, 1, 2, 0]] * 2
+        assert rows_of(store("show"), "expert") == [[-1] * 4] * 2
 
 
 class TestModelInfo:

@@ -126,8 +126,8 @@ def test_bad_containers_are_named(gearshift, tmp_path):
     assert "cut short" in refusal_of(gearshift, path)
     path.write_bytes(pickle.dumps(0x1950A86A20F9469CFC6C, 2) + pickle.dumps(1001, 2))
     assert "Save it again" in refusal_of(gearshift, path)
-    np.savez(tmp_path / "a.npz", COUNTS)
-    assert "numpy.save" in refusal_of(gearshift, "a.npz")
+    np.savez(tmp_path / "a.npz", COUNTS, COUNTS)
+    assert "it holds 2 arrays" in refusal_of(gearshift, "a.npz")
 
 
 def test_damage_is_refused_or_harmless(gearshift, tmp_path):

@@ -9,6 +9,7 @@ from load_checks import damaged_copies, is_read, refusal_of, shown, warnings_of
 
 ITERATIONS = [100, 9, 10]
 LAYERS = [10, 2]
+BY_EXPERT = ("--recorded-under", "none")
 
 
 def counts(rank, iteration, layer):
@@ -43,7 +44,7 @@ def dump(tmp_path):
 
 
 def test_the_sample(gearshift, shared_data):
-    grid = shown(gearshift, shared_data / "expert-load/synthetic/trtllm")
+    grid = shown(gearshift, shared_data / "expert-load/synthetic/trtllm", *BY_EXPERT)
     assert (np.sum(grid), grid[1]) == (17784, list(range(660, 703, 6)))
 
 
@@ -52,13 +53,13 @@ def test_iterations_are_windows_in_numeric_order_and_layers_keep_their_numbers(g
         expected = np.zeros((11, 4))
         for layer in LAYERS:
             expected[layer] = sum(counts(rank, iteration, layer) for rank in range(3))
-        assert shown(gearshift, dump, "--window", window) == expected.tolist()
+        assert shown(gearshift, dump, "--window", window, *BY_EXPERT) == expected.tolist()
 
 
 @pytest.mark.parametrize("source", ["..", "rank1.safetensors", "meta_info.json"])
 def test_any_part_of_the_dump_stands_for_all_ranks(gearshift, dump, source):
-    assert shown(gearshift, dump / source) == shown(gearshift, dump)
-    assert ("all ranks" in warnings_of(gearshift, dump / source)) == (source != "..")
+    assert shown(gearshift, dump / source, *BY_EXPERT) == shown(gearshift, dump, *BY_EXPERT)
+    assert ("all ranks" in warnings_of(gearshift, dump / source, *BY_EXPERT)) == (source != "..")
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,8 @@ def test_missing_parts_and_bad_counts_are_named(gearshift, dump):
     write_rank(dump, 1, lambda header: header.update(weight=header.pop("10_2")))
     assert "<iteration>_<layer>" in refusal_of(gearshift, dump)
     write_rank(dump, 1, sign=-1)
-    assert "rank1.safetensors: tensor 9_2: column 0: -1182 is" in refusal_of(gearshift, dump)
+    message = refusal_of(gearshift, dump, *BY_EXPERT)
+    assert "rank1.safetensors: tensor 9_2: column 0: -1182 is" in message
     (dump / "rank1.safetensors").unlink()
     assert "rank 1 is missing" in refusal_of(gearshift, dump)
     (dump / "meta_info.json").unlink()
@@ -96,5 +98,5 @@ def test_damage(gearshift, dump):
     outcomes = set()
     for data in damaged_copies(path.read_bytes(), seed=4, count=40):
         path.write_bytes(data)
-        outcomes.add(is_read(gearshift, dump))
+        outcomes.add(is_read(gearshift, dump, *BY_EXPERT))
     assert False in outcomes

@@ -77,8 +77,9 @@ void ReadLoad(std::string_view input) {
 
   const Host host(&kHostOfLinkedReaders);
   const hotspot::Choice choice{.label = "fuzz"};
-  Attempt([&] { hotspot::ReadSource(host, StrCat(folder, '/', files[0].name), choice); });
-  if (files.size() > 1) hotspot::ReadSource(host, folder, choice);
+  const StatedFacts stated{.recorded_under = ""};
+  Attempt([&] { hotspot::ReadSource(host, StrCat(folder, '/', files[0].name), choice, stated); });
+  if (files.size() > 1) hotspot::ReadSource(host, folder, choice, stated);
 }
 
 const Target kLoadTarget(ReadLoad);

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "dumps/column_names.hpp"
 #include "gearshift/cpp/error.hpp"
 
 namespace gs::hotspot {
@@ -33,6 +34,7 @@ bool CountTable::AppendRow(std::vector<double>& counts, bool may_be_cut) {
   for (const size_t column : layout_.count_columns) counts.push_back(reader_.Count(column));
   has_line_end_ = row->has_end;
   layer_number_.reset();
+  if (layout_.layer_column) layer_number_ = NumberInLabel(row->cells[*layout_.layer_column]);
   for (size_t column = layout_.index_columns; column > 0 && !layer_number_; --column) {
     layer_number_ = NumberInLabel(row->cells[column - 1]);
   }

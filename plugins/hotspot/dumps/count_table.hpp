@@ -22,6 +22,7 @@ class CountTable {
   const LineReader& lines() const { return reader_.lines(); }
   std::vector<std::string>& warnings() { return reader_.warnings(); }
   bool may_have_header() const { return layout_.may_have_header; }
+  size_t unnamed_empty_columns() const { return layout_.unnamed_empty_columns; }
   bool was_cut() const { return was_cut_; }
 
   // Of the row just read.

@@ -82,11 +82,19 @@ char DetectSeparator(std::span<const std::string> lines) {
   return best;
 }
 
+// Spaces and bars end a row without opening a cell.
+size_t CountEmptyCellsAtEnd(std::string_view line, char separator) {
+  if (separator == ' ' || separator == '|') return 0;
+  const size_t filled_end = line.find_last_not_of(StrCat(separator, " \t\"'")) + 1;
+  return static_cast<size_t>(std::ranges::count(line.substr(filled_end), separator));
+}
+
 std::vector<CsvRow> SplitLines(std::span<const std::string> lines, char separator) {
   std::vector<CsvRow> rows;
   for (size_t i = 0; i < lines.size(); ++i) {
     CsvRow row{.line = i + 1, .cells = {}};
     if (!IsCommentLine(lines[i])) SplitCells(lines[i], separator, row.cells);
+    row.dropped_cells = CountEmptyCellsAtEnd(lines[i], separator);
     if (!row.cells.empty()) rows.push_back(std::move(row));
   }
   return rows;
@@ -168,6 +176,10 @@ std::string Lowercase(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
+}
+
+bool IsOneOf(std::string_view cell, std::initializer_list<std::string_view> lowercase_words) {
+  return std::ranges::count(lowercase_words, Lowercase(cell)) > 0;
 }
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }

@@ -15,6 +15,7 @@ struct CsvRow {
   size_t line = 0;
   std::vector<std::string> cells;
   bool has_end = true;
+  size_t dropped_cells = 0;  // Told only in a sample.
 };
 
 // The rows of a file's first bytes, for telling its format.
@@ -53,6 +54,7 @@ class CsvReader {
 };
 
 std::string Lowercase(std::string_view text);
+bool IsOneOf(std::string_view cell, std::initializer_list<std::string_view> lowercase_words);
 bool IsDigit(char c);
 bool IsLetter(char c);  // Any character beyond ASCII counts as one.
 

@@ -12,21 +12,6 @@ bool HoldsLoad(std::span<const double> counts) {
 
 }  // namespace
 
-LayerNumbering FindMoeLayers(std::span<const double> matrices, size_t layers, size_t columns) {
-  LayerNumbering numbering{.numbers = {}, .total = layers};
-  for (size_t layer = 0; layer < layers; ++layer) {
-    for (size_t start = layer * columns; start < matrices.size(); start += layers * columns) {
-      if (HoldsLoad(matrices.subspan(start, columns))) {
-        numbering.numbers.push_back(static_cast<uint32_t>(layer));
-        break;
-      }
-    }
-  }
-  Require(!numbering.numbers.empty(), "all counts of its ", layers, " layers by ", columns,
-          " columns are zero; record again while the server handles requests");
-  return numbering;
-}
-
 std::vector<double> MoeRows(std::span<const double> matrix, size_t columns,
                             const LayerNumbering& numbering) {
   std::vector<double> rows;
@@ -38,30 +23,58 @@ std::vector<double> MoeRows(std::span<const double> matrix, size_t columns,
   return rows;
 }
 
-size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink) {
-  double visits = 0;
-  const auto advance = [&] { sink.Progress(++visits / static_cast<double>(2 * windows.count)); };
+ExpertWindows ExpertWindows::Of(std::span<const double> matrices, size_t layers, size_t experts) {
+  const size_t cells = layers * experts;
+  return {matrices.size() / cells, layers, experts, [=](const MatrixVisitor& visit) {
+            for (size_t at = 0; at < matrices.size(); at += cells)
+              visit(matrices.subspan(at, cells));
+          }};
+}
 
-  std::vector<double> sums(windows.layers * windows.experts);
+LayerNumbering FindLoadedLayers(const ExpertWindows& windows, const LoadSink& sink) {
+  std::vector<bool> is_loaded(windows.layers);
+  double visits = 0;
   windows.for_each([&](std::span<const double> matrix) {
-    std::ranges::transform(sums, matrix, sums.begin(), std::plus());
-    advance();
+    for (size_t layer = 0; layer < windows.layers; ++layer) {
+      if (HoldsLoad(matrix.subspan(layer * windows.experts, windows.experts)))
+        is_loaded[layer] = true;
+    }
+    sink.Progress(++visits / static_cast<double>(2 * windows.count));
   });
-  const LayerNumbering numbering = FindMoeLayers(sums, windows.layers, windows.experts);
+  LayerNumbering numbering{.numbers = {}, .total = windows.layers};
+  for (uint32_t layer = 0; layer < windows.layers; ++layer) {
+    if (is_loaded[layer]) numbering.numbers.push_back(layer);
+  }
+  Require(!numbering.numbers.empty(), "all counts of its ", windows.layers, " layers by ",
+          windows.experts, " columns are zero; record again while the server handles requests");
+  return numbering;
+}
+
+size_t SendLoadedWindows(const ExpertWindows& windows, const LayerNumbering& rows,
+                         const LoadSink& sink) {
+  size_t sent = 0;
+  double visits = 0;
+  windows.for_each([&](std::span<const double> matrix) {
+    if (HoldsLoad(matrix)) {
+      if (rows.numbers.empty()) {
+        sink.AddWindow(matrix);
+      } else {
+        sink.AddWindow(MoeRows(matrix, windows.experts, rows));
+      }
+      ++sent;
+    }
+    sink.Progress(0.5 + ++visits / static_cast<double>(2 * windows.count));
+  });
+  return sent;
+}
+
+size_t StreamExpertLoad(const ExpertWindows& windows, const LoadSink& sink) {
+  const LayerNumbering numbering = FindLoadedLayers(windows, sink);
   sink.BeginLoad({.layers = numbering.numbers.size(),
                   .columns = windows.experts,
                   .experts = windows.experts,
                   .numbering = numbering});
-
-  size_t sent = 0;
-  windows.for_each([&](std::span<const double> matrix) {
-    if (HoldsLoad(matrix)) {
-      sink.AddWindow(MoeRows(matrix, windows.experts, numbering));
-      ++sent;
-    }
-    advance();
-  });
-  return sent;
+  return SendLoadedWindows(windows, numbering, sink);
 }
 
 }  // namespace gs::hotspot

@@ -9,11 +9,7 @@
 
 namespace gs::hotspot {
 
-// The rows that hold any load, in one or more [layers, columns] matrices that lie end to end.
-// Throws if all is zero; the caller adds the file's name.
-LayerNumbering FindMoeLayers(std::span<const double> matrices, size_t layers, size_t columns);
-
-// Those rows of one matrix.
+// The numbered rows of one matrix.
 std::vector<double> MoeRows(std::span<const double> matrix, size_t columns,
                             const LayerNumbering& numbering);
 
@@ -25,7 +21,19 @@ struct ExpertWindows {
   size_t layers = 0;
   size_t experts = 0;
   std::function<void(const MatrixVisitor&)> for_each;
+  bool has_window_axis = false;
+
+  // Borrows matrices that lie end to end.
+  static ExpertWindows Of(std::span<const double> matrices, size_t layers, size_t experts);
 };
+
+// The rows that hold any load. Throws if all is zero; the caller adds the file's name.
+LayerNumbering FindLoadedLayers(const ExpertWindows& windows, const LoadSink& sink);
+
+// Sends the windows that are not all zero, and returns their number. Of each it sends the numbered
+// rows, or all if none is numbered.
+size_t SendLoadedWindows(const ExpertWindows& windows, const LayerNumbering& rows,
+                         const LoadSink& sink);
 
 // Leaves out the layers (dense ones) and the windows that are all zero, and holds one window at a
 // time. Returns the number of windows sent.

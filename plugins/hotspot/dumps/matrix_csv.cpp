@@ -1,9 +1,10 @@
 // A plain CSV with a row for each MoE layer and a column for each expert.
 #include <algorithm>
+#include <bit>
 #include <map>
 
+#include "dumps/bare_numbers.hpp"
 #include "dumps/count_table.hpp"
-#include "dumps/dense_layers.hpp"
 #include "dumps/readers.hpp"
 
 namespace gs::hotspot {
@@ -37,6 +38,19 @@ CsvMatrix ReadCsvMatrix(CountTable& table, const LoadSink& sink) {
   return matrix;
 }
 
+// A separator that ends each row looks the same as an expert without values. Models have round
+// numbers of experts.
+std::string DoubtOfEmptyColumns(const CountTable& table) {
+  const size_t columns = table.columns();
+  for (size_t whole = columns + 1; whole <= columns + table.unnamed_empty_columns(); ++whole) {
+    if (std::countr_zero(whole) <= std::countr_zero(columns)) continue;
+    return StrCat("each row has an empty cell beside its ", columns,
+                  " counts, and the rows do not add up alike, so an expert's counts seem to be "
+                  "missing. Fill them in, with 0 for no load");
+  }
+  return "";
+}
+
 }  // namespace
 
 int32_t MatrixCsvReader::Recognize(const LoadSource& source) {
@@ -58,18 +72,9 @@ void MatrixCsvReader::Read(const LoadSource& source, const LoadSink& sink) {
       ": found one column of counts; expected a row for each layer and a column for each expert");
   SendWarnings(table.warnings(), sink);
 
-  const LayerNumbering loaded = WithContext(
-      [&] { return FindMoeLayers(matrix.counts, matrix.layers, table.columns()); }, source.path);
-  if (loaded.numbers.size() < matrix.layers) {
-    sink.Warn(
-        source.path, ": ", matrix.layers - loaded.numbers.size(), " of its ", matrix.layers,
-        " rows are all zero. They are read as idle MoE layers; if they are dense, remove them");
-  }
-  LoadShape shape;
-  shape.layers = matrix.layers;
-  shape.columns = shape.experts = table.columns();
-  sink.BeginLoad(shape);
-  sink.AddWindow(matrix.counts);
+  const ExpertWindows numbers = ExpertWindows::Of(matrix.counts, matrix.layers, table.columns());
+  WithContext([&] { SendBareNumbers(numbers, source, sink, DoubtOfEmptyColumns(table)); },
+              source.path);
 }
 
 }  // namespace gs::hotspot

@@ -83,6 +83,12 @@ MindieConfig ReadMindieConfig(const std::string& path) {
   if (const std::optional<JsonValue> experts = root.Find("num_of_experts")) {
     config.experts = static_cast<size_t>(experts->Integer(1, GS_MAX_LOAD_CELLS));
   }
+  if (const std::optional<JsonValue> selected = root.Find("num_of_selected_experts")) {
+    for (const JsonValue& top_k :
+         selected->is_list() ? selected->Items() : std::vector{*selected}) {
+      config.top_k = static_cast<size_t>(top_k.Integer(0, INT32_MAX));
+    }
+  }
   if (const std::optional<JsonValue> shared = root.Find("num_dangling_shared_experts")) {
     config.shared_ranks =
         static_cast<size_t>(std::max<int64_t>(shared->Integer(INT32_MIN, INT32_MAX), 0));
@@ -106,8 +112,8 @@ void RequireNoRankGap(const MindieStage& stage) {
 
 class StageFinder {
  public:
-  StageFinder(std::string root, Paths files, const LoadSink& sink)
-      : root_(std::move(root)), files_(std::move(files)), sink_(sink) {}
+  StageFinder(std::string root, Paths files, const StatedFacts& stated, const LoadSink& sink)
+      : root_(std::move(root)), files_(std::move(files)), stated_(stated), sink_(sink) {}
 
   MindieStage Find(std::string_view name) const {
     MindieStage stage;
@@ -142,16 +148,17 @@ class StageFinder {
   }
 
   void AddPlacement(MindieStage& stage) const {
+    if (stated_.recorded_under && !stage.rank_files.empty()) {
+      stage.placement_path = stated_.placement_path();
+      return;
+    }
     const std::string& map_file = stage.config.map_file;
     if (!map_file.empty()) stage.placement_path = FindBeside(stage, BaseName(map_file));
     if (!stage.placement_path.empty()) return;
     stage.placement_path = FindBeside(stage, DeploymentName(stage.name));
-    if (map_file.empty()) return;
+    if (map_file.empty() || stage.placement_path.empty()) return;
     sink_.Warn(stage.config_path, ": it names the placement ", Excerpt(BaseName(map_file)),
-               ", which is not beside the dump; copy it there. ",
-               stage.placement_path.empty()
-                   ? "Until then, slots may be credited to the wrong experts"
-                   : "Using " + stage.placement_path);
+               ", which is not beside the dump; using ", stage.placement_path);
   }
 
  private:
@@ -190,10 +197,12 @@ class StageFinder {
 
   std::string root_;
   Paths files_;
+  const StatedFacts& stated_;
   const LoadSink& sink_;
 };
 
-MindieStage StageOfOneFile(const std::string& path, const LoadSink& sink) {
+MindieStage StageOfOneFile(const LoadSource& source, const LoadSink& sink) {
+  const std::string& path = source.path;
   const std::optional<RankFileName> name = ParseRankFileName(path);
   if (!name || name->is_routing) {
     Fail(GS_INVALID_ARGUMENT, path, ": it holds routing samples and no load; import its folder");
@@ -202,7 +211,7 @@ MindieStage StageOfOneFile(const std::string& path, const LoadSink& sink) {
   stage.name = name->stage;
   stage.rank_files[name->rank] = path;
   stage.is_one_of_many_ranks = name->rank > 0 || HasOtherRanks(path, *name);
-  const StageFinder finder(FolderOf(path), {}, sink);
+  const StageFinder finder(FolderOf(path), {}, source.stated, sink);
   finder.AddConfig(stage);
   if (!stage.is_one_of_many_ranks) finder.AddPlacement(stage);
   return stage;
@@ -226,11 +235,12 @@ bool IsMindieDump(const LoadSource& source) {
 }
 
 std::vector<MindieStage> FindMindieStages(const LoadSource& source, const LoadSink& sink) {
-  if (!source.is_folder) return {StageOfOneFile(source.path, sink)};
+  if (!source.is_folder) return {StageOfOneFile(source, sink)};
   std::vector<std::string> skipped;
   Paths files = FindFiles(source.path, [&](const std::string& cause) { skipped.push_back(cause); });
   SendWarnings(skipped, sink);
-  const StageFinder finder(WithoutTrailingSlashes(source.path), std::move(files), sink);
+  const StageFinder finder(WithoutTrailingSlashes(source.path), std::move(files), source.stated,
+                           sink);
   std::vector<MindieStage> stages;
   for (const std::string_view name : kMindieStages) {
     MindieStage stage = finder.Find(name);

@@ -14,6 +14,7 @@ namespace gs::hotspot {
 struct MindieConfig {
   size_t layers = 0;  // Rows of a snapshot.
   size_t experts = 0;
+  size_t top_k = 0;
   size_t shared_ranks = 0;
   std::string map_file;  // A path on the serving host.
 

@@ -1,12 +1,15 @@
 // A MindIE dump: each stage's load by slot, with the placement that was in force.
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "dumps/folder_search.hpp"
 #include "dumps/mindie_files.hpp"
 #include "dumps/mindie_snapshots.hpp"
+#include "dumps/mindie_spares.hpp"
 #include "dumps/placement_formats.hpp"
 #include "dumps/readers.hpp"
+#include "dumps/recorded_placement.hpp"
 #include "gearshift/io/files.hpp"
 
 namespace gs::hotspot {
@@ -14,12 +17,13 @@ namespace {
 
 class StageImport {
  public:
-  StageImport(const MindieStage& stage, const LoadSink& sink) : stage_(stage), sink_(sink) {}
+  StageImport(const MindieStage& stage, const StatedFacts& stated, const LoadSink& sink)
+      : stage_(stage), stated_(stated), sink_(sink) {}
 
   void Run(double progress_from, double progress_span) {
     std::optional<PlacementFile> file;
     if (!stage_.placement_path.empty()) {
-      file = ReadPlacementFile(stage_.placement_path);
+      file = ReadRecordedPlacement(stage_.placement_path);
       SendWarnings(file->warnings, sink_);
     }
     if (stage_.rank_files.empty()) {
@@ -31,15 +35,24 @@ class StageImport {
     shape_.kind = GS_COLUMNS_SLOTS;
     shape_.shared_ranks = file && stage_.config_path.empty() ? file->placement.shared_ranks
                                                              : stage_.config.shared_ranks;
-    SnapshotStream snapshots(RoutedFiles(), stage_.config.layers, sink_);
+    shape_.experts = stage_.config.experts != 0 ? stage_.config.experts : stated_.experts;
+    const std::vector<std::string> routed_files = RoutedFiles();
+    SnapshotStream snapshots(routed_files, stage_.config.layers, sink_);
     shape_.layers = snapshots.layers();
     shape_.ranks = snapshots.ranks();
     shape_.columns = snapshots.ranks() * snapshots.slots();
     WarnOfAssumedLayers();
     if (file) {
       UsePlacement(*file);
+    } else if (stage_.is_one_of_many_ranks || shape_.columns < shape_.experts) {
+      MarkAsPartial();
     } else {
-      AssumePlacement();
+      InferPlacement(snapshots);
+    }
+    // Dynamic balancing resets all ranks at once, so the first one tells.
+    if (!stated_.recorded_under &&
+        SnapshotStream(std::span(routed_files).first(1), stage_.config.layers, sink_).FindReset()) {
+      shape_.flags |= GS_LOAD_MOVED;
     }
     WithContext([&] { sink_.BeginLoad(shape_); }, folder_);
     snapshots.SendWindows(progress_from, progress_span);
@@ -67,25 +80,61 @@ class StageImport {
     }
   }
 
-  void AssumePlacement() {
-    const size_t experts = stage_.config.experts;
-    const bool is_partial = stage_.is_one_of_many_ranks || shape_.columns < experts;
-    shape_.experts = is_partial ? shape_.columns : experts;
-    if (is_partial) shape_.flags |= GS_LOAD_PARTIAL;
+  void MarkAsPartial() {
     if (stage_.is_one_of_many_ranks) {
       const auto& [rank, path] = *stage_.rank_files.begin();
       sink_.Warn(path, ": this is rank ", rank,
                  " alone, a partial dump, with its slots numbered "
                  "from 0. It can be shown, but not planned from; import its folder for that");
-    } else if (is_partial) {
-      sink_.Warn(folder_, ": the ", stage_.name, " dump is partial: its config says ", experts,
-                 " experts, but its ", shape_.ranks, " rank(s) have ", shape_.columns,
-                 " slots. It can be shown, but not planned from");
-    } else if (experts != 0 && shape_.columns > experts) {
-      sink_.Warn(folder_, ": ", stage_.name, " has ", shape_.columns, " slots for ", experts,
-                 " experts and no placement; assuming that slot i holds expert i modulo ", experts,
-                 ". If not, put ", stage_.name, "_global_deployment.json beside the dump");
+    } else {
+      sink_.Warn(folder_, ": the ", stage_.name, " dump is partial: its config says ",
+                 shape_.experts, " experts, but its ", shape_.ranks, " rank(s) have ",
+                 shape_.columns, " slots. It can be shown, but not planned from");
     }
+    shape_.experts = shape_.columns;
+    shape_.flags |= GS_LOAD_PARTIAL;
+  }
+
+  void InferPlacement(const SnapshotStream& snapshots) {
+    const bool had_none = stated_.recorded_under.has_value();
+    if (!had_none && !stage_.config.map_file.empty()) {
+      MarkAsUnplaced(StrCat("its config names the placement ",
+                            Excerpt(BaseName(stage_.config.map_file)),
+                            ", which is not beside the dump"));
+    } else if (shape_.experts != 0 && shape_.columns > shape_.experts) {
+      InferSpareSlots(snapshots.FirstWindow(), had_none);
+    } else if (shape_.experts == 0 && SeemsToHaveSpareSlots()) {
+      MarkAsUnplaced(StrCat("its ", shape_.columns,
+                            " slots may include spare ones, and neither a config nor --experts "
+                            "tells the number of experts"));
+    }
+  }
+
+  // A usual number of experts, and one more slot on each rank.
+  bool SeemsToHaveSpareSlots() const {
+    const size_t rest = shape_.columns - shape_.ranks;
+    return rest >= 64 && std::has_single_bit(rest) && !std::has_single_bit(shape_.columns);
+  }
+
+  void InferSpareSlots(std::span<const double> load, bool had_none) {
+    const std::string spares = StrCat(shape_.columns, " slots for ", shape_.experts, " experts");
+    const bool is_proven = ProvesSharedSlot(shape_, load, stage_.config.top_k);
+    const bool has_only_shared = is_proven && shape_.columns == shape_.experts + shape_.ranks;
+    if (shape_.experts % shape_.ranks != 0 || !(had_none || has_only_shared)) {
+      return MarkAsUnplaced(StrCat("it has ", spares, ", and no placement"));
+    }
+    const bool has_shared_slot = is_proven || SuggestsSharedSlot(shape_, load);
+    sink_.Warn(folder_, ": ", stage_.name, " has ", spares,
+               ", so each rank has consecutive experts and then its spare slots. By its load, the "
+               "last holds ",
+               has_shared_slot ? "the shared expert" : "a replica of the rank's first expert");
+    sink_.SetPlacement(stage_.name, MindieOwnPlacement(shape_, has_shared_slot));
+  }
+
+  void MarkAsUnplaced(const std::string& cause) {
+    shape_.flags |= GS_LOAD_UNPLACED;
+    sink_.Warn(folder_, ": the experts in the ", stage_.name, " slots are unknown: ", cause,
+               ". To plan from it, give the placement with --recorded-under");
   }
 
   void UsePlacement(const PlacementFile& file) {
@@ -106,9 +155,9 @@ class StageImport {
     } else {
       require_same("MoE layer(s)", shape_.layers, placement.layers);
     }
-    shape_.experts = stage_.config.experts != 0
-                         ? stage_.config.experts
-                         : static_cast<size_t>(std::ranges::max(placement.experts)) + 1;
+    if (shape_.experts == 0) {
+      shape_.experts = static_cast<size_t>(std::ranges::max(placement.experts)) + 1;
+    }
     SendPlacement(placement);
   }
 
@@ -117,6 +166,7 @@ class StageImport {
   }
 
   const MindieStage& stage_;
+  const StatedFacts& stated_;
   const LoadSink& sink_;
   std::string folder_;
   LoadShape shape_;
@@ -132,7 +182,7 @@ void MindieReader::Read(const LoadSource& source, const LoadSink& sink) {
   const std::vector<MindieStage> stages = FindMindieStages(source, sink);
   const double share = 1 / static_cast<double>(stages.size());
   for (double done = 0; const MindieStage& stage : stages) {
-    StageImport(stage, sink).Run(done, share);
+    StageImport(stage, source.stated, sink).Run(done, share);
     done += share;
   }
 }

@@ -66,6 +66,19 @@ void SnapshotStream::ReadFirstSnapshot(size_t rows_per_snapshot) {
   }
 }
 
+std::vector<double> SnapshotStream::FirstWindow() const {
+  std::vector<double> window(layers_ * ranks() * slots());
+  FillWindow(window, /*all_were_reset=*/true);
+  return window;
+}
+
+bool SnapshotStream::FindReset() {
+  while (std::ranges::all_of(ranks_, [&](Rank& rank) { return ReadNextSnapshot(rank); })) {
+    if (FindFalls()) return true;
+  }
+  return false;
+}
+
 void SnapshotStream::SendWindows(double progress_from, double progress_span) {
   std::vector<double> window(layers_ * ranks() * slots());
   const LineReader& first = ranks_.front().table.lines();
@@ -85,8 +98,7 @@ void SnapshotStream::SendWindows(double progress_from, double progress_span) {
 
   if (resets > 0) {
     sink_.Warn(first_reset, ": the counters fell in the snapshot that ends here (", resets,
-               " time(s) in all), so such a snapshot counts from zero. If dynamic balancing reset "
-               "them, it may also have moved experts to other slots");
+               " time(s) in all), so such a snapshot counts from zero");
   }
   WarnOfLeftovers(snapshots);
 }

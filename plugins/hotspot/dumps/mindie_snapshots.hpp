@@ -21,6 +21,12 @@ class SnapshotStream {
   size_t ranks() const { return ranks_.size(); }
   size_t slots() const { return ranks_.front().table.columns(); }
 
+  // Before any is sent.
+  std::vector<double> FirstWindow() const;
+
+  // Reads up to the first snapshot in which a counter falls, if there is one.
+  bool FindReset();
+
   // Sends a window for each snapshot that all ranks have whole, and warns of what is left.
   // Progress runs over the given part of the whole.
   void SendWindows(double progress_from, double progress_span);

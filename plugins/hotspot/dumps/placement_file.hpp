@@ -18,6 +18,7 @@ struct PlacementFile {
   // include the dense layers; TensorRT-LLM's keys are the numbering.
   Placement placement;
   std::vector<std::string> warnings;
+  bool is_static = true;  // Otherwise it is only where the server starts.
 
   bool tells_ranks() const { return format == Format::kMindie; }
 };

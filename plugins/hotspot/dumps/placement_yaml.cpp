@@ -167,6 +167,9 @@ PlacementFile ReadYamlPlacement(const std::string& path, const std::string& text
   PlacementFile file;
   file.path = path;
   file.format = PlacementFile::Format::kTrtllm;
+  if (const YamlItem* updates = FindYamlMember(settings, "layer_updates_per_iter")) {
+    file.is_static = updates->text.find_first_not_of("0.") == std::string::npos;
+  }
   Placement& placement = file.placement;
   placement.layers = table->children.size() / 2;
   placement.ranks = 1;

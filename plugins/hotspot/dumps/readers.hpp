@@ -24,7 +24,19 @@ struct SglangJsonReader {
 };
 
 struct SglangCsvReader {
-  static constexpr const char* kDescription = "SGLang's CSV of layer_id, expert_id and count";
+  static constexpr const char* kDescription = "a CSV of layer, expert and count, as SGLang's";
+  static int32_t Recognize(const LoadSource& source);
+  static void Read(const LoadSource& source, const LoadSink& sink);
+};
+
+struct JsonListReader {
+  static constexpr const char* kDescription = "a JSON list with a list of counts for each layer";
+  static int32_t Recognize(const LoadSource& source);
+  static void Read(const LoadSource& source, const LoadSink& sink);
+};
+
+struct RouteLinesReader {
+  static constexpr const char* kDescription = "JSON Lines with the keys layer and topk_ids";
   static int32_t Recognize(const LoadSource& source);
   static void Read(const LoadSource& source, const LoadSink& sink);
 };

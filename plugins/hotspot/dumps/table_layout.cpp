@@ -6,7 +6,9 @@
 #include <bit>
 #include <charconv>
 #include <map>
+#include <set>
 
+#include "dumps/column_names.hpp"
 #include "dumps/csv_number.hpp"
 #include "gearshift/cpp/error.hpp"
 
@@ -18,10 +20,6 @@ using CsvRows = std::span<const CsvRow>;
 // So many counts are never consecutive by chance.
 constexpr size_t kConvincingRun = 8;
 constexpr size_t kHighestFirstLayer = 16;
-
-bool IsOneOf(std::string_view cell, std::initializer_list<std::string_view> lowercase_words) {
-  return std::ranges::count(lowercase_words, Lowercase(cell)) > 0;
-}
 
 bool IsRuleLine(std::string_view cell) {
   return cell.size() >= 3 && cell.find_first_not_of("-=:+_* ") == std::string_view::npos;
@@ -69,9 +67,9 @@ std::optional<size_t> StartOfNumbering(const CsvRow& row) {
   return numbers.size() >= 2 && start <= 1 ? start : std::nullopt;
 }
 
-double SumOfNumbers(const CsvRow& row) {
+double SumOfNumbers(const CsvRow& row, size_t first_column = 0) {
   double sum = 0;
-  for (const std::string& cell : row.cells) {
+  for (const std::string& cell : std::span(row.cells).subspan(first_column)) {
     double value = 0;
     std::from_chars(cell.data(), cell.data() + cell.size(), value);
     sum += value;
@@ -96,6 +94,11 @@ class LayoutFinder {
       ++layout_.index_columns;
     }
     FindCountColumns();
+    if (header_ != nullptr) {
+      FindLayerColumn();
+    } else {
+      CountEmptyColumns();
+    }
     return layout_;
   }
 
@@ -147,8 +150,37 @@ class LayoutFinder {
     if (row.cells.size() < 2) return;
     const std::optional<size_t> before = NumberInLabel(row.cells[row.cells.size() - 2]);
     const bool numbers_experts = before && NumberInLabel(row.cells.back()) == *before + 1;
-    Require(!numbers_experts || CountNumbers(row) > 0, reader_.Place(row.line), ": the header has ",
-            row.cells.size(), " columns, but line ", layout_.model_line, " has ", layout_.width);
+    const bool names_empty_cells =
+        row.cells.size() > layout_.width && row.cells.size() <= layout_.width + EmptyCellsAtEnd();
+    Require(!(numbers_experts || names_empty_cells) || CountNumbers(row) > 0,
+            reader_.Place(row.line), ": the header has ", row.cells.size(), " columns, but line ",
+            layout_.model_line, " has ", layout_.width);
+  }
+
+  // Those that every row of counts has.
+  size_t EmptyCellsAtEnd() const {
+    std::optional<size_t> fewest;
+    for (const CsvRow& row : rows_) {
+      if (row.cells.size() != layout_.width || !IsNumericRow(row)) continue;
+      fewest = std::min(fewest.value_or(row.dropped_cells), row.dropped_cells);
+    }
+    return fewest.value_or(0);
+  }
+
+  void CountEmptyColumns() {
+    const std::vector<std::string_view> first = Column(0, rows_);
+    const bool lacks_first = std::ranges::count(first, "") == std::ssize(first);
+    layout_.unnamed_empty_columns = EmptyCellsAtEnd() + (lacks_first ? 1 : 0);
+  }
+
+  // Whether there are several rows, and from this column on they all do.
+  bool AddUpAlike(CsvRows rows, size_t first_column) const {
+    std::vector<double> sums;
+    for (const CsvRow& row : rows) {
+      if (row.cells.size() == layout_.width) sums.push_back(SumOfNumbers(row, first_column));
+    }
+    std::erase(sums, 0);
+    return sums.size() >= 2 && std::ranges::count(sums, sums[0]) == std::ssize(sums);
   }
 
   // pandas names columns 0,1,2,... The corner above an index is empty, named or absent.
@@ -162,10 +194,13 @@ class LayoutFinder {
     if (row.cells.size() != layout_.width) {
       is_header = row.cells.size() + 1 == layout_.width && LooksLikeIndex(0, below);
     } else if (IsNumber(corner)) {
-      is_header = CountNumbers(row) == row.cells.size() && IsBareHeader(*start);
+      is_header = CountNumbers(row) == row.cells.size()
+                      ? IsBareHeader(*start)
+                      : *start == 0 && CountNumbers(row) > 2 && IsNameCell(row.cells.back());
     } else if (!NumberInLabel(corner) || Lowercase(corner).starts_with("unnamed")) {
-      is_header = (!corner.empty() && IsIndexName(corner)) || LooksLikeIndex(0, below) ||
-                  (corner.empty() && *start == 0);
+      is_header =
+          (!corner.empty() && IsIndexName(corner)) || LooksLikeIndex(0, below) ||
+          (*start == 0 && (corner.empty() || (IsNameCell(corner) && CountNumbers(row) > 2)));
     }
     if (is_header) {
       header_ = &row;
@@ -179,9 +214,10 @@ class LayoutFinder {
     const CsvRow& row = rows_[0];
     const size_t width = layout_.width;
     const double step_up = SumOfNumbers(rows_[1]) / SumOfNumbers(row);
-    const bool is_header =
+    bool is_header =
         start == 0 ? !is_cautious_ || step_up >= 10'000
                    : width >= 2 * kConvincingRun || (width >= kConvincingRun && step_up >= 10);
+    if (!is_cautious_ && AddUpAlike(rows_.subspan(1), 0)) is_header = !AddUpAlike(rows_, 0);
     layout_.may_have_header = !is_header && start == 0;
     if (is_header) {
       Warn(row, "reading ", start, ',', start + 1,
@@ -246,10 +282,12 @@ class LayoutFinder {
     }
     if (run < 2) return false;
     // Expert counts are mostly powers of two.
-    const bool is_index =
-        run >= kConvincingRun ||
-        (run >= 3 &&
-         (is_cautious_ ? cells[0] == "0" : !std::has_single_bit(layout_.width - column)));
+    bool is_index = run >= kConvincingRun ||
+                    (run >= 3 && (is_cautious_ ? cells[0] == "0"
+                                               : !std::has_single_bit(layout_.width - column)));
+    if (!is_cautious_ && AddUpAlike(rows_, column) != AddUpAlike(rows_, column + 1)) {
+      is_index = AddUpAlike(rows_, column + 1);
+    }
     Warn(rows_.front(), "column ", column + 1, " counts up from ", cells[0],
          is_index ? "; reading it as the layer's number" : "; reading it as counts",
          ". A header row such as layer,e0,e1,... or e0,e1,... settles this");
@@ -260,10 +298,10 @@ class LayoutFinder {
     if (header_ == nullptr) return;
     const std::string place = reader_.Place(header_->line);
     for (const std::string& name : header_->cells) {
-      Require(!IsOneOf(name, {"expert", "expert_id"}) || &name == &header_->cells.front(), place,
-              ": the column ", Excerpt(name),
+      Require(!IsExpertName(name) || &name == &header_->cells.front(), place, ": the column ",
+              Excerpt(name),
               " makes this a list of records. Expected a row for each layer and a column for each "
-              "expert, or the columns layer_id, expert_id and count");
+              "expert, or the columns layer, expert and count");
     }
     const std::string& last = header_->cells.back();
     Require(!Lowercase(last).starts_with("layer") || !NumberInLabel(last), place,
@@ -275,39 +313,54 @@ class LayoutFinder {
     if (NumberInLabel(name)) return false;
     const std::vector<std::string_view> cells = Column(column, rows_);
     const bool is_text = AreLabels(cells) && std::ranges::none_of(cells, IsNumber);
-    return is_text || IsSummaryName(name) || (!name.empty() && IsIndexName(name));
+    return is_text || IsSummaryName(name) || IsLayerName(name) ||
+           (!name.empty() && IsIndexName(name));
   }
 
-  // Names sorted as text put expert 10 before expert 2.
   void FindCountColumns() {
-    std::vector<size_t>& columns = layout_.count_columns;
-    std::map<size_t, size_t> column_of_expert;
+    std::vector<size_t> candidates;
+    std::vector<std::string> names;
     for (size_t column = layout_.index_columns; column < layout_.width; ++column) {
       const std::string* name = NameOf(column);
-      if (name != nullptr && IsBesideCounts(*name, column)) {
-        Warn(*header_, "leaving out the column ", Excerpt(*name));
-        continue;
-      }
-      columns.push_back(column);
-      const std::optional<size_t> expert = name != nullptr ? NumberInLabel(*name) : std::nullopt;
-      if (expert) column_of_expert[*expert] = column;
+      if (name != nullptr && IsBesideCounts(*name, column)) continue;
+      candidates.push_back(column);
+      names.push_back(name != nullptr ? *name : "");
     }
-    Require(!columns.empty(), reader_.Place(layout_.first_line), ": no column holds counts");
-    if (column_of_expert.size() != columns.size()) {
-      if (2 * column_of_expert.size() > columns.size()) {
-        Warn(*header_, "not every column names an expert of its own; reading all ", columns.size(),
-             " as experts, from left to right");
-      }
-      return;
+    const std::string place =
+        reader_.Place(header_ != nullptr ? header_->line : layout_.first_line);
+    std::vector<size_t>& columns = layout_.count_columns;
+    for (const size_t i : WithContext([&] { return FindExpertNames(names); }, place)) {
+      columns.push_back(candidates[i]);
     }
-    std::ranges::transform(column_of_expert, columns.begin(),
-                           [](auto entry) { return entry.second; });
-    if (!std::ranges::is_sorted(columns))
+    Require(!columns.empty(), place, ": no column holds counts");
+    if (header_ == nullptr) return;
+    if (!std::ranges::is_sorted(columns)) {
       Warn(*header_, "ordering the columns by their names' numbers");
-    if (const size_t highest = column_of_expert.rbegin()->first; highest > columns.size()) {
-      Warn(*header_, "the names go up to ", highest, ", but there are ", columns.size(),
-           " columns; numbering them from 0");
     }
+    const std::set<size_t> kept(columns.begin(), columns.end());
+    for (size_t column = layout_.index_columns; column < layout_.width; ++column) {
+      const std::string* name = NameOf(column);
+      if (name != nullptr && !kept.contains(column)) {
+        Warn(*header_, "leaving out the column ", Excerpt(*name));
+      }
+    }
+  }
+
+  // Without one, rows that differ in their step may all be of one layer.
+  void FindLayerColumn() {
+    const std::string* round = nullptr;
+    for (size_t column = 0; column < layout_.width && !layout_.layer_column; ++column) {
+      const std::string* name = NameOf(column);
+      if (name == nullptr) continue;
+      if (IsLayerName(*name)) layout_.layer_column = column;
+      if (!IsRoundName(*name)) continue;
+      const std::vector<std::string_view> cells = Column(column, rows_);
+      if (std::set(cells.begin(), cells.end()).size() > 1) round = name;
+    }
+    if (round == nullptr || layout_.layer_column || is_cautious_) return;
+    Fail(GS_INVALID_ARGUMENT, reader_.Place(header_->line), ": the rows differ in ",
+         Excerpt(*round),
+         ", so they may not be layers. If they are, number them in a column named layer");
   }
 
   CsvRows rows_;  // Those not yet passed over.
@@ -339,23 +392,6 @@ bool IsProse(const CsvRow& row, size_t width) {
   };
   const bool has_words = names > 0 || (filled == 1 && is_wordy(row.cells.back()));
   return has_words && 2 * numbers <= filled && 2 * numbers < width;
-}
-
-bool IsSummaryName(std::string_view cell) {
-  if (cell.ends_with(':')) cell.remove_suffix(1);
-  return IsOneOf(cell, {"total", "totals", "grand total", "subtotal", "sum", "all", "mean",
-                        "average", "avg", "max", "min", "std"});
-}
-
-std::optional<size_t> NumberInLabel(std::string_view cell) {
-  if (cell.ends_with(".0") && IsNumber(cell)) cell.remove_suffix(2);
-  size_t number = 0;
-  const auto [end, error] =
-      std::from_chars(std::ranges::find_if(cell, IsDigit), cell.end(), number);
-  if (error != std::errc() || cell.starts_with('-') || std::any_of(end, cell.end(), IsDigit)) {
-    return std::nullopt;
-  }
-  return number;
 }
 
 }  // namespace gs::hotspot

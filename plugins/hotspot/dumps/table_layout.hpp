@@ -19,7 +19,9 @@ struct TableLayout {
   size_t model_line = 0;  // One that has this width.
   size_t index_columns = 0;
   std::vector<size_t> count_columns;  // In the experts' order.
-  bool may_have_header = false;       // The first row is 0,1,2,..., and was taken for counts.
+  std::optional<size_t> layer_column;
+  size_t unnamed_empty_columns = 0;  // At either end of every row of a table without a header.
+  bool may_have_header = false;      // The first row is 0,1,2,..., and was taken for counts.
 };
 
 // Judges by a file's first rows, and adds what it assumes to the reader's warnings.
@@ -31,11 +33,5 @@ bool IsNumericRow(const CsvRow& row);
 
 // Whether a row is text around a table of this width, and not a damaged row of it.
 bool IsProse(const CsvRow& row, size_t width);
-
-// "Total", "mean" and the like.
-bool IsSummaryName(std::string_view cell);
-
-// The one whole number in a cell such as "3", "layer 3" or "model.layers.3.mlp".
-std::optional<size_t> NumberInLabel(std::string_view cell);
 
 }  // namespace gs::hotspot

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/printable.hpp"
 #include "gearshift/io/text_file.hpp"
 
 namespace gs::hotspot {
@@ -64,9 +65,7 @@ std::string Excerpt(std::string_view text) {
   constexpr size_t kLongest = 40;
   size_t length = std::min(text.size(), kLongest);
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
-  std::string shown(text.substr(0, length));
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
-  return StrCat('"', shown, length < text.size() ? "..." : "", '"');
+  return StrCat('"', Printable(text.substr(0, length)), length < text.size() ? "..." : "", '"');
 }
 
 LineReader::LineReader(std::string path, size_t chunk_bytes)

@@ -17,7 +17,10 @@ Placement ReadPlacementFor(const Host& host, const std::string& path, const Load
 
 // The same, but without the row of multi-token prediction if the load has one and the file has not.
 // ReadPlacementFor makes that row contiguous, as vLLM-Ascend does.
-Placement FitToLoad(const Host& host, const PlacementFile& file, LoadShape load, size_t ranks);
+Placement FitToLoad(const Host& host, PlacementFile file, LoadShape load, size_t ranks);
+
+// With one more layer, which is contiguous.
+Placement WithDraftRow(Placement placement, size_t experts);
 
 // The shape without its row of multi-token prediction, if it has one.
 LoadShape WithoutDraftRow(LoadShape load);

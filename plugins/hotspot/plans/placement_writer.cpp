@@ -61,8 +61,13 @@ std::string TrtllmText(const Placement& placement, size_t /*experts*/) {
 }
 
 std::string MindieUsage(const Placement& placement, size_t /*experts*/) {
-  return StrCat("MindIE or vLLM-Ascend (expert_map_path) on ",
-                placement.shared_ranks + placement.ranks, " devices");
+  return StrCat("MindIE on ", placement.shared_ranks + placement.ranks, " devices");
+}
+
+std::string VllmAscendUsage(const Placement& placement, size_t experts) {
+  return StrCat("vLLM-Ascend's expert_map_path on ", placement.ranks,
+                " devices, with num_redundant_experts ",
+                placement.ranks * placement.slots - experts);
 }
 
 std::string SglangUsage(const Placement& placement, size_t experts) {
@@ -74,29 +79,39 @@ std::string TrtllmUsage(const Placement& /*placement*/, size_t /*experts*/) {
   return "TensorRT-LLM's load balancer";
 }
 
-constexpr OutputFormat kOutputFormats[] = {
-    {.name = "mindie",
-     .text = MindieText,
-     .usage = MindieUsage,
-     .has_shared_ranks = true,
-     .has_draft_row = true},
-    {.name = "sglang", .text = SglangText, .usage = SglangUsage, .numbers_model_layers = true},
-    {.name = "trtllm",
-     .text = TrtllmText,
-     .usage = TrtllmUsage,
-     .has_draft_row = true,
-     .numbers_model_layers = true}};
+constexpr OutputFormat kOutputFormats[] = {{.name = "mindie",
+                                            .text = MindieText,
+                                            .usage = MindieUsage,
+                                            .has_shared_ranks = true,
+                                            .has_draft_row = true,
+                                            .needs_draft_row = true},
+                                           {.name = "vllm-ascend",
+                                            .text = MindieText,
+                                            .usage = VllmAscendUsage,
+                                            .has_draft_row = true,
+                                            .needs_json_name = true},
+                                           {.name = "sglang",
+                                            .text = SglangText,
+                                            .usage = SglangUsage,
+                                            .needs_json_name = true,
+                                            .numbers_model_layers = true},
+                                           {.name = "trtllm",
+                                            .text = TrtllmText,
+                                            .usage = TrtllmUsage,
+                                            .has_draft_row = true,
+                                            .needs_draft_row = true,
+                                            .numbers_model_layers = true}};
 
 }  // namespace
 
 const OutputFormat& OutputFormat::Named(std::string_view name) {
-  const auto* format = std::ranges::find(kOutputFormats, name == "vllm-ascend" ? "mindie" : name,
-                                         &OutputFormat::name);
+  const auto* format = std::ranges::find(kOutputFormats, name, &OutputFormat::name);
   Require(format != std::end(kOutputFormats), "there is no format '", name, "'");
   return *format;
 }
 
-std::vector<std::string> OutputFormat::Caveats(const Placement& placement) const {
+std::vector<std::string> OutputFormat::Caveats(const Placement& placement,
+                                               const std::string& path) const {
   std::vector<std::string> caveats;
   if (numbers_model_layers && placement.numbering.numbers.empty()) {
     caveats.push_back(StrCat("the ", name, " format counts dense layers, and the load does not ",
@@ -107,11 +122,9 @@ std::vector<std::string> OutputFormat::Caveats(const Placement& placement) const
     caveats.push_back(StrCat("the ", name, " format has no shared-expert ranks; leaving out ",
                              placement.shared_ranks));
   }
-  if (has_shared_ranks && placement.slots == 1 &&
-      std::ranges::count(placement.experts, 0) > static_cast<ptrdiff_t>(placement.layers)) {
-    caveats.emplace_back(
-        "expert 0 has replicas, and with one slot on each rank MindIE takes a rank that holds "
-        "one for a shared-expert rank");
+  if (needs_json_name && !path.ends_with(".json")) {
+    caveats.push_back(StrCat("the server loads a file of the ", name,
+                             " format only if its name ends in .json; rename ", path));
   }
   return caveats;
 }

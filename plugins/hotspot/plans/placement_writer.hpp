@@ -15,13 +15,15 @@ struct OutputFormat {
   std::string (*usage)(const Placement& placement, size_t experts);  // How a server is given it.
   bool has_shared_ranks;
   bool has_draft_row;
+  bool needs_draft_row;  // If the server predicts several tokens.
+  bool needs_json_name;
   bool numbers_model_layers;  // Dense layers count. Without a numbering it assumes there are none.
 
   // mindie, vllm-ascend, sglang or trtllm.
   static const OutputFormat& Named(std::string_view name);
 
   // What a server might take otherwise than the placement means it.
-  std::vector<std::string> Caveats(const Placement& placement) const;
+  std::vector<std::string> Caveats(const Placement& placement, const std::string& path) const;
 };
 
 }  // namespace gs::hotspot

@@ -45,7 +45,7 @@ size_t Plan::most_moves() const { return std::ranges::max(moves); }
 Plan MakePlan(const Host& host, const Loads& loads, const PlanRequest& request) {
   RequireSound(loads);
   RequirePlannable(loads.layers, loads.experts, request);
-  const CheckedPolicy policy(host, request.policy);
+  const CheckedPolicy policy(host, request.policy, request.renumbers_ranks);
   const Placement current = request.current ? *request.current
                                             : ContiguousPlacement(loads.layers, loads.experts,
                                                                   request.ranks, request.slots);

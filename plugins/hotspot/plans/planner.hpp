@@ -20,7 +20,8 @@ struct PlanRequest {
   std::optional<size_t> max_moves;   // In each layer.
   gs_plan_effort effort = GS_EFFORT_FULL;
   std::string policy = "search";
-  size_t threads = 0;  // 0 means the CPUs that the process may use.
+  bool renumbers_ranks = false;  // Those of the policy, so that the fewest experts move.
+  size_t threads = 0;            // 0 means the CPUs that the process may use.
 };
 
 struct Plan {

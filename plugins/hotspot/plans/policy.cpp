@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "gearshift/cpp/suggest.hpp"
-#include "plans/arrangement.hpp"
+#include "policies/arrangement.hpp"
 #include "policies/measures.hpp"
 
 namespace gs::hotspot {
@@ -27,8 +27,10 @@ Feature<gs_placement_policy> AcquirePolicy(const Host& host, const std::string& 
 
 }  // namespace
 
-CheckedPolicy::CheckedPolicy(const Host& host, std::string name)
-    : name_(std::move(name)), feature_(AcquirePolicy(host, name_)) {}
+CheckedPolicy::CheckedPolicy(const Host& host, std::string name, bool renumbers_ranks)
+    : name_(std::move(name)),
+      renumbers_ranks_(renumbers_ranks),
+      feature_(AcquirePolicy(host, name_)) {}
 
 std::vector<int32_t> CheckedPolicy::PlanLayer(const gs_layer_problem& problem) const {
   // No expert has this id, so a slot that the policy skips is noticed.
@@ -38,7 +40,8 @@ std::vector<int32_t> CheckedPolicy::PlanLayer(const gs_layer_problem& problem) c
   if (const std::string rule = FindBrokenRule(problem, plan); !rule.empty()) {
     Fail(GS_FAILED, "policy '", name_, "' returned an invalid plan: ", rule);
   }
-  plan = KeepSlots(problem, RenumberRanks(problem, plan));
+  if (renumbers_ranks_) plan = RenumberRanks(problem, plan);
+  plan = KeepSlots(problem, plan);
   const size_t moves = CountMoves({problem.current, plan.size()}, plan, problem.rank_count);
   if (problem.has_move_budget != 0 && moves > problem.max_moves) {
     Fail(GS_FAILED, "policy '", name_, "' made ", moves, " moves, but the budget is ",

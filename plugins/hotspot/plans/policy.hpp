@@ -12,13 +12,14 @@ namespace gs::hotspot {
 class CheckedPolicy {
  public:
   // The feature is placement_policy.NAME. The error for an unknown name lists the known ones.
-  CheckedPolicy(const Host& host, std::string name);
+  CheckedPolicy(const Host& host, std::string name, bool renumbers_ranks);
 
-  // A valid plan within the budget, arranged to differ little from the problem's current placement.
+  // A valid plan within the budget, in which an expert that stays on its rank keeps its slot.
   std::vector<int32_t> PlanLayer(const gs_layer_problem& problem) const;
 
  private:
   std::string name_;
+  bool renumbers_ranks_;
   Feature<gs_placement_policy> feature_;
 };
 

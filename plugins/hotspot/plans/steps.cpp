@@ -6,6 +6,7 @@
 
 #include "gearshift/cpp/stopwatch.hpp"
 #include "gearshift/io/files.hpp"
+#include "plans/expert_zero.hpp"
 #include "plans/hold_out.hpp"
 #include "plans/output_path.hpp"
 #include "plans/placement_fit.hpp"
@@ -29,6 +30,7 @@ PlanRequest RequestFromOptions(const StepCall& call) {
                       .groups = std::max<size_t>(CountOption(call, "groups"), 1),
                       .effort = call.Text("effort") == "quick" ? GS_EFFORT_QUICK : GS_EFFORT_FULL,
                       .policy = call.Text("policy"),
+                      .renumbers_ranks = call.Flag("renumber_ranks"),
                       .threads = CountOption(call, "threads")};
   if (call.Has("max_moves")) request.max_moves = CountOption(call, "max_moves");
   return request;
@@ -66,11 +68,22 @@ LoadShape RowsOfFormat(const Host& host, const LoadShape& shape, const OutputFor
   return rows;
 }
 
-void WritePlan(const Host& host, const PlanSummary& summary) {
-  const Placement& placement = summary.plan.placement;
-  for (const std::string& caveat : summary.format->Caveats(placement)) {
+void RequireFormatAllowsOptions(const StepCall& call, const OutputFormat& format) {
+  Require(format.has_shared_ranks || call.Integer("shared_ranks") == 0, "the ", format.name,
+          " format has no shared-expert ranks; leave out --shared-ranks");
+  Require(format.has_draft_row || call.Text("mtp_layer") != "add", "the ", format.name,
+          " format has no row for multi-token prediction; leave out --mtp-layer add");
+}
+
+// Leaves in the summary what the file has.
+void WritePlan(const Host& host, PlanSummary& summary, bool adds_draft_row) {
+  Placement& planned = summary.plan.placement;
+  for (const std::string& caveat : summary.format->Caveats(planned, summary.output)) {
     host.Log(GS_LOG_WARNING, caveat);
   }
+  if (!summary.format->has_shared_ranks) planned.shared_ranks = 0;
+  const Placement placement = adds_draft_row ? WithDraftRow(planned, summary.experts) : planned;
+  summary.has_draft_row |= adds_draft_row;
   host.ThrowIfCancelled();
   MakeFolder(FolderOf(summary.output));
   ReplaceFile(summary.output, {summary.format->text(placement, summary.experts)});
@@ -83,12 +96,14 @@ void PlanStep(const StepCall& call) {
   PlanSummary summary{.format = &OutputFormat::Named(call.Text("format")),
                       .output = call.Text("output")};
   RequireHarmlessOutput(summary.output, call.Texts("input"));
+  RequireFormatAllowsOptions(call, *summary.format);
   PlanRequest request = RequestFromOptions(call);
 
   const Workloads workloads(call);
   const LoadShape shape = RowsOfFormat(host, workloads.shape(), *summary.format);
   RequirePlannable(shape.layers, shape.experts, request);
   summary.experts = shape.experts;
+  summary.has_draft_row = (shape.flags & GS_LOAD_HAS_DRAFT) != 0;
   Start start = FindStart(call, workloads, request);
   AlignStart(call, shape, start.placement);
   summary.start = start.origin;
@@ -101,6 +116,7 @@ void PlanStep(const StepCall& call) {
   const Loads loads = GatherLoads(split.planned, shape, stretches);
   const Stopwatch watch;
   summary.plan = MakePlan(host, loads, request);
+  if (summary.format->has_shared_ranks) KeepExpertZeroSingle(loads, request, summary.plan);
   summary.ms = watch.ms();
   WarnOfSmallSample(host, loads, summary.plan);
 
@@ -114,7 +130,7 @@ void PlanStep(const StepCall& call) {
     Require(HasLoad(held), "there is no load in ", split.description, " to hold out");
     summary.held_out = {split.description, ChangeOn(held, start.placement, planned)};
   }
-  WritePlan(host, summary);
+  WritePlan(host, summary, call.Text("mtp_layer") == "add" && !summary.has_draft_row);
   ShowPlan(call, summary);
 }
 

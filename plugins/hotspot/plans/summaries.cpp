@@ -73,10 +73,13 @@ std::string PlanInWords(const PlanSummary& summary, const Verdict& verdict) {
   const auto slots = static_cast<double>(plan.placement.ranks * plan.placement.slots);
   return fmt::format(
       "{}\n\n{}\nMoves: {:.1f} a layer ({:.0f}% of the slots), at most {}, {} in all.\n{}\n"
-      "Wrote {} for {}.\n",
+      "Wrote {} for {}.\n{}",
       text, table.Text(), plan.mean_moves(), 100 * plan.mean_moves() / slots, plan.most_moves(),
       plan.total_moves(), verdict.text, summary.output,
-      summary.format->usage(plan.placement, summary.experts));
+      summary.format->usage(plan.placement, summary.experts),
+      summary.format->needs_draft_row && !summary.has_draft_row
+          ? "With multi-token prediction on, the file needs that layer: see --mtp-layer.\n"
+          : "");
 }
 
 }  // namespace

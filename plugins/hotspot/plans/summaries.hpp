@@ -21,6 +21,7 @@ struct PlanSummary {
   bool is_trial = false;  // The held-out figures belong to a quick plan, not to this one.
   const OutputFormat* format = nullptr;
   std::string output;
+  bool has_draft_row = false;
   double ms = 0;
 };
 

@@ -25,14 +25,25 @@ LayerNumbering NumberAround(const std::vector<uint32_t>& dense, size_t moe_layer
   return {info.MoeRows(), total};
 }
 
-void ApplyDenseLayers(const std::vector<std::string>& lists, LoadShape& shape) {
-  const LayerNumbering given = NumberAround(
-      WithContext([&] { return ParseLayerLists(lists); }, "--dense-layers"), shape.layers);
+// They would otherwise count twice: as idle MoE layers, and as dense ones.
+void RefuseDenseRowsInLoad(const std::vector<uint32_t>& dense, const Workload& workload) {
+  const LoadMatrix load = workload.input->ExpertLoad(workload.dataset);
+  const auto is_zero_row = [&](uint32_t layer) {
+    return layer < load.layers && std::ranges::max(load.Layer(layer)) == 0;
+  };
+  Require(
+      dense.empty() || !std::ranges::all_of(dense, is_zero_row), workload.name,
+      " has rows of zeros where --dense-layers has dense layers. Give --zero-rows dense if they "
+      "are those layers, or else --zero-rows idle");
+}
+
+void ApplyDenseLayers(const std::vector<uint32_t>& dense, LoadShape& shape) {
+  const LayerNumbering given = NumberAround(dense, shape.layers);
   if (shape.numbering.numbers.empty()) shape.numbering = given;
   const auto [ours, theirs] = std::ranges::mismatch(given.numbers, shape.numbering.numbers);
   if (ours != given.numbers.end()) {
-    Fail(GS_INVALID_ARGUMENT, "--dense-layers ", fmt::format("{}", fmt::join(lists, ",")),
-         " puts an MoE layer at ", *ours, ", but the load has it at ", *theirs);
+    Fail(GS_INVALID_ARGUMENT, "--dense-layers ", FormatLayerList(dense), " puts an MoE layer at ",
+         *ours, ", but the load has it at ", *theirs);
   }
 }
 
@@ -44,7 +55,7 @@ Workloads::Workloads(const StepCall& call) {
   const std::vector<std::string> stages = TextsOrUnset(call, "stage");
   const Choice common{labels.size() == 1 ? labels[0] : "", stages.size() == 1 ? stages[0] : ""};
   for (const std::string& path : paths) {
-    const Input& input = inputs_.emplace_back(call.host(), path, common);
+    const Input& input = inputs_.emplace_back(call.host(), path, common, StatedIn(call));
     for (const std::string& label : labels) {
       for (const std::string& stage : stages) {
         // The name has the parts that tell the workloads apart.
@@ -56,7 +67,15 @@ Workloads::Workloads(const StepCall& call) {
       }
     }
   }
-  if (call.Has("dense_layers")) ApplyDenseLayers(call.Texts("dense_layers"), shape_);
+  if (call.Text("mtp_layer") == "last") shape_.flags |= GS_LOAD_HAS_DRAFT;
+  if (!call.Has("dense_layers")) return;
+  const std::vector<std::string> lists = call.Texts("dense_layers");
+  const std::vector<uint32_t> dense =
+      WithContext([&] { return ParseLayerLists(lists); }, "--dense-layers");
+  if (shape_.numbering.numbers.empty() && !call.Has("zero_rows")) {
+    RefuseDenseRowsInLoad(dense, workloads_[0]);
+  }
+  ApplyDenseLayers(dense, shape_);
 }
 
 void Workloads::Add(const Input& input, const Choice& choice, std::string name) {

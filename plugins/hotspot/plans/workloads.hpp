@@ -23,8 +23,8 @@ struct Workload {
 
 class Workloads {
  public:
-  // Reads the options input, label, stage and dense_layers. Refuses load that cannot be planned
-  // from, and workloads of different shapes.
+  // Reads the options input, label, stage, dense_layers and mtp_layer. Refuses load that cannot be
+  // planned from, and workloads of different shapes.
   explicit Workloads(const StepCall& call);
   Workloads(const Workloads&) = delete;
   Workloads& operator=(const Workloads&) = delete;

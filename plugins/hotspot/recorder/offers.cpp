@@ -26,6 +26,7 @@ constexpr gs_load_recorder kRecorderTable = {
     .observer = [](gs_recording* recording) -> const gs_observer* { return recording; },
     .end_window = [](gs_recording* recording) { return Guard([&] { recording->EndWindow(); }); },
     .save = [](gs_recording* recording) { return Guard([&] { recording->Save(); }); },
+    .allow_replacing = [](gs_recording* recording) { recording->AllowReplacing(); },
 };
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include "store/checks.hpp"
 #include "store/import_sink.hpp"
-#include "store/merge.hpp"
 #include "store/store_file.hpp"
 
 namespace gs::hotspot {
@@ -74,10 +73,19 @@ Recording::Recording(Host host, std::string store_path, Choice choice)
                   }},
       host_(host),
       store_path_(std::move(store_path)),
-      choice_(std::move(choice)) {
+      choice_(std::move(choice)),
+      replacing_{.advice = "Choose another --record-label, or give --record-replace"} {
+  if (choice_.label.empty()) choice_.label = kDefaultLabel;
   CheckLabel(choice_.label);
   if (!choice_.stage.empty()) CheckStage(choice_.stage);
   CheckStorePath(store_path_);
+  if (IsStore(store_path_)) earlier_ = choice_.Among(Input(host_, store_path_).datasets());
+  std::erase_if(earlier_, [](const Dataset& dataset) { return !dataset.load; });
+}
+
+void Recording::AllowReplacing() {
+  const std::lock_guard lock(mutex_);
+  replacing_.AllowAll();
 }
 
 void Recording::Count(const gs_routing& routing) {
@@ -92,11 +100,17 @@ void Recording::EndWindow() {
   const std::lock_guard lock(mutex_);
   prefill_.EndWindow();
   decode_.EndWindow();
+  // A long run is not to learn only at its end that it cannot be saved.
+  for (const Dataset& dataset : earlier_) {
+    const RecordedStage& recorded = dataset.stage == "decode" ? decode_ : prefill_;
+    if (!recorded.empty()) replacing_.CheckAllowed(store_path_, dataset, "load");
+  }
 }
 
 void Recording::Save() {
   const std::unique_ptr<Store> gathered = MakeTemporaryStore();
   ImportSink sink(host_, *gathered, "a recorded run", choice_);
+  Replacing replacing;
   {
     const std::lock_guard lock(mutex_);
     if (failure_) Fail(failure_->code, failure_->message);
@@ -104,9 +118,13 @@ void Recording::Save() {
             ": there is no load to record, since no token passed through an MoE node");
     if (!prefill_.empty()) prefill_.SendTo(LoadSink(&sink), "prefill");
     if (!decode_.empty()) decode_.SendTo(LoadSink(&sink), "decode");
+    replacing = replacing_;
   }
   sink.Finish();
-  MergeIntoStore(host_, store_path_, *gathered);
+  const std::vector<Dataset> saved = MergeIntoStore(host_, store_path_, *gathered, replacing);
+
+  const std::lock_guard lock(mutex_);
+  for (const Dataset& dataset : saved) replacing_.stages.insert(dataset.stage);
 }
 
 }  // namespace gs::hotspot

@@ -9,6 +9,7 @@
 #include "gearshift/cpp/expert_load.hpp"
 #include "gearshift/observer.h"
 #include "store/input.hpp"
+#include "store/merge.hpp"
 
 namespace gs::hotspot {
 
@@ -41,6 +42,7 @@ class Recording : public gs_observer {
 
   void EndWindow();
   void Save();
+  void AllowReplacing();
 
  private:
   void Count(const gs_routing& routing);
@@ -48,7 +50,9 @@ class Recording : public gs_observer {
   Host host_;
   std::string store_path_;
   Choice choice_;
+  std::vector<Dataset> earlier_;  // The label's load in the store, when the recording began.
   std::mutex mutex_;
+  Replacing replacing_;
   RecordedStage prefill_;
   RecordedStage decode_;
   OwnedStatus failure_;

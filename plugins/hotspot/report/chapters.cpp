@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 
 #include "store/progress.hpp"
 
@@ -21,6 +22,15 @@ std::vector<Dataset> DatasetsToShow(const Host& host, const Input& input, const 
   for (const Dataset& dataset : input.datasets()) {
     if (!IsChosen(dataset, choice)) chosen.push_back(dataset);
   }
+  // Each map on the page goes by experts.
+  for (const Dataset& dataset : chosen) {
+    if (!dataset.IsUnplaced()) continue;
+    host.Log(GS_LOG_WARNING, "leaving out ", dataset.Name(), ", whose slots' experts are unknown");
+  }
+  std::erase_if(chosen, std::mem_fn(&Dataset::IsUnplaced));
+  Require(!choice.Among(chosen).empty(), input.path(),
+          ": it does not tell which expert each slot held. Read the dump with --recorded-under "
+          "FILE, or with --recorded-under none if the server had no placement file");
   if (chosen.size() > kMostChapters) {
     host.Log(GS_LOG_WARNING, "the report holds ", kMostChapters, " of the ", chosen.size(),
              " labels and stages; --label puts another one first");
@@ -41,6 +51,10 @@ std::string AdviceWithoutOptions(const Dataset& dataset) {
   if (dataset.load->is_timed()) {
     return "These are each expert's times, from a profile. Planning needs the routing counts that "
            "--record-load takes.";
+  }
+  if ((dataset.load->flags & GS_LOAD_MOVED) != 0) {
+    return "Its counters were reset, so experts may have moved from the slots shown here. If none "
+           "did, say so with --recorded-under.";
   }
   if (!dataset.CanPlan()) {
     return "This is a partial dump: only the ranks that it holds are shown, and nothing can be "

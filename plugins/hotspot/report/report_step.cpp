@@ -52,7 +52,7 @@ void ReportStep(const StepCall& call) {
   const ComparisonOptions options = ComparisonOptionsOf(call);
 
   const Choice choice = Choice::From(call);
-  const Input input(call.host(), call.Text("input"), choice);
+  const Input input(call.host(), call.Text("input"), choice, StatedIn(call));
   const std::vector<Chapter> chapters = GatherChapters(call.host(), input, choice, options);
   const std::string data = PageData(call.host(), input, chapters);
   MakeFolder(FolderOf(output));

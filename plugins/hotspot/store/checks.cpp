@@ -79,9 +79,11 @@ void CheckShape(const LoadShape& shape) {
   CheckExtent(shape.view());
   CheckNumbering("the load", shape.numbering, shape.layers);
   const bool is_partial = (shape.flags & GS_LOAD_PARTIAL) != 0;
-  RequireSupport(
-      (shape.flags & ~uint32_t{GS_LOAD_PARTIAL | GS_LOAD_HAS_DRAFT | GS_LOAD_TIMES}) == 0,
-      "the load has unknown flags: ", shape.flags);
+  constexpr uint32_t kSlotFlags = GS_LOAD_UNPLACED | GS_LOAD_MOVED;
+  constexpr uint32_t kFlags = GS_LOAD_PARTIAL | GS_LOAD_HAS_DRAFT | GS_LOAD_TIMES | kSlotFlags;
+  RequireSupport((shape.flags & ~kFlags) == 0, "the load has unknown flags: ", shape.flags);
+  Require((shape.flags & kSlotFlags) == 0 || shape.kind == GS_COLUMNS_SLOTS,
+          "only load by slot can be unplaced or moved");
   switch (shape.kind) {
     case GS_COLUMNS_EXPERTS:
       CheckCount("the load", "experts", shape.columns, 1, kMaxExperts);

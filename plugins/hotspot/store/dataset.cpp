@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "gearshift/io/printable.hpp"
+
 namespace gs::hotspot {
 
 std::vector<uint32_t> ModelInfo::MoeRows() const {
@@ -13,15 +15,22 @@ std::vector<uint32_t> ModelInfo::MoeRows() const {
   return rows;
 }
 
-std::string Dataset::Name() const { return StrCat("label '", label, "', stage ", stage); }
+std::string Dataset::Name() const {
+  return StrCat("label '", Printable(label), "', stage ", stage);
+}
+
+bool Dataset::IsUnplaced() const {
+  return load && (load->flags & GS_LOAD_UNPLACED) != 0 && !placement;
+}
 
 bool Dataset::CanPlan() const {
-  return load && !load->is_timed() && (load->flags & GS_LOAD_PARTIAL) == 0;
+  return load && !load->is_timed() && (load->flags & (GS_LOAD_PARTIAL | GS_LOAD_MOVED)) == 0 &&
+         !IsUnplaced();
 }
 
 int32_t Dataset::ExpertInSlot(size_t layer, size_t slot) const {
   if (placement && layer < placement->layers) return placement->Layer(layer)[slot];
-  return static_cast<int32_t>(slot % info.experts);
+  return IsUnplaced() ? -1 : static_cast<int32_t>(slot % info.experts);
 }
 
 std::optional<Placement> Dataset::PlacementInForce() const {
@@ -30,7 +39,7 @@ std::optional<Placement> Dataset::PlacementInForce() const {
     whole = {.ranks = placement->ranks,
              .slots = placement->slots,
              .shared_ranks = placement->shared_ranks};
-  } else if (load && load->kind == GS_COLUMNS_SLOTS && load->ranks > 0) {
+  } else if (load && load->kind == GS_COLUMNS_SLOTS && load->ranks > 0 && !IsUnplaced()) {
     whole = {.ranks = load->ranks,
              .slots = load->columns / load->ranks,
              .shared_ranks = load->shared_ranks};

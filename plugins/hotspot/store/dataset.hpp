@@ -44,10 +44,14 @@ struct Dataset {
   // For messages: label 'default', stage decode.
   std::string Name() const;
 
-  // True if there is load, of all ranks, that counts tokens.
+  // True for load by slot whose experts nothing tells.
+  bool IsUnplaced() const;
+
+  // True if there is load, of all ranks, that counts the tokens of known experts.
   bool CanPlan() const;
 
-  // By the placement; where there is none, slot i holds expert i modulo the expert count.
+  // By the placement; where there is none, slot i holds expert i modulo the expert count. It is -1
+  // if the load is unplaced.
   int32_t ExpertInSlot(size_t layer, size_t slot) const;
 
   // The placement that the load was measured under, with a row for each of the load's layers: the

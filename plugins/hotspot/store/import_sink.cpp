@@ -9,7 +9,6 @@
 namespace gs::hotspot {
 namespace {
 
-constexpr const char* kDefaultLabel = "default";
 constexpr const char* kTraceLabel = "profiling";
 constexpr const char* kDefaultStage = "decode";
 constexpr size_t kMaxWarnings = 100;

@@ -12,6 +12,8 @@
 
 namespace gs::hotspot {
 
+inline constexpr const char* kDefaultLabel = "default";
+
 class ImportSink : public gs_load_sink {
  public:
   // What is read from source goes into store, under the chosen label. A chosen stage names what the

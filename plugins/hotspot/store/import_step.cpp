@@ -14,9 +14,12 @@ void ImportStep(const StepCall& call) {
   Require(!IsStore(path), path,
           ": this is a store already, which the other hotspot steps read as it is; import the dump "
           "that it came from");
-  SourceContents source = ReadSource(call.host(), path, Choice::From(call));
+  SourceContents source = ReadSource(call.host(), path, Choice::From(call), StatedIn(call));
 
-  const std::vector<Dataset> imported = MergeIntoStore(call.host(), store_path, *source.store);
+  Replacing replacing{.advice = "Choose another --label, or give --replace"};
+  if (call.Flag("replace")) replacing.AllowAll();
+  const std::vector<Dataset> imported =
+      MergeIntoStore(call.host(), store_path, *source.store, replacing);
 
   for (const Dataset& dataset : imported) {
     if (!dataset.load || !dataset.placement || dataset.placement_source == path) continue;

@@ -6,6 +6,8 @@
 #include <set>
 #include <utility>
 
+#include "gearshift/io/files.hpp"
+#include "gearshift/io/printable.hpp"
 #include "store/read_source.hpp"
 #include "store/store_file.hpp"
 
@@ -18,14 +20,38 @@ std::string WhyNoPlan(const Dataset& dataset) {
     return "holds a trace's time for each rank, which does not tell the load of each expert";
   }
   if (dataset.load->is_timed()) return "holds a profile's times; --record-load counts the tokens";
+  if ((dataset.load->flags & GS_LOAD_MOVED) != 0) {
+    return "has counters that were reset, as dynamic balancing does when it moves experts to other "
+           "slots. If none moved, read the dump with --recorded-under FILE or none";
+  }
+  if (dataset.IsUnplaced()) {
+    return "does not tell which expert each slot held. Read the dump with --recorded-under FILE, "
+           "or with --recorded-under none if the server had no placement file";
+  }
   return StrCat("is a partial dump, with only ", dataset.load->columns,
                 " columns of each layer; import the files of all ranks");
 }
 
 }  // namespace
 
+StatedFacts StatedIn(const StepCall& call) {
+  StatedFacts stated{.ranks = static_cast<size_t>(call.Integer("ranks")),
+                     .experts = static_cast<size_t>(call.Integer("experts")),
+                     .zero_rows_are_dense = call.Text("zero_rows") == "dense"};
+  if (call.Has("recorded_under")) {
+    // The host has made a whole path of the word.
+    const std::string path = call.Text("recorded_under");
+    stated.recorded_under = BaseName(path) == "none" && !IsFile(path) ? "" : path;
+  }
+  const std::string contents = call.Text("contents");
+  if (contents == "counts") stated.contents = GS_CONTENTS_COUNTS;
+  if (contents == "ids-by-token") stated.contents = GS_CONTENTS_IDS_BY_TOKEN;
+  if (contents == "ids-by-layer") stated.contents = GS_CONTENTS_IDS_BY_LAYER;
+  return stated;
+}
+
 std::string Choice::Name() const {
-  return StrCat(label.empty() ? "" : StrCat("label '", label, "'"),
+  return StrCat(label.empty() ? "" : StrCat("label '", Printable(label), "'"),
                 label.empty() || stage.empty() ? "" : ", ", stage.empty() ? "" : "stage " + stage);
 }
 
@@ -45,12 +71,15 @@ void Choice::FailAmong(const std::string& path, const std::vector<Dataset>& data
   Fail(GS_NOT_FOUND, path, ": there is nothing for ", Name(), ". It holds:", listing);
 }
 
-Input::Input(Host host, std::string path, Choice choice)
+Input::Input(Host host, std::string path, Choice choice, const StatedFacts& stated)
     : path_(std::move(path)),
       choice_(std::move(choice)),
       store_(IsStore(path_) ? OpenStoreToRead(host, path_)
-                            : ReadSource(host, path_, choice_).store),
-      datasets_(store_->Datasets()) {}
+                            : ReadSource(host, path_, choice_, stated).store),
+      datasets_(store_->Datasets()) {
+  Require(stated.placement_path().empty() || !IsStore(path_), path_,
+          ": a store keeps what was stated at its import; give --recorded-under there");
+}
 
 Input::Input(Input&&) noexcept = default;
 Input::~Input() = default;

@@ -1,6 +1,6 @@
 // The INPUT of a hotspot step: a store, or any file or folder that can be imported.
 //
-//   const Input input(call.host(), call.Text("input"), Choice::From(call));
+//   const Input input(call.host(), call.Text("input"), Choice::From(call), StatedIn(call));
 //   const Dataset dataset = input.Select();
 //   const LoadMatrix load = input.ExpertLoad(dataset);
 #pragma once
@@ -31,12 +31,15 @@ struct Choice {
   [[noreturn]] void FailAmong(const std::string& path, const std::vector<Dataset>& datasets) const;
 };
 
+// The options that every step has for reading a dump, and --ranks.
+StatedFacts StatedIn(const StepCall& call);
+
 // It sees a store as it was when opened, and makes importers wait meanwhile. It never creates or
 // changes one. Memory holds one window at a time. For one thread; errors name the path.
 class Input {
  public:
   // Anything but a store is imported into a temporary one, as `hotspot import` would with choice.
-  Input(Host host, std::string path, Choice choice = {});
+  Input(Host host, std::string path, Choice choice = {}, const StatedFacts& stated = {});
   Input(Input&&) noexcept;
   ~Input();
 

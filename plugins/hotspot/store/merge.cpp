@@ -22,24 +22,56 @@ void CheckFitsWhatStays(const Dataset& fresh, const Dataset& stored) {
   }
 }
 
-std::vector<Dataset> MergeInto(Store& store, const Store& source, ProgressLog& progress) {
-  std::vector<Dataset> merged;
-  for (const Dataset& fresh : source.Datasets()) {
-    const Choice same{fresh.label, fresh.stage};
-    for (const Dataset& stored : same.Among(store.Datasets())) CheckFitsWhatStays(fresh, stored);
-    store.CopyFrom(source, fresh, progress);
-    merged.push_back(same.Among(store.Datasets()).at(0));
+bool HasSameLoadShape(const Dataset& a, const Dataset& b) {
+  return a.load && b.load && a.windows == b.windows && a.load->kind == b.load->kind &&
+         a.load->layers == b.load->layers && a.load->columns == b.load->columns;
+}
+
+bool PlaceAlike(const Placement& a, const Placement& b) {
+  return a.ranks == b.ranks && a.slots == b.slots && a.shared_ranks == b.shared_ranks &&
+         a.experts == b.experts;
+}
+
+// Data that is the same again loses nothing, and needs no leave.
+void MakeRoom(Store& store, const std::string& path, Dataset stored, const Store& source,
+              const Dataset& fresh, const Replacing& replacing) {
+  if (fresh.load && stored.load &&
+      !(HasSameLoadShape(fresh, stored) && store.HasSameWindows(source, fresh))) {
+    replacing.CheckAllowed(path, stored, "load");
+    // A placement that came with the old load says nothing about the new one.
+    if (stored.placement_source == stored.load_source) {
+      store.RemovePlacement(stored.label, stored.stage);
+      stored.placement.reset();
+    }
   }
-  return merged;
+  if (fresh.placement && stored.placement && !PlaceAlike(*fresh.placement, *stored.placement)) {
+    replacing.CheckAllowed(path, stored, "a placement");
+  }
+  CheckFitsWhatStays(fresh, stored);
 }
 
 }  // namespace
 
-std::vector<Dataset> MergeIntoStore(Host host, const std::string& path, const Store& source) {
+void Replacing::CheckAllowed(const std::string& path, const Dataset& stored,
+                             const char* part) const {
+  Require(stages.contains(stored.stage), path, ": ", stored.Name(), " already has ", part,
+          ", which would be lost. ", advice);
+}
+
+std::vector<Dataset> MergeIntoStore(Host host, const std::string& path, const Store& source,
+                                    const Replacing& replacing) {
   std::vector<Dataset> merged;
   ChangeStore(host, path, [&](Store& store) {
     ProgressLog progress(host, "writing " + path);
-    merged = MergeInto(store, source, progress);
+    merged.clear();
+    for (const Dataset& fresh : source.Datasets()) {
+      const Choice same{fresh.label, fresh.stage};
+      for (const Dataset& stored : same.Among(store.Datasets())) {
+        MakeRoom(store, path, stored, source, fresh, replacing);
+      }
+      store.CopyFrom(source, fresh, progress);
+      merged.push_back(same.Among(store.Datasets()).at(0));
+    }
   });
   return merged;
 }

@@ -82,14 +82,32 @@ NamedReader ChooseReader(Host host, const gs_load_source& source) {
   return *surest;
 }
 
+// A reader that has no use for a statement passes over it.
+void CheckStatedFacts(const Dataset& dataset, const StatedFacts& stated) {
+  if (!dataset.CanPlan()) return;
+  Require(stated.placement_path().empty() || dataset.placement,
+          "it counts experts, whatever their placement; leave out --recorded-under. To plan from a "
+          "placement, give it with --from");
+  Require(stated.experts == 0 || stated.experts == dataset.info.experts, "it has ",
+          dataset.info.experts, " experts, but --experts is ", stated.experts);
+}
+
 }  // namespace
 
-SourceContents ReadSource(Host host, const std::string& path, const Choice& choice) {
+SourceContents ReadSource(Host host, const std::string& path, const Choice& choice,
+                          const StatedFacts& stated) {
   CheckLabel(choice.label);
   if (!choice.stage.empty()) CheckStage(choice.stage);
   const std::optional<std::string> head = HeadOfSource(path);
-  const gs_load_source source{sizeof(gs_load_source), path.c_str(), head ? head->data() : nullptr,
-                              head ? head->size() : 0};
+  const gs_load_source source{sizeof(gs_load_source),
+                              path.c_str(),
+                              head ? head->data() : nullptr,
+                              head ? head->size() : 0,
+                              stated.recorded_under ? stated.recorded_under->c_str() : nullptr,
+                              stated.ranks,
+                              stated.experts,
+                              stated.contents,
+                              stated.zero_rows_are_dense};
   const NamedReader reader = ChooseReader(host, source);
   host.Log(GS_LOG_DEBUG, reader.name, " reads ", path);
 
@@ -98,6 +116,7 @@ SourceContents ReadSource(Host host, const std::string& path, const Choice& choi
   try {
     Check(reader.feature->read(reader.feature.self, &source, &sink));
     contents.warnings = sink.Finish();
+    for (const Dataset& dataset : contents.store->Datasets()) CheckStatedFacts(dataset, stated);
   } catch (const Error& error) {
     // A reader names the file in its own errors, but may pass the sink's on as they are.
     if (std::string_view(error.what()).find(path) != std::string_view::npos) throw;

@@ -16,6 +16,7 @@ struct SourceContents {
   std::vector<std::string> warnings;
 };
 
-SourceContents ReadSource(Host host, const std::string& path, const Choice& choice);
+SourceContents ReadSource(Host host, const std::string& path, const Choice& choice,
+                          const StatedFacts& stated = {});
 
 }  // namespace gs::hotspot

@@ -69,7 +69,7 @@ std::string PeaksTable(const Dataset& dataset, const Grid& grid) {
   for (const RowPeak& peak : peaks) {
     const Grid::Cell& cell = grid.At(peak.row, peak.column);
     table.AddRow({StrCat(peak.row), has_ranks ? StrCat(grid.RankOf(peak.column)) : "-",
-                  is_by_rank ? "-" : StrCat(cell.expert),
+                  is_by_rank || cell.expert < 0 ? "-" : StrCat(cell.expert),
                   ExactLoadText(std::round(cell.load * 100) / 100),
                   fmt::format("{:.2f}x", peak.over_mean)});
   }
@@ -79,7 +79,7 @@ std::string PeaksTable(const Dataset& dataset, const Grid& grid) {
 }  // namespace
 
 void ShowStep(const StepCall& call) {
-  const Input input(call.host(), call.Text("input"), Choice::From(call));
+  const Input input(call.host(), call.Text("input"), Choice::From(call), StatedIn(call));
   const Dataset dataset = input.Select();
   WindowRange windows;
   if (call.Has("window")) {

@@ -232,6 +232,15 @@ LoadMatrix Store::SumWindows(const Dataset& dataset, WindowRange range) const {
   return sums;
 }
 
+bool Store::HasSameWindows(const Store& other, const Dataset& dataset) const {
+  sqlite::Statement ours = WindowsOf(dataset, {0, dataset.windows});
+  sqlite::Statement theirs = other.WindowsOf(dataset, {0, dataset.windows});
+  while (ours.Next()) {
+    if (!theirs.Next() || !std::ranges::equal(ours.Bytes(0), theirs.Bytes(0))) return false;
+  }
+  return true;
+}
+
 int64_t Store::BeginLoad(const std::string& label, const LoadShape& shape,
                          const std::string& source) {
   RemoveLoad(label, shape.stage);

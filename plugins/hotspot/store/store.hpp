@@ -34,6 +34,9 @@ class Store {
   // The range lies within the dataset's windows.
   LoadMatrix SumWindows(const Dataset& dataset, WindowRange range) const;
 
+  // Whether both stores have the same values in the dataset's windows, of which they have as many.
+  bool HasSameWindows(const Store& other, const Dataset& dataset) const;
+
   // Replaces the load of the label and the shape's stage. Returns the id that its windows take.
   int64_t BeginLoad(const std::string& label, const LoadShape& shape, const std::string& source);
   void AddWindow(int64_t load_id, size_t position, std::span<const double> load);

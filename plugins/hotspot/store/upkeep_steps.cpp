@@ -104,7 +104,7 @@ void ModelInfoStep(const StepCall& call) {
 }
 
 void ListStep(const StepCall& call) {
-  const Input input(call.host(), call.Text("input"));
+  const Input input(call.host(), call.Text("input"), {}, StatedIn(call));
   SetResult(call, {{"labels", input.Labels()}, {"datasets", DatasetsJson(input.datasets())}});
   const std::vector<Dataset> shown = WithBlankDatasets(input, kAllLabels);
   call.SetSummary(shown.empty() ? "The store has no labels." : DatasetsTable(shown));

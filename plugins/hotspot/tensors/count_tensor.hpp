@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "dumps/dense_layers.hpp"
 #include "gearshift/cpp/tensor.hpp"
@@ -37,6 +38,10 @@ struct CountTensor {
   // In elements, from the first to the last.
   size_t matrix_span() const { return layers.reach() + columns.reach() + 1; }
   size_t span() const { return windows.reach() + matrix_span(); }
+
+  ExpertWindows Windows(std::function<void(const MatrixVisitor&)> for_each) const {
+    return {windows.size, layers.size, columns.size, std::move(for_each), has_windows};
+  }
 
   // `locate` gives the address of each window's first element, in turn.
   void ForEachMatrix(const std::function<const std::byte*(size_t window)>& locate,

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include "dumps/bare_numbers.hpp"
 #include "dumps/folder_search.hpp"
 #include "dumps/json_file.hpp"
+#include "dumps/text.hpp"
 #include "gearshift/io/files.hpp"
 #include "gearshift/io/npy.hpp"
 #include "tensors/dump_folder.hpp"
@@ -42,23 +44,24 @@ class TorchReader {
     RequireSupport(!IsLegacyTorchFile(source.head), source.path,
                    ": this is the format of PyTorch before 1.6. Save it again with a later one: "
                    "torch.save(torch.load(OLD, weights_only=True), NEW)");
-    if (!source.is_folder) return ReadOneFile(source.path, sink);
+    if (!source.is_folder) return ReadOneFile(source, sink);
     const TensorDump dump = OnlyTensorDump(source.path);
     if (dump.kind == TensorDump::Kind::kSglangPasses) return ReadPassRecordings(dump.paths, sink);
-    ReadOneFile(dump.paths.front(), sink);
+    ReadOneFile({.path = dump.paths.front(), .stated = source.stated}, sink);
   }
 
  private:
   static constexpr std::string_view kCountsKey = "logical_count";
 
-  static void ReadOneFile(const std::string& path, const LoadSink& sink) {
-    if (!WithContext([&] { return SendCounts(path, sink); }, path)) {
-      ReadPassRecordingOf(path, PassFilesBeside(path), sink);
+  static void ReadOneFile(const LoadSource& source, const LoadSink& sink) {
+    if (!WithContext([&] { return SendCounts(source, sink); }, source.path)) {
+      ReadPassRecordingOf(source.path, PassFilesBeside(source.path), sink);
     }
   }
 
   // False if the file holds one rank's passes instead.
-  static bool SendCounts(const std::string& path, const LoadSink& sink) {
+  static bool SendCounts(const LoadSource& source, const LoadSink& sink) {
+    const std::string& path = source.path;
     TorchFile file(path);
     const Pickle pickle = file.ReadPickle();
     if (IsPassRecording(pickle)) return false;
@@ -71,9 +74,12 @@ class TorchReader {
                     recorded ? kCountsKey : "the tensor");
     const CountTensor& layout = tensor.layout;
     const auto for_each = [&](const MatrixVisitor& visit) { file.ForEachMatrix(tensor, visit); };
-    const size_t used = StreamExpertLoad(
-        {layout.windows.size, layout.layers.size, layout.columns.size, for_each}, sink);
-    if (recorded && used > 1 && used == layout.windows.size) {
+    if (!recorded) {
+      SendBareNumbers(layout.Windows(for_each), source, sink);
+      return true;
+    }
+    const size_t used = StreamExpertLoad(layout.Windows(for_each), sink);
+    if (used > 1 && used == layout.windows.size) {
       sink.Warn(path, ": all ", used, " steps of the recorder's buffer are used. If this ring has ",
                 "wrapped, earlier steps are lost and the windows are not in the order of time");
     }
@@ -82,24 +88,37 @@ class TorchReader {
 };
 
 struct NpyReader {
-  static constexpr const char* kDescription = "a NumPy .npy array of layers by experts";
+  static constexpr const char* kDescription = "a NumPy array of layers by experts, in .npy or .npz";
 
   static int32_t Recognize(const LoadSource& source) {
-    return source.head.starts_with("\x93NUMPY") ? GS_RECOGNIZED : GS_NOT_RECOGNIZED;
+    constexpr size_t kFirstNameReach = 256;
+    const bool is_npz = IsZip(source.head) && !IsTorchFile(source.head) &&
+                        source.head.substr(0, kFirstNameReach).find(".npy") != std::string::npos;
+    return is_npz || source.head.starts_with("\x93NUMPY") ? GS_RECOGNIZED : GS_NOT_RECOGNIZED;
   }
 
   static void Read(const LoadSource& source, const LoadSink& sink) {
-    const std::string contents = ReadFile(source.path, kMaxNpyLoadBytes);
-    WithContext([&] { Send(DecodeNpy(contents), sink); }, source.path);
+    const std::string contents =
+        IsZip(source.head) ? WithContext([&] { return OnlyArray(source.path); }, source.path)
+                           : ReadFile(source.path, kMaxNpyLoadBytes);
+    WithContext([&] { Send(DecodeNpy(contents), source, sink); }, source.path);
   }
 
-  static void Send(const HostTensor& array, const LoadSink& sink) {
+  static std::string OnlyArray(const std::string& path) {
+    const ZipArchive archive(path);
+    const std::vector<std::string> names = archive.Names();
+    Require(!names.empty(), "it holds no array");
+    Require(names.size() == 1, "it holds ", names.size(), " arrays, from ", Excerpt(names.front()),
+            " to ", Excerpt(names.back()), "; save the one with the load alone");
+    return archive.ReadWhole(names.front(), kMaxNpyLoadBytes);
+  }
+
+  static void Send(const HostTensor& array, const LoadSource& source, const LoadSink& sink) {
     const CountTensor layout = CountTensor::From(array.type, array.shape);
     const auto for_each = [&](const MatrixVisitor& visit) {
       layout.ForEachMatrix(array.bytes.data(), visit);
     };
-    StreamExpertLoad({layout.windows.size, layout.layers.size, layout.columns.size, for_each},
-                     sink);
+    SendBareNumbers(layout.Windows(for_each), source, sink);
   }
 };
 
@@ -115,10 +134,12 @@ struct TrtllmReader {
   }
 
   static void Read(const LoadSource& source, const LoadSink& sink) {
-    if (source.is_folder) return ReadTrtllmStatistics(OnlyTensorDump(source.path).paths[0], sink);
+    if (source.is_folder) {
+      return ReadTrtllmStatistics(OnlyTensorDump(source.path).paths[0], source.stated, sink);
+    }
     Require(!IsSafetensors(source.head) || StatisticsRank(BaseName(source.path)), source.path,
             ": of safetensors files, only TensorRT-LLM's rank<r>.safetensors can be read");
-    ReadTrtllmStatistics(FolderOf(source.path), sink);
+    ReadTrtllmStatistics(FolderOf(source.path), source.stated, sink);
     sink.Warn(source.path, ": this is one file of a dump, so all ranks in its folder were read");
   }
 };

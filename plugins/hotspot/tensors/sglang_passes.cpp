@@ -170,8 +170,7 @@ void SendPasses(const PassRecordings& recordings, const LoadSink& sink) {
   for (size_t cell = 0; cell < map.size(); ++cell) {
     if (map[cell] == cell % slots % experts) continue;
     sink.Warn(recordings.front().path(), ": the server's placement was not the contiguous one. ",
-              "All passes are folded through the last placement, which is right only if it did ",
-              "not change. To plan from that placement, give its file with --from");
+              "To plan from it, give its file with --from");
     break;
   }
 

@@ -63,8 +63,7 @@ TorchFile::TorchFile(const std::string& path)
   const std::optional<std::string> pickle = archive_.FindInTopFolder(kPickleEntry);
   if (!pickle) {
     Fail(GS_INVALID_ARGUMENT, "this ZIP archive has no ", kPickleEntry,
-         ", so torch.save did not write it; unpack it, or if it is an .npz file, save the one "
-         "array with numpy.save");
+         ", so torch.save did not write it; unpack it");
   }
   folder_ = pickle->substr(0, pickle->size() - kPickleEntry.size());
   const std::string byte_order = folder_ + "byteorder";

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <set>
 #include <vector>
 
 #include "dumps/json_file.hpp"
+#include "dumps/recorded_placement.hpp"
 #include "gearshift/io/files.hpp"
 #include "tensors/rank_files.hpp"
 #include "tensors/safetensors.hpp"
@@ -58,10 +60,13 @@ struct RankStatistics {
     if (repeated != statistics.end()) {
       Fail(GS_INVALID_ARGUMENT, "it has two tensors named ", repeated->name);
     }
+    for (const Statistic& statistic : statistics) layers.insert(statistic.name.layer);
   }
 
   std::string path;
   std::vector<Statistic> statistics;  // Sorted by name.
+  std::set<uint32_t> layers;
+  size_t statistics_read = 0;
   SafetensorsFile file;
 };
 
@@ -84,29 +89,35 @@ std::vector<RankStatistics> OpenRanks(const std::string& folder, size_t experts,
   return ranks;
 }
 
-// Returns the layers, once it is clear that each rank has each of them in each iteration.
-std::vector<uint32_t> CommonLayers(const std::vector<RankStatistics>& ranks) {
+using RanksByLayer = std::map<uint32_t, std::vector<RankStatistics*>>;
+
+// Under pipeline parallelism, ranks that share a layer share all theirs. Each has every iteration.
+RanksByLayer FindRanksOfLayers(std::vector<RankStatistics>& ranks) {
   std::set<uint32_t> iterations;
-  std::set<uint32_t> layers;
-  for (const RankStatistics& rank : ranks) {
-    for (const Statistic& statistic : rank.statistics) {
-      iterations.insert(statistic.name.iteration);
-      layers.insert(statistic.name.layer);
-    }
+  RanksByLayer holders;
+  for (RankStatistics& rank : ranks) {
+    for (const uint32_t layer : rank.layers) holders[layer].push_back(&rank);
+    for (const Statistic& statistic : rank.statistics) iterations.insert(statistic.name.iteration);
   }
   for (const RankStatistics& rank : ranks) {
+    std::set<const RankStatistics*> peers;
+    for (const uint32_t layer : rank.layers)
+      peers.insert(holders[layer].begin(), holders[layer].end());
+    std::set<uint32_t> layers;
+    for (const RankStatistics* peer : peers)
+      layers.insert(peer->layers.begin(), peer->layers.end());
     auto next = rank.statistics.begin();
     for (const uint32_t iteration : iterations) {
       for (const uint32_t layer : layers) {
         const StatisticName name{iteration, layer};
         Require(next != rank.statistics.end() && next->name == name, rank.path,
-                ": it lacks the tensor ", name, "; each rank needs all ", layers.size(),
-                " layers of all ", iterations.size(), " iterations");
+                ": it lacks the tensor ", name, "; it needs all ", layers.size(), " layers of all ",
+                iterations.size(), " iterations");
         ++next;
       }
     }
   }
-  return {layers.begin(), layers.end()};
+  return holders;
 }
 
 }  // namespace
@@ -120,35 +131,42 @@ std::optional<size_t> StatisticsRank(std::string_view file_name) {
   return WholeNumber(file_name);
 }
 
-void ReadTrtllmStatistics(const std::string& folder, const LoadSink& sink) {
+void ReadTrtllmStatistics(const std::string& folder, const StatedFacts& stated,
+                          const LoadSink& sink) {
   const std::string meta_path = folder + "/meta_info.json";
   Require(IsFile(meta_path), folder,
           ": it has no meta_info.json, which TensorRT-LLM writes beside its statistics");
   const size_t experts =
       JsonFile(meta_path).root().Member("num_experts").Integer(1, GS_MAX_LOAD_CELLS);
   std::vector<RankStatistics> ranks = OpenRanks(folder, experts, sink);
-  const std::vector<uint32_t> layers = CommonLayers(ranks);
-  sink.BeginLoad({.layers = layers.size(),
-                  .columns = experts,
-                  .experts = experts,
-                  .numbering = {.numbers = layers}});
+  const RanksByLayer holders = FindRanksOfLayers(ranks);
+  Require(
+      stated.recorded_under.has_value(), folder,
+      ": TensorRT-LLM counts slots if its load balancer is on, and experts if not, and the dump "
+      "does not tell which. Give --recorded-under FILE with the balancer's YAML, or "
+      "--recorded-under none");
+  LoadShape shape{.layers = holders.size(), .columns = experts, .experts = experts};
+  for (const auto& [layer, its_ranks] : holders) shape.numbering.numbers.push_back(layer);
+  WithContext([&] { BeginLoadAsRecorded(shape, stated, sink, holders.begin()->second.size()); },
+              folder);
 
-  const size_t count = ranks.front().statistics.size();
-  std::vector<double> window(layers.size() * experts);
+  const size_t iterations = ranks.front().statistics.size() / ranks.front().layers.size();
+  std::vector<double> window(shape.cells());
   std::vector<double> counts(experts);
-  for (size_t first = 0; first < count; first += layers.size()) {
+  for (size_t iteration = 0; iteration < iterations; ++iteration) {
     std::ranges::fill(window, 0);
-    for (RankStatistics& rank : ranks) {
-      for (size_t layer = 0; layer < layers.size(); ++layer) {
-        const Statistic& statistic = rank.statistics[first + layer];
-        WithContext([&] { rank.file.ReadCounts(statistic.counts, counts); }, rank.path, ": tensor ",
-                    statistic.name);
-        const auto row = std::span(window).subspan(layer * experts, experts);
-        std::ranges::transform(row, counts, row.begin(), std::plus());
+    double* row = window.data();
+    for (const auto& [layer, its_ranks] : holders) {
+      for (RankStatistics* rank : its_ranks) {
+        const Statistic& statistic = rank->statistics[rank->statistics_read++];
+        WithContext([&] { rank->file.ReadCounts(statistic.counts, counts); }, rank->path,
+                    ": tensor ", statistic.name);
+        std::transform(counts.begin(), counts.end(), row, row, std::plus());
       }
+      row += experts;
     }
     sink.AddWindow(window);
-    sink.Progress(static_cast<double>(first) / static_cast<double>(count));
+    sink.Progress(static_cast<double>(iteration) / static_cast<double>(iterations));
   }
 }
 

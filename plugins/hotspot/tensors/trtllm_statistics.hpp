@@ -12,7 +12,9 @@ namespace gs::hotspot {
 // The rank in a name such as rank3.safetensors.
 std::optional<size_t> StatisticsRank(std::string_view file_name);
 
-// Sums the ranks. Each iteration is a window.
-void ReadTrtllmStatistics(const std::string& folder, const LoadSink& sink);
+// Sums the ranks. Each iteration is a window. The user must state the placement, or that there was
+// none.
+void ReadTrtllmStatistics(const std::string& folder, const StatedFacts& stated,
+                          const LoadSink& sink);
 
 }  // namespace gs::hotspot

@@ -54,12 +54,18 @@ ZipArchive::ZipArchive(const std::string& path) {
   Fail(GS_INVALID_ARGUMENT, "cannot open it as a ZIP archive: ", reason);
 }
 
-std::optional<std::string> ZipArchive::FindInTopFolder(std::string_view name) const {
+std::vector<std::string> ZipArchive::Names() const {
+  std::vector<std::string> names;
   const zip_int64_t count = zip_get_num_entries(archive_.get(), 0);
   for (zip_int64_t index = 0; index < count; ++index) {
-    const char* entry = zip_get_name(archive_.get(), index, 0);
-    const std::string_view path = entry != nullptr ? entry : "";
-    if (path.substr(path.find('/') + 1) == name) return std::string(path);
+    if (const char* name = zip_get_name(archive_.get(), index, 0)) names.emplace_back(name);
+  }
+  return names;
+}
+
+std::optional<std::string> ZipArchive::FindInTopFolder(std::string_view name) const {
+  for (const std::string& path : Names()) {
+    if (path.substr(path.find('/') + 1) == name) return path;
   }
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct zip;
 struct zip_file;
@@ -40,6 +41,8 @@ class ZipEntry {
 class ZipArchive {
  public:
   explicit ZipArchive(const std::string& path);
+
+  std::vector<std::string> Names() const;
 
   // The full name of an entry with this name in any top folder.
   std::optional<std::string> FindInTopFolder(std::string_view name) const;

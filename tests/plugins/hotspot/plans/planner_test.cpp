@@ -10,7 +10,7 @@
 #include <random>
 
 #include "gearshift/cpp/expert_load.hpp"
-#include "plans/arrangement.hpp"
+#include "policies/arrangement.hpp"
 #include "policies/measures.hpp"
 #include "support/temp_dir.hpp"
 #include "support/test_host.hpp"

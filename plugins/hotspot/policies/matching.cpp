@@ -1,7 +1,7 @@
 // The Hungarian method, read as an auction. Columns have prices, and each row holds the column that
 // leaves it the most profit, or none if no column leaves it any. Rows join one at a time, along the
 // chain of displacements that loses the least, which Dijkstra's algorithm finds.
-#include "plans/matching.hpp"
+#include "policies/matching.hpp"
 
 #include <limits>
 #include <queue>

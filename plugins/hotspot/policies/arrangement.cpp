@@ -1,9 +1,9 @@
-#include "plans/arrangement.hpp"
+#include "policies/arrangement.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "plans/matching.hpp"
+#include "policies/matching.hpp"
 
 namespace gs::hotspot {
 namespace {
