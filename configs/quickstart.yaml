@@ -17,6 +17,7 @@ steps:
         - tiny-moe/test_data_set_2 # 2 x 11 fits no gear, so it falls back.
         - tiny-moe/test_data_set_3 # 4 x 16
       record_load: ${vars.out}/quickstart/load.db
+      record_replace: true
       output: ${vars.out}/quickstart/results
 
   # A layer has 16 experts, so 2 slots are left for copies of the hottest.

@@ -80,6 +80,18 @@ def test_labels_stay_apart_and_can_be_planned_from(gearshift, model):
     assert plan["imbalance"] < plan["imbalance_before"]
 
 
+@pytest.mark.parametrize("label", [(), ("--record-label", "mine")], ids=str)
+def test_earlier_load_is_replaced_only_when_asked(gearshift, model, label):
+    first = record(gearshift, model, [(4, 50)], *label)
+    record(gearshift, model, [(3, 1)], *label)
+    request = write_tensors(model.parent / "later", {"x0.npy": np.ones((1, 5, HIDDEN), "f4")})
+    infer = ("model", "infer", model, "--data", request, "--output", "later-out", *label)
+    assert "--record-replace" in gearshift.refusal(*infer, "--record-load", "load.db")
+    assert shown(gearshift, "load.db", "--stage", "prefill") == first[0].tolist()
+    second = record(gearshift, model, [(1, 5)], *label, "--record-replace")
+    assert shown(gearshift, "load.db", "--stage", "prefill") == second[0].tolist()
+
+
 def test_refusals_leave_the_store_path_alone(gearshift, tmp_path):
     plain = write_model(tmp_path / "plain.onnx", "Neg", {"x": [2]})
     request = write_tensors(tmp_path / "request", {"x.npy": np.ones(2, np.float32)})

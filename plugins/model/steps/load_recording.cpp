@@ -4,8 +4,8 @@ namespace gs::model {
 
 LoadRecording::LoadRecording(const StepCall& call) : call_(call) {
   if (!call.Has("record_load")) {
-    Require(!call.Has("record_label") && !call.Has("record_stage"),
-            "--record-label and --record-stage need --record-load");
+    Require(!call.Has("record_label") && !call.Has("record_stage") && !call.Flag("record_replace"),
+            "--record-label, --record-stage and --record-replace need --record-load");
     return;
   }
   recorder_ = call.host().Acquire<gs_load_recorder>("hotspot.recorder", "1", GS_LOAD_RECORDER_ID);
@@ -14,6 +14,11 @@ LoadRecording::LoadRecording(const StepCall& call) : call_(call) {
                           call.Text("record_label").c_str(), call.Text("record_stage").c_str(),
                           &recording));
   recording_ = {recording, recorder_->destroy};
+  // A recorder without this function always replaces.
+  if (call.Flag("record_replace") && GS_HAS(gs_load_recorder, recorder_.table, allow_replacing) &&
+      recorder_->allow_replacing != nullptr) {
+    recorder_->allow_replacing(recording);
+  }
 }
 
 const gs_observer* LoadRecording::observer() const {
