@@ -60,24 +60,40 @@ def write_dictionary(path, sources):
     return path
 
 
+def saved_inputs(name, folder):
+    """The folders of a target's seeds and of its earlier findings."""
+    scratch = write_inputs(folder / "scratch", [])
+    made = write_inputs(folder / "seeds", TARGETS[name].seeds(scratch))
+    return [made, *HERE.glob(f"regressions/{name}")]
+
+
+def environment_for(names, folder):
+    models = folder / "models"
+    if "cache" in names:
+        write_inputs(models, onnx_seeds.cached_models())
+    return os.environ | {
+        "GEARSHIFT_FUZZ_MODELS": str(models),
+        "GEARSHIFT_PLUGIN_PATH": str(RELEASE / "lib/gearshift"),
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+    }
+
+
 def prepare(name, seconds, folder):
     """Returns the command. A timed run adds to the corpus of those before."""
     target = TARGETS[name]
     corpus = folder / "corpus"
     if not seconds or not corpus.is_dir():
         write_inputs(corpus, [])
-    scratch = write_inputs(folder / "scratch", [])
-    inputs = [corpus, write_inputs(folder / "seeds", target.seeds(scratch))]
-    inputs += HERE.glob(f"regressions/{name}")
     length = [] if seconds else ["-seed=1", f"-runs={target.runs}"]
     return [
-        FUZZ / f"bin/fuzz_{target.program}",
+        FUZZ / f"tests/fuzz_{target.program}",
         *length,
         f"-max_len={target.max_bytes}",
         f"-dict={write_dictionary(folder / 'dictionary', target.sources)}",
         f"-artifact_prefix={folder}/",
         "-timeout=0",  # The harness has its own, in time on the CPU.
-        *inputs,
+        corpus,
+        *saved_inputs(name, folder),
     ]
 
 
@@ -115,14 +131,8 @@ def main():
     if unknown := set(options.targets) - set(TARGETS):
         parser.error(f"no target {', '.join(unknown)}; there are {', '.join(TARGETS)}")
 
-    models = options.folder / "models"
-    if "cache" in (names := options.targets or list(TARGETS)):
-        write_inputs(models, onnx_seeds.cached_models())
-    environment = os.environ | {
-        "GEARSHIFT_FUZZ_MODELS": str(models),
-        "GEARSHIFT_PLUGIN_PATH": str(RELEASE / "lib/gearshift"),
-        "UBSAN_OPTIONS": "print_stacktrace=1",
-    }
+    names = options.targets or list(TARGETS)
+    environment = environment_for(names, options.folder)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = []
         for name in names:
