@@ -1,13 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(cpu LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED)
+gearshift_plugin_defaults()
+
 find_package(hwy CONFIG REQUIRED)
 
-gearshift_builtin_plugin(cpu
+gearshift_add_testable_plugin(cpu
   SOURCES
+    all_kernels.cpp
+    attention/cache.cpp
+    attention/core.cpp
+    attention/fused.cpp
+    attention/group_query.cpp
+    attention/multi_head.cpp
+    attention/plain.cpp
+    attention/recurrent.cpp
+    attention/rotary.cpp
+    attention/standard.cpp
     backend/backend.cpp
     backend/machine.cpp
     backend/memory.cpp
     backend/team.cpp
     backend/thread_pool.cpp
-    gemm/gemm.cpp
+    kernels/cast_loops.cpp
+    kernels/elementwise/elementwise.cpp
+    kernels/elementwise/fused_activations.cpp
+    kernels/loop_nest.cpp
+    kernels/movement/gather.cpp
+    kernels/movement/generators.cpp
+    kernels/movement/movement.cpp
+    kernels/movement/padding.cpp
+    kernels/movement/scatter.cpp
+    kernels/movement/selection.cpp
+    kernels/norms/image_norms.cpp
+    kernels/norms/layer_norms.cpp
+    kernels/norms/softmax.cpp
+    kernels/plain_loops.cpp
+    kernels/quantisation/conversions.cpp
+    kernels/quantisation/dynamic.cpp
+    kernels/real_loops.cpp
+    kernels/reductions/algebra.cpp
+    kernels/reductions/lines.cpp
+    kernels/reductions/reductions.cpp
+    kernels/sampling/resize.cpp
+    kernels/sampling/sampling.cpp
+    kernels/windows/conv.cpp
+    kernels/windows/convolution.cpp
+    kernels/windows/plain_windows.cpp
+    kernels/windows/pool.cpp
+    kernels/windows/winograd.cpp
     moe/expert.cpp
     moe/feature.cpp
     moe/held_experts.cpp
@@ -15,19 +56,15 @@ gearshift_builtin_plugin(cpu
     moe/layer.cpp
     moe/routing.cpp
     moe/schedule.cpp
-    quantised/conversions.cpp
-    quantised/dynamic.cpp
-    quantised/integer_matmul.cpp
-    quantised/model_weights.cpp
-    quantised/stored.cpp
-    quantised/weight_form.cpp
+    products/gemm.cpp
+    products/integer_matmul.cpp
+    products/linear.cpp
+    products/linear_tail.cpp
+    products/matmul.cpp
+    products/narrow/model_weights.cpp
+    products/narrow/stored.cpp
+    products/narrow/weight_form.cpp
     simd/instruction_set.cpp
-    tuned/fused_activations.cpp
-    tuned/linear.cpp
-    tuned/linear_tail.cpp
-    tuned/matmul.cpp
-    tuned/norm.cpp
-    tuned/softmax.cpp
   LIBRARIES hwy::hwy Threads::Threads)
 
 # Highway builds the sets in simd/instruction_set.hpp and no others, and its baseline is the scalar
@@ -47,11 +84,12 @@ function(gearshift_simd_sources target)
     COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off")
 endfunction()
 
-gearshift_simd_sources(cpu_core gemm/routines.cpp moe/routines.cpp tuned/rows.cpp)
-
-add_subdirectory(attention)
 gearshift_simd_sources(cpu_core
-  quantised/integer_product.cpp quantised/unpacking_product.cpp)
-
-add_subdirectory(ops)
-add_subdirectory(vision)
+  attention/routines.cpp
+  kernels/rows.cpp
+  kernels/vector_loops.cpp
+  kernels/windows/routines.cpp
+  moe/routines.cpp
+  products/narrow/integer_product.cpp
+  products/narrow/unpacking_product.cpp
+  products/routines.cpp)

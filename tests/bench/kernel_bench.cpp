@@ -6,11 +6,11 @@
 #include <random>
 #include <string>
 
+#include "all_kernels.hpp"
 #include "backend/backend.hpp"
 #include "backend/memory.hpp"
-#include "gemm/gemm.hpp"
 #include "harness.hpp"
-#include "tuned/kernels.hpp"
+#include "products/gemm.hpp"
 
 namespace gs::cpu::test {
 namespace {
@@ -75,7 +75,7 @@ void TimeAttention(benchmark::State& state, int64_t heads, int64_t head_size) {
                                        {"output_perm", by_head}},
                         .inputs = {x, x, x, RandomTensor({1, 1, 1, length}, engine)},
                         .outputs = {x}};
-  const auto launch = BindKernel(OperatorTable<AddTunedKernels>(), *device, call);
+  const auto launch = BindKernel(OperatorTable<AddAllKernels>(), *device, call);
   while (state.KeepRunning()) launch();
   ReportMultiplications(state, *device, 2 * heads * length * length * head_size);
 }

@@ -12,7 +12,7 @@
 
 #include "attention/heads.hpp"
 #include "attention/routines.hpp"
-#include "gemm/gemm.hpp"
+#include "products/gemm.hpp"
 
 namespace gs::cpu {
 

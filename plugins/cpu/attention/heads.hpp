@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "tuned/float_kernel.hpp"
+#include "kernels/float_kernel.hpp"
 
 namespace gs::cpu {
 

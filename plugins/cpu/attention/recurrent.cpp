@@ -4,8 +4,8 @@
 #include "attention/heads.hpp"
 #include "attention/kernels.hpp"
 #include "attention/routines.hpp"
-#include "gemm/gemm.hpp"
-#include "tuned/rows.hpp"
+#include "kernels/rows.hpp"
+#include "products/gemm.hpp"
 
 namespace gs::cpu {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "attention/heads.hpp"
 #include "attention/routines.hpp"
-#include "tuned/rows.hpp"
+#include "kernels/rows.hpp"
 
 namespace gs::cpu {
 

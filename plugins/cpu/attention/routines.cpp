@@ -9,9 +9,9 @@
 
 #include "attention/routines.hpp"
 #include "backend/machine.hpp"
+#include "kernels/rows-inl.h"
 #include "simd/dispatch.hpp"
 #include "simd/math-inl.h"
-#include "tuned/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "gemm/matrix.hpp"
 #include "interval.hpp"
+#include "products/matrix.hpp"
 #include "simd/instruction_set.hpp"
 
 namespace gs::cpu {

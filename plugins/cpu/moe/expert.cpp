@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "tuned/rows.hpp"
+#include "kernels/rows.hpp"
 
 namespace gs::cpu {
 namespace {

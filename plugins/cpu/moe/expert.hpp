@@ -5,7 +5,7 @@
 #include <span>
 
 #include "moe/routines.hpp"
-#include "quantised/model_weights.hpp"
+#include "products/narrow/model_weights.hpp"
 
 namespace gs::cpu {
 

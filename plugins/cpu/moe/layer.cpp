@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "tuned/rows.hpp"
+#include "kernels/rows.hpp"
 
 namespace gs::cpu {
 namespace {

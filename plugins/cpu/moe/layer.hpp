@@ -3,9 +3,9 @@
 
 #include <span>
 
+#include "kernels/float_kernel.hpp"
 #include "moe/expert.hpp"
 #include "moe/routing.hpp"
-#include "tuned/float_kernel.hpp"
 
 namespace gs::cpu {
 

@@ -2,7 +2,7 @@
 //
 //   for (gs::cpu::Device* device : TestDevices()) {
 //     SCOPED_TRACE(Describe(*device));
-//     const auto outputs = RunKernel(gs::OperatorTable<AddGeneralKernels>(), *device,
+//     const auto outputs = RunKernel(gs::OperatorTable<AddAllKernels>(), *device,
 //                                    {.op = "Relu",
 //                                     .inputs = {HostTensor::Of<float>({2}, {-1, 3})},
 //                                     .outputs = {HostTensor::Blank(GS_FLOAT32, {2})}});

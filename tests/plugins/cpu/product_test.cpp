@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "gemm/gemm.hpp"
+#include "all_kernels.hpp"
+#include "products/gemm.hpp"
 #include "reference.hpp"
-#include "tuned/kernels.hpp"
 
 namespace gs::cpu::test {
 namespace {
@@ -118,7 +118,7 @@ TEST(Linear, NamesALayoutForEachFormOfItsBytes) {
 TEST(Linear, DeclinesWhatItCannotRunAndSaysWhy) {
   const auto declines = [](const HostTensor& x, const HostTensor& weight, const char* reason) {
     const KernelCall call{.domain = "gearshift", .op = "Linear", .inputs = {x, weight}};
-    EXPECT_THAT([&] { RunKernel(OperatorTable<AddTunedKernels>(), *TestDevices()[0], call); },
+    EXPECT_THAT([&] { RunKernel(OperatorTable<AddAllKernels>(), *TestDevices()[0], call); },
                 testing::Throws<Error>(
                     testing::AllOf(testing::Property(&Error::code, GS_UNSUPPORTED),
                                    testing::Property(&Error::what, testing::HasSubstr(reason)))));

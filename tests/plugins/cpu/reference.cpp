@@ -7,7 +7,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "tuned/kernels.hpp"
+#include "all_kernels.hpp"
 
 namespace gs::cpu::test::exact {
 namespace {
@@ -160,7 +160,7 @@ void ExpectKernel(KernelCall call, const std::vector<Tensor>& expected, double t
   std::vector<HostTensor> on_one_thread;
   for (Device* device : TestDevices()) {
     SCOPED_TRACE(StrCat(call.op, shapes, " on ", Describe(*device)));
-    const auto outputs = RunKernel(OperatorTable<AddTunedKernels>(), *device, call);
+    const auto outputs = RunKernel(OperatorTable<AddAllKernels>(), *device, call);
     if (device->thread_count == 1) on_one_thread = outputs;
     for (size_t i = 0; i < outputs.size(); ++i) {
       ASSERT_TRUE(IsClose(outputs[i].values<float>(), expected[i], tolerance)) << "output " << i;

@@ -4,8 +4,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "all_kernels.hpp"
 #include "reference.hpp"
-#include "tuned/kernels.hpp"
 
 namespace gs::cpu::test {
 namespace {
@@ -112,7 +112,7 @@ TEST(Softmax, TakesHugeAndSpecialValues) {
 TEST(Softmax, GivesAMaskedElementExactlyZero) {
   const HostTensor x = HostTensor::Of<float>({4}, {0, -95, -10000, -FLT_MAX});
   for (Device* device : TestDevices()) {
-    const auto y = RunKernel(OperatorTable<AddTunedKernels>(), *device,
+    const auto y = RunKernel(OperatorTable<AddAllKernels>(), *device,
                              {.op = "Softmax", .inputs = {x}, .outputs = {x}});
     EXPECT_EQ(y[0].values<float>(), (std::vector<float>{1, 0, 0, 0})) << Describe(*device);
   }

@@ -9,8 +9,8 @@
 #include <numeric>
 #include <random>
 
+#include "all_kernels.hpp"
 #include "harness.hpp"
-#include "ops/kernels.hpp"
 
 namespace gs::cpu::test {
 
@@ -96,7 +96,7 @@ HostTensor Tabulate(const Sizes& sizes, const std::function<T(const Sizes&)>& va
 }
 
 inline std::vector<HostTensor> RunGeneral(Device& device, const KernelCall& call) {
-  return RunKernel(OperatorTable<AddGeneralKernels>(), device, call);
+  return RunKernel(OperatorTable<AddAllKernels>(), device, call);
 }
 
 // All NaNs are alike, and so are the two zeros.

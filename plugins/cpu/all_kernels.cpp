@@ -1,0 +1,39 @@
+// Joins the families of kernels.
+#include "all_kernels.hpp"
+
+#include "attention/kernels.hpp"
+#include "kernels/kernels.hpp"
+#include "moe/kernel.hpp"
+#include "products/kernels.hpp"
+
+namespace gs::cpu {
+
+void AddAllKernels(OperatorSet& set) {
+  AddAttentionKernels(set);
+  AddProductKernels(set);
+  AddMoeKernel(set);
+
+  AddConvKernels(set);
+  AddConversionKernels(set);
+  AddFusedActivationKernels(set);
+  AddImageNormKernels(set);
+  AddNormKernels(set);
+  AddPlainWindowKernels(set);
+  AddPoolKernels(set);
+  AddResizeKernels(set);
+  AddSamplingKernels(set);
+  AddSoftmaxKernels(set);
+
+  general::AddAlgebraKernels(set);
+  general::AddElementwiseKernels(set);
+  general::AddGatherKernels(set);
+  general::AddGeneratorKernels(set);
+  general::AddLineKernels(set);
+  general::AddMovementKernels(set);
+  general::AddPaddingKernels(set);
+  general::AddReductionKernels(set);
+  general::AddScatterKernels(set);
+  general::AddSelectionKernels(set);
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,34 @@
+// The kernels apart from products, attention and experts, one function to a file. They trust the
+// counts, types and sizes that their operators' shape functions accepted.
+#pragma once
+
+#include "gearshift/cpp/operator.hpp"
+
+namespace gs::cpu {
+
+void AddConvKernels(OperatorSet& set);
+void AddConversionKernels(OperatorSet& set);
+void AddFusedActivationKernels(OperatorSet& set);
+void AddImageNormKernels(OperatorSet& set);
+void AddNormKernels(OperatorSet& set);
+void AddPlainWindowKernels(OperatorSet& set);
+void AddPoolKernels(OperatorSet& set);
+void AddResizeKernels(OperatorSet& set);
+void AddSamplingKernels(OperatorSet& set);
+void AddSoftmaxKernels(OperatorSet& set);
+
+// These serve every element type.
+namespace general {
+void AddAlgebraKernels(OperatorSet& set);
+void AddElementwiseKernels(OperatorSet& set);
+void AddGatherKernels(OperatorSet& set);
+void AddGeneratorKernels(OperatorSet& set);
+void AddLineKernels(OperatorSet& set);
+void AddMovementKernels(OperatorSet& set);
+void AddPaddingKernels(OperatorSet& set);
+void AddReductionKernels(OperatorSet& set);
+void AddScatterKernels(OperatorSet& set);
+void AddSelectionKernels(OperatorSet& set);
+}  // namespace general
+
+}  // namespace gs::cpu

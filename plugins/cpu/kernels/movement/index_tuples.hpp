@@ -1,0 +1,66 @@
+// The indices of the gathers and scatters. Every index is checked before any is used.
+#pragma once
+
+#include "gearshift/cpp/node.hpp"
+#include "kernels/loop_nest.hpp"
+
+namespace gs::cpu::general {
+
+// Input 1, as tuples of `depth` indices into consecutive axes of input 0.
+class IndexTuples {
+ public:
+  IndexTuples(Node node, size_t first_axis, size_t depth)
+      : data_(Data<void>(node.input(1))),
+        wide_(node.input(1).type == GS_INT64),
+        sizes_(node.input(0).shape.sizes + first_axis, depth),
+        count_(ElementCount(node.input(1).shape) / depth) {
+    for (size_t tuple = 0; tuple < count_; ++tuple) {
+      for (size_t i = 0; i < depth; ++i) {
+        const int64_t index = Index(tuple * depth + i);
+        const int64_t size = sizes_[i];
+        if (index >= -size && index < size) [[likely]] {
+          continue;
+        }
+        Fail(GS_OUT_OF_RANGE, "index ", index, " is out of range: axis ", first_axis + i, " of ",
+             node.input(0).shape,
+             size > 0 ? StrCat(" allows ", -size, " to ", size - 1) : " is empty");
+      }
+    }
+  }
+
+  size_t count() const { return count_; }
+
+  // The tuple's place among all that those axes hold, in row-major order.
+  size_t Position(size_t tuple) const {
+    int64_t position = 0;
+    for (size_t i = 0; i < sizes_.size(); ++i) {
+      const int64_t index = Index(tuple * sizes_.size() + i);
+      position = position * sizes_[i] + (index < 0 ? index + sizes_[i] : index);
+    }
+    return static_cast<size_t>(position);
+  }
+
+ private:
+  int64_t Index(size_t i) const {
+    return wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
+  }
+
+  const void* data_;
+  bool wide_;
+  std::span<const int64_t> sizes_;
+  size_t count_;
+};
+
+// Over the indices of GatherElements or ScatterElements, with input 0 as operand 0. The walk stays
+// at index 0 of the indexed axis.
+inline LoopNest WalkOfElementIndices(Node node, size_t indexed) {
+  const gs_shape& shape = node.input(1).shape;
+  LoopNest nest;
+  for (size_t axis = shape.rank; axis-- > 0;) {
+    nest.AddOuterAxis(shape.sizes[axis],
+                      {axis == indexed ? 0 : StrideOf(node.input(0).shape, axis)});
+  }
+  return nest;
+}
+
+}  // namespace gs::cpu::general

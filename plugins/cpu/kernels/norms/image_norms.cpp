@@ -1,0 +1,244 @@
+// The normalisations of images. Statistics are summed in double.
+#include <cmath>
+
+#include "kernels/float_kernel.hpp"
+#include "kernels/kernels.hpp"
+#include "kernels/windows/taps.hpp"
+
+namespace gs::cpu {
+namespace {
+
+// A tensor as [outer, size, inner] around one axis.
+struct AroundImageAxis {
+  AroundImageAxis(const gs_shape& shape, size_t axis)
+      : outer(ElementCount(shape, 0, axis)),
+        size(ElementCount(shape, axis, axis + 1)),
+        inner(ElementCount(shape, axis + 1)) {}
+
+  size_t outer;
+  size_t size;
+  size_t inner;
+};
+
+struct ImageMoments {
+  // Of the elements for which for_each(visit) calls visit(index).
+  template <typename ForEach>
+  static ImageMoments Of(const float* x, const ForEach& for_each) {
+    double sum = 0;
+    double count = 0;
+    for_each([&](size_t i) {
+      sum += x[i];
+      ++count;
+    });
+    const double mean = sum / count;
+    double squares = 0;
+    for_each([&](size_t i) { squares += (x[i] - mean) * (x[i] - mean); });
+    return {mean, squares / count};
+  }
+
+  double mean;
+  double variance;
+};
+
+class AffineNormKernel : public FloatKernel {
+ public:
+  AffineNormKernel(Node node, gs_device* device)
+      : FloatKernel(node, device), epsilon_(node.Float("epsilon", 1e-5F)) {}
+
+ protected:
+  // Writes one channel of one image, with the scale and the bias at `parameter`.
+  void Apply(const Launch& launch, ImageMoments moments, size_t parameter, size_t plane,
+             size_t pixels) const {
+    const float* x = Input(launch, 0) + plane * pixels;
+    float* y = Output(launch, 0) + plane * pixels;
+    const auto mean = static_cast<float>(moments.mean);
+    const auto factor =
+        static_cast<float>(Input(launch, 1)[parameter] / std::sqrt(moments.variance + epsilon_));
+    const float bias = Input(launch, 2)[parameter];
+    for (size_t i = 0; i < pixels; ++i) y[i] = (x[i] - mean) * factor + bias;
+  }
+
+ private:
+  float epsilon_;
+};
+
+class BatchNormKernel : public AffineNormKernel {
+ public:
+  BatchNormKernel(Node node, gs_device* device)
+      : AffineNormKernel(node, device),
+        trains_(node.Int("training_mode", 0) != 0),
+        momentum_(node.Float("momentum", 0.9F)) {}
+
+  void Run(const Launch& launch) const {
+    const AroundImageAxis x(launch.input(0).shape, 1);
+    Device::From(launch.device())
+        .ParallelRanges(x.size, GrainOfSteps(x.outer * x.inner), [&](size_t begin, size_t end) {
+          for (size_t channel = begin; channel < end; ++channel) RunChannel(launch, x, channel);
+        });
+  }
+
+ private:
+  void RunChannel(const Launch& launch, const AroundImageAxis& x, size_t channel) const {
+    ImageMoments moments{Input(launch, 3)[channel], Input(launch, 4)[channel]};
+    if (trains_) {
+      moments = ImageMoments::Of(Input(launch, 0), [&](const auto& visit) {
+        for (size_t n = 0; n < x.outer; ++n) {
+          for (size_t i = 0; i < x.inner; ++i) visit((n * x.size + channel) * x.inner + i);
+        }
+      });
+      Update(launch, 1, channel, moments.mean);
+      Update(launch, 2, channel, moments.variance);
+    }
+    for (size_t n = 0; n < x.outer; ++n) {
+      Apply(launch, moments, channel, n * x.size + channel, x.inner);
+    }
+  }
+
+  void Update(const Launch& launch, size_t output, size_t channel, double current) const {
+    if (!launch.HasOutput(output)) return;
+    Output(launch, output)[channel] = static_cast<float>(
+        Input(launch, output + 2)[channel] * momentum_ + current * (1 - momentum_));
+  }
+
+  bool trains_;
+  double momentum_;
+};
+
+// InstanceNormalization has a group for each channel.
+class GroupNormKernel : public AffineNormKernel {
+ public:
+  GroupNormKernel(Node node, gs_device* device)
+      : AffineNormKernel(node, device), groups_(static_cast<size_t>(node.Int("num_groups", 0))) {}
+
+  void Run(const Launch& launch) const {
+    const AroundImageAxis x(launch.input(0).shape, 1);
+    const size_t groups = launch.op() == "GroupNormalization" ? groups_ : x.size;
+    const size_t channels = x.size / groups;
+    const size_t count = channels * x.inner;
+    // Before opset 21 a group's channels share their scale and bias.
+    const size_t sharing = x.size / ElementCount(launch.input(1).shape);
+    const auto run_group = [&](size_t group) {
+      const auto moments = ImageMoments::Of(Input(launch, 0), [&](const auto& visit) {
+        for (size_t i = 0; i < count; ++i) visit(group * count + i);
+      });
+      for (size_t plane = group * channels; plane < (group + 1) * channels; ++plane) {
+        Apply(launch, moments, plane % x.size / sharing, plane, x.inner);
+      }
+    };
+    Device::From(launch.device())
+        .ParallelRanges(x.outer * groups, GrainOfSteps(count), [&](size_t begin, size_t end) {
+          for (size_t group = begin; group < end; ++group) run_group(group);
+        });
+  }
+
+ private:
+  size_t groups_;
+};
+
+class LocalResponseKernel : public FloatKernel {
+ public:
+  LocalResponseKernel(Node node, gs_device* device)
+      : FloatKernel(node, device),
+        size_(static_cast<size_t>(node.Int("size"))),
+        alpha_(node.Float("alpha", 1e-4F) / static_cast<float>(size_)),
+        beta_(node.Float("beta", 0.75F)),
+        bias_(node.Float("bias", 1)) {}
+
+  void Run(const Launch& launch) const {
+    const auto [images, channels, pixels] = AroundImageAxis(launch.input(0).shape, 1);
+    const float* x = Input(launch, 0);
+    float* y = Output(launch, 0);
+    for (size_t plane = 0; plane < images * channels; ++plane) {
+      const size_t first = plane - std::min(plane % channels, (size_ - 1) / 2);
+      const size_t last = plane + std::min(channels - 1 - plane % channels, size_ / 2);
+      for (size_t i = 0; i < pixels; ++i) {
+        float sum = 0;
+        for (size_t p = first; p <= last; ++p) sum += x[p * pixels + i] * x[p * pixels + i];
+        y[plane * pixels + i] = x[plane * pixels + i] / std::pow(bias_ + alpha_ * sum, beta_);
+      }
+    }
+  }
+
+ private:
+  size_t size_;
+  float alpha_;
+  float beta_;
+  float bias_;
+};
+
+class LpNormKernel : public FloatKernel {
+ public:
+  LpNormKernel(Node node, gs_device* device)
+      : FloatKernel(node, device), axis_(node.Int("axis", -1)), squares_(node.Int("p", 2) == 2) {}
+
+  void Run(const Launch& launch) const {
+    const gs_shape& shape = launch.input(0).shape;
+    const auto [outer, size, inner] = AroundImageAxis(shape, ResolveAxis(axis_, shape.rank));
+    for (size_t line = 0; line < outer * inner; ++line) {
+      const size_t first = line / inner * size * inner + line % inner;
+      const float* x = Input(launch, 0) + first;
+      float* y = Output(launch, 0) + first;
+      double norm = 0;
+      for (size_t i = 0; i < size * inner; i += inner) {
+        norm += squares_ ? double{x[i]} * x[i] : std::abs(x[i]);
+      }
+      if (squares_) norm = std::sqrt(norm);
+      for (size_t i = 0; i < size * inner; i += inner) {
+        y[i] = norm == 0 ? 0 : static_cast<float>(x[i] / norm);
+      }
+    }
+  }
+
+ private:
+  int64_t axis_;
+  bool squares_;
+};
+
+class MeanVarianceKernel : public FloatKernel {
+ public:
+  MeanVarianceKernel(Node node, gs_device* device) : FloatKernel(node, device) {
+    constexpr std::array<int64_t, 3> kDefault = {0, 2, 3};
+    const std::span<const int64_t> axes = node.Ints("axes");
+    axes_ = ResolveAxes(axes.empty() ? kDefault : axes, node.input(0).shape.rank);
+  }
+
+  void Run(const Launch& launch) const {
+    constexpr double kEpsilon = 1e-9;
+    const gs_shape& shape = launch.input(0).shape;
+    const float* x = Input(launch, 0);
+    float* y = Output(launch, 0);
+    ForEachOn(shape, ~axes_, 0, 0, [&](size_t first) {
+      const auto members = [&](const auto& visit) { ForEachOn(shape, axes_, 0, first, visit); };
+      const auto moments = ImageMoments::Of(x, members);
+      const double deviation = std::sqrt(moments.variance) + kEpsilon;
+      members([&](size_t i) { y[i] = static_cast<float>((x[i] - moments.mean) / deviation); });
+    });
+  }
+
+ private:
+  // Visits the elements that differ from the one at `index` only on these axes.
+  template <typename Visit>
+  static void ForEachOn(const gs_shape& shape, AxisSet axes, size_t axis, size_t index,
+                        const Visit& visit) {
+    if (axis == shape.rank) return visit(index);
+    const AroundImageAxis around(shape, axis);
+    for (size_t i = 0; i < (axes[axis] ? around.size : 1); ++i) {
+      ForEachOn(shape, axes, axis + 1, index + i * around.inner, visit);
+    }
+  }
+
+  AxisSet axes_;
+};
+
+}  // namespace
+
+void AddImageNormKernels(OperatorSet& set) {
+  set.AddKernel<BatchNormKernel>("cpu", "", "BatchNormalization");
+  set.AddKernel<GroupNormKernel>("cpu", "", "InstanceNormalization");
+  set.AddKernel<GroupNormKernel>("cpu", "", "GroupNormalization");
+  set.AddKernel<LocalResponseKernel>("cpu", "", "LRN");
+  set.AddKernel<LpNormKernel>("cpu", "", "LpNormalization");
+  set.AddKernel<MeanVarianceKernel>("cpu", "", "MeanVarianceNormalization");
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,57 @@
+// Softmax and LogSoftmax.
+#include "kernels/float_kernel.hpp"
+#include "kernels/kernels.hpp"
+#include "kernels/rows.hpp"
+
+namespace gs::cpu {
+namespace {
+
+template <bool kLogarithm>
+class SoftmaxKernel : public FloatKernel {
+ public:
+  struct Plan {
+    const RowRoutines* routines;
+    size_t length;
+    size_t inner;
+    size_t lines;
+    size_t grain;
+  };
+
+  SoftmaxKernel(Node node, gs_device* device)
+      : FloatKernel(node, device),
+        flattens_(node.opset() < 13),
+        axis_(ResolveAxis(node.Int("axis", flattens_ ? 1 : -1), node.input(0).shape.rank)) {}
+
+  Plan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    const gs_shape& x = launch.input(0).shape;
+    const size_t end = flattens_ ? x.rank : axis_ + 1;
+    const size_t length = ElementCount(x, axis_, end);
+    const size_t inner = ElementCount(x, end);
+    // Neighbouring lines of an inner axis share cache lines, so one thread takes them together.
+    const size_t together = std::min(inner, kCacheLineBytes / sizeof(float));
+    return {&RowRoutinesFor(instruction_set()), length, inner, ElementCount(x) / length,
+            RoundUp(DivideUp(kRowElementsPerThread, length), together)};
+  }
+
+  void Run(const Launch& launch, const Plan& plan) const {
+    const SoftmaxOperands operands{Input(launch, 0), Output(launch, 0), plan.length, plan.inner,
+                                   kLogarithm};
+    Device::From(launch.device())
+        .ParallelRanges(plan.lines, plan.grain, [&](size_t begin, size_t end) {
+          plan.routines->softmax(operands, {begin, end});
+        });
+  }
+
+ private:
+  bool flattens_;  // Before opset 13, the axis and all that follow it count as one.
+  size_t axis_;
+};
+
+}  // namespace
+
+void AddSoftmaxKernels(OperatorSet& set) {
+  set.AddKernel<SoftmaxKernel<false>>("cpu", "", "Softmax");
+  set.AddKernel<SoftmaxKernel<true>>("cpu", "", "LogSoftmax");
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,233 @@
+// Kernels that take each line of elements along one axis by itself: they rank it, or scan it.
+#include <bit>
+#include <cstring>
+#include <functional>
+
+#include "gearshift/cpp/shape_rules.hpp"
+#include "kernels/kernels.hpp"
+#include "kernels/loop_nest.hpp"
+#include "kernels/scalar.hpp"
+
+namespace gs::cpu::general {
+namespace {
+
+// A dense tensor as lines that run through the axes from first up to last.
+struct Lines {
+  Lines(const gs_shape& shape, size_t first, size_t last)
+      : length(ElementCount(shape, first, last)),
+        stride(ElementCount(shape, last)),
+        count(ElementCount(shape, 0, first) * stride) {}
+
+  static Lines Along(const gs_shape& shape, int64_t axis) {
+    const size_t resolved = ResolveAxis(axis, shape.rank);
+    return {shape, resolved, resolved + 1};
+  }
+
+  size_t Start(size_t line) const { return line / stride * length * stride + line % stride; }
+
+  // Calls body(line) for each, on the pool if there is enough to do.
+  template <typename Body>
+  void ForEach(const Launch& launch, const Body& body) const {
+    Device::From(launch.device())
+        .ParallelRanges(count, kGrain / (length + 1) + 1, [&](size_t begin, size_t end) {
+          for (size_t line = begin; line < end; ++line) body(line);
+        });
+  }
+
+  size_t length;
+  size_t stride;
+  size_t count;
+};
+
+// The place of a line's largest or smallest element. A NaN wins, as in NumPy.
+template <typename Better, typename T>
+size_t PlaceOfBest(const T* line, const Lines& lines, bool prefers_last) {
+  size_t place = prefers_last ? lines.length - 1 : 0;
+  T best = line[place * lines.stride];
+  for (size_t step = 1; step < lines.length && !IsNan(best); ++step) {
+    const size_t i = prefers_last ? lines.length - 1 - step : step;
+    const T x = line[i * lines.stride];
+    if (Better{}(x, best) || IsNan(x)) [[unlikely]] {
+      best = x;
+      place = i;
+    }
+  }
+  return place;
+}
+
+template <typename Better>
+struct ArgExtremeKernel {
+  explicit ArgExtremeKernel(Node node)
+      : axis(node.Int("axis", 0)), prefers_last(node.Int("select_last_index", 0) != 0) {
+    RequireKernelType(Numbers{}, node);
+  }
+
+  void Run(const Launch& launch) const {
+    const gs_tensor& x = launch.input(0);
+    const Lines lines = Lines::Along(x.shape, axis);
+    auto* places = Data<int64_t>(launch.output(0));
+    const auto find = WithType(Numbers{}, x.type, []<typename T>(T) { return &Find<T>; });
+    lines.ForEach(launch, [&](size_t line) {
+      places[line] = static_cast<int64_t>(find(x, lines, line, prefers_last));
+    });
+  }
+
+  template <typename T>
+  static size_t Find(const gs_tensor& x, const Lines& lines, size_t line, bool prefers_last) {
+    return PlaceOfBest<Better>(Data<T>(x) + lines.Start(line), lines, prefers_last);
+  }
+
+  int64_t axis;
+  bool prefers_last;
+};
+
+// Before opset 13, a line runs through the axis and all later ones.
+struct HardmaxKernel {
+  explicit HardmaxKernel(Node node)
+      : flattens(node.opset() < 13), axis(node.Int("axis", flattens ? 1 : -1)) {
+    RequireKernelType(Reals{}, node);
+  }
+
+  void Run(const Launch& launch) const {
+    const gs_tensor& x = launch.input(0);
+    const size_t first = ResolveAxis(axis, x.shape.rank);
+    const Lines lines(x.shape, first, flattens ? x.shape.rank : first + 1);
+    WithType(Reals{}, x.type, [&]<typename T>(T zero) {
+      const std::span<T> y = Elements<T>(launch.output(0));
+      std::fill(y.begin(), y.end(), zero);
+      lines.ForEach(launch, [&](size_t line) {
+        const size_t start = lines.Start(line);
+        y[start + PlaceOfBest<std::greater<>>(Data<T>(x) + start, lines, false) * lines.stride] = 1;
+      });
+    });
+  }
+
+  bool flattens;
+  int64_t axis;
+};
+
+// An unsigned number in the same order as the elements, so that one sort serves all types. NaN is
+// the largest.
+template <typename T>
+uint64_t OrderKey(T x) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  if constexpr (std::is_floating_point_v<T>) {
+    const auto bits = std::bit_cast<uint64_t>(static_cast<double>(x) + 0.0);  // -0 becomes 0.
+    if (std::isnan(x)) return UINT64_MAX;
+    return bits ^ ((0 - (bits >> 63)) | kSign);
+  } else {
+    return static_cast<uint64_t>(+x) ^ (std::is_signed_v<T> ? kSign : 0);
+  }
+}
+
+// The results are always sorted, and of equal elements the earlier one comes first.
+class TopKKernel {
+ public:
+  struct Plan {
+    Lines from;
+    Lines to;
+    size_t parts;  // Each takes a range of lines, and has room for one line's candidates.
+  };
+
+  explicit TopKKernel(Node node)
+      : axis_(node.Int("axis", -1)), flip_(node.Int("largest", 1) != 0 ? UINT64_MAX : 0) {
+    RequireKernelType(Numbers{}, node);
+  }
+
+  Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const Lines from = Lines::Along(launch.input(0).shape, axis_);
+    const size_t parts = std::min({Device::From(launch.device()).thread_count, from.count,
+                                   from.count * from.length / (kGrain / 4) + 1});
+    workspace_bytes = parts * from.length * sizeof(Candidate);
+    return {from, Lines::Along(launch.output(0).shape, axis_), parts};
+  }
+
+  void Run(const Launch& launch, const Plan& plan) const {
+    const gs_tensor& x = launch.input(0);
+    const auto list = WithType(Numbers{}, x.type, []<typename T>(T) { return &List<T>; });
+    auto* workspace = static_cast<Candidate*>(gs_memory_address(launch.workspace()));
+    Device::From(launch.device()).ParallelFor(plan.parts, [&](size_t part, size_t /*thread*/) {
+      Candidate* candidates = workspace + part * plan.from.length;
+      const Interval lines = PartOf(plan.from.count, 1, part, plan.parts);
+      for (size_t line = lines.begin; line < lines.end; ++line) {
+        list(x, plan.from, line, flip_, candidates);
+        std::partial_sort(candidates, candidates + plan.to.length, candidates + plan.from.length);
+        Write(launch, plan, line, candidates);
+      }
+    });
+  }
+
+ private:
+  using Candidate = std::pair<uint64_t, size_t>;  // A key, and a place in the line.
+
+  template <typename T>
+  static void List(const gs_tensor& x, const Lines& lines, size_t line, uint64_t flip,
+                   Candidate* candidates) {
+    const T* elements = Data<T>(x) + lines.Start(line);
+    for (size_t i = 0; i < lines.length; ++i) {
+      candidates[i] = {OrderKey(elements[i * lines.stride]) ^ flip, i};
+    }
+  }
+
+  static void Write(const Launch& launch, const Plan& plan, size_t line, const Candidate* best) {
+    const size_t bytes = ElementBytes(launch.input(0).type);
+    const std::byte* from = Data<std::byte>(launch.input(0)) + plan.from.Start(line) * bytes;
+    auto* values = Data<std::byte>(launch.output(0));
+    auto* places = launch.HasOutput(1) ? Data<int64_t>(launch.output(1)) : nullptr;
+    for (size_t i = 0, to = plan.to.Start(line); i < plan.to.length; ++i, to += plan.to.stride) {
+      std::memcpy(values + to * bytes, from + best[i].second * plan.from.stride * bytes, bytes);
+      if (places != nullptr) places[to] = static_cast<int64_t>(best[i].second);
+    }
+  }
+
+  int64_t axis_;
+  uint64_t flip_;  // Turns the keys' order round.
+};
+
+// CumSum and CumProd.
+template <typename Combine, int kIdentity>
+struct ScanKernel {
+  using Types = Reals::And<int32_t, int64_t, uint32_t, uint64_t>;
+
+  explicit ScanKernel(Node node)
+      : exclusive(node.Int("exclusive", 0) != 0), reverse(node.Int("reverse", 0) != 0) {
+    RequireKernelType(Types{}, node);
+  }
+
+  void Run(const Launch& launch) const {
+    const gs_tensor& x = launch.input(0);
+    const gs_tensor& y = launch.output(0);
+    const Lines lines = Lines::Along(x.shape, IntList::OfInput(launch, 1).values()[0]);
+    const auto scan = WithType(Types{}, x.type, []<typename T>(T) { return &ScanKernel::Scan<T>; });
+    lines.ForEach(launch, [&](size_t line) { (this->*scan)(x, y, lines, line); });
+  }
+
+  template <typename T>
+  void Scan(const gs_tensor& x, const gs_tensor& y, const Lines& lines, size_t line) const {
+    const T* from = Data<T>(x) + lines.Start(line);
+    T* to = Data<T>(y) + lines.Start(line);
+    auto total = Wrapping(T{kIdentity});
+    for (size_t step = 0; step < lines.length; ++step) {
+      const size_t i = (reverse ? lines.length - 1 - step : step) * lines.stride;
+      const auto next = Combine{}(total, Wrapping(from[i]));
+      to[i] = static_cast<T>(exclusive ? total : next);
+      total = next;
+    }
+  }
+
+  bool exclusive;
+  bool reverse;
+};
+
+}  // namespace
+
+void AddLineKernels(OperatorSet& set) {
+  set.AddKernel<ArgExtremeKernel<std::greater<>>>("cpu", "", "ArgMax");
+  set.AddKernel<ArgExtremeKernel<std::less<>>>("cpu", "", "ArgMin");
+  set.AddKernel<HardmaxKernel>("cpu", "", "Hardmax");
+  set.AddKernel<TopKKernel>("cpu", "", "TopK");
+  set.AddKernel<ScanKernel<std::plus<>, 0>>("cpu", "", "CumSum");
+  set.AddKernel<ScanKernel<std::multiplies<>, 1>>("cpu", "", "CumProd");
+}
+
+}  // namespace gs::cpu::general

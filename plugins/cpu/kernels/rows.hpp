@@ -1,0 +1,63 @@
+// Vector loops that rewrite a row: norms, softmax and activations.
+#pragma once
+
+#include <cstddef>
+
+#include "interval.hpp"
+#include "products/matrix.hpp"
+#include "simd/instruction_set.hpp"
+
+namespace gs::cpu {
+
+// The least number of elements that these loops make worth another thread's while.
+inline constexpr size_t kRowElementsPerThread = size_t{1} << 13;
+
+struct NormOperands {
+  const float* x;
+  float* y;
+  size_t length;
+  MatrixView scale;
+  MatrixView bias;  // Optional, as are the next two.
+  float* mean;      // One for each row.
+  float* inverse_deviation;
+  float epsilon;
+  bool centered;  // Without, the mean is taken as zero, which gives the root mean square.
+  // Optional. Its rows, which repeat, and its own optional bias are first added to x.
+  const float* skip;
+  size_t skip_rows;
+  const float* skip_bias;
+  float* sum;  // Optional.
+};
+
+// x and y are [outer, length, inner], and the middle axis is normalized.
+struct SoftmaxOperands {
+  const float* x;
+  float* y;
+  size_t length;
+  size_t inner;
+  bool logarithm;
+};
+
+enum class Curve { kGelu, kGeluTanh, kSwish };
+
+// y = curve(x + bias) * factors
+struct ActivationRow {
+  Curve curve;
+  float alpha;  // Swish is x * sigmoid(alpha * x).
+  const float* x;
+  const float* bias;  // Optional, as is the next.
+  const float* factors;
+  float* y;
+  size_t length;
+};
+
+struct RowRoutines {
+  void (*normalize)(const NormOperands& operands, Interval rows);
+  // A line is one of the outer * inner runs along the middle axis.
+  void (*softmax)(const SoftmaxOperands& operands, Interval lines);
+  void (*activate)(const ActivationRow& row);
+};
+
+const RowRoutines& RowRoutinesFor(InstructionSet set);
+
+}  // namespace gs::cpu

@@ -1,0 +1,216 @@
+// Resize and Upsample, one axis at a time.
+#include <cstring>
+
+#include "gearshift/cpp/sampling_rules.hpp"
+#include "kernels/float_kernel.hpp"
+#include "kernels/kernels.hpp"
+#include "kernels/sampling/interpolation.hpp"
+#include "kernels/windows/taps.hpp"
+
+namespace gs::cpu {
+namespace {
+
+class ResizeKernel {
+ public:
+  // Turns [outer, axis.from, inner] into [outer, axis.to, inner].
+  struct Pass {
+    ResizedAxis axis;
+    size_t outer;
+    size_t inner;
+  };
+
+  struct Plan {
+    std::array<Pass, GS_MAX_RANK> passes;
+    size_t pass_count;
+    size_t spare_bytes;  // Of each of two buffers between the passes.
+  };
+
+  explicit ResizeKernel(Node node)
+      : rule_(node),
+        filter_{ReadChoice<Interpolation>(node, "mode", {"nearest", "linear", "cubic"}),
+                node.Float("cubic_coeff_a", -0.75F)},
+        mapping_(ReadChoice<Mapping>(
+            node, "coordinate_transformation_mode",
+            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+             "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+        rounding_(ReadChoice<Rounding>(
+            node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        antialiases_(node.Int("antialias", 0) != 0),
+        excludes_outside_(node.Int("exclude_outside", 0) != 0),
+        outside_(node.Float("extrapolation_value", 0)) {
+    if (rule_.is_early()) mapping_ = Mapping::kAsymmetric;
+    const bool only_moves = filter_.kind == Interpolation::kNearest && mapping_ != Mapping::kCrop;
+    RequireSupport(only_moves || node.input(0).type == GS_FLOAT32,
+                   "the cpu kernel interpolates float32, and not ", TypeName(node.input(0).type));
+  }
+
+  Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const ResizedAxes axes = rule_.Axes(launch);
+    gs_shape shape = launch.input(0).shape;
+    Plan plan{};
+    // As in torch and ONNX Runtime, scales that change no size change nothing.
+    if (mapping_ != Mapping::kCrop && shape == launch.output(0).shape) return plan;
+    // Shrinking comes first, so that nothing in between is larger than both ends.
+    for (const bool grows : {false, true}) {
+      for (size_t i = shape.rank; i-- > 0;) {
+        const ResizedAxis& axis = axes[i];
+        if ((axis.to > axis.from) != grows || KeepsAsItIs(axis)) continue;
+        if (plan.pass_count > 0) {
+          plan.spare_bytes = std::max(plan.spare_bytes, ByteSize(launch.input(0).type, shape));
+        }
+        plan.passes[plan.pass_count++] = {axis, ElementCount(shape, 0, i),
+                                          ElementCount(shape, i + 1)};
+        shape.sizes[i] = axis.to;
+      }
+    }
+    workspace_bytes = 2 * plan.spare_bytes;
+    return plan;
+  }
+
+  void Run(const Launch& launch, const Plan& plan) const {
+    const std::byte* from = Data<std::byte>(launch.input(0));
+    auto* y = Data<std::byte>(launch.output(0));
+    if (plan.pass_count == 0) std::memcpy(y, from, ByteSize(launch.output(0)));
+    auto* spare = static_cast<std::byte*>(gs_memory_address(launch.workspace()));
+    for (size_t i = 0; i < plan.pass_count; ++i) {
+      const Pass& pass = plan.passes[i];
+      std::byte* to = i + 1 == plan.pass_count ? y : spare + i % 2 * plan.spare_bytes;
+      RunPass(Device::From(launch.device()), pass, ElementBytes(launch.input(0).type), from, to);
+      from = to;
+    }
+  }
+
+ private:
+  enum class Mapping : uint8_t {
+    kHalfPixel,
+    kSymmetric,
+    kPytorch,
+    kCorners,
+    kAsymmetric,
+    kHalfPixelForNearest,
+    kCrop
+  };
+  enum class Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
+
+  // Lines that are worked on together, so that they share a place's weights and stay in cache.
+  static constexpr size_t kLinesAtOnce = 32;
+
+  static bool KeepsAsItIs(const ResizedAxis& axis) {
+    return axis.scale == 1 && axis.start == 0 && axis.stop == 1;
+  }
+
+  float Source(const ResizedAxis& axis, float place) const {
+    const auto last = static_cast<float>(axis.from - 1);
+    // The corners stay the corners, also where the scale asks for a size that is not whole.
+    const auto last_place = static_cast<float>(axis.to - 1);
+    const float centred = (place + 0.5F) / axis.scale - 0.5F;
+    switch (mapping_) {
+      case Mapping::kHalfPixel: break;
+      case Mapping::kSymmetric:
+        return centred + (last + 1) / 2 * (1 - static_cast<float>(axis.to) / axis.length);
+      case Mapping::kPytorch: return axis.to > 1 ? centred : 0;
+      case Mapping::kCorners: return axis.to > 1 ? place * last / last_place : 0;
+      case Mapping::kAsymmetric: return place / axis.scale;
+      case Mapping::kHalfPixelForNearest: return (place + 0.5F) / axis.scale;
+      case Mapping::kCrop:
+        if (axis.to == 1) return (axis.start + axis.stop) * last / 2;
+        return axis.start * last + place * (axis.stop - axis.start) * last / last_place;
+    }
+    return centred;
+  }
+
+  float Round(const ResizedAxis& axis, float source) const {
+    if (rule_.is_early()) return axis.scale < 1 ? std::ceil(source) : std::floor(source);
+    switch (rounding_) {
+      case Rounding::kHalfDown: return std::ceil(source - 0.5F);
+      case Rounding::kHalfUp: return std::floor(source + 0.5F);
+      case Rounding::kDown: return std::floor(source);
+      default: return std::ceil(source);
+    }
+  }
+
+  static size_t Clamped(const ResizedAxis& axis, int64_t pixel) {
+    return static_cast<size_t>(std::clamp<int64_t>(pixel, 0, axis.from - 1));
+  }
+
+  void RunPass(Device& device, const Pass& pass, size_t element_bytes, const std::byte* from,
+               std::byte* to) const {
+    const auto places = static_cast<size_t>(pass.axis.to);
+    const size_t items = DivideUp(pass.outer, kLinesAtOnce) * places;
+    const size_t grain = GrainOfSteps(std::min(pass.outer, kLinesAtOnce) * pass.inner);
+    device.ParallelRanges(items, grain, [&](size_t begin, size_t end) {
+      for (size_t item = begin; item < end; ++item) {
+        const size_t first = item / places * kLinesAtOnce;
+        RunPlace(pass, {first, std::min(first + kLinesAtOnce, pass.outer)}, item % places,
+                 pass.inner * element_bytes, from, to);
+      }
+    });
+  }
+
+  void RunPlace(const Pass& pass, Interval lines, size_t place, size_t bytes, const std::byte* from,
+                std::byte* to) const {
+    const ResizedAxis& axis = pass.axis;
+    const auto for_each_line = [&](size_t pixel, const auto& visit) {
+      for (size_t line = lines.begin; line < lines.end; ++line) {
+        visit(from + (line * static_cast<size_t>(axis.from) + pixel) * bytes,
+              to + (line * static_cast<size_t>(axis.to) + place) * bytes);
+      }
+    };
+    const auto fill = [&](float value) {
+      for_each_line(0, [&](const std::byte* /*x*/, std::byte* y) {
+        std::fill_n(reinterpret_cast<float*>(y), pass.inner, value);
+      });
+    };
+    const float source = Source(axis, static_cast<float>(place));
+    const bool is_inside = source >= 0 && source <= static_cast<float>(axis.from - 1);
+    if (mapping_ == Mapping::kCrop && !is_inside) return fill(outside_);
+    if (filter_.kind == Interpolation::kNearest) {
+      return for_each_line(Clamped(axis, static_cast<int64_t>(Round(axis, source))),
+                           [&](const std::byte* x, std::byte* y) { std::memcpy(y, x, bytes); });
+    }
+    fill(0);
+    ForEachWeight(axis, source, [&](size_t pixel, float weight) {
+      for_each_line(pixel, [&](const std::byte* x, std::byte* y) {
+        for (size_t i = 0; i < pass.inner; ++i) {
+          reinterpret_cast<float*>(y)[i] += weight * reinterpret_cast<const float*>(x)[i];
+        }
+      });
+    });
+  }
+
+  // Calls visit(pixel, weight), with weights that sum to one.
+  template <typename Visit>
+  void ForEachWeight(const ResizedAxis& axis, float source, const Visit& visit) const {
+    const float squeeze = antialiases_ ? std::min(axis.scale, 1.0F) : 1;
+    auto first = static_cast<int64_t>(std::ceil(source - filter_.radius() / squeeze));
+    auto last = static_cast<int64_t>(std::floor(source + filter_.radius() / squeeze));
+    if (excludes_outside_) {
+      first = std::max<int64_t>(first, 0);
+      last = std::min(last, axis.from - 1);
+    }
+    const auto weight = [&](int64_t pixel) {
+      return filter_.Weight((static_cast<float>(pixel) - source) * squeeze);
+    };
+    float total = 0;
+    for (int64_t pixel = first; pixel <= last; ++pixel) total += weight(pixel);
+    for (int64_t pixel = first; pixel <= last; ++pixel) {
+      if (weight(pixel) != 0) visit(Clamped(axis, pixel), weight(pixel) / total);
+    }
+  }
+
+  ResizeRule rule_;
+  InterpolationFilter filter_;
+  Mapping mapping_;
+  Rounding rounding_;
+  bool antialiases_;
+  bool excludes_outside_;
+  float outside_;
+};
+
+}  // namespace
+
+void AddResizeKernels(OperatorSet& set) {
+  for (const char* op : {"Resize", "Upsample"}) set.AddKernel<ResizeKernel>("cpu", "", op);
+}
+
+}  // namespace gs::cpu

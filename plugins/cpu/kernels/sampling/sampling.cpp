@@ -1,0 +1,240 @@
+// The operators on grids and boxes, as plain loops.
+#include <cstring>
+
+#include "gearshift/cpp/sampling_rules.hpp"
+#include "kernels/float_kernel.hpp"
+#include "kernels/kernels.hpp"
+#include "kernels/sampling/interpolation.hpp"
+
+namespace gs::cpu {
+namespace {
+
+class GridSampleKernel : public FloatKernel {
+ public:
+  GridSampleKernel(Node node, gs_device* device)
+      : FloatKernel(node, device),
+        filter_{ReadInterpolation(node)},
+        padding_(ReadChoice<Padding>(node, "padding_mode", {"zeros", "border", "reflection"})),
+        aligns_corners_(node.Int("align_corners", 0) != 0) {}
+
+  void Run(const Launch& launch) const {
+    const gs_shape& x = launch.input(0).shape;
+    const gs_shape& y = launch.output(0).shape;
+    const size_t pixels = ElementCount(x, 2);
+    const size_t points = ElementCount(y, 2);
+    const size_t channels = ElementCount(x, 1, 2);
+    Require(pixels > 0, "an image of ", x, " has nothing to sample");
+    float* out = Output(launch, 0);
+    std::fill_n(out, ElementCount(y), 0.0F);
+    for (size_t i = 0; i < ElementCount(y, 0, 1) * points; ++i) {
+      const size_t first = i / points * channels;
+      const float* image = Input(launch, 0) + first * pixels;
+      float* sums = out + first * points + i % points;
+      Blend(x, Input(launch, 1) + i * (x.rank - 2), 2, 0, 1, [&](size_t pixel, float weight) {
+        for (size_t c = 0; c < channels; ++c)
+          sums[c * points] += weight * image[c * pixels + pixel];
+      });
+    }
+  }
+
+ private:
+  enum class Padding : uint8_t { kZeros, kBorder, kReflection };
+
+  static Interpolation ReadInterpolation(Node node) {
+    using enum Interpolation;
+    return std::array{kLinear, kLinear, kNearest, kCubic, kCubic}[ReadChoice<size_t>(
+        node, "mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
+  }
+
+  // Where the padding reads for this coordinate. Zeros stay outside.
+  float Padded(float at, float size) const {
+    if (padding_ == Padding::kZeros) return at;
+    if (padding_ == Padding::kReflection && size > 1) {
+      const float low = aligns_corners_ ? 0 : -0.5F;
+      const float span = size - 1 - 2 * low;
+      const float folded = std::fmod(std::abs(at - low), 2 * span);
+      at = low + std::min(folded, 2 * span - folded);
+    }
+    return std::clamp(at, 0.0F, size - 1);
+  }
+
+  // Calls visit(pixel, weight) for the pixels around a point, which lists the last axis first.
+  template <typename Visit>
+  void Blend(const gs_shape& x, const float* point, size_t axis, size_t pixel, float weight,
+             const Visit& visit) const {
+    if (axis == x.rank) return visit(pixel, weight);
+    const auto size = static_cast<float>(x.sizes[axis]);
+    const auto take = [&](float at, float share) {
+      at = Padded(at, size);
+      if (!(at >= 0 && at < size)) return;
+      Blend(x, point, axis + 1,
+            pixel * static_cast<size_t>(x.sizes[axis]) + static_cast<size_t>(at), weight * share,
+            visit);
+    };
+    const float shifted = point[x.rank - 1 - axis] + 1;
+    float at = aligns_corners_ ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
+    if (filter_.kind != Interpolation::kCubic) at = Padded(at, size);
+    if (filter_.kind == Interpolation::kNearest) return take(std::nearbyint(at), 1);
+    const auto radius = static_cast<int>(filter_.radius());
+    for (int step = 1 - radius; step <= radius; ++step) {
+      const auto offset = static_cast<float>(step);
+      take(std::floor(at) + offset, filter_.Weight(at - std::floor(at) - offset));
+    }
+  }
+
+  InterpolationFilter filter_;
+  Padding padding_;
+  bool aligns_corners_;
+};
+
+class AffineGridKernel : public FloatKernel {
+ public:
+  AffineGridKernel(Node node, gs_device* device)
+      : FloatKernel(node, device, Inputs({1})),
+        aligns_corners_(node.Int("align_corners", 0) != 0) {}
+
+  void Run(const Launch& launch) const {
+    const gs_shape& shape = launch.output(0).shape;
+    const size_t axes = shape.rank - 2;
+    float* y = Output(launch, 0);
+    for (size_t i = 0; i < ElementCount(shape, 0, axes + 1); ++i) {
+      std::array<double, 3> point{};
+      size_t rest = i;
+      for (size_t k = 0; k < axes; ++k) {
+        const size_t size = CountFromEnd(shape, k + 2);
+        point[k] = Centre(static_cast<double>(rest % size), static_cast<double>(size));
+        rest /= size;
+      }
+      for (size_t k = 0; k < axes; ++k) {
+        const float* row = Input(launch, 0) + (rest * axes + k) * (axes + 1);
+        double sum = row[axes];
+        for (size_t j = 0; j < axes; ++j) sum += row[j] * point[j];
+        *y++ = static_cast<float>(sum);
+      }
+    }
+  }
+
+ private:
+  // From -1 to 1.
+  double Centre(double pixel, double size) const {
+    return aligns_corners_ ? 2 * pixel / std::max(size - 1, 1.0) - 1 : (2 * pixel + 1) / size - 1;
+  }
+
+  bool aligns_corners_;
+};
+
+class RoiAlignKernel : public FloatKernel {
+ public:
+  RoiAlignKernel(Node node, gs_device* device)
+      : FloatKernel(node, device, Inputs({2})),
+        takes_largest_(ReadChoice<int>(node, "mode", {"avg", "max"}) == 1),
+        is_shifted_(ReadChoice<int>(node, "coordinate_transformation_mode",
+                                    {"half_pixel", "output_half_pixel"}) == 0 &&
+                    node.opset() >= 16),
+        samples_(static_cast<float>(node.Int("sampling_ratio", 0))),
+        scale_(node.Float("spatial_scale", 1)) {}
+
+  void Run(const Launch& launch) const {
+    const gs_shape& x = launch.input(0).shape;
+    const gs_shape& shape = launch.output(0).shape;
+    Require(ElementCount(x) > 0, "an image of ", x, " has nothing to sample");
+    float* y = Output(launch, 0);
+    const float* box = Input(launch, 1);
+    for (const int64_t image : Elements<int64_t>(launch.input(2))) {
+      Require(image >= 0 && image < x.sizes[0], "batch index ", image, " is outside ", x);
+      const Bins rows = Divide(box[1], box[3], shape.sizes[2], x.sizes[2]);
+      const Bins columns = Divide(box[0], box[2], shape.sizes[3], x.sizes[3]);
+      for (int64_t channel = 0; channel < x.sizes[1]; ++channel) {
+        const float* plane =
+            Input(launch, 0) + (image * x.sizes[1] + channel) * x.sizes[2] * x.sizes[3];
+        for (int64_t bin = 0; bin < shape.sizes[2] * shape.sizes[3]; ++bin) {
+          *y++ = PoolBin(plane, rows, bin / shape.sizes[3], columns, bin % shape.sizes[3]);
+        }
+      }
+      box += 4;
+    }
+  }
+
+ private:
+  static constexpr float kMostSamples = 4096;
+
+  struct Neighbour {
+    int64_t pixel;
+    float weight;
+  };
+
+  // One side of a region.
+  struct Bins {
+    std::array<Neighbour, 2> Around(int64_t bin, int64_t sample) const {
+      const float at = start + static_cast<float>(bin) * size +
+                       (static_cast<float>(sample) + 0.5F) * size / static_cast<float>(samples);
+      if (!(at >= -1 && at <= static_cast<float>(pixels))) return {};
+      const int64_t low = std::min(static_cast<int64_t>(std::max(at, 0.0F)), pixels - 1);
+      const float share = low == pixels - 1 ? 0 : std::max(at, 0.0F) - static_cast<float>(low);
+      return {{{low, 1 - share}, {std::min(low + 1, pixels - 1), share}}};
+    }
+
+    float start;
+    float size;
+    int64_t samples;
+    int64_t pixels;
+  };
+
+  Bins Divide(float from, float to, int64_t bins, int64_t pixels) const {
+    const float shift = is_shifted_ ? 0.5F : 0;
+    const float start = from * scale_ - shift;
+    const float length = to * scale_ - shift - start;
+    const float size = (is_shifted_ ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
+    const float samples = samples_ > 0 ? samples_ : std::ceil(size);
+    Require(samples <= kMostSamples, "a region from ", from, " to ", to, " needs more than ",
+            static_cast<int>(kMostSamples), " samples across a bin");
+    return {start, size, static_cast<int64_t>(std::max(samples, 0.0F)), pixels};
+  }
+
+  float PoolBin(const float* plane, const Bins& rows, int64_t row, const Bins& columns,
+                int64_t column) const {
+    const int64_t count = rows.samples * columns.samples;
+    if (count == 0) return 0;
+    float sum = 0;
+    float largest = -INFINITY;  // The standard compares the weighted corners, not their sums.
+    for (int64_t i = 0; i < count; ++i) {
+      for (const Neighbour& v : rows.Around(row, i / columns.samples)) {
+        for (const Neighbour& h : columns.Around(column, i % columns.samples)) {
+          const float term = v.weight * h.weight * plane[v.pixel * columns.pixels + h.pixel];
+          sum += term;
+          largest = std::max(largest, term);
+        }
+      }
+    }
+    return takes_largest_ ? largest : sum / static_cast<float>(count);
+  }
+
+  bool takes_largest_;
+  bool is_shifted_;
+  float samples_;
+  float scale_;
+};
+
+class SuppressionKernel {
+ public:
+  explicit SuppressionKernel(Node node) : rule_(node) {}
+
+  void Run(const Launch& launch) const {
+    std::memcpy(Data<int64_t>(launch.output(0)), rule_.Select(launch).data(),
+                ByteSize(launch.output(0)));
+  }
+
+ private:
+  SuppressionRule rule_;
+};
+
+}  // namespace
+
+void AddSamplingKernels(OperatorSet& set) {
+  set.AddKernel<GridSampleKernel>("cpu", "", "GridSample");
+  set.AddKernel<AffineGridKernel>("cpu", "", "AffineGrid");
+  set.AddKernel<RoiAlignKernel>("cpu", "", "RoiAlign");
+  set.AddKernel<SuppressionKernel>("cpu", "", "NonMaxSuppression");
+}
+
+}  // namespace gs::cpu

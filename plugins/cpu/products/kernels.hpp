@@ -1,0 +1,18 @@
+// The kernels of matrix products.
+#pragma once
+
+#include "gearshift/cpp/operator.hpp"
+
+namespace gs::cpu {
+
+void AddIntegerProductKernels(OperatorSet& set);
+void AddLinearKernel(OperatorSet& set);
+void AddMatMulKernels(OperatorSet& set);
+
+inline void AddProductKernels(OperatorSet& set) {
+  AddIntegerProductKernels(set);
+  AddLinearKernel(set);
+  AddMatMulKernels(set);
+}
+
+}  // namespace gs::cpu

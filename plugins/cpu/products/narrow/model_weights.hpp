@@ -1,0 +1,45 @@
+// Ties a packed matrix to the inputs of a node, which may hold a stack of such matrices.
+#pragma once
+
+#include "gearshift/cpp/operator.hpp"
+#include "products/narrow/weight_form.hpp"
+
+namespace gs::cpu {
+
+// With this accuracy_level, a model allows its activations to be rounded to int8.
+inline constexpr int64_t kInt8AccuracyLevel = 4;
+
+// The type that weights of the node are packed in.
+inline gs_type PackedType(Node node, gs_type stored) {
+  return stored == GS_FLOAT32 && node.Int("fits_bfloat16", 0) != 0 ? GS_BFLOAT16 : stored;
+}
+
+struct ModelPart {
+  size_t input = kNoInput;
+  StoredMatrix stored{};     // With no data.
+  size_t matrix_stride = 0;  // From one of the stack to the next.
+};
+
+// Plain data.
+struct ModelWeights {
+  void SetZeroPoints(const ModelPart& part);
+  void RequireConstants(Node node) const;
+
+  // Of one matrix. 0 for an input that holds no part.
+  size_t PackedBytes(size_t input) const;
+  // Leaves `out` alone for such an input.
+  void Describe(size_t input, size_t matrix_count, gs_weight_form& out) const;
+  // `data` is the whole input, at any alignment.
+  void Pack(Device& device, size_t input, const void* data, size_t matrix, void* packed) const;
+
+  // For a launch whose inputs are packed, each matrix after the one before.
+  PackedParts PackedIn(const Launch& launch, size_t matrix) const;
+
+  WeightForm form;
+  std::array<ModelPart, kWeightPartCount> parts{};
+
+ private:
+  WeightPart PartIn(size_t input) const;
+};
+
+}  // namespace gs::cpu
