@@ -40,6 +40,18 @@ export(EXPORT Gearshift NAMESPACE Gearshift:: FILE ${package}/GearshiftTargets.c
 install(EXPORT Gearshift NAMESPACE Gearshift:: FILE GearshiftTargets.cmake
   DESTINATION ${package} COMPONENT sdk)
 
+# Each support library is a component of the package, so that only its users need what it links.
+foreach(library io onnx)
+  install(TARGETS gearshift_${library} EXPORT ${library} ARCHIVE DESTINATION lib COMPONENT sdk)
+  install(DIRECTORY sdk/support/${library}/include DESTINATION . COMPONENT sdk)
+  export(EXPORT ${library} NAMESPACE Gearshift:: FILE ${package}/Gearshift-${library}.cmake)
+  install(EXPORT ${library} NAMESPACE Gearshift:: FILE Gearshift-${library}.cmake
+    DESTINATION ${package} COMPONENT sdk)
+endforeach()
+install(FILES "${PROJECT_BINARY_DIR}/sdk/support/onnx/onnx_subset.pb.h" DESTINATION include/gearshift/onnx
+  COMPONENT sdk)
+target_include_directories(gearshift_onnx SYSTEM INTERFACE $<INSTALL_INTERFACE:include/gearshift/onnx>)
+
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME system)
 configure_file(sdk/cmake/gearshift.pc.in lib/pkgconfig/gearshift.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/lib/pkgconfig/gearshift.pc" DESTINATION lib/pkgconfig)

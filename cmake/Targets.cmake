@@ -1,16 +1,3 @@
-# One of our own plugins: plugin.cpp and manifest.json make NAME.so, and the other sources make
-# NAME_core, which tests can link. Its only include paths are its own folder and the SDK.
-function(gearshift_builtin_plugin name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
-  add_library(${name}_core STATIC ${arg_SOURCES})
-  target_include_directories(${name}_core PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-  target_link_libraries(${name}_core PUBLIC Gearshift::sdk ${arg_LIBRARIES})
-
-  gearshift_add_plugin(${name}_plugin
-    NAME ${name} MANIFEST manifest.json SOURCES plugin.cpp FOLDER "${GEARSHIFT_PLUGIN_FOLDER}")
-  target_link_libraries(${name}_plugin PRIVATE ${name}_core)
-endfunction()
-
 # A GoogleTest program, built after the targets in DEPENDS, such as the plugins that it loads.
 function(gearshift_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS")

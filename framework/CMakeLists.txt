@@ -45,7 +45,7 @@ target_compile_definitions(gearshift_framework PRIVATE
   BOOST_DLL_USE_STD_FS GEARSHIFT_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(gearshift_framework
   PUBLIC Gearshift::sdk nlohmann_json::nlohmann_json
-  PRIVATE gearshift_io Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${MD_LIBRARY}
+  PRIVATE Gearshift::io Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${MD_LIBRARY}
           ${CMAKE_DL_LIBS})
 
 # libgearshift.so, for programs that embed the host.
@@ -55,7 +55,7 @@ set(exports "${CMAKE_CURRENT_SOURCE_DIR}/host.map")
 set_target_properties(gearshift_host PROPERTIES
   OUTPUT_NAME gearshift EXPORT_NAME host SOVERSION 1 LINK_DEPENDS "${exports}")
 target_link_options(gearshift_host PRIVATE "LINKER:--version-script=${exports}")
-target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_framework gearshift_io)
+target_link_libraries(gearshift_host PUBLIC Gearshift::sdk PRIVATE gearshift_framework Gearshift::io)
 
 add_executable(gearshift
   authoring/new_plugin.cpp
@@ -75,7 +75,7 @@ add_executable(gearshift
   command/result_files.cpp
   command/standard_output.cpp
   command/words.cpp)
-target_link_libraries(gearshift PRIVATE gearshift_framework gearshift_io CLI11::CLI11)
+target_link_libraries(gearshift PRIVATE gearshift_framework Gearshift::io CLI11::CLI11)
 set_target_properties(gearshift PROPERTIES EXPORT_NAME command)
 
 foreach(shell bash zsh fish)

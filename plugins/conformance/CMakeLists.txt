@@ -1,4 +1,9 @@
-gearshift_builtin_plugin(conformance
+cmake_minimum_required(VERSION 3.25)
+project(conformance LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED COMPONENTS io)
+gearshift_plugin_defaults()
+
+gearshift_add_testable_plugin(conformance
   SOURCES
     backends.cpp
     load_readers.cpp
@@ -9,4 +14,4 @@ gearshift_builtin_plugin(conformance
     steps.cpp
     tables.cpp
     words.cpp
-  LIBRARIES gearshift_io ${CMAKE_DL_LIBS})
+  LIBRARIES Gearshift::io ${CMAKE_DL_LIBS})

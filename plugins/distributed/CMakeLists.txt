@@ -1,7 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+project(distributed LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED COMPONENTS io onnx)
+gearshift_plugin_defaults()
+
 find_package(fmt REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-gearshift_builtin_plugin(distributed
+gearshift_add_testable_plugin(distributed
   SOURCES
     aicpu/address.cpp
     aicpu/explain.cpp
@@ -35,7 +40,7 @@ gearshift_builtin_plugin(distributed
     launch/job_log.cpp
     launch/launch_step.cpp
     launch/loopback_library.cpp
-  LIBRARIES gearshift_io gearshift_onnx fmt::fmt ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+  LIBRARIES Gearshift::io Gearshift::onnx fmt::fmt ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 
 # mpirun loads it, so it takes no sanitizer. The assembler puts the finished file into the plugin.
 add_library(loopback_bind MODULE launch/loopback_bind.c)

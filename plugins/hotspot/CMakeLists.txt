@@ -1,3 +1,8 @@
+cmake_minimum_required(VERSION 3.25)
+project(hotspot LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED COMPONENTS io)
+gearshift_plugin_defaults()
+
 find_package(fmt REQUIRED)
 
 set(parts dumps tensors traces store policies plans report recorder)
@@ -13,7 +18,7 @@ foreach(part IN LISTS parts)
   endif()
 endforeach()
 
-gearshift_builtin_plugin(hotspot SOURCES offers.cpp LIBRARIES gearshift_io fmt::fmt)
+gearshift_add_testable_plugin(hotspot SOURCES offers.cpp LIBRARIES Gearshift::io fmt::fmt)
 
 # Makes hotspot_FOLDER from the current folder.
 function(hotspot_part)
@@ -21,7 +26,7 @@ function(hotspot_part)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME part)
   add_library(hotspot_${part} STATIC ${arg_SOURCES})
   target_include_directories(hotspot_${part} PUBLIC "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
-  target_link_libraries(hotspot_${part} PUBLIC gearshift_io fmt::fmt ${arg_LIBRARIES})
+  target_link_libraries(hotspot_${part} PUBLIC Gearshift::io fmt::fmt ${arg_LIBRARIES})
   target_link_libraries(hotspot_core PUBLIC hotspot_${part})
 endfunction()
 

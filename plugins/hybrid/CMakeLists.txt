@@ -1,4 +1,9 @@
-gearshift_builtin_plugin(hybrid
+cmake_minimum_required(VERSION 3.25)
+project(hybrid LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED)
+gearshift_plugin_defaults()
+
+gearshift_add_testable_plugin(hybrid
   SOURCES
     async_run.cpp
     build.cpp

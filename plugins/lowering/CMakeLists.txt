@@ -1,8 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(lowering LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED COMPONENTS io onnx)
+gearshift_plugin_defaults()
+
 find_package(nlohmann_json REQUIRED)
+find_package(Protobuf REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
+gearshift_add_messages(lowering_messages cache/compile_cache.proto)
 add_subdirectory(operators)
-gearshift_builtin_plugin(lowering
+gearshift_add_testable_plugin(lowering
   SOURCES
     caller_memory.cpp
     describe.cpp
@@ -86,5 +93,5 @@ gearshift_builtin_plugin(lowering
     target/target.cpp
     target/transfers.cpp
   LIBRARIES
-    lowering_operators gearshift_io gearshift_onnx nlohmann_json::nlohmann_json Threads::Threads
-    ${XXHASH_LIBRARY})
+    lowering_messages lowering_operators Gearshift::io Gearshift::onnx nlohmann_json::nlohmann_json
+    Threads::Threads ${XXHASH_LIBRARY})

@@ -1,6 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(model LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED COMPONENTS io onnx)
+gearshift_plugin_defaults()
+
 find_package(fmt REQUIRED)
 
-gearshift_builtin_plugin(model
+gearshift_add_testable_plugin(model
   SOURCES
     steps/bench.cpp
     steps/byte_size.cpp
@@ -28,4 +33,4 @@ gearshift_builtin_plugin(model
     tuning/shape_list.cpp
     tuning/survey.cpp
     tuning/test_bench.cpp
-  LIBRARIES gearshift_io gearshift_onnx fmt::fmt)
+  LIBRARIES Gearshift::io Gearshift::onnx fmt::fmt)

@@ -1,6 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(profile LANGUAGES C CXX)
+find_package(Gearshift 0.1 REQUIRED COMPONENTS io)
+gearshift_plugin_defaults()
+
 find_package(fmt REQUIRED)
 
-gearshift_builtin_plugin(profile
+gearshift_add_testable_plugin(profile
   SOURCES
     attributes.cpp
     chrome_trace.cpp
@@ -9,4 +14,4 @@ gearshift_builtin_plugin(profile
     rank_record.cpp
     recorder.cpp
     summary.cpp
-  LIBRARIES gearshift_io fmt::fmt)
+  LIBRARIES Gearshift::io fmt::fmt)

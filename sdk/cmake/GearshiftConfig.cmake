@@ -5,6 +5,21 @@
 #   Gearshift::host         libgearshift, for a program that embeds it
 #   Gearshift::command      the gearshift command, for tests
 #   Gearshift_PLUGIN_DIR    the folder of plugins that this installation always searches
+#
+# Its COMPONENTS are static libraries of plumbing:
+#
+#   io    Gearshift::io: files, text, CSV cells, .npy, JSON results and tables; needs nlohmann/json
+#   onnx  Gearshift::onnx: the messages of ONNX files; needs the Protobuf that it was built with
 include("${CMAKE_CURRENT_LIST_DIR}/GearshiftTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/GearshiftPlugin.cmake")
 get_filename_component(Gearshift_PLUGIN_DIR "${CMAKE_CURRENT_LIST_DIR}/../../gearshift" ABSOLUTE)
+
+include(CMakeFindDependencyMacro)
+foreach(component IN LISTS Gearshift_FIND_COMPONENTS)
+  if(component STREQUAL io)
+    find_dependency(nlohmann_json)
+  elseif(component STREQUAL onnx)
+    find_dependency(Protobuf)
+  endif()
+  include("${CMAKE_CURRENT_LIST_DIR}/Gearshift-${component}.cmake")
+endforeach()

@@ -32,6 +32,51 @@ function(gearshift_add_plugin target)
   target_link_libraries(${target} PRIVATE Gearshift::sdk)
 endfunction()
 
+# gearshift_add_testable_plugin(NAME SOURCES file... [LIBRARIES target...])
+#
+# For a larger plugin. plugin.cpp and manifest.json make NAME.so, in GEARSHIFT_PLUGIN_FOLDER if that
+# is set, and the other sources make NAME_core, which tests can link.
+function(gearshift_add_testable_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_library(${name}_core STATIC ${arg_SOURCES})
+  target_include_directories(${name}_core PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${name}_core PUBLIC Gearshift::sdk ${arg_LIBRARIES})
+
+  gearshift_add_plugin(${name}_plugin
+    NAME ${name} MANIFEST manifest.json SOURCES plugin.cpp FOLDER "${GEARSHIFT_PLUGIN_FOLDER}")
+  target_link_libraries(${name}_plugin PRIVATE ${name}_core)
+endfunction()
+
+# gearshift_add_messages(TARGET file.proto), after find_package(Protobuf)
+#
+# A static library of the messages, with "file.pb.h". They use the lite runtime, since private copies
+# of the full one clash in a process.
+function(gearshift_add_messages target proto)
+  cmake_path(ABSOLUTE_PATH proto)
+  cmake_path(GET proto STEM name)
+  cmake_path(GET proto PARENT_PATH folder)
+  add_custom_command(OUTPUT ${name}.pb.cc ${name}.pb.h DEPENDS "${proto}"
+    COMMAND protobuf::protoc --cpp_out . --proto_path "${folder}" "${proto}")
+  add_library(${target} STATIC ${name}.pb.cc ${name}.pb.h)
+  target_include_directories(${target} SYSTEM PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>")
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
+  # Generated code is not ours to keep free of warnings.
+  target_compile_options(${target} PRIVATE -w)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# Makes the static libraries that follow fit to be linked into a plugin.
+macro(gearshift_plugin_defaults)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+  set(CMAKE_C_VISIBILITY_PRESET hidden)
+  set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+  set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+  endif()
+  find_package(Threads REQUIRED)
+endmacro()
+
 function(_gearshift_embed_manifest target manifest)
   cmake_path(ABSOLUTE_PATH manifest)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${manifest}")

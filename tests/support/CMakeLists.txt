@@ -6,7 +6,7 @@ function(gearshift_test_library name)
 endfunction()
 
 gearshift_test_library(test_support model_builder.cpp temp_dir.cpp tensor.cpp)
-target_link_libraries(test_support PRIVATE gearshift_onnx)
+target_link_libraries(test_support PRIVATE Gearshift::onnx)
 
 gearshift_test_library(test_host test_host.cpp)
 target_link_libraries(test_host PUBLIC gearshift_host)

@@ -17,7 +17,7 @@ endif()
 if(TARGET MPI::MPI_CXX AND "cpu" IN_LIST GEARSHIFT_PLUGINS AND "hotspot" IN_LIST GEARSHIFT_PLUGINS)
   add_executable(expert_parallel_test expert_job.cpp expert_parallel_test.cpp)
   target_link_libraries(expert_parallel_test PRIVATE
-    GTest::gmock GTest::gtest_main gearshift_onnx test_heap_counter test_host test_support)
+    GTest::gmock GTest::gtest_main Gearshift::onnx test_heap_counter test_host test_support)
   target_compile_options(expert_parallel_test PRIVATE -O0)
   set_target_properties(expert_parallel_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
