@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -39,10 +40,12 @@ class Staff {
   std::vector<Worker*> LeastBusy(size_t count) {
     const size_t available = std::max(count, UsableCpus() - 1);
     while (workers_.size() < available) workers_.emplace_back();
-    std::vector<Worker*> chosen(available);
-    for (size_t i = 0; i < available; ++i) chosen[i] = &workers_[i];
-    std::ranges::stable_sort(chosen, {}, &Worker::team_count);
-    chosen.resize(count);
+    std::multimap<size_t, Worker*> by_team_count;
+    for (size_t i = 0; i < available; ++i)
+      by_team_count.emplace(workers_[i].team_count(), &workers_[i]);
+    std::vector<Worker*> chosen;
+    for (auto next = by_team_count.begin(); chosen.size() < count; ++next)
+      chosen.push_back(next->second);
     return chosen;
   }
 

@@ -79,9 +79,12 @@ void OperatorRegistry::Prefer(const std::string& name, const std::string& provid
       return definer != kLoweringItself || definers.contains(kernel.provider);
     });
   }
-  std::ranges::stable_partition(kernels, [&](const RegisteredKernel& kernel) {
-    return kernel.provider == kModelItself || kernel.provider == provider;
-  });
+  auto others = kernels.begin();
+  for (auto kernel = kernels.begin(); kernel != kernels.end(); ++kernel) {
+    if (kernel->provider == kModelItself || kernel->provider == provider) {
+      std::rotate(others++, kernel, kernel + 1);
+    }
+  }
 
   const auto is_foreign = [&](const RegisteredKernel& kernel) {
     return kernel.provider == provider && provider != StrCat("operators.", kernel.backend);
