@@ -63,9 +63,12 @@ std::set<std::string> OperatorRegistry::OfferedBy(std::string_view provider) con
 }
 
 void OperatorRegistry::Prefer(const std::string& name, const std::string& provider) {
-  if (!Defines(name) || !preferred_.emplace(name, provider).second) return;
+  if (!Defines(name)) return;
   std::vector<RegisteredOperator>& operators = operators_[name];
   std::vector<RegisteredKernel>& kernels = kernels_[name];
+  const auto is_its = [&](const auto& offer) { return offer.provider == provider; };
+  if (std::ranges::none_of(operators, is_its) && std::ranges::none_of(kernels, is_its)) return;
+  if (!preferred_.emplace(name, provider).second) return;
   std::set<std::string, std::less<>> definers;
   for (const RegisteredOperator& op : operators) definers.insert(op.provider);
 

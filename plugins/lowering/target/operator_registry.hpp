@@ -50,7 +50,7 @@ class OperatorRegistry {
   // Those that it defines, or has a kernel for.
   std::set<std::string> OfferedBy(std::string_view provider) const;
 
-  // Settles the clashes over one operator, unless an earlier call has.
+  // Settles the clashes over one operator, unless an earlier call has, or the offer is absent.
   void Prefer(const std::string& name, const std::string& provider);
   bool IsPreferred(const Node& node, const RegisteredKernel& kernel) const;
 
