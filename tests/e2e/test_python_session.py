@@ -335,8 +335,11 @@ def test_a_kv_cache_refuses_a_second_run_at_once(decoder):
         def terminate(self):
             with pytest.raises(gs.FailedPreconditionError, match="in a run"):
                 step(cache, 7)
+            return True
 
-    step(cache, 1, 2, run_options=RunsAnother())
+    with pytest.raises(gs.CancelledError):
+        step(cache, 1, 2, run_options=RunsAnother())
+    step(cache, 1, 2)
     assert cache.length == 2
 
 
