@@ -16,22 +16,17 @@ class Cancellation {
   void BeginRun(const gs_run_memory& given) {
     is_cancelled_ = given.is_cancelled;
     context_ = given.cancel_context;
-    elements_left_ = kElementsBetweenChecks;
     happened_.store(false, std::memory_order_relaxed);
     if (is_cancelled_ != nullptr) Check();
   }
 
-  // Asking would slow a run of tiny launches, so those share one check.
-  void BeforeLaunch(int64_t elements) {
-    elements_left_ -= elements + kElementsPerLaunch;
-    if (elements_left_ < 0) [[unlikely]] {
-      Check();
-    }
-  }
+  // Asking before every launch would slow a run of tiny ones. So a launch asks only if it has a
+  // large tensor, or if it was given a turn at load.
+  static bool IsLarge(size_t tensor_bytes) { return tensor_bytes >= kLargeBytes; }
+  bool GivesTurn() { return ++launches_ % kLaunchesPerTurn == 0; }
 
   // Throws CANCELLED.
-  void Check() {
-    elements_left_ = kElementsBetweenChecks;
+  [[gnu::noinline]] void Check() {
     const bool by_caller = is_cancelled_ != nullptr && is_cancelled_(context_) != 0;
     if (!by_caller && host_.table()->is_cancelled(host_.table()) == 0) return;
     happened_.store(true, std::memory_order_relaxed);
@@ -42,13 +37,13 @@ class Cancellation {
   bool happened() const { return happened_.load(std::memory_order_relaxed); }
 
  private:
-  static constexpr int64_t kElementsBetweenChecks = 1 << 16;
-  static constexpr int64_t kElementsPerLaunch = kElementsBetweenChecks / 32;
+  static constexpr size_t kLargeBytes = size_t{64} << 10;
+  static constexpr size_t kLaunchesPerTurn = 64;
 
   Host host_;
   int32_t (*is_cancelled_)(void* context) = nullptr;
   void* context_ = nullptr;
-  int64_t elements_left_ = kElementsBetweenChecks;
+  size_t launches_ = 0;
   std::atomic<bool> happened_ = false;
 };
 

@@ -1,7 +1,5 @@
 #include "runtime/launcher.hpp"
 
-#include <algorithm>
-
 #include "target/fenced_launch.hpp"
 
 namespace gs::lowering {
@@ -22,9 +20,8 @@ gs_site* AddTraceSite(const gs_tracer* tracer, const TaskDef& task, const gs_nod
 }  // namespace
 
 Launcher::Launcher(const Node& node, const TaskDef& task, const gs_node* bound,
-                   const Stream* stream, Cancellation& cancellation)
+                   const Stream* stream, const Cancellation& cancellation)
     : function_(task.kernel->launch),
-      cancellation_(&cancellation),
       launch_(task.LaunchFor(bound)),
       node_(&node),
       call_{reinterpret_cast<const void*>(function_), "launch", bound} {
@@ -39,19 +36,9 @@ Launcher::Launcher(const Node& node, const TaskDef& task, const gs_node* bound,
 
   const auto on_stream = queues_itself ? LaunchBetweenMarks : Enqueue;
   const auto indirect = is_at_once ? CallTraced : on_stream;
-  detour_ = std::make_unique<Detour>(
-      Detour{is_direct ? CallUntraced : indirect, stream, tracer, task.kernel, leaves_work});
+  detour_ = std::make_unique<Detour>(Detour{is_direct ? CallUntraced : indirect, stream,
+                                            &cancellation, tracer, task.kernel, leaves_work});
   if (tracer != nullptr) detour_->site = AddTraceSite(tracer, task, bound);
-}
-
-void Launcher::CountElements() {
-  const gs_node& node = *launch_.node;
-  const auto add = [this](const gs_tensor* tensor) {
-    if (tensor != nullptr) elements_ += static_cast<int64_t>(ElementCount(tensor->shape));
-  };
-  elements_ = 0;
-  std::for_each_n(node.inputs, node.input_count, add);
-  std::for_each_n(node.outputs, node.output_count, add);
 }
 
 void Launcher::CallKernel() const {
@@ -88,7 +75,7 @@ gs_status* Launcher::RunQueued(void* launcher) {
   const auto& self = *static_cast<const Launcher*>(launcher);
   const bool is_traced = self.detour_->tracer != nullptr;
   return Guard([&] {
-    if (self.cancellation_->happened()) Fail(GS_CANCELLED, "the run was cancelled");
+    if (self.detour_->cancellation->happened()) Fail(GS_CANCELLED, "the run was cancelled");
     if (is_traced) MarkBegin(launcher);
     WithContext([&] { self.CallKernel(); }, *self.node_);
     if (is_traced) MarkEnd(launcher);

@@ -12,7 +12,7 @@ class Launcher {
  public:
   // Without a stream, the result is there at once.
   Launcher(const Node& node, const TaskDef& task, const gs_node* bound, const Stream* stream,
-           Cancellation& cancellation);
+           const Cancellation& cancellation);
 
   // Its plan is the caller's to set.
   gs_launch& launch() { return launch_; }
@@ -23,11 +23,7 @@ class Launcher {
     workspace_bytes_ = bytes;
   }
 
-  // Call it whenever the node's shapes have changed.
-  void CountElements();
-
   void Run(const CallScope& scope = {}) {
-    cancellation_->BeforeLaunch(elements_);
     if (detour_ == nullptr) [[likely]] {
       scope.Begin(call_);
       Check(function_(&launch_));
@@ -41,6 +37,7 @@ class Launcher {
   struct Detour {
     void (*run)(Launcher& self);
     const Stream* stream;
+    const Cancellation* cancellation;
     const gs_tracer* tracer;  // Null unless a profile is being taken.
     const RegisteredKernel* kernel;
     bool leaves_work;  // On the stream, when its launch returns.
@@ -62,8 +59,6 @@ class Launcher {
 
   std::unique_ptr<Detour> detour_;
   gs_status* (*function_)(const gs_launch*);
-  Cancellation* cancellation_;
-  int64_t elements_ = 0;  // Of all inputs and outputs.
   gs_launch launch_;
   size_t workspace_bytes_ = 0;
   const Node* node_;

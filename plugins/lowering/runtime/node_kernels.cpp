@@ -1,5 +1,7 @@
 #include "runtime/node_kernels.hpp"
 
+#include <algorithm>
+
 namespace gs::lowering {
 namespace {
 
@@ -23,10 +25,22 @@ InferShape::InferShape(Feeds& feeds, const CompiledNode& node, std::vector<Tenso
       binding_(*node.node, {inputs.begin(), inputs.end()},
                PointersTo<gs_tensor>(outputs_, node.node->outputs)) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] != nullptr && !IsStatic(node.input(i).shape)) inputs_.push_back(inputs[i]);
     reads_values_ = reads_values_ || node.NeedsRunTimeValue(i);
+    if (inputs[i] == nullptr) continue;
+    if (IsStatic(node.input(i).shape)) {
+      largest_static_input_bytes_ = std::max(largest_static_input_bytes_, inputs[i]->bytes);
+    } else {
+      inputs_.push_back(inputs[i]);
+    }
   }
   if (reads_values_) published_shapes_.resize(outputs_.size());
+}
+
+size_t InferShape::LargestTensorBytes() const {
+  size_t bytes = largest_static_input_bytes_;
+  for (const Tensor* input : inputs_) bytes = std::max(bytes, input->bytes);
+  for (const Tensor& output : outputs_) bytes = std::max(bytes, output.bytes);
+  return bytes;
 }
 
 void InferShape::Infer(uint64_t versions) {
@@ -56,6 +70,7 @@ PrepareLaunch::PrepareLaunch(const InferShape& shapes, const TaskDef& task, cons
     : shapes_(shapes),
       kernel_(*task.kernel),
       launcher_(shapes.node(), task, shapes.binding().get(), stream, shapes.cancellation()),
+      has_turn_to_check_(shapes.cancellation().GivesTurn()),
       plans_(kernel_) {}
 
 void PrepareLaunch::Prepare() {
@@ -67,12 +82,13 @@ void PrepareLaunch::Prepare() {
     launch.plan = plan.plan.data();
     workspace_bytes_ = plan.workspace_bytes;
   }
-  launcher_.CountElements();
+  checks_cancellation_ = has_turn_to_check_ || Cancellation::IsLarge(shapes_.LargestTensorBytes());
   prepared_for_ = shapes_.inference_count();
 }
 
 void LaunchKernel::Run() {
   if (!prepared_.has_work()) return;
+  prepared_.CheckCancellation();
   Launcher& launcher = prepared_.launcher();
   // The stream is in order, so nothing can use the block again before this launch has.
   if (prepared_.workspace_bytes() > 0) {

@@ -26,6 +26,7 @@ class InferShape {
   const Node& node() const { return *node_.node; }
   const NodeBinding& binding() const { return binding_; }
   Cancellation& cancellation() const { return feeds_.cancellation; }
+  size_t LargestTensorBytes() const;
   bool reads_values() const { return reads_values_; }
   uint64_t inference_count() const { return inference_count_; }
 
@@ -55,6 +56,7 @@ class InferShape {
   const CompiledNode& node_;
   std::shared_ptr<const ShapeFunction> shape_function_;
   std::vector<Tensor> outputs_;
+  size_t largest_static_input_bytes_ = 0;
   std::vector<gs_shape> published_shapes_;
   NodeBinding binding_;
 };
@@ -75,6 +77,9 @@ class PrepareLaunch {
   Launcher& launcher() { return launcher_; }
   size_t workspace_bytes() const { return workspace_bytes_; }
   bool has_work() const { return has_work_; }
+  void CheckCancellation() const {
+    if (checks_cancellation_) shapes_.cancellation().Check();
+  }
 
  private:
   void Prepare();
@@ -85,6 +90,8 @@ class PrepareLaunch {
   Launcher launcher_;
   size_t workspace_bytes_ = 0;
   bool has_work_ = false;
+  bool checks_cancellation_ = false;
+  const bool has_turn_to_check_;
   PlanCache plans_;
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/static_kernels.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace gs::lowering {
@@ -49,6 +50,12 @@ std::vector<T*> InstantiateStaticModel::TensorsAt(const std::vector<size_t>& slo
   return pointers;
 }
 
+bool InstantiateStaticModel::HasLargeTensor(const std::vector<size_t>& slots) const {
+  return std::ranges::any_of(slots, [this](size_t slot) {
+    return slot != StaticModel::kNoSlot && Cancellation::IsLarge(ByteSize(tensors_[slot]));
+  });
+}
+
 void InstantiateStaticModel::Run() {
   tensors_.reserve(model_.slots.size());
   for (const StaticModel::Slot& slot : model_.slots) {
@@ -69,9 +76,13 @@ void InstantiateStaticModel::Run() {
     Launcher& launcher =
         launchers_.emplace_back(*planned.node, *planned.task, binding.get(),
                                 &feeds_.streams[planned.task->stream], feeds_.cancellation);
-    launcher.CountElements();
     launcher.launch().plan = planned.plan.plan.data();
+    if (feeds_.cancellation.GivesTurn() || HasLargeTensor(planned.inputs) ||
+        HasLargeTensor(planned.outputs)) {
+      checkpoints_.push_back(launchers_.size() - 1);
+    }
   }
+  checkpoints_.push_back(launchers_.size());
   MoveTo(fixed_workspaces_);
 }
 
@@ -83,6 +94,7 @@ void InstantiateStaticModel::Launch(std::span<gs_memory* const> workspaces,
     tensors_[slot].flags = external.flags;
     tensors_[slot].memory = external.memory;
   }
+  next_checkpoint_ = 0;
   size_t launched = 0;
   for (size_t i = 0; i < signals_.size(); ++i) {
     const size_t due = model_.signals[i].launches_before;
@@ -95,9 +107,14 @@ void InstantiateStaticModel::Launch(std::span<gs_memory* const> workspaces,
 void InstantiateStaticModel::LaunchRange(size_t first, size_t last) {
   Launcher* launcher = launchers_.data() + first;
   try {
-    const CallScope scope;
-    for (Launcher* const end = launchers_.data() + last; launcher != end; ++launcher)
-      launcher->Run(scope);
+    while (true) {
+      const size_t stop = std::min(last, checkpoints_[next_checkpoint_]);
+      Launcher* const end = launchers_.data() + stop;
+      for (const CallScope scope; launcher != end; ++launcher) launcher->Run(scope);
+      if (stop == last) return;
+      ++next_checkpoint_;
+      feeds_.cancellation.Check();
+    }
   } catch (const Error& error) {
     Fail(error.code(), launcher->node(), ": ", error.what());
   }

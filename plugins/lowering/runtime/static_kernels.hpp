@@ -24,6 +24,7 @@ class InstantiateStaticModel {
  private:
   void MoveTo(std::span<gs_memory* const> workspaces);
   void LaunchRange(size_t first, size_t last);
+  bool HasLargeTensor(const std::vector<size_t>& slots) const;
 
   template <typename T>
   std::vector<T*> TensorsAt(const std::vector<size_t>& slots);
@@ -37,6 +38,9 @@ class InstantiateStaticModel {
   std::vector<size_t> external_slots_;
   std::deque<NodeBinding> bindings_;
   std::vector<Launcher> launchers_;
+  size_t next_checkpoint_ = 0;
+  std::vector<size_t>
+      checkpoints_;  // The launches that ask about cancellation first, then the end.
   std::vector<SendSignal> signals_;
 };
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "gearshift/cpp/error.hpp"
 
@@ -15,6 +16,13 @@ constexpr std::chrono::milliseconds kLongestPause{250};
 // Busy Python threads make a run wait for the GIL. It then asks less often.
 constexpr int kPausePerWait = 50;
 
+// Good to a few milliseconds, and several times as quick to read as steady_clock.
+std::chrono::nanoseconds CoarseNow() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
 bool HandlesSignals() { return gettid() == getpid(); }
 
 }  // namespace
@@ -22,20 +30,20 @@ bool HandlesSignals() { return gettid() == getpid(); }
 int32_t InterruptibleRun::Poll(void* self) noexcept {
   if (IsExiting()) return 1;
   auto& run = *static_cast<InterruptibleRun*>(self);
-  const Clock::time_point now = Clock::now();
+  const std::chrono::nanoseconds now = CoarseNow();
   if (now < run.next_asking_) return 0;
 
-  Clock::duration waited{};
-  const bool has_just_begun = run.next_asking_ == Clock::time_point{};
+  std::chrono::nanoseconds waited{};
+  const bool has_just_begun = run.next_asking_.count() == 0;
   // A thread that asks for the GIL of an interpreter that is ending never comes back.
   if (!has_just_begun && Py_IsInitialized() != 0 &&
       (!run.run_options_.is_none() || HandlesSignals())) {
     run.AskInterpreter();
-    waited = Clock::now() - now;
+    waited = CoarseNow() - now;
   }
   run.next_asking_ =
       now + waited +
-      std::clamp<Clock::duration>(kPausePerWait * waited, kShortestPause, kLongestPause);
+      std::clamp<std::chrono::nanoseconds>(kPausePerWait * waited, kShortestPause, kLongestPause);
   return run.reason_ ? 1 : 0;
 }
 

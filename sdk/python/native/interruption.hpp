@@ -30,15 +30,13 @@ class InterruptibleRun {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   static int32_t Poll(void* self) noexcept;
   void AskInterpreter() noexcept;
   void ThrowIfTerminated() const;
 
   nb::handle run_options_;
   WithoutGil* unlocked_ = nullptr;
-  Clock::time_point next_asking_{};
+  std::chrono::nanoseconds next_asking_{};
   std::exception_ptr reason_;
 };
 
