@@ -60,6 +60,15 @@ struct gs_host {
 
   /* Non-zero once the user has asked to stop; long work then returns CANCELLED. [concurrent] */
   int32_t (*is_cancelled)(const gs_host* host);
+
+  /* Since 0.2; test with GS_HAS. Checks options against those that a feature's manifest declares,
+   * and those of the features that it passes options to. owner is "FEATURE[@VERSION]", with ":CALL"
+   * after it for the options that are declared for one call alone. If all are right, visit gets
+   * each that has a value or a default, once: without spaces around it, a number in decimal, a
+   * boolean as "0" or "1". Its strings last only for the visit. Otherwise INVALID_ARGUMENT names
+   * each mistake. Loads nothing. [concurrent] */
+  gs_status* (*check_options)(const gs_host* host, const char* owner, gs_options options,
+                              void (*visit)(void* context, const gs_option* option), void* context);
 };
 
 GS_EXTERN_C_END
