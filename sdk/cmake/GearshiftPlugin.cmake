@@ -32,6 +32,22 @@ function(gearshift_add_plugin target)
   target_link_libraries(${target} PRIVATE Gearshift::sdk)
 endfunction()
 
+# gearshift_find_sources(VARIABLE)
+#
+# The C and C++ files in the current folder and anywhere under its src/, also those that are added
+# later. It enables their languages, without which CMake would pass over them in silence.
+macro(gearshift_find_sources variable)
+  file(GLOB ${variable} CONFIGURE_DEPENDS *.c *.cc *.cpp *.cxx)
+  file(GLOB_RECURSE _nested CONFIGURE_DEPENDS src/*.c src/*.cc src/*.cpp src/*.cxx)
+  list(APPEND ${variable} ${_nested})
+  if("${${variable}};" MATCHES "[.]c;")
+    enable_language(C)
+  endif()
+  if("${${variable}};" MATCHES "[.](cc|cpp|cxx);")
+    enable_language(CXX)
+  endif()
+endmacro()
+
 # gearshift_add_testable_plugin(NAME SOURCES file... [LIBRARIES target...])
 #
 # For a larger plugin. plugin.cpp and manifest.json make NAME.so, in GEARSHIFT_PLUGIN_FOLDER if that

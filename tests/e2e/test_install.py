@@ -118,6 +118,34 @@ def test_five_commands_lead_to_a_working_plugin(shell, root, monkeypatch, kind, 
     shell(f"! {use.removesuffix('--plugin-path my-plugins')}")
 
 
+@pytest.mark.parametrize(
+    ("language", "added", "linkage"), [("c", "more.cpp", 'extern "C"'), ("c++", "src/a/more.c", "")]
+)
+def test_a_template_builds_the_sources_that_are_added(shell, tmp_path, language, added, linkage):
+    shell(f"gearshift plugins new demo demo --language {language} && make -C demo")
+    source = tmp_path / "demo" / added
+    source.parent.mkdir(parents=True, exist_ok=True)
+    source.write_text(f"{linkage} int added_by_the_author(void) {{ return 1; }}")
+    assert "100% tests passed" in shell("make -C demo test")
+    assert "added_by_the_author" in shell("nm demo/build/demo.so")
+
+
+def test_our_plugins_build_alone_and_replace_the_shipped_ones(
+    shell, root, prefix, c_flags, tmp_path
+):
+    if c_flags:
+        pytest.skip("the support libraries of this build need a sanitizer")
+    shell(f"cp -r {prefix} own && chmod -R u+w own")
+    quickly = "-DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0"
+    for name in ("lowering", "hotspot", "model"):
+        shutil.copytree(root / "plugins" / name, tmp_path / name)
+        shell(f"CXX=clang++-19 cmake -S {name} -B {name}/build -G Ninja {quickly}")
+        shell(f"cmake --build {name}/build && cp {name}/build/{name}.so own/lib/gearshift")
+    result = shell("own/bin/gearshift run own/share/gearshift/configs/quickstart.yaml --json")
+    assert json.loads(result)["steps"]["ranks"]["passed"] == 1
+    assert (tmp_path / "out/quickstart/report.html").is_file()
+
+
 def test_programs_embed_the_host(shell, root, prefix, c_flags, tmp_path, monkeypatch):
     monkeypatch.setenv("CFLAGS", " ".join(c_flags))
     shell(f"cp {prefix}/share/gearshift/examples/*.c . && mkdir my-plugins")

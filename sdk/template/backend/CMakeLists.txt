@@ -4,7 +4,8 @@ project(toy LANGUAGES CXX)
 include(local.cmake OPTIONAL)
 find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
 
-gearshift_add_plugin(plugin NAME toy MANIFEST manifest.json SOURCES device.cpp kernels.cpp)
+gearshift_find_sources(sources)
+gearshift_add_plugin(plugin NAME toy MANIFEST manifest.json SOURCES ${sources})
 find_package(Threads REQUIRED)
 target_link_libraries(plugin PRIVATE Threads::Threads)
 

@@ -4,7 +4,8 @@ project(load_log LANGUAGES C)
 include(local.cmake OPTIONAL)
 find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
 
-gearshift_add_plugin(plugin NAME load_log MANIFEST manifest.json SOURCES plugin.c)
+gearshift_find_sources(sources)
+gearshift_add_plugin(plugin NAME load_log MANIFEST manifest.json SOURCES ${sources})
 
 enable_testing()
 add_test(NAME check COMMAND Gearshift::command plugins check $<TARGET_FILE:plugin>

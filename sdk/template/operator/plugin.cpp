@@ -2,6 +2,7 @@
 // Choose a domain of your own in place of org.example, here and in make_case.py.
 #include <cmath>
 
+#include "gearshift/cpp/cpu.hpp"
 #include "gearshift/cpp/operator.hpp"
 #include "gearshift/cpp/plugin.hpp"
 
@@ -22,10 +23,14 @@ class SoftClipKernel {
   void Run(const gs::Launch& launch) const {
     const auto x = gs::Elements<const float>(launch.input(0));
     const auto y = gs::Elements<float>(launch.output(0));
-    for (size_t i = 0; i < x.size(); ++i) y[i] = limit_ * std::tanh(x[i] / limit_);
+    gs::ForEachRange(launch, x.size(), kElementsPerTurn, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) y[i] = limit_ * std::tanh(x[i] / limit_);
+    });
   }
 
  private:
+  static constexpr size_t kElementsPerTurn = 1024;  // Enough to be worth another thread.
+
   float limit_;
 };
 

@@ -4,7 +4,8 @@ project(dealer LANGUAGES CXX)
 include(local.cmake OPTIONAL)
 find_package(Gearshift 0.1 REQUIRED HINTS ${GEARSHIFT_HINT})
 
-gearshift_add_plugin(plugin NAME dealer MANIFEST manifest.json SOURCES plugin.cpp)
+gearshift_find_sources(sources)
+gearshift_add_plugin(plugin NAME dealer MANIFEST manifest.json SOURCES ${sources})
 
 enable_testing()
 add_test(NAME check COMMAND Gearshift::command plugins check $<TARGET_FILE:plugin>)
