@@ -1,14 +1,12 @@
 // Writes a program as JSON.
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 
+#include "gearshift/io/step_output.hpp"
 #include "program.hpp"
 
 namespace gs::lowering {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json ShapesOf(const Graph& graph, const std::vector<ValueId>& ids) {
   Json shapes = Json::array();
@@ -100,8 +98,7 @@ std::string Describe(const Program& program) {
                             {"init", KernelsOf(lowered.init, lowered.init.steps)},
                             {"deinit", KernelsOf(lowered.init, lowered.DeInitSteps())},
                             {"entries", std::move(entries)}};
-  // Names in a model are arbitrary bytes.
-  return description.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return JsonText(description);
 }
 
 }  // namespace gs::lowering

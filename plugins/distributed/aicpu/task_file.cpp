@@ -6,6 +6,7 @@
 
 #include "aicpu/fault.hpp"
 #include "aicpu/json_fields.hpp"
+#include "gearshift/cpp/byte_order_mark.hpp"
 #include "gearshift/io/text_file.hpp"
 
 namespace gs::distributed {
@@ -38,14 +39,12 @@ bool LooksLikeJson(std::string_view text) {
 
 TaskFile ParseTaskFile(std::string bytes, const std::string& format) {
   // Every code has zero bytes, in its section lengths.
-  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  const bool is_utf16 = HasUtf16Mark(bytes);
   const bool is_binary = !is_utf16 && bytes.find('\0') != std::string::npos;
   if (format == "binary" || (format == "auto" && is_binary)) return BinaryWords(bytes);
 
-  constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
   if (is_utf16) bytes = Utf16ToUtf8(bytes);
-  std::string_view text = bytes;
-  if (text.starts_with(kUtf8Mark)) text.remove_prefix(kUtf8Mark.size());
+  const std::string_view text = WithoutUtf8Mark(bytes);
   if (format == "decimal") return ReadWordText(text, Base::kDecimal);
   if (format == "hex") return ReadWordText(text, Base::kHex);
   if (format == "auto" && !LooksLikeJson(text)) return ReadWordText(text);

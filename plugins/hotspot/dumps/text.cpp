@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "gearshift/cpp/byte_order_mark.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/io/printable.hpp"
 #include "gearshift/io/text_file.hpp"
@@ -16,18 +17,10 @@
 namespace gs::hotspot {
 namespace {
 
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-constexpr std::string_view kLittleEndianMark = "\xFF\xFE";
-constexpr std::string_view kBigEndianMark = "\xFE\xFF";
-
-bool HasUtf16Mark(std::string_view bytes) {
-  return bytes.starts_with(kLittleEndianMark) || bytes.starts_with(kBigEndianMark);
-}
-
 // Marked UTF-16 without the part of a character at which it was cut.
 std::string_view WholeCharacters(std::string_view bytes) {
   bytes.remove_suffix(bytes.size() % 2);
-  const char high = bytes[bytes.size() - (bytes.starts_with(kBigEndianMark) ? 2 : 1)];
+  const char high = bytes[bytes.size() - (bytes.starts_with(kUtf16BigEndianMark) ? 2 : 1)];
   if ((high & 0xFC) == 0xD8) bytes.remove_suffix(2);
   return bytes;
 }
@@ -46,7 +39,7 @@ uint64_t SizeOfRegularFile(const std::string& path) {
 }  // namespace
 
 std::string DecodeHead(std::string_view head) {
-  if (head.starts_with(kUtf8Mark)) head.remove_prefix(kUtf8Mark.size());
+  head = WithoutUtf8Mark(head);
   try {
     std::string text(HasUtf16Mark(head) ? Utf16ToUtf8(std::string(WholeCharacters(head))) : head);
     return text.find('\0') == std::string::npos ? text : "";

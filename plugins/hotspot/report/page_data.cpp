@@ -137,7 +137,7 @@ std::string PageData(const Host& host, const Input& input, std::span<const Chapt
 
   // Only a '<' can end the element or open a comment, and JSON has it only within strings.
   std::string text;
-  for (const char character : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+  for (const char character : JsonText(data)) {
     if (character == '<') {
       text += "\\u003c";
     } else {

@@ -3,25 +3,15 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <vector>
 
 #include "dumps/counts.hpp"
+#include "gearshift/cpp/halves.hpp"
 
 namespace gs::hotspot {
 namespace {
-
-double FromFloat16(uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1f;
-  const int fraction = bits & 0x3ff;
-  double size = std::ldexp(exponent == 0 ? 2 * fraction : 0x400 + fraction, exponent - 25);
-  if (exponent == 0x1f) size = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -size : size;
-}
-
-double FromBfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
 template <typename Element, typename Convert = std::identity>
 void DecodeAs(const std::byte* first, size_t stride, std::span<double> out, Convert convert = {}) {

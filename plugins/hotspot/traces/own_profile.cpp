@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "dumps/json_file.hpp"
+#include "gearshift/cpp/byte_order_mark.hpp"
 #include "store/checks.hpp"
 #include "traces/json_scanner.hpp"
 #include "traces/trace_json.hpp"
@@ -19,7 +20,7 @@ using TimesByRank = std::map<size_t, TimesByExpert>;
 
 std::string TotalsOfProfile(const std::string& path) {
   JsonScanner scanner(path);
-  scanner.Accept(kTraceByteOrderMark);
+  scanner.Accept(kUtf8Mark);
   Require(scanner.Accept("{"), "byte ", scanner.offset(), ": expected an object");
   scanner.SkipToMember("\"otherData\"");
   const std::optional<std::string_view> totals = scanner.TakeValue();

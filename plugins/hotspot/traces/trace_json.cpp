@@ -7,6 +7,7 @@
 #include <charconv>
 #include <map>
 
+#include "gearshift/cpp/byte_order_mark.hpp"
 #include "traces/json_scanner.hpp"
 #include "traces/microseconds.hpp"
 
@@ -171,7 +172,7 @@ class EventCollector {
 
 // Moves past the bracket that opens the events. Returns whether an object wraps them.
 bool EnterEvents(JsonScanner& scanner) {
-  scanner.Accept(kTraceByteOrderMark);
+  scanner.Accept(kUtf8Mark);
   const bool wrapped = scanner.Accept("{");
   if (wrapped) scanner.SkipToMember(kEventsKey);
   Require(scanner.Accept("["), "byte ", scanner.offset(), ": expected an array of events");
@@ -181,7 +182,7 @@ bool EnterEvents(JsonScanner& scanner) {
 }  // namespace
 
 bool IsTraceJson(std::string_view head) {
-  if (head.starts_with(kTraceByteOrderMark)) head.remove_prefix(kTraceByteOrderMark.size());
+  head = WithoutUtf8Mark(head);
   head = WithoutBlanks(head);
   const auto has = [head](std::string_view text) { return head.find(text) != head.npos; };
   return (head.starts_with('[') && has("\"ph\"")) || (head.starts_with('{') && has(kEventsKey));

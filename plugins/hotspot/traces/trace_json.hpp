@@ -9,7 +9,6 @@
 
 namespace gs::hotspot {
 
-inline constexpr std::string_view kTraceByteOrderMark = "\xEF\xBB\xBF";
 inline constexpr size_t kMaxTraceProcesses = 16384;
 
 // Judges by a file's first bytes.

@@ -3,14 +3,14 @@
 
 #include <charconv>
 
+#include "gearshift/cpp/byte_order_mark.hpp"
 #include "gearshift/cpp/error.hpp"
 
 namespace gs::hybrid {
 
 std::string_view Trim(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   constexpr std::string_view kSpaces = " \t\r\n";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = WithoutUtf8Mark(text);
   const size_t first = text.find_first_not_of(kSpaces);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kSpaces) + 1 - first);

@@ -3,28 +3,18 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
 #include <tuple>
 
+#include "gearshift/cpp/halves.hpp"
 #include "gearshift/cpp/tensor.hpp"
 
 namespace gs::model {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-float FromFloat16(uint16_t bits) {
-  const int exponent = bits >> 10 & 31;
-  const auto fraction = static_cast<float>(bits & 1023);
-  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 != 0 ? -magnitude : magnitude;
-}
-
-float FromBfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
 template <typename T>
 double Distance(T a, T b) {

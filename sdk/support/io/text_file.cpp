@@ -1,5 +1,6 @@
 // Reads a small text file however an editor saved it.
 #include "gearshift/io/text_file.hpp"
+#include "gearshift/cpp/byte_order_mark.hpp"
 
 #include <iconv.h>
 
@@ -52,13 +53,11 @@ std::string Utf16ToUtf8(std::string bytes) {
 }
 
 std::string ReadTextFile(const std::string& path, size_t max_bytes) {
-  constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
   std::string text = ReadBytes(path, max_bytes);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = Utf16ToUtf8(text);
-  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  if (HasUtf16Mark(text)) text = Utf16ToUtf8(text);
   Require(text.find('\0') == std::string::npos,
           "the file holds zero bytes, so it is not text; save it as UTF-8");
-  return WithPlainLineEnds(text);
+  return WithPlainLineEnds(WithoutUtf8Mark(text));
 }
 
 }  // namespace gs
