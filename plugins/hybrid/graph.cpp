@@ -8,7 +8,10 @@ namespace gs::hybrid {
 namespace {
 
 Owned<gs_model> OpenModel(const GraphSettings& settings, const gs_model_source& source) {
-  const OptionView options(settings.options.for_lowering);
+  // Every build of a graph has the same gears, and ends only when the next one stands.
+  OptionList list = settings.options.for_lowering;
+  list.emplace_back("fixed_programs", "1");
+  const OptionView options(list);
   gs_model* model = nullptr;
   Check(settings.lowering->open_model(settings.lowering.self, &source, options.get(), &model));
   return {model, settings.lowering->close_model};

@@ -42,6 +42,7 @@ gearshift_add_testable_plugin(lowering
     lower/lower_graph.cpp
     lower/lower_weight.cpp
     lower/main_converter.cpp
+    onnx/external_path.cpp
     onnx/importer.cpp
     onnx/inline_functions.cpp
     onnx/model_file.cpp
@@ -85,7 +86,9 @@ gearshift_add_testable_plugin(lowering
     schedule/partition.cpp
     schedule/stream_plan.cpp
     support/digest.cpp
-    support/mapped_file.cpp
+    support/file_image.cpp
+    support/open_file.cpp
+    support/source_file.cpp
     target/device.cpp
     target/devices.cpp
     target/operator_registry.cpp

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "gearshift/model.h"
-#include "support/mapped_file.hpp"
+#include "support/bytes.hpp"
 #include "support/options.hpp"
 #include "target/devices.hpp"
 

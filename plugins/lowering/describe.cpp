@@ -69,7 +69,7 @@ Json WeightsOf(const Program& program) {
   size_t held = program.sizes().weight_bytes;
   size_t mapped = 0;
   for (const Constant* constant : in_place) {
-    (constant->origin() == Constant::Origin::kComputed ? held : mapped) += constant->bytes().size();
+    (constant->has_own_memory() ? held : mapped) += constant->size();
   }
   return {{"bytes", held}, {"mapped_bytes", mapped}, {"loaded", program.sizes().weight_count}};
 }

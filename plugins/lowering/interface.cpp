@@ -7,6 +7,9 @@
 
 struct gs_model {
   std::shared_ptr<gs::lowering::Model> model;
+  std::mutex mutex;
+  // By their gears. Compiling one anew could need weights that only the model's files still have.
+  std::map<std::string, std::weak_ptr<const gs::lowering::Program>> fixed_programs;
 };
 
 struct gs_program {
@@ -39,14 +42,24 @@ gs_status* OpenModel(void* self, const gs_model_source* source, gs_options optio
   });
 }
 
+std::shared_ptr<const Program> ProgramFor(gs_model& model, GearSet gears) {
+  if (!model.model->has_fixed_programs()) return std::make_shared<Program>(model.model, gears);
+  const std::string key = StrCat(gears);
+  std::unique_lock lock(model.mutex);
+  if (auto earlier = model.fixed_programs[key].lock()) return earlier;
+  lock.unlock();
+  auto program = std::make_shared<const Program>(model.model, gears);
+  lock.lock();
+  model.fixed_programs[key] = program;
+  return program;
+}
+
 gs_status* CompileProgram(gs_model* model, const gs_compile_request* request, gs_program** out) {
   return Guard([&] {
     RequireStruct(request);
     const std::span shapes(request->gear_shapes,
                            request->gear_count * model->model->signature().input_count);
-    const auto compile = [&] {
-      return std::make_shared<Program>(model->model, GearSet{shapes, request->gear_count});
-    };
+    const auto compile = [&] { return ProgramFor(*model, {shapes, request->gear_count}); };
     *out = new gs_program{WithContext(compile, request->name != nullptr ? request->name : "model")};
   });
 }
@@ -54,10 +67,11 @@ gs_status* CompileProgram(gs_model* model, const gs_compile_request* request, gs
 gs_status* LoadExecutor(const gs_program* program, gs_executor** out) {
   return Guard([&] {
     const Program& compiled = *program->program;
-    *out = new gs_executor{program->program,
-                           Executor(compiled.lowered(), compiled.model().target().devices(),
-                                    compiled.model().caller_memory().load_allocators())};
-    compiled.StoreInCache();
+    std::unique_ptr<gs_executor> loaded(new gs_executor{
+        program->program, Executor(compiled.lowered(), compiled.model().target().devices(),
+                                   compiled.model().caller_memory().load_allocators())});
+    compiled.FinishLoad();
+    *out = loaded.release();
   });
 }
 

@@ -34,6 +34,15 @@ gs_port PortOf(const DeclaredPort& declared) {
   return port;
 }
 
+void KeepConstants(const Graph& graph) {
+  for (const Value& value : graph.values) {
+    if (value.constant) value.constant->bytes();
+  }
+  for (const Node& node : graph.nodes) {
+    for (const Body& body : node.bodies) KeepConstants(body.graph);
+  }
+}
+
 }  // namespace
 
 Model::Model(Host host, const gs_model_source& source, gs_options options)
@@ -41,14 +50,15 @@ Model::Model(Host host, const gs_model_source& source, gs_options options)
       resources_(target_.devices(), source.weights),
       thread_limit_(CountOption(options, "threads", UsableCpus())),
       caller_memory_(source, options),
-      kv_cache_in_place_(SwitchOption(options, "kv_cache_in_place")) {
+      kv_cache_in_place_(SwitchOption(options, "kv_cache_in_place")),
+      has_fixed_programs_(SwitchOption(options, "fixed_programs")) {
   WithContext([&] { Import(source, options); }, NameOf(source));
   BuildSignature();
 }
 
 void Model::Import(const gs_model_source& source, gs_options options) {
   Refusals refusals;
-  imported_ = ImportModel(source, caller_memory_, refusals);
+  imported_ = ImportModel(source, caller_memory_, FileAccessOption(options), refusals);
   for (const std::string& name : imported_.unused_files) {
     target_.devices().host().Log(GS_LOG_WARNING, "the model does not use the supplied file '", name,
                                  "'");
@@ -56,6 +66,12 @@ void Model::Import(const gs_model_source& source, gs_options options) {
   imported_operators_ = imported_.graph.CountOperators();
   if (refusals.empty()) {
     cache_ = CompileCache::Open(target_, options, source, imported_, thread_limit_);
+  }
+  // Nobody knows which weights a later gear will need, or in what form.
+  if (!has_fixed_programs_ && FileAccessOption(options) == FileAccess::kCopy) {
+    KeepConstants(imported_.graph);
+    RequireUnchangedFiles();
+    imported_.files.clear();
   }
   std::vector<Value> outputs =
       cache_ ? cache_->FindOutputs(imported_.outputs) : std::vector<Value>();
@@ -76,8 +92,15 @@ std::vector<Value> Model::InferOutputs(Refusals refusals) {
   outputs.reserve(graph.outputs.size());
   for (const ValueId id : graph.outputs) outputs.push_back(graph.values[id]);
   // Kernels that attach must be told of their nodes while the model opens.
-  if (cache_ && attachments_.empty()) cache_->StoreOutputs(outputs);
+  if (cache_ && attachments_.empty()) {
+    RequireUnchangedFiles();
+    cache_->StoreOutputs(outputs);
+  }
   return outputs;
+}
+
+void Model::RequireUnchangedFiles() const {
+  for (const auto& file : imported_.files) file->RequireUnchanged();
 }
 
 void Model::OptimizeImported(Refusals refusals) {

@@ -28,6 +28,16 @@ class Model {
   size_t thread_limit() const { return thread_limit_; }
   const CallerMemory& caller_memory() const { return caller_memory_; }
 
+  // The option "fixed_programs" of lowering.h.
+  bool has_fixed_programs() const { return has_fixed_programs_; }
+
+  // Throws if a file changed while the load read it. Thread-safe.
+  void RequireUnchangedFiles() const;
+
+  // Programs take turns from finding their entry to placing their weights, so that none packs
+  // what another is reading from the cache.
+  std::mutex& placing_mutex() { return placing_mutex_; }
+
   // Null if caching is off.
   CompileCache* cache() { return cache_.get(); }
   bool opened_from_cache() const { return opened_from_cache_; }
@@ -50,9 +60,11 @@ class Model {
   size_t thread_limit_;
   CallerMemory caller_memory_;
   bool kv_cache_in_place_;
+  bool has_fixed_programs_;
   ImportedModel imported_;
   std::unique_ptr<CompileCache> cache_;
   bool opened_from_cache_ = false;
+  std::mutex placing_mutex_;
   std::mutex graph_mutex_;
   bool optimized_ = false;
   std::map<std::string, size_t> imported_operators_;

@@ -8,17 +8,23 @@ namespace gs::lowering {
 
 Program::Program(std::shared_ptr<Model> model, GearSet gears) : model_(std::move(model)) {
   CachedProgram cached;
+  std::unique_lock placing(model_->placing_mutex());
   if (CompileCache* cache = model_->cache()) {
     cached = cache->FindProgram(gears, model_->signature(), model_->resources());
     if (cached.entries.empty()) missing_entry_ = cache->NameFor(gears);
     cache_outcome_ = !missing_entry_ && model_->opened_from_cache() ? GS_CACHE_HIT : GS_CACHE_MISS;
   }
   entries_ = std::move(cached.entries);
-  if (entries_.empty()) Compile(gears);
+  if (entries_.empty()) {
+    placing.unlock();
+    Compile(gears);
+    placing.lock();
+  }
 
   std::vector<WeightRequest> requests;
   for (const auto& entry : entries_) entry->RequestWeights(requests);
   model_->resources().PlaceWeights(requests, cached.weights);
+  placing.unlock();
   for (const auto& entry : entries_) {
     WithContext([&] { entry->CompileRegions(); }, entry->name());
   }
@@ -26,10 +32,15 @@ Program::Program(std::shared_ptr<Model> model, GearSet gears) : model_(std::move
       Lower(entries_, model_->target(), model_->caller_memory(), model_->resources(), lowered_);
 }
 
-void Program::StoreInCache() const {
+void Program::FinishLoad() const {
+  const std::lock_guard lock(finish_mutex_);
+  if (is_finished_) return;
+  model_->RequireUnchangedFiles();
+  is_finished_ = true;
   // A stored program would not tell its kernels of their nodes.
-  if (!missing_entry_ || !model_->attachments().empty()) return;
-  std::call_once(stored_, [&] { model_->cache()->StoreProgram(*missing_entry_, entries_); });
+  if (missing_entry_ && model_->attachments().empty()) {
+    model_->cache()->StoreProgram(*missing_entry_, entries_);
+  }
 }
 
 void Program::Compile(GearSet gears) {

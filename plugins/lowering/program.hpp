@@ -26,8 +26,9 @@ class Program {
   const LoweredSizes& sizes() const { return sizes_; }
   gs_cache_outcome cache_outcome() const { return cache_outcome_; }
 
-  // Call it while an executor is loaded. The first call stores a program that the cache lacked.
-  void StoreInCache() const;
+  // Call it while an executor is loaded. The first call that succeeds ends the load: it checks the
+  // model's files, and stores a program that the cache lacked.
+  void FinishLoad() const;
 
  private:
   void Compile(GearSet gears);
@@ -39,7 +40,8 @@ class Program {
   LoweredSizes sizes_;
   gs_cache_outcome cache_outcome_ = GS_CACHE_OFF;
   std::optional<CacheName> missing_entry_;
-  mutable std::once_flag stored_;
+  mutable std::mutex finish_mutex_;
+  mutable bool is_finished_ = false;
 };
 
 // The JSON object of gs_lowering.describe.

@@ -1,5 +1,7 @@
 """The compile cache between processes. What it gives is checked against ONNX Runtime."""
 
+import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +12,8 @@ from test_backends import layers
 from test_control_flow import MODELS, feeds_of
 from test_onnx_suite import PACKAGE
 from test_random_graphs import random_case
+
+from gearshift import Session
 
 
 def outcomes(gearshift, *cases_and_flags):
@@ -92,3 +96,29 @@ def test_another_instruction_set_misses(gearshift, tmp_path, monkeypatch):
     outcomes(gearshift, case)
     monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", "baseline")
     miss_then_hit(gearshift, case)
+
+
+def test_only_its_owner_can_read_a_cache(gearshift, tmp_path):
+    model = layers(tmp_path) / "model.onnx"
+    gearshift("model", "inspect", model, "--cache", "new/command")
+    Session(model, cache=tmp_path / "new/python")
+    for folder in (tmp_path / "new").iterdir():
+        assert folder.stat().st_mode & 0o777 == 0o700
+        assert {file.stat().st_mode & 0o777 for file in folder.iterdir()} == {0o600}
+
+
+@pytest.mark.parametrize("cause", ["other users may write", "another user"])
+def test_an_entry_that_others_could_have_written_is_not_read(gearshift, tmp_path, cause):
+    if cause == "another user" and os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    case = layers(tmp_path)
+    miss_then_hit(gearshift, case)
+    for file in (tmp_path / "cache").iterdir():
+        if cause == "another user":
+            os.chown(file, 12345, -1)
+        else:
+            file.chmod(0o660)
+    process = gearshift("model", "verify", case, "--atol", 1e-4, "--cache", "cache", "--json")
+    assert json.loads(process.stdout)["cases"][0]["cache"] == "miss"
+    assert cause in process.stderr
+    assert outcomes(gearshift, case) == {"hit"}

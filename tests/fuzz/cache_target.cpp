@@ -137,13 +137,13 @@ class OriginalEntry {
       : path_(std::move(path)), file_(testing::ReadFile(path_)) {
     constexpr size_t kIdentityOffset = 16;
     std::memcpy(&identity_, &file_[kIdentityOffset], sizeof(identity_));
-    mapped_ = std::make_shared<lowering::CacheFile>(path_, identity_);
+    read_ = std::make_shared<lowering::CacheFile>(path_, identity_, lowering::FileAccess::kCopy);
   }
 
   template <typename Message>
   void WriteEdited(FuzzedDataProvider& edits) const {
     if (edits.ConsumeIntegralInRange(0, 15) == 1) return WriteDamaged(edits);
-    std::vector<lowering::Bytes> parts = mapped_->AllParts();
+    std::vector<lowering::Bytes> parts = read_->AllParts();
     Message message;
     message.ParseFromArray(parts[0].data(), static_cast<int>(parts[0].size()));
     while (edits.remaining_bytes() > 0) PlanEditor(edits).Edit(message);
@@ -169,7 +169,7 @@ class OriginalEntry {
   std::string path_;
   std::string file_;
   lowering::Digest identity_;
-  std::shared_ptr<const lowering::CacheFile> mapped_;
+  std::shared_ptr<const lowering::CacheFile> read_;
 };
 
 // Opening hashes this program, which is slow, so the model stays open for edits of its programs.

@@ -4,6 +4,7 @@
 #include "gearshift/base.h"
 #include "gearshift/collectives.h"
 #include "gearshift/cpu.h"
+#include "gearshift/deferred.h"
 #include "gearshift/embed.h"
 #include "gearshift/expert_load.h"
 #include "gearshift/expert_parallel.h"
@@ -124,11 +125,14 @@ GROWING(gs_kernel, AT(backend, 8) AT(domain, 16) AT(op, 24) AT(parameter_bytes, 
 GROWING(gs_operators, AT(operators, 8) AT(operator_count, 16) AT(kernels, 24) AT(kernel_count, 32)
     AT(registry, 40))
 
-GROWING(gs_expert_layer_info, AT(expert_count, 8) AT(k, 16) AT(row_bytes, 24) AT(expert_bytes, 32))
+GROWING(gs_expert_layer_info, AT(expert_count, 8) AT(k, 16) AT(row_bytes, 24) AT(expert_bytes, 32)
+    AT(layout, 40))
 FIXED(gs_expert_choice, 8, AT(expert, 0) AT(weight, 4))
 FIXED(gs_expert_task, 24, AT(row, 0) AT(result, 8) AT(expert, 16))
 GROWING(gs_experts, AT(open_layer, 8) AT(close_layer, 16) AT(info, 24) AT(hold, 32) AT(drop, 40)
-    AT(route, 48) AT(workspace_bytes, 56) AT(run, 64) AT(mix, 72) AT(run_timed, 80))
+    AT(route, 48) AT(workspace_bytes, 56) AT(run, 64) AT(mix, 72) AT(run_timed, 80)
+    AT(packed, 88) AT(adopt, 96))
+GROWING(gs_deferred, AT(digest, 8) AT(read, 16))
 
 FIXED(gs_offer, 24, AT(name, 0) AT(interface_id, 8) AT(table, 16))
 GROWING(gs_plugin, AT(offers, 8) AT(offer_count, 16) AT(create, 24) AT(destroy, 32))

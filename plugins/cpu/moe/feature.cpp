@@ -27,6 +27,7 @@ gs_status* OpenLayer(gs_device* device, const gs_node* given, gs_expert_layer** 
                                     .row_bytes = moe.form().hidden * sizeof(float),
                                     .expert_bytes = held.expert_bytes()};
     *out = new gs_expert_layer{Device::From(device), moe, std::move(held), info};
+    (*out)->info.layout = (*out)->held.layout().c_str();
   });
 }
 
@@ -97,6 +98,11 @@ const gs_experts& ExpertsTable() {
                 void* workspace) { return RunTasks(layer, tasks, task_count, workspace, nullptr); },
       .mix = MixResults,
       .run_timed = RunTasks,
+      .packed = [](const gs_expert_layer* layer, size_t expert) -> const void* {
+        return layer->held.Packed(expert);
+      },
+      .adopt = [](gs_expert_layer* layer, size_t expert,
+                  const void* packed) { return Guard([&] { layer->held.Adopt(expert, packed); }); },
   };
   return kTable;
 }

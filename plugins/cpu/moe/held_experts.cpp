@@ -5,6 +5,7 @@
 
 #include "backend/memory.hpp"
 #include "gearshift/cpp/file_pages.hpp"
+#include "gearshift/deferred.h"
 
 namespace gs::cpu {
 namespace {
@@ -12,11 +13,37 @@ namespace {
 // Small experts share a block, so that they lie on huge pages too. Unused slots are not resident.
 constexpr size_t kExpertBlockBytes = 16 * kHugePageBytes;
 
-// All of it, since a page fault maps neighbouring experts as well.
-void EvictIfMapped(const gs_tensor& tensor) {
-  if ((tensor.flags & GS_TENSOR_MAPPED) == 0) return;
-  EvictFilePages({static_cast<const std::byte*>(Data<const void>(tensor)), ByteSize(tensor)});
-}
+// One expert's bytes of a weight, in host memory of any alignment.
+class ExpertShare {
+ public:
+  ExpertShare(const gs_tensor& weight, size_t expert, size_t bytes) : weight_(weight) {
+    if ((weight.flags & GS_TENSOR_DEFERRED) == 0) {
+      data_ = Data<const std::byte>(weight) + expert * bytes;
+      return;
+    }
+    copy_ = {static_cast<std::byte*>(AllocateBlock(bytes + 1)),
+             [bytes](std::byte* block) { ReleaseBlock(block, bytes + 1); }};
+    data_ = copy_.get();
+    const auto* deferred = static_cast<const gs_deferred*>(weight.memory.handle);
+    Check(deferred->read(deferred, expert * bytes, bytes, copy_.get()));
+  }
+  ExpertShare(const ExpertShare&) = delete;
+  ExpertShare& operator=(const ExpertShare&) = delete;
+
+  // All of the weight, since a page fault maps neighbouring experts as well.
+  ~ExpertShare() {
+    if ((weight_.flags & GS_TENSOR_MAPPED) == 0) return;
+    EvictFilePages({Data<const std::byte>(weight_), weight_bytes_});
+  }
+
+  const std::byte* data() const { return data_; }
+
+ private:
+  const gs_tensor& weight_;
+  size_t weight_bytes_ = ByteSize(weight_);
+  std::shared_ptr<std::byte> copy_;
+  const std::byte* data_;
+};
 
 }  // namespace
 
@@ -33,6 +60,9 @@ HeldExperts::HeldExperts(const MoeLayer& layer, Node node)
     for (size_t part = 0; part < kWeightPartCount; ++part) {
       const size_t input = weights.parts[part].input;
       sources_[product].parts[part] = source_of(input, weights.PackedBytes(input) / sizeof(float));
+      gs_weight_form form{.struct_size = sizeof(form)};
+      weights.Describe(input, 1, form);
+      layout_ += StrCat(form.layout, ':', form.packed_bytes, ' ');
     }
     sources_[product].biases = source_of(layer.bias_input(product), weights.form.columns);
   }
@@ -40,29 +70,38 @@ HeldExperts::HeldExperts(const MoeLayer& layer, Node node)
   free_slots_.reserve(slots_.size());  // So that Drop cannot fail.
 }
 
-void HeldExperts::Hold(Device& device, size_t expert) {
+template <typename Fill>
+void HeldExperts::FillSlot(size_t expert, const Fill& fill) {
   if (expert >= slots_.size()) {
     Fail(GS_OUT_OF_RANGE, "there is no expert ", expert, " in a layer of ", slots_.size());
   }
   if (Holds(expert)) return;
   if (free_slots_.empty()) AddBlock();
-  float* slot = slots_[expert] = free_slots_.back();
+  fill(free_slots_.back());
+  slots_[expert] = free_slots_.back();
   free_slots_.pop_back();
+}
 
+void HeldExperts::Hold(Device& device, size_t expert) {
+  FillSlot(expert, [&](float* slot) { Pack(device, expert, slot); });
+}
+
+void HeldExperts::Adopt(size_t expert, const void* packed) {
+  FillSlot(expert, [&](float* slot) { std::memcpy(slot, packed, expert_bytes()); });
+}
+
+void HeldExperts::Pack(Device& device, size_t expert, float* slot) const {
   for (size_t product = 0; product < sources_.size(); ++product) {
     const ModelWeights& weights = layer_.form().products[product];
     const auto& [parts, biases] = sources_[product];
     for (size_t part = 0; part < kWeightPartCount && parts[part].tensor.type != 0; ++part) {
-      weights.Pack(device, weights.parts[part].input, Data<const void>(parts[part].tensor), expert,
-                   slot + parts[part].offset);
+      const auto& [input, stored, elements] = weights.parts[part];
+      const ExpertShare share(parts[part].tensor, expert, elements * BitsOf(stored.type) / 8);
+      weights.Pack(device, input, share.data(), 0, slot + parts[part].offset);
     }
     if (biases.tensor.type == 0) continue;
     const size_t bytes = weights.form.columns * sizeof(float);
-    std::memcpy(slot + biases.offset, Data<const std::byte>(biases.tensor) + expert * bytes, bytes);
-  }
-  for (const auto& [parts, biases] : sources_) {
-    for (const Source& part : parts) EvictIfMapped(part.tensor);
-    EvictIfMapped(biases.tensor);
+    std::memcpy(slot + biases.offset, ExpertShare(biases.tensor, expert, bytes).data(), bytes);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "moe/layer.hpp"
@@ -15,11 +16,14 @@ class HeldExperts {
   HeldExperts(const MoeLayer& layer, Node node);
 
   size_t expert_bytes() const { return slot_floats_ * sizeof(float); }
+  const std::string& layout() const { return layout_; }
 
   void Hold(Device& device, size_t expert);
+  void Adopt(size_t expert, const void* packed);
   void Drop(size_t expert);
 
   bool Holds(size_t expert) const { return expert < slots_.size() && slots_[expert] != nullptr; }
+  const float* Packed(size_t expert) const { return Holds(expert) ? slots_[expert] : nullptr; }
   ExpertWeights WeightsOf(size_t expert) const;
 
  private:
@@ -39,11 +43,15 @@ class HeldExperts {
     void operator()(float* block) const;
   };
 
+  template <typename Fill>
+  void FillSlot(size_t expert, const Fill& fill);
+  void Pack(Device& device, size_t expert, float* slot) const;
   void AddBlock();
 
   MoeLayer layer_;
   std::array<ProductSources, 2> sources_{};
   size_t slot_floats_ = 0;
+  std::string layout_;
   std::vector<float*> slots_;  // By expert; null unless it is held.
   std::vector<float*> free_slots_;
   std::vector<std::unique_ptr<float, BlockDeleter>> blocks_;

@@ -131,6 +131,14 @@ void ExpertGroup::RequireSameJob(std::span<const LayerPlacement> placements) {
   for (const MoeLayer& layer : layers_) nodes += StrCat(", node ", layer.node_index());
   RequireAgreement(ranks_, "the MoE nodes", nodes);
 
+  // The ranks' files are equal now, but one may have loaded what was there before.
+  std::vector<uint64_t> weights;
+  for (const MoeLayer& layer : layers_) {
+    std::ranges::copy(layer.weight_digests(), std::back_inserter(weights));
+  }
+  RequireAgreement(ranks_, "the experts that were loaded",
+                   DigestOfBytes(std::as_bytes(std::span(weights))), model_path_);
+
   std::vector<int32_t> slots;
   for (const LayerPlacement& layer : placements) {
     slots.insert(slots.end(), layer.slots().begin(), layer.slots().end());

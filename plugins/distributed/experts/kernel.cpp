@@ -1,6 +1,7 @@
 #include "experts/kernel.hpp"
 
 #include "experts/group.hpp"
+#include "gearshift/deferred.h"
 
 namespace gs::distributed {
 namespace {
@@ -19,7 +20,7 @@ class ExpertParallelKernel {
   static void Attach(const Launch& launch) { GroupOf(launch).AddLayer(launch); }
 
   static void DescribeWeight(const Launch& /*launch*/, size_t input, gs_weight_form& form) {
-    if (input >= GS_FIRST_EXPERT_WEIGHT) form.flags = GS_WEIGHT_ANY_ALIGNMENT;
+    if (input >= GS_FIRST_EXPERT_WEIGHT) form.flags = GS_WEIGHT_DEFERRED;
   }
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {

@@ -3,8 +3,11 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "experts/placement.hpp"
+#include "gearshift/cpp/collectives.hpp"
 #include "gearshift/cpp/operator.hpp"
 #include "gearshift/cpp/tracing.hpp"
 #include "gearshift/experts.h"
@@ -21,12 +24,18 @@ class MoeLayer {
   size_t expert_count() const { return info_.expert_count; }
   size_t k() const { return info_.k; }
   size_t width() const { return info_.row_bytes / sizeof(float); }  // Of a row as it travels.
+  std::string_view layout() const { return info_.layout; }
+  std::span<const uint64_t> weight_digests() const { return weight_digests_; }
 
   const LayerPlacement& placement() const { return placement_; }
   LayerPlacement& placement() { return placement_; }
 
   // Leaves the rank holding exactly its experts. Those that it had already stay as they are.
   void Place(LayerPlacement placement, size_t rank);
+
+  // The same, but experts come from the ranks that hold them, and not from the model's files. All
+  // ranks call it, and their layouts must be equal.
+  void Move(LayerPlacement placement, gs::Communicator& ranks);
 
   void Route(Node node, gs_expert_choice* choices, uint32_t* counts) const {
     Check(backend_->route(layer_.get(), node.get(), choices, counts));
@@ -45,6 +54,7 @@ class MoeLayer {
   std::unique_ptr<gs_expert_layer, void (*)(gs_expert_layer*)> layer_;
   size_t node_index_;
   gs_expert_layer_info info_{};
+  std::vector<uint64_t> weight_digests_;
   LayerPlacement placement_;
 };
 

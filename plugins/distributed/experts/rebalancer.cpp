@@ -26,11 +26,22 @@ void TakeFromFirstRank(gs::Communicator& ranks, std::vector<T>& values) {
   values.assign(first.begin(), first.end());
 }
 
+bool PackAlike(gs::Communicator& ranks, std::span<const MoeLayer> layers) {
+  std::string own;
+  for (const MoeLayer& layer : layers) own += layer.layout();
+  return std::ranges::all_of(GatherTexts(ranks, own),
+                             [&](const std::string& each) { return each == own; });
+}
+
 }  // namespace
 
 Rebalancer::Rebalancer(Feature<gs_planner> planner, GroupOptions options, gs::Communicator& ranks,
                        std::span<MoeLayer> layers)
-    : planner_(planner), options_(std::move(options)), ranks_(ranks), layers_(layers) {
+    : planner_(planner),
+      options_(std::move(options)),
+      ranks_(ranks),
+      layers_(layers),
+      ranks_pack_alike_(PackAlike(ranks, layers)) {
   for (const MoeLayer& layer : layers) loads_.emplace_back(layer.expert_count());
 }
 
@@ -113,7 +124,12 @@ void Rebalancer::Apply(const Plans& plans) {
     MoeLayer& layer = layers_[i];
     const size_t count = layer.placement().slots().size();
     if (plans.outcomes[i].verdict == Verdict::kMove) {
-      layer.Place({layer.expert_count(), ranks_.rank_count(), slots.first(count)}, ranks_.rank());
+      LayerPlacement placement(layer.expert_count(), ranks_.rank_count(), slots.first(count));
+      if (ranks_pack_alike_) {
+        layer.Move(std::move(placement), ranks_);
+      } else {
+        layer.Place(std::move(placement), ranks_.rank());
+      }
     }
     slots = slots.subspan(count);
   }

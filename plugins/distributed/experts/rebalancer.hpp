@@ -56,6 +56,7 @@ class Rebalancer {
   GroupOptions options_;
   gs::Communicator& ranks_;
   std::span<MoeLayer> layers_;
+  bool ranks_pack_alike_;
   std::vector<std::vector<double>> loads_;  // Of each layer's experts.
   uint64_t periods_ = 0;
   std::deque<Rebalance> history_;

@@ -1,5 +1,7 @@
 #include "cache/cache_file.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -34,10 +36,18 @@ Bytes TakePadded(Bytes& rest, size_t bytes) {
   return taken;
 }
 
+std::shared_ptr<const FileImage> TrustedImage(const std::string& path, FileAccess access) {
+  const OpenFile file(path);
+  const struct stat status = file.Status();
+  Require(status.st_uid == geteuid() || status.st_uid == 0, "it belongs to another user");
+  Require((status.st_mode & (S_IWGRP | S_IWOTH)) == 0, "other users may write to it");
+  return std::make_shared<FileImage>(file, access);
+}
+
 }  // namespace
 
-CacheFile::CacheFile(const std::string& path, const Digest& identity) {
-  const auto file = std::make_shared<MappedFile>(path);
+CacheFile::CacheFile(const std::string& path, const Digest& identity, FileAccess access) {
+  const auto file = TrustedImage(path, access);
   Bytes rest = file->bytes();
   CacheHeader header;
   Require(rest.size() >= sizeof(header), "it is cut short");
@@ -85,7 +95,7 @@ void CacheFile::Write(const std::string& path, const Digest& identity,
     pad(part.size());
   }
   // No fsync: what a power cut leaves behind fails its checksum.
-  ReplaceFile(path, pieces);
+  ReplaceFile(path, pieces, Readers::kOwner);
 }
 
 std::vector<Bytes> CacheFile::AllParts() const {

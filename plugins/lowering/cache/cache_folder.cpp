@@ -12,6 +12,7 @@
 
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/io/files.hpp"
+#include "support/parallel_for.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -30,8 +31,10 @@ bool IsCacheFileName(const std::string& name) {
 }  // namespace
 
 // The process may change its working folder between opening a model and building it.
-CacheFolder::CacheFolder(const std::string& path, size_t limit_bytes, size_t thread_limit)
+CacheFolder::CacheFolder(const std::string& path, FileAccess access, size_t limit_bytes,
+                         size_t thread_limit)
     : path_(std::filesystem::absolute(path)),
+      access_(access),
       limit_bytes_(limit_bytes),
       thread_limit_(thread_limit) {}
 
@@ -63,6 +66,7 @@ void CacheFolder::Write(const CacheDraft& entry, std::span<const CacheDraft> wei
   const std::lock_guard lock(mutex_);
   const auto write = [&](const CacheDraft& draft) {
     CacheFile::Write(PathOf(draft.name), draft.name.identity, draft.parts, thread_limit_);
+    written_.insert(draft.name.identity);
   };
   try {
     for (const CacheDraft& draft : weights) {
@@ -84,13 +88,14 @@ std::string CacheFolder::PathOf(const CacheName& name) const {
 }
 
 CacheFolder::Files CacheFolder::Open(std::span<const CacheName> names) const {
-  Files files;
-  std::vector<std::vector<Bytes>> contents;
-  for (const CacheName& name : names) {
-    const std::string path = PathOf(name);
-    WithContext([&] { files.push_back(std::make_shared<CacheFile>(path, name.identity)); }, path);
-    contents.push_back(files.back()->AllParts());
-  }
+  Files files(names.size());
+  std::vector<std::vector<Bytes>> contents(names.size());
+  ParallelFor(names.size(), thread_limit_, [&](size_t i) {
+    const std::string path = PathOf(names[i]);
+    files[i] = WithContext(
+        [&] { return std::make_shared<CacheFile>(path, names[i].identity, access_); }, path);
+    contents[i] = files[i]->AllParts();
+  });
   const std::vector<Digest> checksums = DigestsOf(contents, thread_limit_);
   for (size_t i = 0; i < files.size(); ++i) {
     Require(checksums[i] == files[i]->checksum(), PathOf(names[i]), ": its checksum is wrong");
@@ -99,6 +104,7 @@ CacheFolder::Files CacheFolder::Open(std::span<const CacheName> names) const {
 }
 
 bool CacheFolder::IsIntact(const CacheName& name) const {
+  if (written_.contains(name.identity)) return Has(name);
   return OwnedStatus(Guard([&] { Open({&name, 1}); })) == nullptr;
 }
 

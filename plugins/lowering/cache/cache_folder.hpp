@@ -1,10 +1,11 @@
-// The folder of the compile cache, which any number of processes may share without locks: files
-// appear whole, are never changed, and may vanish at any time.
+// The folder of the compile cache, which any number of a user's processes may share without locks:
+// files appear whole, are never changed, and may vanish at any time.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,12 +30,12 @@ class CacheFolder {
  public:
   using Files = std::vector<std::shared_ptr<const CacheFile>>;
 
-  CacheFolder(const std::string& path, size_t limit_bytes, size_t thread_limit);
+  CacheFolder(const std::string& path, FileAccess access, size_t limit_bytes, size_t thread_limit);
 
   bool Has(const CacheName& name) const;
 
   // Throws unless all are intact, and marks them as used. A file that is still in use is neither
-  // mapped nor checked again.
+  // read nor checked again.
   Files Read(std::span<const CacheName> names);
 
   // Publishes an entry after those of its weights that are missing or damaged, and then removes
@@ -49,10 +50,12 @@ class CacheFolder {
   void Trim() const;
 
   std::string path_;
+  FileAccess access_;
   size_t limit_bytes_;
   size_t thread_limit_;
   std::mutex mutex_;  // Also makes two programs take turns, so the second finds the first's files.
   std::map<Digest, std::weak_ptr<const CacheFile>> in_use_;
+  std::set<Digest> written_;
 };
 
 }  // namespace gs::lowering

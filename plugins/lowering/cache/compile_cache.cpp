@@ -49,6 +49,16 @@ std::map<std::string, const Weight*> PackedWeightsOf(const CompiledGraphs& entri
 
 }  // namespace
 
+void AppendTo(std::string& text, GearSet gears) {
+  text += StrCat(gears.count);
+  for (const gs_shape& shape : gears.shapes) {
+    text += StrCat(';', shape.rank, ':');
+    for (const int64_t size : std::span(shape.sizes, std::min<size_t>(shape.rank, GS_MAX_RANK))) {
+      text += StrCat(size, ',');
+    }
+  }
+}
+
 std::unique_ptr<CompileCache> CompileCache::Open(const Target& target, gs_options options,
                                                  const gs_model_source& source,
                                                  const ImportedModel& model, size_t thread_limit) {
@@ -70,27 +80,30 @@ CompileCache::CompileCache(const Target& target, gs_options options, size_t thre
     : target_(target),
       user_key_(ReadUserKey(options)),
       weight_files_(static_cast<WeightFiles>(ReadWeightFiles(options))),
-      folder_(std::string(FindOption(options, kFolderOption)),
+      folder_(std::string(FindOption(options, kFolderOption)), FileAccessOption(options),
               CountOption(options, "cache_limit_bytes", kDefaultLimitBytes), thread_limit) {}
 
 void CompileCache::Identify(gs_options options, const ImportedModel& model, size_t thread_limit) {
   environment_ = DigestOfEnvironment(target_, options);
-  std::vector<Bytes> files = {model.file->bytes()};
-  for (const auto& [location, file] : model.external_files) files.push_back(file->bytes());
-  const Digest content = DigestsOf({&files, 1}, thread_limit)[0];
-  model_ = DigestOf(StrCat(user_key_, ' ', environment_, ' ', content));
-
+  std::string text = StrCat(user_key_, ' ', environment_);
+  for (const auto& file : model.files) text += StrCat(' ', file->DigestOfAll(thread_limit));
+  model_ = DigestOf(text);
   CollectSources(model.graph);
-  for (const ConstantPtr& constant : sources_) constant->Evict();
 }
 
 void CompileCache::CollectSources(const Graph& graph) {
   for (const Value& value : graph.values) {
-    if (value.constant) sources_.push_back(value.constant);
+    if (value.constant) sources_.emplace_back(value.constant);
   }
   for (const Node& node : graph.nodes) {
     for (const Body& body : node.bodies) CollectSources(body.graph);
   }
+}
+
+std::vector<ConstantPtr> CompileCache::LiveSources() const {
+  std::vector<ConstantPtr> live(sources_.size());
+  std::ranges::transform(sources_, live.begin(), [](const auto& source) { return source.lock(); });
+  return live;
 }
 
 std::vector<Value> CompileCache::FindOutputs(std::span<const DeclaredPort> declared) {
@@ -116,14 +129,8 @@ void CompileCache::StoreOutputs(std::span<const Value> outputs) {
 CacheName CompileCache::NameOfSignature() const { return {user_key_ + ".signature", model_}; }
 
 CacheName CompileCache::NameFor(GearSet gears) const {
-  std::string text = StrCat(model_, ' ', gears.count);
-  for (const gs_shape& shape : gears.shapes) {
-    text += StrCat(';', shape.rank, ':');
-    for (const int64_t size : std::span(shape.sizes, std::min<size_t>(shape.rank, GS_MAX_RANK))) {
-      text += StrCat(size, ',');
-    }
-  }
-  return {user_key_ + (gears.count > 0 ? ".gears" : ".dynamic"), DigestOf(text)};
+  return {user_key_ + (gears.count > 0 ? ".gears" : ".dynamic"),
+          DigestOf(StrCat(model_, ' ', gears))};
 }
 
 // They depend on no model or key, so equal weights are stored once.
@@ -163,7 +170,7 @@ void CompileCache::StoreProgram(const CacheName& name, const CompiledGraphs& ent
 CachedProgram CompileCache::ReadProgram(const CacheName& name, HostResourceCenter& resources) {
   const std::shared_ptr<const CacheFile> file = folder_.Read({&name, 1})[0];
   DecodedProgram decoded =
-      DecodeProgram(file->Part(0)->bytes(), *file, sources_, target_, resources);
+      DecodeProgram(file->Part(0)->bytes(), *file, LiveSources(), target_, resources);
   const std::vector<std::string>& keys = decoded.weight_keys;
   const CacheFolder::Files files = folder_.Read(NamesOfWeightFiles(keys));
 
@@ -194,7 +201,7 @@ void CompileCache::WriteProgram(const CacheName& name, const CompiledGraphs& ent
                            : weight_files[weight_files_ == WeightFiles::kOneEach ? i : 0];
     home.parts.push_back(packed.at(keys[i])->ReadLoaded(downloads[i]));
   }
-  const std::string plan = EncodeProgram(entries, keys, sources_, target_, entry.parts);
+  const std::string plan = EncodeProgram(entries, keys, LiveSources(), target_, entry.parts);
   entry.parts[0] = BytesOf(plan);
   folder_.Write(entry, weight_files);
 }

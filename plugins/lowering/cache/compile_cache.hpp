@@ -19,6 +19,9 @@ struct GearSet {
   size_t count = 0;
 };
 
+// Equal sets, and no others, have equal texts.
+void AppendTo(std::string& text, GearSet gears);
+
 struct CachedProgram {
   CompiledGraphs entries;  // Empty on a miss.
   StoredWeights weights;
@@ -50,6 +53,7 @@ class CompileCache {
   CompileCache(const Target& target, gs_options options, size_t thread_limit);
   void Identify(gs_options options, const ImportedModel& model, size_t thread_limit);
   void CollectSources(const Graph& graph);
+  std::vector<ConstantPtr> LiveSources() const;
 
   CacheName NameOfSignature() const;
   std::vector<CacheName> NamesOfWeightFiles(std::span<const std::string> keys) const;
@@ -63,7 +67,8 @@ class CompileCache {
   CacheFolder folder_;
   Digest environment_;
   Digest model_;
-  std::vector<ConstantPtr> sources_;  // The imported graph's constants.
+  // The imported graph's constants. No plan names one that optimisation has ended.
+  std::vector<std::weak_ptr<const Constant>> sources_;
 };
 
 }  // namespace gs::lowering

@@ -16,9 +16,9 @@ namespace gs::lowering {
 namespace {
 
 // Any other option counts, so that a new one is safe before anybody has thought about the cache.
-constexpr std::array<std::string_view, 5> kOptionsOutsideTheKey = {
-    "cache_limit_bytes", "ge.compileHybridMode", "ge.graph_compiler_cache_dir", "ge.graph_key",
-    "memory_limit_bytes"};
+constexpr std::array<std::string_view, 7> kOptionsOutsideTheKey = {
+    "cache_limit_bytes", "fixed_programs", "ge.compileHybridMode", "ge.graph_compiler_cache_dir",
+    "ge.graph_key",      "map_weights",    "memory_limit_bytes"};
 
 std::string DescribeOptions(gs_options options) {
   std::map<std::string_view, std::string_view> sorted;
@@ -81,8 +81,8 @@ class LoadedBinaries {
 
   static Digest Read(const dl_phdr_info& binary) {
     const char* path = *binary.dlpi_name != '\0' ? binary.dlpi_name : "/proc/self/exe";
-    std::string text =
-        WithContext([&] { return StrCat(DigestOf(MappedFile(path).bytes())); }, path);
+    std::string text = WithContext(
+        [&] { return StrCat(SourceFile(path, FileAccess::kCopy).DigestOfAll(1)); }, path);
     for (const auto& segment : std::span(binary.dlpi_phdr, binary.dlpi_phnum)) {
       if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.

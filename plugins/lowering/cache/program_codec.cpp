@@ -299,7 +299,8 @@ DecodedProgram DecodeProgram(Bytes plan, const CacheFile& file,
   std::vector<ConstantPtr> constants;
   for (const stored::Constant& each : message.constants()) {
     const bool is_source = each.place_case() == stored::Constant::kSource;
-    Require(!is_source || each.source() < sources.size(), "it names a weight that the model lacks");
+    Require(!is_source || (each.source() < sources.size() && sources[each.source()]),
+            "it names a weight that the model lacks");
     const ConstantPtr constant = is_source ? sources[each.source()] : file.Part(each.part());
     constant->AssumeDigest({each.digest_high(), each.digest_low()});
     constants.push_back(resources.Share(constant));

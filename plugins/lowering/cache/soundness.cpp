@@ -16,10 +16,9 @@ void RequireSoundValue(const Value& value, const Devices& devices) {
   gs_shape known = value.shape;
   std::replace_if(known.sizes, known.sizes + known.rank, [](int64_t size) { return size < 0; }, 1);
   const size_t bytes = ByteSize(value.type, known);
-  Require(
-      ElementBytes(value.type) > 0 &&
-          (!value.constant || (known == value.shape && value.constant->bytes().size() == bytes)),
-      "'", value.name, "' has a wrong type or size");
+  Require(ElementBytes(value.type) > 0 &&
+              (!value.constant || (known == value.shape && value.constant->size() == bytes)),
+          "'", value.name, "' has a wrong type or size");
   Require(!value.on_accelerator || devices.accelerator() != nullptr, "it needs an accelerator");
 }
 

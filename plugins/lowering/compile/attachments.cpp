@@ -4,6 +4,20 @@
 
 namespace gs::lowering {
 
+// The digest reads every byte while the model loads, which later reads are then checked against.
+DeferredConstant::DeferredConstant(ConstantPtr constant)
+    : gs_deferred{sizeof(gs_deferred), constant->digest().low, Read},
+      constant_(std::move(constant)) {}
+
+gs_status* DeferredConstant::Read(const gs_deferred* self, size_t offset, size_t bytes, void* out) {
+  return Guard([&] {
+    const Constant& constant = *static_cast<const DeferredConstant*>(self)->constant_;
+    Require(offset <= constant.size() && bytes <= constant.size() - offset, "a weight of ",
+            constant.size(), " bytes has no ", bytes, " at offset ", offset);
+    constant.Read(offset, {static_cast<std::byte*>(out), bytes});
+  });
+}
+
 void Attachments::Extend(const Graph& graph, const Target& target, Stage stage) {
   const auto attaches = [](const gs_kernel& kernel) { return kernel.attach != nullptr; };
   for (const Node& node : graph.nodes) {
@@ -26,12 +40,23 @@ void Attachments::Attach(const Graph& graph, const Node& node, const Target& tar
   const TaskDef task = target.SelectTask(node, bound.get());
   if (task.kernel->attach == nullptr || attached_.contains({node.index, task.kernel})) return;
 
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.inputs[i] == kNoValue) continue;
-    const ConstantPtr& constant = graph.values[node.inputs[i]].constant;
-    if (constant) bound.Show(i, *shown_.emplace_back(constant));
-  }
   const gs_launch launch = task.LaunchFor(bound.get());
+  std::vector<gs_weight_form> forms(node.inputs.size(), {.struct_size = sizeof(gs_weight_form)});
+  const auto constant_at = [&](size_t i) {
+    return node.inputs[i] != kNoValue ? graph.values[node.inputs[i]].constant : nullptr;
+  };
+  for (size_t i = 0; i < forms.size() && task.kernel->describe_weight != nullptr; ++i) {
+    if (constant_at(i)) task.kernel->describe_weight(&launch, i, &forms[i]);
+  }
+  for (size_t i = 0; i < forms.size(); ++i) {
+    if (!constant_at(i)) continue;
+    if ((forms[i].flags & GS_WEIGHT_DEFERRED) == 0) {
+      bound.Show(i, *shown_.emplace_back(constant_at(i)));
+      continue;
+    }
+    bound.input(i).flags |= GS_TENSOR_DEFERRED;
+    bound.input(i).memory = {static_cast<gs_deferred*>(&deferred_.emplace_back(constant_at(i))), 0};
+  }
   Check(task.kernel->attach(&launch));
   attached_.emplace(node.index, task.kernel);
 }

@@ -1,14 +1,26 @@
 // Tells kernels of their nodes once for a model, and keeps the constants that they were shown.
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <set>
 #include <utility>
 #include <vector>
 
+#include "gearshift/deferred.h"
 #include "target/target.hpp"
 
 namespace gs::lowering {
+
+class DeferredConstant : public gs_deferred {
+ public:
+  explicit DeferredConstant(ConstantPtr constant);
+
+ private:
+  static gs_status* Read(const gs_deferred* self, size_t offset, size_t bytes, void* out);
+
+  ConstantPtr constant_;
+};
 
 // Thread-safe.
 class Attachments {
@@ -27,6 +39,7 @@ class Attachments {
   mutable std::mutex mutex_;
   std::set<std::pair<size_t, const gs_kernel*>> attached_;  // By the node's index.
   std::vector<ConstantPtr> shown_;
+  std::deque<DeferredConstant> deferred_;
 };
 
 }  // namespace gs::lowering

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "gearshift/deferred.h"
+
 namespace gs::lowering {
 namespace {
 
@@ -20,17 +22,16 @@ Weight DescribePacked(const WeightRequest& request, std::string_view layout) {
 Weight DescribePlain(const WeightRequest& request) {
   const ConstantPtr& constant = request.value->constant;
   const Device& device = *request.device;
-  // Protobuf leaves embedded weights at arbitrary addresses, which vector loads pay for.
+  // A mapping has embedded weights at arbitrary addresses, which vector loads pay for.
   const bool is_embedded = constant->origin() == Constant::Origin::kModelFile;
   const bool can_stay = device.Has(GS_BACKEND_HOST_ADDRESSABLE) &&
                         ((request.form.flags & GS_WEIGHT_ANY_ALIGNMENT) != 0 ||
                          (!is_embedded && constant->IsAligned(ElementBytes(request.value->type))));
-  Weight weight{.device = &device,
-                .bytes = constant->bytes().size(),
-                .in_place = can_stay ? constant : nullptr};
+  Weight weight{
+      .device = &device, .bytes = constant->size(), .in_place = can_stay ? constant : nullptr};
   if (weight.bytes == 0) return {.in_place = constant};
   if (can_stay && constant->origin() == Constant::Origin::kExternalFile) return weight;
-  // A table that stays in the model's file is known by its place, so that nothing reads it whole.
+  // An embedded table is known by its place, so that a mapped one is never read whole.
   weight.key = can_stay && is_embedded
                    ? StrCat(device.backend_name(), '@', reinterpret_cast<uintptr_t>(&*constant))
                    : StrCat(device.backend_name(), '.', constant->digest());
@@ -71,6 +72,7 @@ ConstantPtr HostResourceCenter::ElementsOf(const Value& value) {
 
 Weight HostResourceCenter::Describe(const WeightRequest& request) {
   if (request.read_by_host) return {.in_place = ElementsOf(*request.value)};
+  if ((request.form.flags & GS_WEIGHT_DEFERRED) != 0) return {.deferred = true};
   const std::string_view layout(request.form.layout,
                                 strnlen(request.form.layout, sizeof(request.form.layout)));
   return layout.empty() ? DescribePlain(request) : DescribePacked(request, layout);
@@ -90,18 +92,22 @@ void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests,
     *request.result = held.lock();
     if (*request.result) continue;
     if (const auto found = stored.find(weight.key);
-        found != stored.end() && found->second->bytes().size() == weight.bytes) {
+        found != stored.end() && found->second->size() == weight.bytes) {
       weight.stored = found->second;
       if (weight.device->Has(GS_BACKEND_HOST_ADDRESSABLE)) weight.in_place = weight.stored;
     }
     held = *request.result = fresh.emplace_back(std::make_shared<Weight>(std::move(weight)));
   }
   LayOut(fresh);
+  for (const WeightRequest& request : requests) {
+    const ConstantPtr& constant = (*request.result)->in_place;
+    if (constant && constant->origin() != Constant::Origin::kComputed) kept_.insert(constant);
+  }
 
   // An earlier program may have brought its own copy.
   for (const auto& [key, copy] : stored) {
     const std::shared_ptr<const Weight> weight = weights_[key].lock();
-    if (!weight || weight->stored != copy) copy->Evict();
+    if (!weight || weight->in_place != copy) copy->Evict();
   }
 }
 
@@ -147,8 +153,12 @@ size_t HostResourceCenter::resident_bytes() const {
   for (const auto& [digest, held] : constants_) {
     const auto constant = held.lock();
     if (constant && constant->origin() == Constant::Origin::kComputed) {
-      total += constant->bytes().size();
+      total += constant->size();
     }
+  }
+  for (const auto& held : kept_) {
+    const auto constant = held.lock();
+    if (constant && constant->has_own_memory()) total += constant->size();
   }
   for (const auto& held : regions_) {
     if (const auto region = held.lock(); region && region->IsResident()) total += region->bytes();

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,7 +46,7 @@ class HostResourceCenter {
   // where they are if kernels can use them there.
   void PlaceWeights(std::span<const WeightRequest> requests, const StoredWeights& stored);
 
-  // Leaves out what stays in files.
+  // Leaves out what stays in mappings, and in the caller's copy of the files.
   size_t resident_bytes() const;
 
   // How large the buffer must be for the weights that are placed now.
@@ -63,6 +64,8 @@ class HostResourceCenter {
   mutable std::mutex mutex_;  // Guards all below.
   std::map<std::string, std::weak_ptr<const Weight>> weights_;
   std::vector<std::weak_ptr<const WeightRegion>> regions_;
+  // Those from files that kernels read in place.
+  std::set<std::weak_ptr<const Constant>, std::owner_less<>> kept_;
 };
 
 }  // namespace gs::lowering

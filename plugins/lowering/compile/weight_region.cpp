@@ -6,7 +6,6 @@ namespace gs::lowering {
 
 Bytes Weight::ReadLoaded(AlignedBytes& download) const {
   if (in_place) return in_place->bytes();
-  if (stored) return stored->bytes();
   const gs_memory memory =
       region->Obtain()->Fill(*this, [](gs_memory) { Fail(GS_INTERNAL, "a weight is not loaded"); });
   if (device->Has(GS_BACKEND_HOST_ADDRESSABLE)) {

@@ -18,10 +18,12 @@ struct Weight {
   std::string key;  // Its content and layout. Empty if it never needs a place in a region.
   const Device* device = nullptr;
   bool packed = false;
+  bool deferred = false;  // Its kernel reads it through gs_deferred, so it has no place.
   size_t bytes = 0;
 
   ConstantPtr in_place;  // If set, kernels read it where it lies, and the rest is unused.
-  ConstantPtr stored;    // If set, it is copied from here and need not be packed.
+  // If set, it is copied from here and need not be packed. The first Fill takes it.
+  mutable ConstantPtr stored;
   std::shared_ptr<WeightRegion> region;
   size_t offset = 0;
 

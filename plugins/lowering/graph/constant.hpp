@@ -4,29 +4,41 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "support/aligned_bytes.hpp"
-#include "support/digest.hpp"
-#include "support/mapped_file.hpp"
+#include "support/source_file.hpp"
 
 namespace gs::lowering {
 
 class Constant;
 using ConstantPtr = std::shared_ptr<const Constant>;
 
+// Thread-safe. One from a file takes no memory until bytes() is called, and whatever has to read
+// that file throws if it has changed.
 class Constant {
  public:
   enum class Origin { kComputed, kModelFile, kExternalFile, kCacheFile };
 
   explicit Constant(AlignedBytes bytes);
-  Constant(std::shared_ptr<const MappedFile> file, Bytes part, Origin origin);
+  Constant(std::shared_ptr<const FileImage> image, Bytes part, Origin origin);
+  Constant(const std::shared_ptr<const SourceFile>& file, Extent part, Origin origin);
   static ConstantPtr CopyOf(Bytes bytes);
 
-  Bytes bytes() const { return bytes_; }
+  size_t size() const { return extent_.size; }
   Origin origin() const { return origin_; }
   bool is_derived() const { return origin_ == Origin::kComputed || origin_ == Origin::kCacheFile; }
-  bool is_mapped() const { return file_ != nullptr && file_->is_mapping(); }
+  bool is_mapped() const { return kind_ == FileImage::Kind::kMapping; }
+  // False if it lies in a mapping, or in the caller's memory.
+  bool has_own_memory() const { return kind_ == FileImage::Kind::kCopy; }
   bool IsAligned(size_t element_bytes) const;
+
+  // They stay in memory from here on.
+  Bytes bytes() const;
+
+  // These leave no bytes in memory that were not there.
+  void Read(size_t offset, std::span<std::byte> out) const;
+  friend ConstantPtr ForOneUse(const ConstantPtr& constant);
 
   // Reads every byte, the first time, unless an earlier process's result has been taken over.
   Digest digest() const;
@@ -39,15 +51,26 @@ class Constant {
   void Evict() const;
 
  private:
-  AlignedBytes owned_;
-  std::shared_ptr<const MappedFile> file_;
-  Bytes bytes_;
+  std::shared_ptr<const SourceFile> FileIfUnread() const;
+  void Scan(const std::function<bool(Bytes)>& visit) const;
+
+  AlignedBytes computed_;
+  Extent extent_;
   Origin origin_;
-  mutable std::once_flag digested_;
-  mutable Digest digest_;
-  mutable std::once_flag scanned_;
-  mutable bool fits_bfloat16_ = false;
+  FileImage::Kind kind_ = FileImage::Kind::kCopy;
+
+  mutable std::mutex bytes_mutex_;
+  mutable std::shared_ptr<const SourceFile> unread_;  // Until it is null, bytes_ is empty.
+  mutable std::shared_ptr<const FileImage> image_;
+  mutable Bytes bytes_;
+
+  mutable std::mutex findings_mutex_;
+  mutable std::optional<Digest> digest_;
+  mutable std::optional<bool> fits_bfloat16_;
 };
+
+// The constant itself if it is in memory or small, otherwise a copy that ends with the result.
+ConstantPtr ForOneUse(const ConstantPtr& constant);
 
 // The constant itself if its elements can be read in place, otherwise a copy.
 ConstantPtr Aligned(const ConstantPtr& constant, size_t element_bytes);

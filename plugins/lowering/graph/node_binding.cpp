@@ -50,7 +50,7 @@ LoadTimeNode::LoadTimeNode(const Graph& graph, const Node& node)
                PointersTo<gs_tensor>(outputs_, node.outputs)) {}
 
 void LoadTimeNode::Supply(size_t i, const ConstantPtr& elements) {
-  supplied_.push_back(Aligned(elements, ElementBytes(inputs_[i].type)));
+  supplied_.push_back(Aligned(ForOneUse(elements), ElementBytes(inputs_[i].type)));
   Show(i, *supplied_.back());
 }
 

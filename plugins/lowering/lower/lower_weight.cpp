@@ -33,7 +33,7 @@ Holder<Tensor> LowerInPlace(LoweringGlobalData& global, const Value& value,
 Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node, size_t input) {
   const Weight& weight = *node.weights[input];
   const Value& value = node.input(input);
-  if (weight.in_place) return LowerInPlace(global, value, weight.in_place);
+  if (weight.in_place || weight.deferred) return LowerInPlace(global, value, weight.in_place);
 
   Frames& frames = global.frames();
   const auto emit = [&] {

@@ -282,20 +282,19 @@ class Importer {
 }  // namespace
 
 ImportedModel ImportModel(const gs_model_source& source, const CallerMemory& callers,
-                          Refusals& refusals) {
-  const auto mapping =
-      source.content != nullptr
-          ? std::make_shared<MappedFile>(
-                Bytes(static_cast<const std::byte*>(source.content), source.content_bytes))
-          : std::make_shared<MappedFile>(source.path);
-  ModelFile file = ParseModelFile(mapping->bytes());
+                          FileAccess access, Refusals& refusals) {
+  const auto own = source.content != nullptr
+                       ? std::make_shared<SourceFile>(Bytes(
+                             static_cast<const std::byte*>(source.content), source.content_bytes))
+                       : std::make_shared<SourceFile>(source.path, access);
+  ModelFile file = ParseModelFile(*own);
   InlineFunctions(file);
-  FileContext context{TensorReader(source.path, mapping, callers), ReadOpsets(file.model)};
+  FileContext context{TensorReader(source.path, own, callers, access), ReadOpsets(file.model)};
   ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
   NumberNodes(model.graph);
   model.unused_files = context.tensors.UnusedSuppliedFiles();
-  model.file = mapping;
-  model.external_files = context.tensors.external_files();
+  model.files = {own};
+  for (const auto& [location, data] : context.tensors.external_files()) model.files.push_back(data);
   return model;
 }
 

@@ -1,7 +1,6 @@
 // From an ONNX file to a compute graph.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,16 +27,15 @@ struct ImportedModel {
   Graph graph;  // Sorted, with unique node names. Only inputs and constants have types.
   std::vector<DeclaredPort> inputs;
   std::vector<DeclaredPort> outputs;
-  // All that was read, whether it is mapped or the caller's. External data is by location.
-  std::shared_ptr<const MappedFile> file;
-  std::map<std::string, std::shared_ptr<const MappedFile>> external_files;
+  // The model's own, and then its external data in the order of their locations.
+  std::vector<std::shared_ptr<const SourceFile>> files;
   std::vector<std::string> unused_files;  // Supplied by the caller, and named by no tensor.
 };
 
 // Throws if the file is damaged. A tensor that is merely unsupported is left without a type, and
 // noted in refusals.
 ImportedModel ImportModel(const gs_model_source& source, const CallerMemory& callers,
-                          Refusals& refusals);
+                          FileAccess access, Refusals& refusals);
 
 // For messages.
 inline const char* NameOf(const gs_model_source& source) {

@@ -24,14 +24,40 @@ CodedInputStream StreamOver(Bytes bytes) {
 
 struct Field {
   int number;
-  Bytes payload;
+  Extent payload;
+};
+
+// The part of the file that the parser is at.
+class FileWindow {
+ public:
+  explicit FileWindow(const SourceFile& file) : file_(file) {}
+
+  // Valid until the next call.
+  Bytes Show(Extent part) {
+    if (file_.image()) return file_.image()->bytes().subspan(part.offset, part.size);
+    if (part.offset < offset_ || part.end() > offset_ + bytes_.size()) {
+      offset_ = part.offset - part.offset % SourceFile::kBlockBytes;
+      bytes_.resize(std::min(RoundUp(part.end(), SourceFile::kBlockBytes), file_.size()) - offset_);
+      file_.Read(offset_, bytes_);
+    }
+    return Bytes(bytes_).subspan(part.offset - offset_, part.size);
+  }
+
+ private:
+  const SourceFile& file_;
+  size_t offset_ = 0;
+  std::vector<std::byte> bytes_;
 };
 
 class FileParser {
  public:
-  explicit FileParser(Bytes file) : file_(file) {}
+  explicit FileParser(const SourceFile& file) : file_{.size = file.size()}, window_(file) {}
 
-  ModelFile ParseModel() const {
+  ModelFile ParseModel() {
+    constexpr std::string_view kPointer = "version https://git-lfs";
+    Require(!std::ranges::equal(window_.Show({0, std::min(kPointer.size(), file_.size)}),
+                                std::as_bytes(std::span(kPointer))),
+            "it is a Git LFS pointer; fetch the model itself with `git lfs pull`");
     ModelFile result;
     bool has_graph = false;
     for (const auto& [number, payload] :
@@ -49,7 +75,7 @@ class FileParser {
   }
 
  private:
-  void ParseGraph(Bytes bytes, FileGraph& result, size_t depth) const {
+  void ParseGraph(Extent bytes, FileGraph& result, size_t depth) {
     RequireSupport(depth <= kMaxBodyDepth, "graphs are nested more than ", kMaxBodyDepth, " deep");
     for (const auto& [number, payload] :
          ParseExcept(bytes, result.message,
@@ -62,14 +88,14 @@ class FileParser {
     }
   }
 
-  void ParseNode(Bytes bytes, FileNode& node, size_t depth) const {
+  void ParseNode(Extent bytes, FileNode& node, size_t depth) {
     for (const Field& field :
          ParseExcept(bytes, node.message, {onnx::Node::kAttributeFieldNumber})) {
       ParseAttribute(field.payload, node.attributes.emplace_back(), depth);
     }
   }
 
-  void ParseAttribute(Bytes bytes, FileAttribute& attribute, size_t depth) const {
+  void ParseAttribute(Extent bytes, FileAttribute& attribute, size_t depth) {
     for (const auto& [number, payload] :
          ParseExcept(bytes, attribute.message,
                      {onnx::Attribute::kTFieldNumber, onnx::Attribute::kGFieldNumber})) {
@@ -82,7 +108,7 @@ class FileParser {
     }
   }
 
-  void ParseFunction(Bytes bytes, FileFunction& function) const {
+  void ParseFunction(Extent bytes, FileFunction& function) {
     constexpr int kNode = onnx::Function::kNodeFieldNumber;
     constexpr int kDefault = onnx::Function::kAttributeProtoFieldNumber;
     for (const auto& [number, payload] : ParseExcept(bytes, function.message, {kNode, kDefault})) {
@@ -94,7 +120,7 @@ class FileParser {
     }
   }
 
-  FileTensor ParseTensor(Bytes bytes) const {
+  FileTensor ParseTensor(Extent bytes) {
     constexpr int kRaw = onnx::Tensor::kRawDataFieldNumber;
     constexpr int kFloats = onnx::Tensor::kFloatDataFieldNumber;
     FileTensor tensor;
@@ -113,54 +139,60 @@ class FileParser {
   }
 
   // Parses a message without its length-delimited fields of the given numbers, and returns those.
-  std::vector<Field> ParseExcept(Bytes bytes, MessageLite& message,
-                                 std::initializer_list<int> numbers) const {
+  std::vector<Field> ParseExcept(Extent bytes, MessageLite& message,
+                                 std::initializer_list<int> numbers) {
     std::vector<Field> fields;
-    CodedInputStream stream = StreamOver(bytes);
-    const auto position = [&] { return static_cast<size_t>(stream.CurrentPosition()); };
-    size_t unmerged = 0;
-    while (position() < bytes.size()) {
-      const size_t start = position();
-      const uint32_t tag = stream.ReadTag();
-      const int number = WireFormatLite::GetTagFieldNumber(tag);
-      if (WireFormatLite::GetTagWireType(tag) != WireFormatLite::WIRETYPE_LENGTH_DELIMITED ||
-          std::ranges::count(numbers, number) == 0) {
-        RequireIntact(WireFormatLite::SkipField(&stream, tag), bytes.subspan(start));
-        continue;
+    size_t unmerged = bytes.offset;
+    for (size_t start = bytes.offset; start < bytes.end();) {
+      const auto [number, payload] = FieldAt({start, bytes.end() - start});
+      if (std::ranges::count(numbers, number) > 0) {
+        fields.push_back({number, payload});
+        Merge({unmerged, start - unmerged}, message);
+        unmerged = payload.end();
       }
-      int length = 0;
-      RequireIntact(stream.ReadVarintSizeAsInt(&length) && stream.Skip(length),
-                    bytes.subspan(start));
-      fields.push_back({number, bytes.first(position()).last(length)});
-      Merge(bytes.first(start).subspan(unmerged), message);
-      unmerged = position();
+      start = payload.end();
     }
-    Merge(bytes.subspan(unmerged), message);
+    Merge({unmerged, bytes.end() - unmerged}, message);
     return fields;
   }
 
-  void Merge(Bytes bytes, MessageLite& message) const {
-    if (bytes.empty()) return;
-    CodedInputStream stream = StreamOver(bytes);
+  // The first field of the rest of a message. Unless it is length-delimited, its number is 0.
+  Field FieldAt(Extent rest) {
+    constexpr size_t kTwoVarints = 20;
+    CodedInputStream stream =
+        StreamOver(window_.Show({rest.offset, std::min(rest.size, kTwoVarints)}));
+    const uint32_t tag = stream.ReadTag();
+    const bool has_length =
+        WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
+    int length = 0;
+    RequireIntact(
+        has_length ? stream.ReadVarintSizeAsInt(&length) : WireFormatLite::SkipField(&stream, tag),
+        rest);
+    const Extent payload{rest.offset + stream.CurrentPosition(), static_cast<size_t>(length)};
+    RequireIntact(payload.end() <= rest.end(), rest);
+    return {has_length ? WireFormatLite::GetTagFieldNumber(tag) : 0, payload};
+  }
+
+  void Merge(Extent bytes, MessageLite& message) {
+    if (bytes.size == 0) return;
+    CodedInputStream stream = StreamOver(window_.Show(bytes));
     RequireIntact(message.MergeFromCodedStream(&stream), bytes);
   }
 
-  void RequireIntact(bool intact, Bytes place) const {
+  void RequireIntact(bool intact, Extent place) const {
     Require(intact, "it is cut short, damaged or not an ONNX model: the field at byte ",
-            place.data() - file_.data(), " of ", file_.size(), " cannot be read");
+            place.offset, " of ", file_.size, " cannot be read");
   }
 
-  Bytes file_;
+  Extent file_;
+  FileWindow window_;
 };
 
 }  // namespace
 
-ModelFile ParseModelFile(Bytes file) {
-  Require(!file.empty(), "the file is empty");
+ModelFile ParseModelFile(const SourceFile& file) {
+  Require(file.size() > 0, "the file is empty");
   Require(file.size() <= INT_MAX, "an ONNX file holds at most 2 GiB; save it with external data");
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  Require(!text.starts_with("version https://git-lfs"),
-          "it is a Git LFS pointer; fetch the model itself with `git lfs pull`");
   return FileParser(file).ParseModel();
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "onnx_subset.pb.h"
-#include "support/mapped_file.hpp"
+#include "support/source_file.hpp"
 
 namespace gs::lowering {
 
@@ -14,7 +14,7 @@ namespace gs::lowering {
 
 struct FileTensor {
   onnx::Tensor message;
-  std::optional<Bytes> elements;  // Absent if they are external, or need decoding.
+  std::optional<Extent> elements;  // Absent if they are external, or need decoding.
 };
 
 struct FileGraph;
@@ -54,7 +54,6 @@ inline std::string DomainOf(const std::string& spelling) {
   return spelling == "ai.onnx" ? "" : spelling;
 }
 
-// The result borrows the file's bytes.
-ModelFile ParseModelFile(Bytes file);
+ModelFile ParseModelFile(const SourceFile& file);
 
 }  // namespace gs::lowering

@@ -30,7 +30,7 @@ void RewriteForBytes(Graph& graph, Node& node) {
             TypeName(codes.type));
     zero = graph.Add(WithByteElements(graph.values[zero]));
   }
-  const gs_shape length = MakeShape({std::ssize(codes.constant->bytes())});
+  const gs_shape length = MakeShape({static_cast<int64_t>(codes.constant->size())});
   std::vector inputs{graph.Add({codes.name, GS_UINT8, length, codes.constant}),
                      node.input(form.scale), zero};
   if (form.packs_rows) inputs.push_back(node.input(form.indices));

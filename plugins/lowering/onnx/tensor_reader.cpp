@@ -1,10 +1,10 @@
 #include "onnx/tensor_reader.hpp"
 
-#include <algorithm>
 #include <charconv>
 
 #include "gearshift/cpp/quantised_rules.hpp"
 #include "gearshift/onnx/tensor_message.hpp"
+#include "onnx/external_path.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -22,15 +22,12 @@ size_t ParseByteCount(const onnx::KeyValue& entry) {
   return count;
 }
 
-bool IsInside(const fs::path& file, const fs::path& folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
-}
-
 }  // namespace
 
-TensorReader::TensorReader(const char* model_path, std::shared_ptr<const MappedFile> model_file,
-                           const CallerMemory& callers)
+TensorReader::TensorReader(const char* model_path, std::shared_ptr<const SourceFile> model_file,
+                           const CallerMemory& callers, FileAccess access)
     : callers_(callers),
+      access_(access),
       model_path_(model_path != nullptr ? fs::absolute(model_path) : fs::path()),
       model_file_(std::move(model_file)) {}
 
@@ -48,7 +45,7 @@ Value TensorReader::Read(const FileTensor& tensor) {
   if (tensor.message.data_location() == kExternalLocation) {
     value.constant = ReadExternal(tensor.message, described);
   } else if (tensor.elements) {
-    onnx::RequireByteSize(described, tensor.elements->size());
+    onnx::RequireByteSize(described, tensor.elements->size);
     value.constant =
         std::make_shared<Constant>(model_file_, *tensor.elements, Constant::Origin::kModelFile);
   } else {
@@ -69,43 +66,33 @@ ConstantPtr TensorReader::ReadExternal(const onnx::Tensor& message, const gs_ten
 
   const auto file =
       WithContext([&] { return OpenExternal(location); }, "external data '", location, "'");
-  const size_t available = file->bytes().size();
+  const size_t available = file->size();
   const size_t bytes = ByteSize(tensor);
   Require(offset <= available && bytes <= available - offset, "it needs ", bytes,
           " bytes at offset ", offset, ", but '", location, "' has only ", available);
-  return std::make_shared<Constant>(file, file->bytes().subspan(offset, bytes),
-                                    Constant::Origin::kExternalFile);
+  return std::make_shared<Constant>(file, Extent{offset, bytes}, Constant::Origin::kExternalFile);
 }
 
-std::shared_ptr<const MappedFile> TensorReader::OpenExternal(const std::string& location) {
-  std::shared_ptr<const MappedFile>& file = external_files_[location];
+std::shared_ptr<const SourceFile> TensorReader::OpenExternal(const std::string& location) {
+  std::shared_ptr<const SourceFile>& file = external_files_[location];
   if (file) return file;
 
   const Bytes* supplied = callers_.GetFileConstantMem(location);
-  if (supplied == nullptr) return file = MapExternal(location);
+  if (supplied == nullptr) return file = OpenBesideModel(location);
   const fs::path path = fs::path(location).lexically_normal();
   const fs::path& first = supplied_for_.emplace(supplied, path).first->second;
   Require(first == path, "the supplied file of that name could also be '", first.string(), "'");
-  return file = std::make_shared<MappedFile>(*supplied);
+  return file = std::make_shared<SourceFile>(*supplied);
 }
 
-std::shared_ptr<const MappedFile> TensorReader::MapExternal(const fs::path& relative) const {
+std::shared_ptr<const SourceFile> TensorReader::OpenBesideModel(const std::string& location) const {
   if (model_path_.empty()) {
     Fail(GS_NOT_FOUND,
          callers_.IsUserSetFileConstantMem() ? "it is not among the supplied files"
                                              : "no files are supplied",
          ", and the model has no path to give a folder");
   }
-  Require(relative.is_relative() && std::ranges::count(relative, "..") == 0,
-          "it must lie in the model's folder");
-  const fs::path path = model_path_.parent_path() / relative;
-  auto mapped = std::make_shared<MappedFile>(path);
-  // A download cache links a model and its data into one store, so that folder is allowed too.
-  const fs::path target = fs::canonical(path);
-  Require(IsInside(target, fs::canonical(model_path_.parent_path())) ||
-              IsInside(target, fs::weakly_canonical(model_path_).parent_path()),
-          "it is a link that leaves the model's folder");
-  return mapped;
+  return std::make_shared<SourceFile>(ExternalPath(model_path_, location), access_);
 }
 
 std::vector<std::string> TensorReader::UnusedSuppliedFiles() const {

@@ -16,10 +16,10 @@ namespace gs::lowering {
 class TensorReader {
  public:
   // With a null path, all external data must be among the caller's files.
-  TensorReader(const char* model_path, std::shared_ptr<const MappedFile> model_file,
-               const CallerMemory& callers);
+  TensorReader(const char* model_path, std::shared_ptr<const SourceFile> model_file,
+               const CallerMemory& callers, FileAccess access);
 
-  // A constant value with no name. Mapped elements are not touched.
+  // A constant value with no name. Elements that need no decoding are not read.
   Value Read(const FileTensor& tensor);
 
   const auto& external_files() const { return external_files_; }
@@ -27,14 +27,15 @@ class TensorReader {
 
  private:
   ConstantPtr ReadExternal(const onnx::Tensor& message, const gs_tensor& tensor);
-  std::shared_ptr<const MappedFile> OpenExternal(const std::string& location);
-  std::shared_ptr<const MappedFile> MapExternal(const std::filesystem::path& relative) const;
+  std::shared_ptr<const SourceFile> OpenExternal(const std::string& location);
+  std::shared_ptr<const SourceFile> OpenBesideModel(const std::string& location) const;
 
   const CallerMemory& callers_;
+  FileAccess access_;
   std::map<const Bytes*, std::filesystem::path> supplied_for_;
   std::filesystem::path model_path_;
-  std::shared_ptr<const MappedFile> model_file_;
-  std::map<std::string, std::shared_ptr<const MappedFile>> external_files_;
+  std::shared_ptr<const SourceFile> model_file_;
+  std::map<std::string, std::shared_ptr<const SourceFile>> external_files_;
 };
 
 }  // namespace gs::lowering

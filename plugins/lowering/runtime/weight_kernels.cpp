@@ -18,14 +18,15 @@ void LoadWeight::Run() {
 
 void LoadWeight::Write(gs_memory target) const {
   const Weight& weight = *node_.weights[input_];
-  const Constant& source = weight.stored ? *weight.stored : *node_.input(input_).constant;
+  const ConstantPtr stored = std::move(weight.stored);
+  const ConstantPtr source = stored ? stored : ForOneUse(node_.input(input_).constant);
   // Init's one stream is the CPU's.
   const Device& device = devices_.OfStream(node_.node->stream);
   std::optional<Stream> foreign;
   const Stream& stream = &device == &devices_.cpu() ? stream_ : foreign.emplace(device);
-  if (weight.packed && !weight.stored) {
+  if (weight.packed && !stored) {
     LoadTimeNode bound(*node_.graph, *node_.node);
-    bound.Show(input_, source);
+    bound.Show(input_, *source);
     const TaskDef& task = node_.result.GetTaskDefs()[0];
     gs_launch launch = task.LaunchFor(bound.get());
     launch.stream = stream.get();
@@ -33,11 +34,11 @@ void LoadWeight::Write(gs_memory target) const {
     stream.NoteQueued({reinterpret_cast<const void*>(pack), "packing", launch.node});
     Check(CallForNode("packing", launch.node, pack, &launch, input_, target));
   } else {
-    stream.Upload(source.bytes().data(), source.bytes().size(), target);
+    stream.Upload(source->bytes().data(), source->size(), target);
   }
   // Other executors take the weight as ready from here on.
   stream.Synchronize();
-  source.Evict();
+  source->Evict();
 }
 
 }  // namespace gs::lowering

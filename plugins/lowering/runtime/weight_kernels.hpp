@@ -8,13 +8,13 @@
 
 namespace gs::lowering {
 
-// A constant that is read where it lies.
+// A constant that is read where it lies. A deferred one has no elements.
 class HoldConstant {
  public:
   static constexpr const char* kName = "Const";
   HoldConstant(const Value& value, ConstantPtr elements)
       : elements_(std::move(elements)), tensor_(TensorFor(value, 0)) {
-    tensor_.memory = {const_cast<std::byte*>(elements_->bytes().data()), 0};
+    if (elements_) tensor_.memory = {const_cast<std::byte*>(elements_->bytes().data()), 0};
   }
   Tensor& output(size_t) { return tensor_; }
 

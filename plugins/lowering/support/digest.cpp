@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
+#include <new>
 
 #include "support/parallel_for.hpp"
 
@@ -21,6 +22,19 @@ void AppendTo(std::string& text, const Digest& digest) {
 
 Digest DigestOf(Bytes bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.high64, hash.low64};
+}
+
+Digester::Digester()
+    : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
+  if (!state_) throw std::bad_alloc();
+  XXH3_128bits_reset(state_.get());
+}
+
+void Digester::Add(Bytes piece) { XXH3_128bits_update(state_.get(), piece.data(), piece.size()); }
+
+Digest Digester::Result() const {
+  const XXH128_hash_t hash = XXH3_128bits_digest(state_.get());
   return {hash.high64, hash.low64};
 }
 

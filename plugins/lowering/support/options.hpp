@@ -5,6 +5,7 @@
 
 #include "gearshift/cpp/host.hpp"
 #include "gearshift/cpp/numbers.hpp"
+#include "support/file_image.hpp"
 
 namespace gs::lowering {
 
@@ -18,6 +19,10 @@ inline bool SwitchOption(gs_options options, std::string_view name) {
   Require(text.empty() || text == "0" || text == "false", "option ", name, ": '", text,
           "' is neither 0 nor 1");
   return false;
+}
+
+inline FileAccess FileAccessOption(gs_options options) {
+  return SwitchOption(options, "map_weights") ? FileAccess::kMap : FileAccess::kCopy;
 }
 
 // See docs/graph-manager.md.

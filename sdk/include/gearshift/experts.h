@@ -12,7 +12,8 @@ GS_EXTERN_C_BEGIN
 
 #define GS_EXPERTS_ID "gearshift.experts/1"
 
-/* This input and all after it are weights: ask for them with GS_WEIGHT_ANY_ALIGNMENT. */
+/* This input and all after it are weights: ask for them with GS_WEIGHT_DEFERRED, so that only
+ * the experts that are held take memory, or with GS_WEIGHT_ANY_ALIGNMENT. */
 #define GS_FIRST_EXPERT_WEIGHT 2
 
 typedef struct gs_expert_layer gs_expert_layer; /* One node's experts. Opaque. */
@@ -23,6 +24,7 @@ typedef struct gs_expert_layer_info {
   size_t k;            /* The experts that each token chooses. */
   size_t row_bytes;    /* Of a token's row, and of an expert's result for it. */
   size_t expert_bytes; /* The memory that a held expert takes. */
+  const char* layout;  /* Names its packed form, which can depend on the processor. */
 } gs_expert_layer_info;
 
 typedef struct gs_expert_choice {
@@ -49,7 +51,7 @@ typedef struct gs_experts {
   /* Valid until close_layer. [concurrent] */
   const gs_expert_layer_info* (*info)(const gs_expert_layer* layer);
 
-  /* Packs the expert, unless it is held already, and gives the model file's pages back. [serial] */
+  /* Packs the expert from the model's weights, unless it is held already. [serial] */
   gs_status* (*hold)(gs_expert_layer* layer, size_t expert);
   /* Its memory goes to the next one that is held. Ignores one that is not held. [serial] */
   void (*drop)(gs_expert_layer* layer, size_t expert);
@@ -76,6 +78,12 @@ typedef struct gs_experts {
   /* As run, for a profile: it adds each expert's share of the time to expert_ns. [concurrent] */
   gs_status* (*run_timed)(const gs_expert_layer* layer, const gs_expert_task* tasks,
                           size_t task_count, void* workspace, int64_t* expert_ns);
+
+  /* A held expert's expert_bytes, until it is dropped. NULL if it is not held. [concurrent] */
+  const void* (*packed)(const gs_expert_layer* layer, size_t expert);
+  /* As hold, from a copy of what packed gave for the same node and layout in any process. It reads
+   * nothing of the model. [serial] */
+  gs_status* (*adopt)(gs_expert_layer* layer, size_t expert, const void* packed);
 } gs_experts;
 
 GS_EXTERN_C_END

@@ -40,7 +40,7 @@ typedef struct gs_executor_statistics {
   uint64_t live_bytes;         /* Now: tensors and workspaces. */
   uint64_t peak_bytes;
   uint64_t cached_bytes; /* Now: idle in the pools. */
-  uint64_t weight_bytes; /* Held once for the whole model, apart from what stays in its files. */
+  uint64_t weight_bytes; /* Held once for the whole model, apart from what is mapped. */
   uint64_t live_bytes_by_usage[GS_USAGE_COUNT];
   uint64_t peak_bytes_by_usage[GS_USAGE_COUNT];
   /* What gs_model_source's regions of these names must hold, whoever supplies them now. */
@@ -56,8 +56,8 @@ typedef struct gs_lowering {
 
   /* Imports and checks a model; UNSUPPORTED lists every operator that nothing can run. Reads the
    * options "backend" (default "cpu"), "threads" (default: the CPUs that the process may use),
-   * "streams" (default 1) and those for memory in docs/graph-manager.md, and passes all of them
-   * to the backend. [concurrent] */
+   * "streams" (default 1), those for memory in docs/graph-manager.md and "fixed_programs" of
+   * docs/lowering.md, and passes all of them to the backend. [concurrent] */
   gs_status* (*open_model)(void* self, const gs_model_source* source, gs_options options,
                            gs_model** out);
   void (*close_model)(gs_model* model);

@@ -10,7 +10,7 @@ struct gs_operators; /* See operator.h. */
 
 typedef struct gs_model_source {
   size_t struct_size;
-  /* An ONNX file. It and its external data are mapped: replace them by renaming, not in place. */
+  /* An ONNX file. If it or its external data changes while the model loads: IO_ERROR. */
   const char* path;
   const gs_observer* observer; /* Optional. It outlives the model and all that is made from it. */
   /* Optional, and as long-lived: kernels for this model alone, asked before the installed ones,

@@ -66,7 +66,7 @@ typedef struct gs_launch {
 } gs_launch;
 
 enum {
-  /* Read as bytes, so it stays in the mapped model file: loading neither copies nor reads it. */
+  /* Read as bytes, so it can stay in a mapped file, unread. deferred.h has another flag. */
   GS_WEIGHT_ANY_ALIGNMENT = 1
 };
 

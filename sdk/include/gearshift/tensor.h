@@ -42,7 +42,7 @@ enum {
   GS_TENSOR_ON_DEVICE = 1,
   GS_TENSOR_CONSTANT = 2, /* Its value is fixed when the model loads. */
   GS_TENSOR_MAPPED = 4    /* In a read-only mapping of a file, whose pages may be given back. */
-};
+}; /* deferred.h has another. */
 
 /* Describes memory without owning it. Elements are aligned to their size. */
 typedef struct gs_tensor {

@@ -35,7 +35,7 @@ def cache_options(folder: FilePath | None) -> Options:
         return {}
     text = path_text(folder)
     try:
-        Path(text).mkdir(parents=True, exist_ok=True)
+        Path(text).mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise FileError(f"cannot make the folder {text}: {error.strerror}") from error
     # Entries are told apart by their content, so one key serves every model.

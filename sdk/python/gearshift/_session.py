@@ -27,7 +27,7 @@ class Statistics:
     misses: list[tuple[list[tuple[int, ...]], int]]
     unlisted_misses: int
     cache: Literal["off", "miss", "hit"]  # Of the compile cache, when the model was loaded.
-    weight_bytes: int  # Apart from what stays in the model's files.
+    weight_bytes: int  # Apart from what is mapped.
     peak_bytes: int  # Of intermediate tensors, summed over the executors.
     cached_bytes: int  # Idle now. It goes back after a while, or with trim().
 
@@ -66,6 +66,7 @@ class Session:
         backend: str | None = None,
         plugin_path: PluginPath = (),
         kv_cache_in_place: bool = False,
+        map_weights: bool = False,
         workers: int = 2,
         queue_length: int = 1024,
         options: Mapping[str, object] | None = None,
@@ -79,6 +80,7 @@ class Session:
             | _options.thread_options(threads, streams)
             | _options.cache_options(cache)
             | {"backend": backend, "kv_cache_in_place": kv_cache_in_place or None}
+            | {"map_weights": map_weights or None}
             | others
         )
         path, content = _source_of(path_or_bytes)

@@ -124,10 +124,14 @@ class ExpertsTest : public HybridTest {
   static constexpr gs_graph_id kWhole = 0;
   static constexpr gs_graph_id kOfParts = 1;
 
-  void Add(gs_graph_id id, const std::string& path, const std::string& threads = "1") {
+  void Add(gs_graph_id id, const std::string& path, const std::string& threads = "1",
+           const std::string& maps = "0") {
     const ModelKernels own{&OperatorTable<OfferKernelOfParts>(), &parts_};
     manager_.AddGraph(id, path,
-                      {{"gears", "n=7"}, {"ge.compileHybridMode", "1"}, {"threads", threads}},
+                      {{"gears", "n=7"},
+                       {"ge.compileHybridMode", "1"},
+                       {"threads", threads},
+                       {"map_weights", maps}},
                       nullptr, id == kOfParts ? own : ModelKernels{});
     manager_.BuildGraph(id);
   }
@@ -194,11 +198,11 @@ TEST_F(ExpertsTest, AnExpertThatIsNotHeldIsRefused) {
                     {"no expert 2"}));
 }
 
-TEST_F(ExpertsTest, TheModelFileIsNotResidentAfterLoadingOrHolding) {
+TEST_F(ExpertsTest, AMappedModelFileIsNotResidentAfterLoadingOrHolding) {
   const LayerSpec spec{.experts = 32, .k = 32, .hidden = 256, .inner = 256, .biased = false};
   constexpr size_t kFileBytes = sizeof(float) * 32 * 3 * 256 * 256;
   const std::string path = Save(LayerModel(spec));
-  Add(kOfParts, path);
+  Add(kOfParts, path, "1", "1");
   // Where the page cache has huge pages, each header that was read can map one.
   EXPECT_LT(ResidentBytesOf(path), kFileBytes / 3);
   ResultBytes(kOfParts, spec, 1);

@@ -84,7 +84,7 @@ TEST_F(Failure, LoweringOpensOneModelAndNeverSeesTheShapeOptions) {
   };
   manager_.AddGraph(0, "copy.onnx", TwoGears({{"ge.dynamicNodeType", "1"}, {"threads", " 2 "}}));
   manager_.BuildGraph(0);
-  EXPECT_THAT(opened, ElementsAre("ge.compileHybridMode=1;threads=2;"));
+  EXPECT_THAT(opened, ElementsAre("ge.compileHybridMode=1;threads=2;fixed_programs=1;"));
 }
 
 }  // namespace

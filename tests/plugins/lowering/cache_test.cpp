@@ -1,5 +1,6 @@
 // The compile cache: what hits, what misses, and what damage costs.
 #include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <set>
@@ -97,10 +98,10 @@ TEST_F(CacheTest, ItIsOnOnlyWithBothOptions) {
               Mentions("ge.graph_key", "'../up'"));
 }
 
-TEST_F(CacheTest, AHitHasTheSamePlanAndMapsItsPackedWeights) {
+TEST_F(CacheTest, AHitHasTheSamePlanAndCanMapItsPackedWeights) {
   for (const Gears& gears : {Gears{}, gears_}) {
     const nlohmann::json compiled = Description(Build(OpenCached(), gears).program);
-    const Loaded hit = Build(OpenCached(), gears);
+    const Loaded hit = Build(OpenCached({{"map_weights", "1"}}), gears);
     EXPECT_EQ(hit.outcome(), GS_CACHE_HIT);
     EXPECT_EQ(Description(hit.program)["entries"], compiled["entries"]);
     EXPECT_GE(Description(hit.program)["weights"]["mapped_bytes"], 2 * kPackedBytes);
@@ -112,7 +113,7 @@ TEST_F(CacheTest, AHitHasTheSamePlanAndMapsItsPackedWeights) {
 TEST_F(CacheTest, OtherGearsKeepTheDynamicEntryAndShareItsWeights) {
   OutcomeWith();
   OutcomeWith({}, gears_);
-  const ModelHandle model = OpenCached();
+  const ModelHandle model = OpenCached({{"map_weights", "1"}});
   const Loaded dynamic = Build(model);
   const Loaded other = Build(model, {{{3, 64}}});
   EXPECT_EQ(dynamic.outcome(), GS_CACHE_HIT);
@@ -121,6 +122,45 @@ TEST_F(CacheTest, OtherGearsKeepTheDynamicEntryAndShareItsWeights) {
   EXPECT_LT(Statistics(other.executor).weight_bytes, kPackedBytes);
   EXPECT_EQ(OutcomeWith({}, {{{3, 64}}}), GS_CACHE_HIT);
   EXPECT_EQ(OutcomeWith({}, gears_), GS_CACHE_HIT);
+}
+
+// Each kind of write falls between the reading of the key and the packing of the weights.
+TEST_F(CacheTest, AFileThatChangesDuringTheLoadGivesAnErrorAndNoEntry) {
+  const auto save = [&](uint32_t seed) {
+    testing::ModelBuilder model;
+    model.Output(model.Op("MatMul", {model.Input("x", {"n", 64}),
+                                     model.Constant(TestTensor::Random({64, 512}, seed))}));
+    std::ofstream(path_, std::ios::binary) << model.Serialize();  // In place.
+  };
+  const std::vector<std::function<void()>> changes = {
+      [&] { save(2); }, [&] { std::filesystem::resize_file(path_, 100); },
+      [&] {
+        const auto before = std::filesystem::last_write_time(path_);
+        save(2);
+        std::filesystem::last_write_time(path_, before);
+      }};
+  for (size_t kind = 0; kind < changes.size(); ++kind) {
+    for (const char* maps : {"0", "1"}) {
+      if (kind == 1 && maps[0] == '1') continue;  // A mapping does not survive that.
+      save(1);
+      const ModelHandle model = OpenCached({{"fixed_programs", "1"}, {"map_weights", maps}});
+      changes[kind]();
+      EXPECT_THAT(ErrorOf(GS_IO_ERROR, [&] { Build(model); }), Mentions(path_, "changed"));
+      EXPECT_THAT(Files("test.dynamic"), IsEmpty());
+      EXPECT_THAT(Files("weight"), IsEmpty());
+    }
+  }
+  save(1);
+  const ModelHandle model = OpenCached({{"fixed_programs", "1"}});
+  const std::vector<float> expected = ResultOf(Build(Open(path_)));
+  std::filesystem::rename(path_, folder_ / "old.onnx");
+  save(2);
+  const Loaded first = Build(model);
+  EXPECT_EQ(ResultOf(first), expected);
+  // A second build, as the graph manager makes one.
+  std::filesystem::resize_file(folder_ / "old.onnx", 0);
+  for (const std::string& path : Files()) std::filesystem::resize_file(path, 0);
+  EXPECT_EQ(ResultOf(Build(model)), expected);
 }
 
 TEST_F(CacheTest, ExternalWeightSaysWhichFilesHoldTheWeights) {

@@ -1,4 +1,5 @@
 // Weights are loaded once, shared, and freed with the last executor.
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "gearshift/backend.h"
@@ -70,11 +71,15 @@ TEST_F(WeightsTest, WeightsThatDifferInOneElementStayApart) {
   EXPECT_EQ(y[2].values<float>(), (std::vector<float>{3, 7}));
 }
 
-TEST_F(WeightsTest, AnEmbeddingTableStaysInTheFile) {
+TEST_F(WeightsTest, AnEmbeddingTableStaysInTheFileOnlyIfItIsMapped) {
   testing::ModelBuilder model;
   const std::string table = model.Constant(TestTensor::Random({64, 64}, 1));
   model.Output(model.Op("Gather", {table, model.Input("ids", {"n"}, GS_INT64)}));
-  const nlohmann::json weights = Description(Compile(Open(model)))["weights"];
+  nlohmann::json weights = Description(Compile(Open(model)))["weights"];
+  EXPECT_EQ(weights["bytes"], kMatrixBytes);
+  EXPECT_EQ(weights["mapped_bytes"], 0);
+  EXPECT_EQ(Statistics(Load(Compile(Open(model)))).weight_bytes, kMatrixBytes);
+  weights = Description(Compile(Open(model, {{"map_weights", "1"}})))["weights"];
   EXPECT_EQ(weights["bytes"], 0);
   EXPECT_EQ(weights["mapped_bytes"], kMatrixBytes);
 }
@@ -101,6 +106,22 @@ TEST_F(WeightsTest, ATransposedWeightIsHeldOnlyInItsPackedForm) {
   const std::string weight = model.Constant(TestTensor::Random({64, 64}, 1));
   model.Output(model.Op("MatMul", {model.Input("x", {"n", 64}), model.Op("Transpose", {weight})}));
   EXPECT_LT(Statistics(Load(Compile(Open(model)))).weight_bytes, 2 * kMatrixBytes);
+}
+
+TEST_F(WeightsTest, LaterGearsAndExecutorsNeedNoFile) {
+  testing::ModelBuilder layer;
+  layer.Output(layer.Op(
+      "MatMul", {layer.Input("x", {"n", 200}), layer.Constant(TestTensor::Random({200, 200}, 1))}));
+  const std::string path = folder_ / "layer.onnx";
+  layer.Save(path);
+  const ModelHandle model = Open(path);
+  const TestTensor x = TestTensor::Random({3, 200}, 3);
+  // Its executor ends here, and the packed weights with it.
+  const std::vector<float> expected = Infer(Load(Compile(model)), {x})[0].values<float>();
+  std::filesystem::resize_file(path, 0);
+  for (const Gears& gears : {Gears{}, Gears{{{3, 200}}}}) {
+    EXPECT_EQ(Infer(Load(Compile(model, gears)), {x})[0].values<float>(), expected);
+  }
 }
 
 class WeightBufferTest : public WeightsTest {
