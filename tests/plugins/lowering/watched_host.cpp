@@ -44,6 +44,7 @@ WatchedHost::WatchedHost(const std::vector<std::string>& extra_folders)
     : real_(extra_folders), table_(*real_.table()) {
   watcher = this;
   real_host = real_.table();
+  table_.is_cancelled = [](const gs_host*) { return real_host->is_cancelled(real_host); };
   table_.log = [](const gs_host*, gs_log_level level, const char* message) {
     real_host->log(real_host, level, message);
   };
