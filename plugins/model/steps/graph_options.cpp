@@ -2,6 +2,7 @@
 #include "steps/graph_options.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -30,6 +31,13 @@ constexpr const char* kGearLists[] = {"gears", "ge.dynamicDims", "ge.dynamicBatc
 // Entries are told apart by their content, so one key serves every model, wherever its file lies.
 constexpr const char* kDefaultCacheKey = "model";
 
+// One that exists keeps its mode.
+void MakePrivateFolder(const std::string& path) {
+  const std::string folder = WithoutTrailingSlashes(path);
+  MakeFolder(FolderOf(folder));
+  if (mkdir(folder.c_str(), S_IRWXU) != 0) MakeFolder(folder);  // Which tells why, if it matters.
+}
+
 void AddResourceOptions(const StepCall& call, size_t ranks_on_same_cpus, OptionList& options) {
   const size_t streams = call.Has("streams") ? call.Integer("streams") : 1;
   if (call.Has("streams")) options.emplace_back("streams", StrCat(streams));
@@ -41,8 +49,9 @@ void AddResourceOptions(const StepCall& call, size_t ranks_on_same_cpus, OptionL
   if (call.Has("memory_limit")) {
     options.emplace_back("memory_limit_bytes", StrCat(BytesOption(call, "memory_limit")));
   }
+  if (call.Flag("map_weights")) options.emplace_back("map_weights", "1");
   if (call.Has("cache")) {
-    MakeFolder(call.Text("cache"));
+    MakePrivateFolder(call.Text("cache"));
     options.emplace_back("ge.graph_compiler_cache_dir", call.Text("cache"));
     options.emplace_back("ge.graph_key", kDefaultCacheKey);
   }
