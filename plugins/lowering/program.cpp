@@ -1,8 +1,8 @@
 #include "program.hpp"
 
+#include "gearshift/cpp/parallel_for.hpp"
 #include "passes/optimize.hpp"
 #include "runtime/feeds.hpp"
-#include "support/parallel_for.hpp"
 
 namespace gs::lowering {
 

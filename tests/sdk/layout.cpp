@@ -153,7 +153,8 @@ GROWING(gs_load_shape, AT(stage, 8) AT(columns, 16) AT(flags, 20) AT(layer_count
     AT(layer_numbers, 64) AT(total_layer_count, 72))
 GROWING(gs_load_sink, AT(begin_load, 8) AT(add_window, 16) AT(set_placement, 24) AT(warn, 32)
     AT(progress, 40))
-GROWING(gs_load_source, AT(path, 8) AT(head, 16) AT(head_bytes, 24))
+GROWING(gs_load_source, AT(path, 8) AT(head, 16) AT(head_bytes, 24) AT(recorded_under, 32)
+    AT(rank_count, 40) AT(expert_count, 48) AT(contents, 56) AT(zero_rows_are_dense, 60))
 GROWING(gs_load_reader, AT(description, 8) AT(recognize, 16) AT(read, 24))
 
 GROWING(gs_layer_problem, AT(expert_count, 8) AT(rank_count, 16) AT(slots_per_rank, 24)
@@ -186,7 +187,7 @@ GROWING(gs_optional_feature, AT(name, 8) AT(version, 16))
 GROWING(gs_feature_decision, AT(supported, 8) AT(reason, 12) AT(reason_text, 16) AT(info, 24))
 GROWING(gs_negotiator, AT(init, 8) AT(is_support_feature, 16) AT(report, 24))
 GROWING(gs_load_recorder, AT(create, 8) AT(destroy, 16) AT(observer, 24) AT(end_window, 32)
-    AT(save, 40))
+    AT(save, 40) AT(allow_replacing, 48))
 
 FIXED(gs_bytes, 16, AT(data, 0) AT(size, 8))
 FIXED(gs_choice, 8, AT(row, 0) AT(key, 4))

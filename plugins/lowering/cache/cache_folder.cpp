@@ -11,8 +11,8 @@
 #include <tuple>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/parallel_for.hpp"
 #include "gearshift/io/files.hpp"
-#include "support/parallel_for.hpp"
 
 namespace gs::lowering {
 namespace {

@@ -10,7 +10,7 @@
 #include <cstdio>
 #include <new>
 
-#include "support/parallel_for.hpp"
+#include "gearshift/cpp/parallel_for.hpp"
 
 namespace gs::lowering {
 

@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/parallel_for.hpp"
 #include "support/aligned_bytes.hpp"
-#include "support/parallel_for.hpp"
 
 namespace gs::lowering {
 namespace {

@@ -1,4 +1,4 @@
-// Shares a few large jobs among short-lived threads.
+// Shares a few large jobs among short-lived threads. A kernel uses cpu.hpp instead.
 #pragma once
 
 #include <algorithm>
@@ -8,9 +8,10 @@
 #include <thread>
 #include <vector>
 
-namespace gs::lowering {
+namespace gs {
 
-// Every job runs. The failure of the lowest index is thrown, whichever thread was faster.
+// No job starts after one has failed. Jobs start in order, so the failure that is thrown is that of
+// the lowest index, whichever thread was faster.
 inline void ParallelFor(size_t count, size_t thread_limit, const std::function<void(size_t)>& job) {
   std::vector<std::exception_ptr> errors(count);
   std::atomic<size_t> next = 0;
@@ -20,6 +21,7 @@ inline void ParallelFor(size_t count, size_t thread_limit, const std::function<v
         job(index);
       } catch (...) {
         errors[index] = std::current_exception();
+        next = count;
       }
     }
   };
@@ -33,4 +35,4 @@ inline void ParallelFor(size_t count, size_t thread_limit, const std::function<v
   }
 }
 
-}  // namespace gs::lowering
+}  // namespace gs
