@@ -14,10 +14,10 @@ from gearshift._ports import Array, Port
 
 
 @dataclass(frozen=True)
-class CachePorts:
+class SessionPairs:
     """One session's pasts, each with the index of its present. Only its own copies equal it."""
 
-    pairs: list[tuple[Port, int]] = field(compare=False)
+    items: list[tuple[Port, int]] = field(compare=False)
     session: UUID = field(default_factory=uuid4)
 
 
@@ -29,8 +29,8 @@ class _Entry:
     buffer: Array  # Flat. Its elements are in the order [length, batch, heads, size].
 
 
-# The ports, the length, and the entries' filled parts, each with its buffer's size.
-_State: TypeAlias = tuple[CachePorts, int, list[tuple[_Entry, int]]]
+# The pairs, the length, and the entries' filled parts, each with its buffer's size.
+_State: TypeAlias = tuple[SessionPairs, int, list[tuple[_Entry, int]]]
 
 
 def _sizes(past: Port, batch: int, head_size: int | None) -> tuple[int, int, int]:
@@ -57,12 +57,12 @@ class KvCache:
     A copy, shallow or deep, has tokens of its own and serves the same session.
     """
 
-    def __init__(self, ports: CachePorts, batch: int, head_size: int | None) -> None:
-        self._ports = ports
+    def __init__(self, pairs: SessionPairs, batch: int, head_size: int | None) -> None:
+        self._pairs = pairs
         self._length = 0
         self._entries = [
             _Entry(past.name, present, _sizes(past, batch, head_size), np.empty(0, past.dtype))
-            for past, present in ports.pairs
+            for past, present in pairs.items
         ]
         self._in_use = threading.Lock()
 
@@ -72,10 +72,10 @@ class KvCache:
         for entry in self._entries:
             filled = entry.buffer[: length * math.prod(entry.sizes)]
             parts.append((replace(entry, buffer=filled), entry.buffer.size))
-        return self._ports, length, parts
+        return self._pairs, length, parts
 
     def __setstate__(self, state: _State) -> None:
-        self._ports, self._length, parts = state
+        self._pairs, self._length, parts = state
         self._entries = [replace(part, buffer=_grown(part.buffer, size)) for part, size in parts]
         self._in_use = threading.Lock()
 

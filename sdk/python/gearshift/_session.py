@@ -10,7 +10,7 @@ from gearshift import _options
 from gearshift._async_runs import AsyncRuns
 from gearshift._errors import InvalidArgumentError
 from gearshift._host import FilePath, PluginPath, make_host, path_text
-from gearshift._kv_cache import CachePorts, KvCache
+from gearshift._kv_cache import KvCache, SessionPairs
 from gearshift._native import Graph
 from gearshift._onnxruntime import get_available_providers
 from gearshift._ports import Array, Port, as_input
@@ -92,7 +92,7 @@ class Session:
             i for i, port in enumerate(self._outputs) if port.element_type == "bfloat16"
         ]
         pairs = [(self._inputs[i], output) for i, output in self._graph.kv_caches()]
-        self._cache_ports = CachePorts(pairs) if pairs else None
+        self._kv_pairs = SessionPairs(pairs) if pairs else None
 
     def __copy__(self) -> Self:
         """It shares the model, as threads do."""
@@ -164,9 +164,9 @@ class Session:
 
     def new_kv_cache(self, batch: int = 1, *, head_size: int | None = None) -> KvCache:
         """An empty cache. `head_size` is for a model that leaves it open."""
-        if self._cache_ports is None:
+        if self._kv_pairs is None:
             raise InvalidArgumentError("a KvCache needs a session with kv_cache_in_place=True")
-        return KvCache(self._cache_ports, batch, head_size)
+        return KvCache(self._kv_pairs, batch, head_size)
 
     def statistics(self) -> Statistics:
         return Statistics(**self._graph.statistics())
@@ -184,7 +184,7 @@ class Session:
         return outputs
 
     def _with_pasts(self, feed: Feed, kv_cache: KvCache) -> Feed:
-        if kv_cache._ports != self._cache_ports:
+        if kv_cache._pairs != self._kv_pairs:
             raise InvalidArgumentError("this KvCache belongs to another session")
         pasts = kv_cache._pasts()
         if twice := pasts.keys() & feed.keys():
@@ -193,7 +193,7 @@ class Session:
 
     def _arrays(self, feed: Feed, kv_cache: KvCache | None) -> list[Array]:
         # Ordinary arrays as pasts would be read in the wrong order.
-        if self._cache_ports is not None and kv_cache is None:
+        if self._kv_pairs is not None and kv_cache is None:
             raise InvalidArgumentError("with kv_cache_in_place, call run with a kv_cache")
         arrays = [as_input(port, feed[port.name]) for port in self._inputs if port.name in feed]
         if not len(arrays) == len(self._inputs) == len(feed):
