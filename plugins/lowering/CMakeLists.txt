@@ -91,6 +91,9 @@ gearshift_add_testable_plugin(lowering
     support/source_file.cpp
     target/device.cpp
     target/devices.cpp
+    target/fenced_launch.cpp
+    target/kernel_calls.cpp
+    target/kernel_crashes.cpp
     target/operator_registry.cpp
     target/space_registries.cpp
     target/target.cpp

@@ -46,7 +46,8 @@ void Attachments::Attach(const Graph& graph, const Node& node, const Target& tar
     return node.inputs[i] != kNoValue ? graph.values[node.inputs[i]].constant : nullptr;
   };
   for (size_t i = 0; i < forms.size() && task.kernel->describe_weight != nullptr; ++i) {
-    if (constant_at(i)) task.kernel->describe_weight(&launch, i, &forms[i]);
+    if (constant_at(i))
+      CallForNode("packing", launch.node, task.kernel->describe_weight, &launch, i, &forms[i]);
   }
   for (size_t i = 0; i < forms.size(); ++i) {
     if (!constant_at(i)) continue;
@@ -57,7 +58,7 @@ void Attachments::Attach(const Graph& graph, const Node& node, const Target& tar
     bound.input(i).flags |= GS_TENSOR_DEFERRED;
     bound.input(i).memory = {static_cast<gs_deferred*>(&deferred_.emplace_back(constant_at(i))), 0};
   }
-  Check(task.kernel->attach(&launch));
+  Check(CallForNode("attachment", launch.node, task.kernel->attach, &launch));
   attached_.emplace(node.index, task.kernel);
 }
 

@@ -153,9 +153,3 @@ TaskDef Target::SelectOn(const Device& device, const Node& node, const gs_node* 
 }
 
 }  // namespace gs::lowering
-
-// NOLINTBEGIN(bugprone-suspicious-include)
-#include "target/fenced_launch.cpp"
-#include "target/kernel_calls.cpp"
-#include "target/kernel_crashes.cpp"
-// NOLINTEND(bugprone-suspicious-include)
