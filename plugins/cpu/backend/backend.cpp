@@ -43,7 +43,10 @@ gs_status* OpenDevice(void* /*self*/, gs_options options, gs_device** out) {
 
 gs_status* Identify(gs_device* device, gs_text_sink out) {
   const Device& cpu = Device::From(device);
-  return Guard([&] { Write(out, StrCat(NameOf(cpu.instruction_set()), ' ', cpu.thread_count)); });
+  return Guard([&] {  // All that a kernel's claim, packing or plan can depend on.
+    Write(out, StrCat(FullNameOf(cpu.instruction_set()), ' ', cpu.thread_count, ' ',
+                      cpu.caches().level1_bytes, ' ', cpu.caches().level2_bytes));
+  });
 }
 
 gs_status* QueryFeatures(void* /*self*/, const gs_feature_record** out_records, size_t* out_count,

@@ -25,7 +25,8 @@
 
 #include "simd/instruction_set.hpp"
 
-// The address of a function or constant, as built for an available set.
+// The address of a function or constant, as built for the vectors of an available set. Code that
+// needs one of their extensions tests its bit.
 #define GS_DISPATCH(set, name)                                                                \
   ::gs::cpu::Choose(set, HWY_CHOOSE_AVX3(name), HWY_CHOOSE_AVX2(name), HWY_CHOOSE_NEON(name), \
                     HWY_CHOOSE_FALLBACK(name))
@@ -35,8 +36,9 @@ namespace gs::cpu {
 template <typename T>
 T* Choose(InstructionSet set, std::type_identity_t<T>* avx512, std::type_identity_t<T>* avx2,
           std::type_identity_t<T>* neon, T* baseline) {
-  T* const builds[] = {avx512, avx2, neon, baseline};
-  return builds[static_cast<int>(set)];
+  if (set.Has(Capability::kAvx512)) return avx512;
+  if (set.Has(Capability::kAvx2)) return avx2;
+  return set.Has(Capability::kNeon) ? neon : baseline;
 }
 
 }  // namespace gs::cpu

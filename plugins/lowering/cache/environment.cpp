@@ -1,16 +1,13 @@
 #include "cache/environment.hpp"
 
 #include <link.h>
-#include <sys/auxv.h>
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
 
 #include <algorithm>
 #include <array>
 #include <map>
 
 #include "cache/cache_file.hpp"
+#include "gearshift/cpp/processor.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -34,18 +31,8 @@ std::string DescribeOptions(gs_options options) {
 }
 
 std::string DescribeProcessor() {
-  std::string text = StrCat(getauxval(AT_HWCAP), ' ', getauxval(AT_HWCAP2));
-#if defined(__x86_64__)
-  for (const auto& [leaf, subleaf] : {std::pair(1U, 0U), {7U, 0U}, {7U, 1U}}) {
-    unsigned a = 0;
-    unsigned b = 0;
-    unsigned c = 0;
-    unsigned d = 0;
-    __get_cpuid_count(leaf, subleaf, &a, &b, &c, &d);
-    if (leaf == 1) b = 0;  // It tells which core is asking.
-    text += StrCat(' ', a, ' ', b, ' ', c, ' ', d);
-  }
-#endif
+  std::string text;
+  for (const uint64_t word : ThisProcessor().words()) text += StrCat(word, ' ');
   return text;
 }
 

@@ -14,6 +14,8 @@
 #include "backend/memory.hpp"
 #include "device.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/host.hpp"
+#include "gearshift/cpp/processor.hpp"
 #include "gearshift/cpp/usable_cpus.hpp"
 
 namespace gs::cpu::test {
@@ -62,9 +64,90 @@ TEST(Backend, TakesTheInstructionSetFromTheOptionThenTheEnvironment) {
   EXPECT_EQ(from_environment->instruction_set(), InstructionSet::kBaseline);
   EXPECT_EQ(from_option->instruction_set(), best);
   EXPECT_EQ(OpenWith({})->instruction_set(), best);
-  const char* foreign = best == InstructionSet::kNeon ? "avx2" : "neon";
+  const char* foreign = best.Has(Capability::kNeon) ? "avx2" : "neon";
   ExpectRefusal({{"cpu.instruction_set", foreign}}, StrCat("which has ", NameOf(best)));
 }
+
+std::string IdentityOf(const std::shared_ptr<Device>& device) {
+  std::string text;
+  Check(BackendTable().identify(device->handle(), SinkInto(text)));
+  return text;
+}
+
+TEST(Backend, DoesWithoutAnExtensionAndSaysSoToTheCache) {
+  const std::string refusals = ",no-avx512_vnni,no-avx_vnni,no-asimddp";
+  for (const InstructionSet whole : AvailableInstructionSets()) {
+    InstructionSet expected = whole;
+    expected.Remove(Capability::kAvx512Vnni);
+    expected.Remove(Capability::kAvxVnni);
+    expected.Remove(Capability::kNeonDot);
+    const auto with = OpenWith({{"cpu.instruction_set", NameOf(whole)}});
+    const auto without = OpenWith({{"cpu.instruction_set", (NameOf(whole) + refusals).c_str()}});
+    EXPECT_EQ(with->instruction_set(), whole);
+    EXPECT_EQ(without->instruction_set(), expected);
+    EXPECT_EQ(IdentityOf(with) == IdentityOf(without), expected == whole);
+  }
+  ExpectRefusal({{"cpu.instruction_set", "baseline,no-vnni"}}, "these can: no-avx512_vnni, ");
+  ExpectRefusal({{"cpu.instruction_set", "baseline,"}}, "'' cannot follow");
+}
+
+#if defined(__x86_64__)
+std::string NamesOf(const Processor& processor) {
+  std::string names;
+  for (const InstructionSet set : InstructionSetsOf(processor)) names += FullNameOf(set) + ' ';
+  return names;
+}
+
+TEST(InstructionSet, HasWhatLinuxListsForThisProcessor) {
+  std::ifstream cpu_info("/proc/cpuinfo");
+  std::string flags;
+  while (std::getline(cpu_info, flags) && !flags.starts_with("flags")) continue;
+  const auto is_listed = [&](const char* name) {
+    return (flags + ' ').find(StrCat(' ', name, ' ')) != std::string::npos;
+  };
+  const auto is_found = [](Capability capability) {
+    return std::ranges::any_of(AvailableInstructionSets(),
+                               [=](InstructionSet set) { return set.Has(capability); });
+  };
+  using enum Capability;
+  for (const auto& [capability, name] : {std::pair(kAvx2, "avx2"),
+                                         {kAvxVnni, "avx_vnni"},
+                                         {kAvx512, "avx512bw"},
+                                         {kAvx512Vnni, "avx512_vnni"},
+                                         {kAvx512Bf16, "avx512_bf16"},
+                                         {kAmxInt8, "amx_int8"},
+                                         {kAmxBf16, "amx_bf16"}}) {
+    // A kernel that is older than the processor lists less.
+    if (is_listed(name)) {
+      EXPECT_TRUE(is_found(capability)) << name;
+    }
+  }
+  EXPECT_EQ(is_found(kAvx512), is_listed("avx512bw"));
+  EXPECT_FALSE(is_found(kNeon));
+}
+
+// The bits are those of the compiler's <cpuid.h>.
+TEST(InstructionSet, TellsExtensionsApartAndNeedsTheirRegistersSaved) {
+  Processor processor{.leaf1_ecx = bit_FMA | bit_AVX | bit_F16C,
+                      .leaf7_ebx = bit_BMI | bit_AVX2 | bit_BMI2,
+                      .xcr0 = 0x602e7};
+  EXPECT_EQ(NamesOf(processor), "avx2 baseline ");
+  processor.leaf7_ebx |= bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | uint32_t{bit_AVX512VL};
+  EXPECT_EQ(NamesOf(processor), "avx512 avx2 baseline ");
+  processor.leaf7_ecx = bit_AVX512VNNI;
+  EXPECT_EQ(NamesOf(processor), "avx512 (avx512_vnni) avx2 baseline ");
+  processor.leaf7_1_eax = bit_AVX512BF16 | bit_AVXVNNI;
+  processor.leaf7_edx = UINT32_MAX;
+  EXPECT_EQ(NamesOf(processor),
+            "avx512 (avx512_vnni avx512_bf16 amx_int8 amx_bf16) avx2 (avx_vnni) baseline ");
+  processor.xcr0 = 0xe7;
+  EXPECT_EQ(NamesOf(processor), "avx512 (avx512_vnni avx512_bf16) avx2 (avx_vnni) baseline ");
+  processor.xcr0 = 7;
+  EXPECT_EQ(NamesOf(processor), "avx2 (avx_vnni) baseline ");
+  processor.xcr0 = 3;
+  EXPECT_EQ(NamesOf(processor), "baseline ");
+}
+#endif
 
 TEST(Backend, CopiesThroughAlignedBlocks) {
   const gs_backend& backend = BackendTable();

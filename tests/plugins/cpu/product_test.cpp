@@ -5,6 +5,7 @@
 
 #include "all_kernels.hpp"
 #include "products/gemm.hpp"
+#include "products/kernels.hpp"
 #include "reference.hpp"
 
 namespace gs::cpu::test {
