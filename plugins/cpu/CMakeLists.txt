@@ -64,10 +64,11 @@ gearshift_add_testable_plugin(cpu
     products/narrow/model_weights.cpp
     products/narrow/stored.cpp
     products/narrow/weight_form.cpp
+    products/narrow/weight_format.cpp
     simd/instruction_set.cpp
   LIBRARIES hwy::hwy Threads::Threads)
 
-# Highway builds the sets in simd/instruction_set.hpp and no others, and its baseline is the scalar
+# Highway builds the vectors in simd/instruction_set.hpp and no others, and its baseline is the scalar
 # target whatever the compiler.
 target_compile_definitions(cpu_core PUBLIC
   HWY_COMPILE_ALL_ATTAINABLE
@@ -84,12 +85,13 @@ function(gearshift_simd_sources target)
     COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off")
 endfunction()
 
+file(GLOB weight_formats CONFIGURE_DEPENDS products/formats/*.cpp)
 gearshift_simd_sources(cpu_core
+  ${weight_formats}
   attention/routines.cpp
   kernels/rows.cpp
   kernels/vector_loops.cpp
   kernels/windows/routines.cpp
   moe/routines.cpp
   products/narrow/integer_product.cpp
-  products/narrow/unpacking_product.cpp
   products/routines.cpp)

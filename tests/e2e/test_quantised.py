@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from graph_writer import GraphWriter, verify_on_both_paths
+from instruction_sets import on_each_dot_product, on_each_vector
 from load_checks import shown
 from onnx import TensorProto, helper
 from ranks import data_sets, launch
@@ -293,16 +293,10 @@ def cases(tmp_path_factory):
     return saved
 
 
-@pytest.mark.parametrize(
-    ("instruction_set", "threads"),
-    [("avx512", 1), ("avx512", 2), ("avx2", 2), ("neon", 2), ("baseline", 1)],
-)
-def test_random_cases(gearshift, monkeypatch, cases, instruction_set, threads):
+@on_each_dot_product
+def test_random_cases(gearshift, monkeypatch, cases, instruction_set):
     monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
-    probe = gearshift("model", "verify", cases[0], status=None)
-    if "is not an instruction set of this processor" in probe.stdout + probe.stderr:
-        pytest.skip(f"this processor has no {instruction_set}")
-    verify_on_both_paths(gearshift, *cases, "--threads", threads)
+    verify_on_both_paths(gearshift, *cases, "--threads", 2)
 
 
 def infer(gearshift, g, outputs, feed, **options):
@@ -334,12 +328,10 @@ def test_a_product_with_no_depth_is_zero(gearshift):
 
 
 @pytest.mark.parametrize("ends", [(-128, 127), (-64, 64), (-64, 65), (-1, 127), (-128, 0)])
-@pytest.mark.parametrize("instruction_set", ["", "avx2"])
+@on_each_dot_product
 def test_integer_sums_never_saturate(gearshift, monkeypatch, instruction_set, ends):
-    if instruction_set:
-        if instruction_set not in Path("/proc/cpuinfo").read_text():
-            pytest.skip(f"this processor has no {instruction_set}")
-        monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
+    """Without VNNI, the ends that are at most 128 apart take the product of seven bits."""
+    monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
     g = GraphWriter()
     a = g.rng.choice(np.uint8([0, 255]), (9, 1001))
     b = g.rng.choice(np.int8(ends), (1001, 50))
@@ -361,8 +353,12 @@ def test_a_row_gets_the_same_bits_alone_and_nan_stays_in_it(gearshift, level):
     assert np.isnan(among_many).all(axis=1).tolist() == [False, True]
 
 
+@on_each_vector
 @pytest.mark.parametrize("rows", [1, 3, 20])
-def test_floats_that_are_bfloat16_take_half_the_memory_and_give_the_same_bits(gearshift, rows):
+def test_floats_that_are_bfloat16_take_half_the_memory_and_give_the_same_bits(
+    gearshift, monkeypatch, rows, instruction_set
+):
+    monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
     g = GraphWriter()
     x = g.random(rows, 801)
     padded = (g.random(801, 480).view(np.uint32) & 0xFFFF0000).view(np.float32)

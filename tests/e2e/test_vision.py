@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from graph_writer import GraphWriter, verified_paths, verify_on_both_paths
+from instruction_sets import on_each_vector
 
 
 def window(g, rank):
@@ -132,9 +133,11 @@ def test_a_large_image_is_convolved_in_strips(gearshift, tmp_path):
         assert verified_paths(gearshift, case, flags=("--threads", threads)) == {"dynamic"}
 
 
+@on_each_vector
 @pytest.mark.parametrize("seed", range(4))
-def test_wide_filters_of_three_by_three(gearshift, tmp_path, seed):
+def test_wide_filters_of_three_by_three(gearshift, monkeypatch, tmp_path, seed, instruction_set):
     """They take Winograd's method, which must not turn an infinity into NaN."""
+    monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
     g = GraphWriter(seed=seed)
     inputs, outputs, height, width = g.rng.integers([32, 32, 9, 9], [70, 70, 30, 30]).tolist()
     x = g.input("x", ["batch", inputs, height, width])

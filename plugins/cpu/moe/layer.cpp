@@ -76,7 +76,7 @@ ExpertForm ReadExpertForm(Node node, InstructionSet set) {
 }  // namespace
 
 MoeLayer::MoeLayer(Node node, gs_device* device)
-    : FloatKernel(device),
+    : FloatKernel(node, device, ~Inputs({kX})),
       form_(ReadExpertForm(node, instruction_set())),
       bias_inputs_{ExpertInputs(node, 0).bias, ExpertInputs(node, 1).bias},
       expert_count_(CountFromEnd(node.input(GS_FIRST_EXPERT_WEIGHT).shape, 3)),
@@ -84,7 +84,6 @@ MoeLayer::MoeLayer(Node node, gs_device* device)
       // ONNX Runtime's QMoE normalises on the CPU, whatever the attribute says.
       router_{.normalized = node.op() == "QMoE" || node.Int("normalize_routing_weights", 0) != 0,
               .ties_to_lower_index = node.Int("ties_to_lower_index", 0) != 0} {
-  RequireFloat(node, kX);
   for (const ModelWeights& weights : form_.products) weights.RequireConstants(node);
 }
 

@@ -1,8 +1,8 @@
 // The matrix product that Linear, MatMul, Gemm and Attention share: C = epilogue(A * B).
 //
 // A is read in place. B is packed into panels, each a few vectors wide and stored row after row, so
-// that the innermost loop reads it in address order. Every element of C is summed in the order of
-// the depth, so its value depends neither on the blocking nor on the threads.
+// that the innermost loop reads it in address order. However it is cut up, it keeps the order
+// of plugins/cpu/summation.md.
 #pragma once
 
 #include <cstdint>
@@ -107,10 +107,10 @@ class PanelLayout {
   // The first shares the work among the device's threads, and the second does not.
   void Pack(Device& device, MatrixView b, float* packed) const;
   void Pack(MatrixView b, float* packed) const { PackColumns(b, {0, columns_}, packed); }
-
- private:
+  // The columns start with a panel.
   void PackColumns(MatrixView b, Interval columns, float* packed) const;
 
+ private:
   const GemmRoutines* routines_;
   size_t depth_;
   size_t columns_;

@@ -43,10 +43,11 @@ class IntegerMatrix {
     const size_t first = matrix * form_.depth * form_.columns;
     form_.Pack(device, kWeightElements, {Data<const void>(b), b.type, first, form_.columns, 1},
                packed);
-    const std::optional<uint8_t> lowered = LowerNarrowCodes(
-        {Data<const uint8_t>(b) + first, form_.depth * form_.columns},
-        b.type == GS_INT8 ? kHalfByteRange : 0,
-        {static_cast<uint8_t*>(packed), form_.words() * form_.padded_columns() * sizeof(uint32_t)});
+    const std::optional<uint8_t> lowered =
+        LowerNarrowCodes({Data<const uint8_t>(b) + first, form_.depth * form_.columns},
+                         b.type == GS_INT8 ? kHalfByteRange : 0,
+                         {static_cast<uint8_t*>(packed),
+                          form_.groups() * form_.padded_columns() * sizeof(uint32_t)});
     static_cast<int32_t*>(packed)[word_count() - 1] = lowered ? *lowered : -1;
 
     const size_t width = form_.panel_columns();
@@ -54,7 +55,7 @@ class IntegerMatrix {
     uint32_t* sums = static_cast<uint32_t*>(packed) + sums_offset();
     std::fill_n(sums, form_.padded_columns(), 0);
     for (size_t column = 0; column < form_.columns; column += width) {
-      for (size_t row = 0, rows = form_.words(); row < rows; ++row) {
+      for (size_t row = 0, rows = form_.groups(); row < rows; ++row) {
         for (size_t i = 0; i < width; ++i, ++word) {
           const uint32_t pairs = (*word & 0x00ff00ff) + (*word >> 8 & 0x00ff00ff);
           sums[column + i] += (pairs & 0xffff) + (pairs >> 16);

@@ -91,10 +91,9 @@ class LinearKernel : public FloatKernel {
 
  private:
   LinearKernel(Node node, gs_device* device, const ProductInputs& inputs)
-      : FloatKernel(device),
+      : FloatKernel(node, device, ~Inputs({kLinearX})),
         tail_(node, inputs.bias, inputs.residual),
         weights_(kReadWeights(node, instruction_set(), inputs)) {
-    RequireFloat(node, kLinearX);
     weights_.RequireConstants(node);
   }
 

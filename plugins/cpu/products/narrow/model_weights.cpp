@@ -28,9 +28,8 @@ void ModelWeights::Describe(size_t input, size_t matrix_count, gs_weight_form& o
   if (PackedBytes(input) == 0) return;
   const WeightPart part = PartIn(input);
   const StoredMatrix& stored = parts[part].stored;
-  StrCat("cpu.", form.panel_columns(), '.', int{part}, static_cast<int>(form.encoding), '.',
-         stored.type, '/', part == kWeightElements ? form.depth : form.blocks(), 'x', form.columns,
-         '/', stored.column_stride)
+  StrCat("cpu.", form.panel_columns(), '.', int{part}, '.', int{form.format}, '.', stored.type, '/',
+         form.RowsOf(part), 'x', form.columns, '/', stored.column_stride)
       .copy(out.layout, sizeof(out.layout) - 1);
   out.packed_bytes = matrix_count * PackedBytes(input);
 }

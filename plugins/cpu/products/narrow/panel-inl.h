@@ -1,4 +1,4 @@
-// One panel of narrow weights, as the vector loops read it.
+// What the formats of narrow weights and their loops share.
 #if defined(GEARSHIFT_CPU_PANEL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GEARSHIFT_CPU_PANEL_INL_H
 #undef GEARSHIFT_CPU_PANEL_INL_H
@@ -33,53 +33,28 @@ HWY_INLINE void ForEachTileVector(const Body& body) {
       [&](size_t i) GS_INLINE_LAMBDA { body(i / kTileVectors, i % kTileVectors); });
 }
 
-// Fetches the panel after this one during `passes` over it.
-HWY_INLINE ReadAhead ReadNextPanel(const int32_t* panel, size_t words, size_t passes) {
-  const size_t count = words * kPanelColumns;
-  return {reinterpret_cast<const float*>(panel + count), count, words * passes};
-}
+// One panel's share of a part, as the model stores it.
+struct StoredPanel : StoredMatrix {
+  size_t rows;
+  size_t columns;  // At most kPanelColumns.
+};
 
-class NarrowPanel {
- public:
-  NarrowPanel(const WeightForm& form, const PackedParts& b, size_t column)
-      : word_count(form.words()),
-        block_words(form.block_words),
-        words(static_cast<const int32_t*>(b[kWeightElements]) + column * word_count),
-        scales_(static_cast<const float*>(b[kWeightScales])),
-        zeros_(b[kWeightZeros]),
-        first_(column * form.blocks()),
-        panel_size_(kPanelColumns * form.blocks()),
-        zero_points_(form.zero_points),
-        fixed_zero_(form.fixed_zero) {}
+// Where one panel's packed elements lie. Panels follow each other, and the last is padded to the
+// full width.
+struct PackedPanel {
+  PackedPanel(const void* elements, size_t column, size_t column_bytes, size_t group_count)
+      : data(static_cast<const std::byte*>(elements) + column * column_bytes),
+        bytes(kPanelColumns * column_bytes),
+        groups(group_count) {}
 
-  HWY_INLINE Floats Scales(size_t block, size_t vector) const {
-    const float* from = scales_ + first_ + block * kPanelColumns + vector * kLanes;
-    __builtin_prefetch(from + panel_size_, /*rw=*/0, /*locality=*/2);
-    return LoadFloats(from);
+  // Fetches the panel after this one during `passes` over it, with a round for each group.
+  HWY_INLINE ReadAhead ReadNext(size_t passes) const {
+    return {reinterpret_cast<const float*>(data + bytes), bytes / sizeof(float), groups * passes};
   }
 
-  HWY_INLINE Floats Zeros(size_t block, size_t vector) const {
-    if (zero_points_ == ZeroPoints::kFixed) return Splat(fixed_zero_);
-    const size_t index = first_ + block * kPanelColumns + vector * kLanes;
-    if (zero_points_ == ZeroPoints::kFloats) {
-      return LoadFloats(static_cast<const float*>(zeros_) + index);
-    }
-    const auto codes =
-        hn::LoadU(hn::Rebind<uint8_t, FloatTag>(), static_cast<const uint8_t*>(zeros_) + index);
-    return hn::ConvertTo(kFloats, hn::PromoteTo(kWords, codes));
-  }
-
-  size_t word_count;
-  size_t block_words;
-  const int32_t* words;
-
- private:
-  const float* scales_;
-  const void* zeros_;
-  size_t first_;
-  size_t panel_size_;
-  ZeroPoints zero_points_;
-  float fixed_zero_;
+  const std::byte* data;
+  size_t bytes;
+  size_t groups;
 };
 
 HWY_INLINE size_t PanelWidthAt(const GemmBlock& block, size_t column) {

@@ -67,29 +67,14 @@ inline RoundedRows::BlockSummary RoundBlock(const float* values, size_t count, u
   return {largest / 127, hn::GetLane(hn::SumOfLanes(kFloats, sum))};
 }
 
-// The low nibbles of a word are its even steps, so each eight codes are stored even ones first.
-HWY_INLINE void SeparateEvenAndOdd(uint8_t* codes, size_t words) {
-  for (size_t word = 0; word < words; ++word) {
-    uint64_t eight = 0;
-    std::memcpy(&eight, codes + 8 * word, 8);
-    const uint64_t bytes = (eight ^ eight >> 8) & 0x0000ff000000ff00;
-    eight ^= bytes | bytes << 8;
-    const uint64_t pairs = (eight ^ eight >> 16) & 0x00000000ffff0000;
-    eight ^= pairs | pairs << 16;
-    std::memcpy(codes + 8 * word, &eight, 8);
-  }
-}
-
 inline void RoundRow(const WeightForm& form, const float* row, RoundedRows to) {
-  const size_t steps = StepsPerWord(form.encoding);
-  const size_t size = form.block_words * steps;
+  const size_t size = form.block_groups * form.group_steps;
   const size_t depth = form.depth;
   auto* codes = reinterpret_cast<uint8_t*>(to.codes());
   for (size_t first = 0, block = 0; first < depth; first += size, ++block) {
     to.summaries()[block] = RoundBlock(row + first, std::min(size, depth - first), codes + first);
   }
-  std::fill(codes + depth, codes + form.words() * steps, 0);
-  if (form.encoding == Encoding::kNibbles) SeparateEvenAndOdd(codes, form.words());
+  std::fill(codes + depth, codes + RoundUp(depth, form.group_steps), 0);
 }
 
 inline int32_t CopyRowOfBytes(const uint8_t* row, size_t length, uint8_t flip, int8_t* to) {

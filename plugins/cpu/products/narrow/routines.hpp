@@ -1,4 +1,4 @@
-// The vector loops of products with narrow weights.
+// The vector loops that round floats to bytes, and that multiply two matrices of bytes.
 #pragma once
 
 #include <span>
@@ -6,11 +6,6 @@
 #include "products/narrow/weight_form.hpp"
 
 namespace gs::cpu {
-
-// Computes a block in float32, with the bits that the float product gives for the unpacked weights.
-using UnpackingProduct = void(const WeightForm& form, const GemmOperands& operands,
-                              const PackedParts& b, const GemmBlock& block);
-UnpackingProduct* UnpackingProductFor(InstructionSet set, Encoding encoding);
 
 // Rows of A as int8. Each has its codes, padded with zeros, then a BlockSummary for each block.
 class RoundedRows {
@@ -54,7 +49,7 @@ struct IntegerOperands {
   size_t a_stride;
   int32_t a_zero;
   const int32_t* row_sums;  // Of a - a_zero.
-  const void* b;            // Packed as Encoding::kBytes.
+  const void* b;            // In the format of bytes.
   bool b_is_narrow;         // No code is above 128.
   int32_t b_lowered_by;     // b_zeros do not have this taken off yet.
   const int32_t* column_sums;
@@ -85,8 +80,6 @@ struct ValueRange {
 
 struct IntegerRoutines {
   void (*round_row)(const WeightForm& form, const float* row, RoundedRows to);
-  void (*multiply_rounded)(const WeightForm& form, RoundedRows a, const GemmOperands& operands,
-                           const PackedParts& b, const GemmBlock& block);
   void (*multiply)(InstructionSet set, const IntegerOperands& operands, const GemmBlock& block);
   // Writes each byte xor `flip`, and returns their sum as int8.
   int32_t (*copy_row)(const uint8_t* row, size_t length, uint8_t flip, int8_t* to);
@@ -96,7 +89,6 @@ struct IntegerRoutines {
   void (*round_to_bytes)(std::span<const float> values, Rounding rounding, uint8_t* to);
 };
 
-// On AVX-512, these use VNNI if the processor has it.
 const IntegerRoutines& IntegerRoutinesFor(InstructionSet set);
 
 }  // namespace gs::cpu

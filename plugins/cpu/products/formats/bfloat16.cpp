@@ -1,0 +1,25 @@
+// The upper half of a float32.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "products/formats/bfloat16.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "products/narrow/format-inl.h"
+#include "products/narrow/halves-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gs::cpu::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Floats WidenBFloat16s(const uint16_t* from) {
+  const auto halves = hn::LoadU(hn::Rebind<uint16_t, FloatTag>(), from);
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kWords, halves)));
+}
+
+constexpr WeightFormat kFormat = FormatOf<Halves<WidenBFloat16s>>();
+
+}  // namespace
+}  // namespace gs::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+GS_DEFINE_WEIGHT_FORMAT(BFloat16)

@@ -1,0 +1,29 @@
+// IEEE's 16-bit floats.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "products/formats/float16.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "products/narrow/format-inl.h"
+#include "products/narrow/halves-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gs::cpu::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Floats WidenFloat16s(const uint16_t* from) {
+#if HWY_TARGET == HWY_SCALAR
+  return Splat(WidenFloat16(*from));  // Highway's own turns infinity into a number.
+#else
+  const hn::Rebind<hwy::float16_t, FloatTag> tag;
+  return hn::PromoteTo(kFloats, hn::LoadU(tag, reinterpret_cast<const hwy::float16_t*>(from)));
+#endif
+}
+
+constexpr WeightFormat kFormat = FormatOf<Halves<WidenFloat16s>>();
+
+}  // namespace
+}  // namespace gs::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+GS_DEFINE_WEIGHT_FORMAT(Float16)

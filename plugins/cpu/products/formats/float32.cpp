@@ -1,0 +1,34 @@
+// The float product's own panels, which need no unpacking.
+#include "products/narrow/weight_format.hpp"
+
+namespace gs::cpu {
+namespace {
+
+PanelLayout LayoutOf(const WeightForm& form) { return {form.set, form.depth, form.columns}; }
+
+size_t BytesOfFloats(const WeightForm& form, WeightPart /*part*/) {
+  return LayoutOf(form).element_count() * sizeof(float);
+}
+
+void PackFloats(const WeightForm& form, WeightPart /*part*/, const StoredMatrix& from,
+                Interval columns, void* packed) {
+  const MatrixView b{static_cast<const float*>(from.data) + from.first, from.row_stride,
+                     from.column_stride};
+  LayoutOf(form).PackColumns(b, columns, static_cast<float*>(packed));
+}
+
+void MultiplyFloats(const WeightForm& form, const GemmOperands& operands, const PackedParts& b,
+                    const GemmBlock& block) {
+  GemmOperands with_weights = operands;
+  with_weights.packed_b = static_cast<const float*>(b[kWeightElements]);
+  GemmRoutinesFor(form.set).multiply(with_weights, block);
+}
+
+}  // namespace
+
+const WeightFormat& Float32Format(InstructionSet /*set*/) {
+  static constexpr WeightFormat kFormat{1, BytesOfFloats, PackFloats, MultiplyFloats, nullptr};
+  return kFormat;
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,59 @@
+// A format of 16-bit floats, given what widens a vector of them. They lie as float32 would.
+#if defined(GEARSHIFT_CPU_HALVES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GEARSHIFT_CPU_HALVES_INL_H
+#undef GEARSHIFT_CPU_HALVES_INL_H
+#else
+#define GEARSHIFT_CPU_HALVES_INL_H
+#endif
+
+#include "products/narrow/panel-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gs::cpu::HWY_NAMESPACE {
+
+template <Floats (*kWidenVector)(const uint16_t*)>
+struct Halves : PackedPanel {
+  using Element = uint16_t;
+  struct Unscaled {};
+
+  static constexpr auto kWiden = kWidenVector;
+  static constexpr size_t kGroupSteps = 2;
+
+  static size_t BytesPerColumn(const WeightForm& form, WeightPart /*part*/) {
+    return RoundUp(form.depth, kGroupSteps) * sizeof(Element);
+  }
+
+  // Of a float32, it takes the upper half.
+  static void Pack(const WeightForm& /*form*/, WeightPart /*part*/, StoredPanel from,
+                   void* packed) {
+    const size_t stored_bytes = ElementBytes(from.type);
+    const auto* halves = static_cast<const std::byte*>(from.data) + stored_bytes - sizeof(Element);
+    auto* to = static_cast<Element*>(packed);
+    for (size_t row = 0; row < from.rows; ++row, to += kPanelColumns) {
+      for (size_t column = 0; column < from.columns; ++column) {
+        std::memcpy(to + column, halves + stored_bytes * from.IndexOf(row, column),
+                    sizeof(Element));
+      }
+    }
+  }
+
+  Halves(const WeightForm& form, const PackedParts& b, size_t column)
+      : PackedPanel(b[kWeightElements], column, BytesPerColumn(form, kWeightElements),
+                    DivideUp(form.depth, kGroupSteps)) {}
+
+  HWY_INLINE Unscaled ScalingOf(size_t /*block*/, size_t /*vector*/) const { return {}; }
+
+  HWY_INLINE const Element* Load(size_t group, size_t vector) const {
+    return reinterpret_cast<const Element*>(data) + group * kGroupSteps * kPanelColumns +
+           vector * kLanes;
+  }
+
+  static HWY_INLINE Floats Unpack(const Element* group, size_t step, Unscaled /*scaling*/) {
+    return kWidenVector(group + step * kPanelColumns);
+  }
+};
+
+}  // namespace gs::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
