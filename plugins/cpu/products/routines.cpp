@@ -33,8 +33,9 @@ void FinishTile(const GemmOperands& operands, MatrixView sums, const TilePlace& 
 
   ForEachVector(place.columns, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
     const size_t column = place.column + first;
+    // Only minus zero leaves every sum as it is, as a tile that skips this function does.
     const Floats bias =
-        epilogue.bias != nullptr ? LoadFirst(epilogue.bias + column, lanes) : hn::Zero(kFloats);
+        epilogue.bias != nullptr ? LoadFirst(epilogue.bias + column, lanes) : Splat(-0.0f);
     const MatrixView addends =
         epilogue.addend.data != nullptr ? epilogue.addend.From(place.row, column) : MatrixView{};
     for (size_t row = 0; row < rows; ++row) {

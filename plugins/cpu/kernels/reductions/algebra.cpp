@@ -26,11 +26,19 @@ class LabelLoops {
   LabelLoops(Node node, const EinsumRule::Axes& axes) {
     for (size_t axis = axes.output.rank; axis-- > 0;) Add(node, axes, axes.output.sizes[axis]);
     kept_count_ = count_;
+    has_rows_ = std::any_of(begin(axes.output), end(axes.output), [&](int64_t label) {
+      const auto lacks = [label](const gs_shape& input) {
+        return std::count(begin(input), end(input), label) == 0;
+      };
+      return std::ranges::any_of(std::span(axes.inputs).first(node.input_count()), lacks);
+    });
     for (int64_t label = 0; label < std::ssize(axes.sizes); ++label) {
       if (std::count(begin(axes.output), end(axes.output), label) == 0) Add(node, axes, label);
     }
   }
 
+  // Whether the output has a label that an operand lacks, be its size 1 or more.
+  bool has_rows() const { return has_rows_; }
   std::span<const LabelLoop> kept() const { return {loops_.data(), kept_count_}; }
   std::span<const LabelLoop> summed() const {
     return std::span(loops_).first(count_).subspan(kept_count_);
@@ -52,6 +60,7 @@ class LabelLoops {
   std::array<LabelLoop, EinsumRule::kLabelCount> loops_{};
   size_t count_ = 0;
   size_t kept_count_ = 0;
+  bool has_rows_ = false;
 };
 
 // Two float32 operands as batches of matrices: they are copied into that order, multiplied, and the
@@ -68,7 +77,9 @@ class EinsumProduct {
     std::array<size_t, kRoleCount> counts = {1, 1, 1};
     for (const LabelLoop& loop : loops.kept()) counts[RoleOf(loop)] *= loop.size;
     const GemmSizes sizes{counts[kRow], walks.a.count(), counts[kColumn]};
-    if (sizes.depth < 2 || sizes.rows * sizes.columns < 2) return std::nullopt;
+    // A lone row must be summed as it would be among others.
+    if (sizes.depth < 2 || (sizes.rows * sizes.columns < 2 && !loops.has_rows()))
+      return std::nullopt;
 
     AddLoops(loops, kRow, 0, walks.a);
     AddLoops(loops, kBatch, 0, walks.a);
