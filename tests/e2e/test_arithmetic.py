@@ -128,7 +128,7 @@ def test_bad_nodes_are_refused(gearshift, tmp_path):
         "square matrices": ("Det", [x], {}),
         "not LEFT or RIGHT": ("BitShift", [np.uint8([1])] * 2, {"direction": "UP"}),
         "broadcasting from axis 0": ("Add", [x, x[:, 0]], {"opset": 6, "axis": 0, "broadcast": 1}),
-        "it has 2 terms": ("Einsum", [x], {"equation": "ij,jk"}),
+        "the equation has 2 terms": ("Einsum", [x], {"equation": "ij,jk"}),
         "names 3 axes": ("Einsum", [x], {"equation": "ijk"}),
         "expected a letter at '..j'": ("Einsum", [x], {"equation": "i..j"}),
         "k is repeated, or is in no input": ("Einsum", [x], {"equation": "ij->k"}),

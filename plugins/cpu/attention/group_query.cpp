@@ -1,8 +1,8 @@
 // com.microsoft.GroupQueryAttention.
+#include "gearshift/ops/attention/group_query.hpp"
 #include "attention/cache.hpp"
 #include "attention/kernels.hpp"
 #include "attention/rotary.hpp"
-#include "gearshift/cpp/group_query_rule.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -70,7 +70,7 @@ class GroupQueryKernel : public FloatKernel {
   }
 
  private:
-  using enum group_query::Input;
+  using enum ops::GroupQueryAttention::Input;
 
   // Its sequences may be padded at their ends. Later steps have no padding.
   static bool IsFirstPrompt(const AttentionSizes& sizes) { return sizes.queries == sizes.keys; }

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "gearshift/ops/moe/inputs.hpp"
 #include "kernels/rows.hpp"
 
 namespace gs::cpu {

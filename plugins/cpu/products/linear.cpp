@@ -1,5 +1,6 @@
 // Products of float32 rows with a weight that is packed at load, and all that was fused to them:
 // gearshift.Linear, and its kin for weights of 16, 8 and 4 bits.
+#include "gearshift/ops/quantisation/form.hpp"
 #include "products/kernels.hpp"
 #include "products/linear_tail.hpp"
 #include "products/narrow/model_weights.hpp"

@@ -1,7 +1,7 @@
 // What follows the product in each Linear operator: the bias, the activation and the residual.
 #pragma once
 
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/ops/products/inputs.hpp"
 #include "kernels/float_kernel.hpp"
 #include "products/gemm.hpp"
 

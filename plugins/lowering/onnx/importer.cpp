@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "gearshift/ops/define.hpp"
 #include "graph/control_layout.hpp"
 #include "graph/sort_nodes.hpp"
 #include "onnx/inline_functions.hpp"
@@ -172,8 +173,19 @@ class Importer {
     return name;
   }
 
+  // For the operators that the import deals with, which no definition ever sees.
+  static void RequireKnownAttributes(const FileNode& source,
+                                     std::initializer_list<std::string_view> known) {
+    for (const FileAttribute& attribute : source.attributes) {
+      ops::RequireKnownAttribute(attribute.message.name(), known);
+    }
+  }
+
   void ConnectNode(const FileNode& source, Node& node) {
     if (node.Is("Constant")) {
+      RequireKnownAttributes(source,
+                             {"value", "value_float", "value_floats", "value_int", "value_ints",
+                              "value_string", "value_strings", "sparse_value"});
       Require(
           source.attributes.size() == 1 && node.outputs.size() == 1 && node.outputs[0] != kNoValue,
           "it must have one attribute and one output");
@@ -195,12 +207,16 @@ class Importer {
       if (id == kNoValue) id = graph().Add({});
     }
     if (node.Is("If")) {
+      RequireKnownAttributes(source, {"then_branch", "else_branch"});
       Require(node.inputs.size() == 1 && node.inputs[0] != kNoValue, "it must have one input");
       ReadBody(source, "then_branch", 0, node.outputs.size(), node);
       ReadBody(source, "else_branch", 0, node.outputs.size(), node);
       return;
     }
     if (node.Is("Scan")) {
+      RequireKnownAttributes(
+          source, {"body", "num_scan_inputs", "directions", "scan_input_axes",
+                   "scan_input_directions", "scan_output_axes", "scan_output_directions"});
       RequireSupport(node.opset >= kBatchedScanOpset, "it needs opset ", kBatchedScanOpset);
       if (node.opset == kBatchedScanOpset && !node.inputs.empty()) {
         RequireSupport(node.inputs[0] == kNoValue, "sequence_lens is not supported");
@@ -210,6 +226,7 @@ class Importer {
       ReadBody(source, "body", node.inputs.size(), node.outputs.size(), node);
       return;
     }
+    RequireKnownAttributes(source, {"body"});
     node.inputs.resize(std::max(node.inputs.size(), kFirstCarried), kNoValue);
     const std::span carried = std::span(node.inputs).subspan(kFirstCarried);
     Require(std::ranges::count(carried, kNoValue) == 0 && carried.size() <= node.outputs.size(),

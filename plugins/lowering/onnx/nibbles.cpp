@@ -1,6 +1,6 @@
 #include "onnx/nibbles.hpp"
 
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/ops/quantisation/form.hpp"
 #include "graph/node_binding.hpp"
 
 namespace gs::lowering {

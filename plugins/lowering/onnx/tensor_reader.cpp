@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "gearshift/cpp/quantised_rules.hpp"
 #include "gearshift/onnx/tensor_message.hpp"
+#include "gearshift/ops/types.hpp"
 #include "onnx/external_path.hpp"
 
 namespace gs::lowering {

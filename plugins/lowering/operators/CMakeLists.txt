@@ -1,10 +1,14 @@
 add_library(lowering_operators STATIC
-  algebra.cpp
-  image_norms.cpp sampling.cpp windows.cpp
-  quantised.cpp
-  attention.cpp heads.cpp recurrent.cpp rotary.cpp
-  arrangement.cpp scatter.cpp selection.cpp
-  builtin.cpp checks.cpp elementwise.cpp generators.cpp layers.cpp moe.cpp movement.cpp
-  reductions.cpp views.cpp)
+  attention.cpp
+  builtin.cpp
+  elementwise.cpp
+  moe.cpp
+  movement.cpp
+  norms.cpp
+  products.cpp
+  quantisation.cpp
+  reductions.cpp
+  sampling.cpp
+  windows.cpp)
 target_include_directories(lowering_operators PUBLIC ..)
 target_link_libraries(lowering_operators PUBLIC Gearshift::sdk)

@@ -1,27 +1,20 @@
-// Joins the families of shape functions.
 #include "operators/builtin.hpp"
+
+#include "operators/families.hpp"
 
 namespace gs::lowering {
 
 void AddBuiltinOperators(OperatorSet& set) {
-  AddAlgebraOperators(set);
   AddAttentionOperators(set);
   AddElementwiseOperators(set);
-  AddGeneratorOperators(set);
-  AddLayerOperators(set);
-  AddMoeOperator(set);
-  AddQuantisedOperators(set);
   AddMovementOperators(set);
-  AddRecurrentOperators(set);
-  AddReductionOperators(set);
-  AddRotaryOperators(set);
-  AddArrangementOperators(set);
-  AddScatterOperators(set);
-  AddSelectionOperators(set);
-  AddViewOperators(set);
-  AddWindowOperators(set);
-  AddImageNormOperators(set);
+  AddMoeOperators(set);
+  AddNormsOperators(set);
+  AddProductsOperators(set);
+  AddQuantisationOperators(set);
+  AddReductionsOperators(set);
   AddSamplingOperators(set);
+  AddWindowsOperators(set);
 }
 
 }  // namespace gs::lowering

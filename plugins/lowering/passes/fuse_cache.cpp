@@ -1,5 +1,5 @@
 // Gives Attention the keys and values as they are stored: not repeated, and not joined to a past.
-#include "gearshift/cpp/shape_rules.hpp"
+#include "gearshift/ops/movement/shape.hpp"
 #include "passes/fusions.hpp"
 #include "passes/head_operand.hpp"
 
@@ -126,7 +126,7 @@ std::optional<Node> MeasureCacheByParts(Rewriter& graph, const Node& root) {
   if (!root.Is("Shape")) return std::nullopt;
   const auto scaled = [&](ValueId sizes, std::initializer_list<int64_t> factors) {
     const gs_shape all = MakeShape(factors);
-    const auto shown = ShapeWindow(AttributeReader(root)).Of(all);
+    const auto shown = ops::Shape(AttributeReader(root)).Reported(all);
     return StandardNode("Mul", {sizes, graph.AddIntegers({shown.begin(), shown.end()})});
   };
   const auto measure = [&](ValueId id) {

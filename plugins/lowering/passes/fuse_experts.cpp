@@ -7,7 +7,7 @@
 // Views keep the order of the elements, so it looks through any number of them, and checks the
 // shapes where a node computes something.
 #include "gearshift/cpp/broadcast.hpp"
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/ops/types.hpp"
 #include "passes/fusions.hpp"
 #include "passes/halves.hpp"
 

@@ -1,5 +1,5 @@
 // Gives quantised products the form of Linear, whose fusion then adds what follows them.
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/ops/products/inputs.hpp"
 #include "passes/fusions.hpp"
 
 namespace gs::lowering {

@@ -1,5 +1,7 @@
 // Moves the widening of a weight into the nodes that read it. Only constants have types here.
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/ops/moe/inputs.hpp"
+#include "gearshift/ops/products/inputs.hpp"
+#include "gearshift/ops/quantisation/form.hpp"
 #include "passes/precision.hpp"
 #include "passes/rewriter.hpp"
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/ops/moe/inputs.hpp"
+#include "gearshift/ops/products/inputs.hpp"
 #include "passes/precision.hpp"
 #include "passes/rewriter.hpp"
 

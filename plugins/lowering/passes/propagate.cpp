@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "graph/symbol.hpp"
+#include "gearshift/ops/symbol.hpp"
 #include "passes/control_flow.hpp"
 #include "passes/evaluate.hpp"
 #include "passes/expand_scan.hpp"

@@ -2,7 +2,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/ops/types.hpp"
 #include "passes/precision.hpp"
 
 namespace gs::lowering {

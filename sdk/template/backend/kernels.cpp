@@ -1,29 +1,33 @@
-// The backend's three kernels. Whatever a constructor declines is left to the CPU.
+// The backend's three kernels. Whatever a constructor declines is left to the CPU. The
+// headers of gearshift/ops name each operator's inputs, and read its attributes.
 #include <array>
 #include <cstring>
 #include <vector>
 
 #include "device.hpp"
-#include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/movement/gather.hpp"
+#include "gearshift/ops/products/linear.hpp"
 
 namespace accelerator {
 namespace {
 
 // Rows of a table. Only the device sees the indices, so a bad one fails after the launch.
 struct Gather {
+  using enum gs::ops::Gather::Input;
+
   explicit Gather(gs::Node node) {
-    gs::RequireSupport(node.input(0).type == GS_FLOAT32 && node.input(1).type == GS_INT64 &&
-                           node.Int("axis", 0) == 0,
+    gs::RequireSupport(node.input(kData).type == GS_FLOAT32 &&
+                           node.input(kIndices).type == GS_INT64 && gs::ops::Gather(node).axis == 0,
                        "the backend gathers only float32 rows, by int64 indices");
   }
 
   void Run(const gs::Launch& launch) const {
-    const auto* table = OnDevice<const float>(launch.input(0).memory);
-    const auto* indices = OnDevice<const int64_t>(launch.input(1).memory);
+    const auto* table = OnDevice<const float>(launch.input(kData).memory);
+    const auto* indices = OnDevice<const int64_t>(launch.input(kIndices).memory);
     auto* y = OnDevice<float>(launch.output(0).memory);
-    const int64_t rows = launch.input(0).shape.sizes[0];
-    const size_t width = gs::ElementCount(launch.input(0).shape, 1);
-    const size_t count = gs::ElementCount(launch.input(1).shape);
+    const int64_t rows = launch.input(kData).shape.sizes[0];
+    const size_t width = gs::ElementCount(launch.input(kData).shape, 1);
+    const size_t count = gs::ElementCount(launch.input(kIndices).shape);
     Queue(launch, [=] {
       for (size_t i = 0; i < count; ++i) {
         const int64_t row = indices[i] < 0 ? indices[i] + rows : indices[i];
@@ -88,24 +92,26 @@ class Linear {
   static constexpr uint64_t kFlags = GS_KERNEL_DIVISIBLE;
 
   explicit Linear(gs::Node node)
-      : transposed_(node.Int("transB", 0) != 0),
-        depth_(node.input(kWeight).shape.sizes[transposed_ ? 1 : 0]),
-        columns_(node.input(kWeight).shape.sizes[transposed_ ? 0 : 1]) {
-    gs::RequireSupport(node.input(0).type == GS_FLOAT32 && node.IsConstant(kWeight) && depth_ > 0 &&
-                           columns_ > 0 && depth_ * columns_ <= kMaxWeights,
+      : transposed_(gs::ops::Linear(node).transposes_weight),
+        depth_(node.input(kLinearWeight).shape.sizes[transposed_ ? 1 : 0]),
+        columns_(node.input(kLinearWeight).shape.sizes[transposed_ ? 0 : 1]) {
+    gs::RequireSupport(node.input(kLinearX).type == GS_FLOAT32 && node.IsConstant(kLinearWeight) &&
+                           depth_ > 0 && columns_ > 0 && depth_ * columns_ <= kMaxWeights,
                        "the backend takes only constant float32 weights, up to ", kMaxWeights);
-    gs::RequireSupport(node.String("activation", "none") == "none" && !node.HasInput(kResidual),
+    gs::RequireSupport(gs::ops::Linear(node).activation == gs::ops::LinearActivation::kNone &&
+                           !node.HasInput(kLinearResidual),
                        "the backend has neither activations nor residuals");
   }
 
   void DescribeWeight(const gs::Launch& /*launch*/, size_t input, gs_weight_form& form) const {
-    if (input != kWeight) return;
+    if (input != kLinearWeight) return;
     std::string_view(transposed_ ? "panels_of_rows" : "panels").copy(form.layout, 63);
     form.packed_bytes = PanelCount() * depth_ * sizeof(PanelRow);
   }
 
-  void PackWeight(const gs::Launch& launch, size_t /*input*/, gs_memory target) const {
-    const auto* weight = gs::Data<const std::byte>(launch.input(kWeight));  // It may be unaligned.
+  void PackLinearWeight(const gs::Launch& launch, size_t /*input*/, gs_memory target) const {
+    const auto* weight =
+        gs::Data<const std::byte>(launch.input(kLinearWeight));  // It may be unaligned.
     std::vector<PanelRow> packed(PanelCount() * depth_);
     for (size_t k = 0; k < depth_; ++k) {
       for (size_t n = 0; n < columns_; ++n) {
@@ -120,20 +126,21 @@ class Linear {
   }
 
   void Run(const gs::Launch& launch) const {
-    const Operands operands = {.x = OnDevice<const float>(launch.input(0).memory),
-                               .panels = OnDevice<const PanelRow>(launch.input(kWeight).memory),
-                               .bias = launch.HasInput(kBias)
-                                           ? OnDevice<const float>(launch.input(kBias).memory)
-                                           : nullptr,
-                               .y = OnDevice<float>(launch.output(0).memory),
-                               .rows = gs::ElementCount(launch.output(0).shape) / columns_};
+    const Operands operands = {
+        .x = OnDevice<const float>(launch.input(kLinearX).memory),
+        .panels = OnDevice<const PanelRow>(launch.input(kLinearWeight).memory),
+        .bias = launch.HasInput(kLinearBias)
+                    ? OnDevice<const float>(launch.input(kLinearBias).memory)
+                    : nullptr,
+        .y = OnDevice<float>(launch.output(0).memory),
+        .rows = gs::ElementCount(launch.output(0).shape) / columns_};
     Queue(launch, [*this, operands, first = launch.part(), step = launch.part_count()] {
       for (size_t panel = first; panel < PanelCount(); panel += step) Multiply(operands, panel);
     });
   }
 
  private:
-  enum Input : size_t { kWeight = 1, kBias, kResidual };
+  using enum gs::LinearInput;
   static constexpr size_t kMaxWeights = size_t{1} << 18;
   static constexpr size_t kPanel = 16;
   using PanelRow = std::array<float, kPanel>;

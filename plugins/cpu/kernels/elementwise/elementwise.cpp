@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <cstring>
 
+#include "gearshift/ops/elementwise/activations.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/loop_nest.hpp"
 #include "kernels/loops.hpp"
@@ -25,7 +26,8 @@ class ElementwiseKernel {
         operand_count_(operation_ == Operation::kCast ? 1
                                                       : std::min(node.input_count(), kMaxOperands)),
         first_type_(node.input(0).type),
-        second_type_(operation_ == Operation::kPow ? node.input(1).type : node.output(0).type) {
+        second_type_(operation_ == Operation::kPow ? node.input(ops::Pow::kExponent).type
+                                                   : node.output(0).type) {
     const bool all_float32 = operation_ == Operation::kWhere
                                  ? second_type_ == GS_FLOAT32
                                  : first_type_ == GS_FLOAT32 && (operation_ != Operation::kPow ||
@@ -127,21 +129,20 @@ class VariadicKernel : public ElementwiseKernel {
 std::array<double, 2> ParametersOf(Node node) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const std::string_view op = node.op();
-  const auto get = [&](const char* name, double otherwise) {
-    return node.Has(name) ? node.Float(name, 0) : otherwise;
-  };
   if (op == "Clip") {
+    const ops::Clip clip(node);
     const double largest = node.input(0).type == GS_FLOAT32 ? FLT_MAX : DBL_MAX;
-    return {get("min", -largest), get("max", largest)};
+    return {clip.min ? *clip.min : -largest, clip.max ? *clip.max : largest};
   }
   if (op == "IsInf") {  // The values to look for. Nothing equals NaN.
-    return {node.Int("detect_negative", 1) != 0 ? -kInfinity : NAN,
-            node.Int("detect_positive", 1) != 0 ? kInfinity : NAN};
+    const ops::IsInf is_inf(node);
+    return {is_inf.detects_negative ? -kInfinity : NAN, is_inf.detects_positive ? kInfinity : NAN};
   }
-  if (op == "Selu") return {get("alpha", 1.67326319f), get("gamma", 1.05070102f)};
-  if (op == "HardSigmoid") return {get("alpha", 0.2f), get("beta", 0.5f)};
-  if (op == "Shrink") return {get("lambd", 0.5f), get("bias", 0)};
-  return {get("alpha", op == "LeakyRelu" ? 0.01f : 1), 1};  // Elu is Selu with a gamma of 1.
+  if (op == "Selu") return {ops::Selu(node).alpha, ops::Selu(node).gamma};
+  if (op == "HardSigmoid") return {ops::HardSigmoid(node).alpha, ops::HardSigmoid(node).beta};
+  if (op == "Shrink") return {ops::Shrink(node).lambd, ops::Shrink(node).bias};
+  if (op == "LeakyRelu") return {ops::LeakyRelu(node).alpha};
+  return {ops::AlphaFunction(node).alpha, 1};  // Elu is Selu with a gamma of 1.
 }
 
 // A function of one tensor and up to two numbers, which are attributes or, in Clip, inputs.
@@ -168,7 +169,8 @@ class ParametricKernel : public ElementwiseKernel {
     };
     plan.nest.Run(
         Device::From(launch.device()), plan.loop,
-        {Data<void>(launch.output(0)), {Data<void>(launch.input(0)), operand(1), operand(2)}});
+        {Data<void>(launch.output(0)),
+         {Data<void>(launch.input(0)), operand(ops::Clip::kMin), operand(ops::Clip::kMax)}});
   }
 
  private:
@@ -257,10 +259,9 @@ constexpr ElementwiseEntry kElementwiseEntries[] = {
 };
 
 Operation OperationOf(Node node) {
-  if (node.op() == "Gelu" && node.String("approximate", "") == "tanh") return Operation::kGeluTanh;
-  if (node.op() == "Mod" && node.Int("fmod", 0) != 0) return Operation::kFmod;
-  if (node.op() == "BitShift" && node.String("direction", "") == "LEFT")
-    return Operation::kShiftLeft;
+  if (node.op() == "Gelu" && ops::Gelu(node).by_tanh) return Operation::kGeluTanh;
+  if (node.op() == "Mod" && ops::Mod(node).is_fmod) return Operation::kFmod;
+  if (node.op() == "BitShift" && ops::BitShift(node).is_left) return Operation::kShiftLeft;
   for (const ElementwiseEntry& entry : kElementwiseEntries) {
     if (node.op() == entry.op) return entry.operation;
   }

@@ -1,6 +1,7 @@
 // The activations of com.microsoft, some with a bias, and gearshift.GatedSilu.
 #include <array>
 
+#include "gearshift/ops/elementwise/fused_activations.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/rows.hpp"
@@ -28,17 +29,19 @@ template <Curve kCurve>
 class BiasedActivationKernel : public FloatKernel {
  public:
   BiasedActivationKernel(Node node, gs_device* device)
-      : FloatKernel(node, device), alpha_(node.Float("alpha", 1.702f)) {}
+      : FloatKernel(node, device), alpha_(ops::BiasedActivation(node).alpha) {}
 
   void Run(const Launch& launch) const {
     const size_t count = ElementCount(launch.output(0).shape);
-    ActivateInParallel(
-        Device::From(launch.device()),
-        {kCurve, alpha_, Input(launch, 0), Input(launch, 1), nullptr, Output(launch, 0), count},
-        launch.HasInput(1) ? ElementCount(launch.input(1).shape) : count);
+    ActivateInParallel(Device::From(launch.device()),
+                       {kCurve, alpha_, Input(launch, kX), Input(launch, kBias), nullptr,
+                        Output(launch, 0), count},
+                       launch.HasInput(kBias) ? ElementCount(launch.input(kBias).shape) : count);
   }
 
  private:
+  using enum ops::BiasedActivation::Input;
+
   float alpha_;
 };
 
@@ -54,7 +57,7 @@ class GatedSiluKernel : public FloatKernel {
     const auto add = [&](size_t input) {
       return workspace.Add(Broadcasts(launch, input) ? ElementCount(launch.output(0).shape) : 0);
     };
-    const Plan plan = {add(0), add(1)};
+    const Plan plan = {add(kGate), add(kUp)};
     workspace_bytes = workspace.bytes();
     return plan;
   }
@@ -68,10 +71,13 @@ class GatedSiluKernel : public FloatKernel {
     const size_t count = ElementCount(shape);
     ActivateInParallel(
         Device::From(launch.device()),
-        {Curve::kSwish, 1, expanded(0), nullptr, expanded(1), Output(launch, 0), count}, count);
+        {Curve::kSwish, 1, expanded(kGate), nullptr, expanded(kUp), Output(launch, 0), count},
+        count);
   }
 
  private:
+  using enum ops::GatedSilu::Input;
+
   static bool Broadcasts(Node node, size_t input) {
     return ElementCount(node.input(input).shape) != ElementCount(node.output(0).shape);
   }

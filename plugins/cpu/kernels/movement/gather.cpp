@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/movement/gather.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/movement/index_tuples.hpp"
@@ -15,18 +16,19 @@ class GatherRowsKernel {
  public:
   explicit GatherRowsKernel(Node node)
       : takes_tuples_(node.op() == "GatherND"),
-        first_axis_(ResolveAxis(node.Int(takes_tuples_ ? "batch_dims" : "axis", 0),
-                                node.input(0).shape.rank)) {}
+        first_axis_(
+            ResolveAxis(takes_tuples_ ? ops::GatherND(node).batch_axes : ops::Gather(node).axis,
+                        node.input(0).shape.rank)) {}
 
   // An embedding table stays in the model's file, and rows that nobody asks for are never read.
   void DescribeWeight(const Launch& /*launch*/, size_t input, gs_weight_form& form) const {
-    if (input == 0) form.flags = GS_WEIGHT_ANY_ALIGNMENT;
+    if (input == ops::Indexed::kData) form.flags = GS_WEIGHT_ANY_ALIGNMENT;
   }
 
   void Run(const Launch& launch) const {
     const gs_tensor& data = launch.input(0);
-    const auto depth =
-        static_cast<size_t>(takes_tuples_ ? SizeFromEnd(launch.input(1).shape, 1) : 1);
+    const auto depth = static_cast<size_t>(
+        takes_tuples_ ? SizeFromEnd(launch.input(ops::Indexed::kIndices).shape, 1) : 1);
     const IndexTuples tuples(launch, first_axis_, depth);
     const size_t tables = ElementCount(data.shape, 0, first_axis_);
     const size_t table_rows = ElementCount(data.shape, first_axis_, first_axis_ + depth);
@@ -57,7 +59,7 @@ class GatherRowsKernel {
 class GatherElementsKernel {
  public:
   explicit GatherElementsKernel(Node node)
-      : axis_(ResolveAxis(node.Int("axis", 0), node.input(0).shape.rank)) {}
+      : axis_(ResolveAxis(ops::GatherElements(node).axis, node.input(0).shape.rank)) {}
 
   LoopNest Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     return WalkOfElementIndices(launch, axis_);
@@ -92,11 +94,12 @@ class GatherElementsKernel {
 };
 
 struct ReverseSequenceKernel {
-  explicit ReverseSequenceKernel(Node node) : time_first(node.Int("time_axis", 0) == 0) {}
+  explicit ReverseSequenceKernel(Node node)
+      : time_first(ops::ReverseSequence(node).time_axis == 0) {}
 
   void Run(const Launch& launch) const {
     const gs_tensor& input = launch.input(0);
-    const auto lengths = Elements<const int64_t>(launch.input(1));
+    const auto lengths = Elements<const int64_t>(launch.input(ops::ReverseSequence::kLengths));
     const int64_t longest = input.shape.sizes[time_first ? 0 : 1];
     for (const int64_t length : lengths) {
       if (length >= 0 && length <= longest) continue;

@@ -1,7 +1,9 @@
 // Kernels that make a tensor out of sizes, or sizes out of a tensor.
 #include <cstring>
 
-#include "gearshift/cpp/shape_rules.hpp"
+#include "gearshift/ops/movement/generators.hpp"
+#include "gearshift/ops/movement/range.hpp"
+#include "gearshift/ops/movement/shape.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
@@ -10,14 +12,14 @@ namespace {
 
 // Copies sizes as they are, since lowering also runs it on those that are not known yet.
 struct ShapeKernel {
-  explicit ShapeKernel(Node node) : window(node) {}
+  explicit ShapeKernel(Node node) : op(node) {}
 
   void Run(const Launch& launch) const {
-    const std::span<const int64_t> sizes = window.Of(launch.input(0).shape);
+    const std::span<const int64_t> sizes = op.Reported(launch.input(0).shape);
     std::copy(sizes.begin(), sizes.end(), Data<int64_t>(launch.output(0)));
   }
 
-  ShapeWindow window;
+  ops::Shape op;
 };
 
 struct SizeKernel {
@@ -28,24 +30,19 @@ struct SizeKernel {
   }
 };
 
-class ConstantOfShapeKernel {
- public:
-  explicit ConstantOfShapeKernel(Node node) {
-    if (const gs_tensor* value = node.Tensor("value")) {
-      std::memcpy(value_.data(), Data<void>(*value), ElementBytes(value->type));
-    }
-  }
+struct ConstantOfShapeKernel {
+  explicit ConstantOfShapeKernel(Node node) : op(node) {}
 
   void Run(const Launch& launch) const {
-    FillTensor(Device::From(launch.device()), launch.output(0), value_.data());
+    FillTensor(Device::From(launch.device()), launch.output(0), &op.element);
   }
 
- private:
-  AnyElement value_{};
+  ops::ConstantOfShape op;
 };
 
 struct EyeLikeKernel {
-  explicit EyeLikeKernel(Node node) : k(node.Int("k", 0)), one(ElementOf(node.output(0).type, 1)) {}
+  explicit EyeLikeKernel(Node node)
+      : k(ops::EyeLike(node).diagonal), one(ElementOf(node.output(0).type, 1)) {}
 
   void Run(const Launch& launch) const {
     const gs_tensor& output = launch.output(0);
@@ -65,22 +62,25 @@ struct EyeLikeKernel {
 };
 
 struct OneHotKernel {
+  using enum ops::OneHot::Input;
+
   explicit OneHotKernel(Node node)
-      : axis(ResolveAxis(node.Int("axis", -1), node.input(0).shape.rank + 1)) {}
+      : axis(ResolveAxis(ops::OneHot(node).axis, node.input(kIndices).shape.rank + 1)) {}
 
   size_t Prepare(const Launch& launch, size_t& workspace_bytes) const {
-    const size_t count = ElementCount(launch.input(0).shape);
+    const size_t count = ElementCount(launch.input(kIndices).shape);
     workspace_bytes = count * sizeof(int64_t);
     return count;
   }
 
   void Run(const Launch& launch, size_t count) const {
     auto* indices = static_cast<int64_t*>(gs_memory_address(launch.workspace()));
-    ConvertElements(launch.input(0).type, Data<void>(launch.input(0)), GS_INT64, indices, count);
+    ConvertElements(launch.input(kIndices).type, Data<void>(launch.input(kIndices)), GS_INT64,
+                    indices, count);
 
     const gs_tensor& output = launch.output(0);
     const size_t bytes = ElementBytes(output.type);
-    const auto* off = Data<const std::byte>(launch.input(2));
+    const auto* off = Data<const std::byte>(launch.input(kValues));
     FillTensor(Device::From(launch.device()), output, off);
     const int64_t depth = output.shape.sizes[axis];
     const size_t inner = ElementCount(output.shape, axis + 1);
@@ -96,19 +96,20 @@ struct OneHotKernel {
 };
 
 struct RangeKernel {
+  using enum ops::Range::Input;
   using Types = TypeList<int64_t, int32_t, int16_t, float, double>;
 
   explicit RangeKernel(Node node) {
-    const gs_type type = node.input(0).type;
+    const gs_type type = node.input(kStart).type;
     RequireSupport(WithType(Types{}, type, [](auto) { return true; }), "the CPU has no Range of ",
                    TypeName(type));
   }
 
   void Run(const Launch& launch) const {
-    WithType(Types{}, launch.input(0).type, [&]<typename T>(T) {
+    WithType(Types{}, launch.input(kStart).type, [&]<typename T>(T) {
       // An integer product may overflow on its way to a sum that does not.
-      const auto start = Wrapping(*Data<T>(launch.input(0)));
-      const auto delta = Wrapping(*Data<T>(launch.input(2)));
+      const auto start = Wrapping(*Data<T>(launch.input(kStart)));
+      const auto delta = Wrapping(*Data<T>(launch.input(kDelta)));
       const std::span<T> output = Elements<T>(launch.output(0));
       for (size_t i = 0; i < output.size(); ++i) {
         output[i] = static_cast<T>(start + static_cast<decltype(delta)>(i) * delta);
@@ -118,7 +119,7 @@ struct RangeKernel {
 };
 
 struct FailKernel {
-  void Run(const Launch& launch) const { Fail(GS_INVALID_ARGUMENT, launch.String("message", "")); }
+  void Run(const Launch& launch) const { Fail(GS_INVALID_ARGUMENT, ops::Failure::Message(launch)); }
 };
 
 }  // namespace

@@ -1,19 +1,19 @@
 // The indices of the gathers and scatters. Every index is checked before any is used.
 #pragma once
 
-#include "gearshift/cpp/node.hpp"
+#include "gearshift/ops/movement/gather.hpp"
 #include "kernels/loop_nest.hpp"
 
 namespace gs::cpu::general {
 
-// Input 1, as tuples of `depth` indices into consecutive axes of input 0.
+// The indices, as tuples of `depth` into consecutive axes of the data.
 class IndexTuples {
  public:
   IndexTuples(Node node, size_t first_axis, size_t depth)
-      : data_(Data<void>(node.input(1))),
-        wide_(node.input(1).type == GS_INT64),
-        sizes_(node.input(0).shape.sizes + first_axis, depth),
-        count_(ElementCount(node.input(1).shape) / depth) {
+      : data_(Data<void>(node.input(kIndices))),
+        wide_(node.input(kIndices).type == GS_INT64),
+        sizes_(node.input(kData).shape.sizes + first_axis, depth),
+        count_(ElementCount(node.input(kIndices).shape) / depth) {
     for (size_t tuple = 0; tuple < count_; ++tuple) {
       for (size_t i = 0; i < depth; ++i) {
         const int64_t index = Index(tuple * depth + i);
@@ -22,7 +22,7 @@ class IndexTuples {
           continue;
         }
         Fail(GS_OUT_OF_RANGE, "index ", index, " is out of range: axis ", first_axis + i, " of ",
-             node.input(0).shape,
+             node.input(kData).shape,
              size > 0 ? StrCat(" allows ", -size, " to ", size - 1) : " is empty");
       }
     }
@@ -41,6 +41,8 @@ class IndexTuples {
   }
 
  private:
+  using enum ops::Indexed::Input;
+
   int64_t Index(size_t i) const {
     return wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
   }
@@ -51,14 +53,15 @@ class IndexTuples {
   size_t count_;
 };
 
-// Over the indices of GatherElements or ScatterElements, with input 0 as operand 0. The walk stays
+// Over the indices of GatherElements or ScatterElements, with the data as operand 0. The walk stays
 // at index 0 of the indexed axis.
 inline LoopNest WalkOfElementIndices(Node node, size_t indexed) {
-  const gs_shape& shape = node.input(1).shape;
+  using enum ops::Indexed::Input;
+  const gs_shape& shape = node.input(kIndices).shape;
   LoopNest nest;
   for (size_t axis = shape.rank; axis-- > 0;) {
     nest.AddOuterAxis(shape.sizes[axis],
-                      {axis == indexed ? 0 : StrideOf(node.input(0).shape, axis)});
+                      {axis == indexed ? 0 : StrideOf(node.input(kData).shape, axis)});
   }
   return nest;
 }

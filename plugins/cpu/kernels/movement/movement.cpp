@@ -1,7 +1,9 @@
 // Kernels that copy elements to other places. They know the size of an element, and not its type.
 #include <cstring>
 
-#include "gearshift/cpp/shape_rules.hpp"
+#include "gearshift/ops/movement/concat.hpp"
+#include "gearshift/ops/movement/slice.hpp"
+#include "gearshift/ops/movement/transpose.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/loop_nest.hpp"
 #include "kernels/loops.hpp"
@@ -85,7 +87,7 @@ CopyPlan TransposingPlan(gs_type type, const gs_shape& shape, const Source& sour
 }
 
 struct TransposeKernel : StridedCopyKernel {
-  explicit TransposeKernel(Node node) : order(node, "perm") {}
+  explicit TransposeKernel(Node node) : order(ops::Transpose(node).order) {}
 
   CopyPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const gs_shape& shape = launch.input(0).shape;
@@ -98,20 +100,19 @@ struct TransposeKernel : StridedCopyKernel {
 
 // DepthToSpace and SpaceToDepth are transpositions of six axes.
 struct BlockMoveKernel : StridedCopyKernel {
-  explicit BlockMoveKernel(Node node)
-      : block(node.Int("blocksize")),
-        to_space(node.op() == "DepthToSpace"),
-        channel_first(node.String("mode", "DCR") == "CRD") {}
+  explicit BlockMoveKernel(Node node) : op(node) {}
 
   CopyPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
-    const int64_t* space = (to_space ? launch.output(0) : launch.input(0)).shape.sizes;
+    const int64_t block = op.block;
+    const int64_t* space = (op.to_space ? launch.output(0) : launch.input(0)).shape.sizes;
     const gs_shape spread =
         MakeShape({space[0], space[1], space[2] / block, block, space[3] / block, block});
     // Where each axis of the deep side lies in `spread`.
     using Order = std::array<size_t, 6>;
-    const Order order = channel_first ? Order{0, 1, 3, 5, 2, 4} : Order{0, 3, 5, 1, 2, 4};
+    const Order order = op.channel_first ? Order{0, 1, 3, 5, 2, 4} : Order{0, 3, 5, 1, 2, 4};
     const gs_type type = launch.input(0).type;
-    if (!to_space) return TransposingPlan(type, spread, [&](size_t axis) { return order[axis]; });
+    if (!op.to_space)
+      return TransposingPlan(type, spread, [&](size_t axis) { return order[axis]; });
 
     gs_shape deep = spread;
     Order inverse{};
@@ -122,17 +123,15 @@ struct BlockMoveKernel : StridedCopyKernel {
     return TransposingPlan(type, deep, [&](size_t axis) { return inverse[axis]; });
   }
 
-  int64_t block;
-  bool to_space;
-  bool channel_first;
+  ops::BlockMove op;
 };
 
 struct SliceKernel : StridedCopyKernel {
-  explicit SliceKernel(Node node) : rule(node) {}
+  explicit SliceKernel(Node node) : op(node) {}
 
   CopyPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const gs_tensor& input = launch.input(0);
-    const auto ranges = rule.Ranges(launch);
+    const auto ranges = op.Ranges(launch);
     CopyPlan plan{CopyLoop(input.type)};
     for (size_t axis = input.shape.rank; axis-- > 0;) {
       const ptrdiff_t stride = StrideOf(input.shape, axis);
@@ -142,14 +141,15 @@ struct SliceKernel : StridedCopyKernel {
     return plan;
   }
 
-  SliceRule rule;
+  ops::Slice op;
 };
 
 // Concat if kJoins, else Split. Each row of the whole is one row of every part, side by side.
 template <bool kJoins>
 struct PartsKernel {
   explicit PartsKernel(Node node)
-      : axis(ResolveAxis(node.Int("axis", 0), node.input(0).shape.rank)) {}
+      : axis(ResolveAxis(kJoins ? ops::Concat(node).axis : ops::Split(node).axis(),
+                         node.input(0).shape.rank)) {}
 
   void Run(const Launch& launch) const {
     const gs_tensor& whole = kJoins ? launch.output(0) : launch.input(0);

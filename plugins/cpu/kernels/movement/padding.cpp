@@ -1,10 +1,12 @@
 // Pad, CenterCropPad and Tile, which is a Pad that wraps around. They write a row at a time.
-#include "gearshift/cpp/movement_rules.hpp"
+#include "gearshift/ops/movement/pad.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
 namespace gs::cpu::general {
 namespace {
+
+using ops::PadAxis, ops::PaddedAxes, ops::PaddedAxis, ops::PadMode;
 
 // Repeats the first `period` bytes until there are `total`, by doubling them.
 void RepeatBytes(std::byte* bytes, size_t period, size_t total) {
@@ -106,17 +108,19 @@ class PaddingPlan {
 
 struct PadKernel {
   explicit PadKernel(Node node)
-      : rule(node), constant(ElementOf(node.input(0).type, node.Float("value", 0))) {}
+      : op(node), constant(ElementOf(node.input(0).type, op.constant())) {}
 
   PaddingPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
-    return {launch.input(0), rule.Axes(launch), rule.mode()};
+    return {launch.input(0), op.Axes(launch), op.mode()};
   }
 
   void Run(const Launch& launch, const PaddingPlan& plan) const {
-    plan.Run(launch, launch.HasInput(2) ? Data<const void>(launch.input(2)) : constant.data());
+    plan.Run(launch, launch.HasInput(ops::Pad::kConstant)
+                         ? Data<const void>(launch.input(ops::Pad::kConstant))
+                         : constant.data());
   }
 
-  PadRule rule;
+  ops::Pad op;
   AnyElement constant;
 };
 

@@ -1,5 +1,6 @@
 // Kernels that copy a tensor, and write updates over parts of the copy. Updates apply in their
 // order, on one thread, so those that name one place always give the same result.
+#include "gearshift/ops/movement/scatter.hpp"
 #include "gearshift/cpp/broadcast.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
@@ -8,7 +9,7 @@
 namespace gs::cpu::general {
 namespace {
 
-enum class Merge : uint8_t { kReplace, kAdd, kMul, kMax, kMin };
+using ops::Merge;
 
 // Merges consecutive rows of `updates`, of `width` elements each, into the target's rows at
 // `places`.
@@ -51,23 +52,21 @@ MergeLoop* FindMergeLoop(Merge merge, gs_type type) {
 }
 
 Merge MergeOf(Node node) {
-  constexpr std::array<std::string_view, 5> kNames{"none", "add", "mul", "max", "min"};
-  const std::string_view name = node.String("reduction", "none");
-  const auto merge = static_cast<Merge>(std::ranges::find(kNames, name) - kNames.begin());
+  const Merge merge = ops::ReadMerge(node);
   const gs_type type = node.input(0).type;
-  RequireSupport(FindMergeLoop(merge, type) != nullptr, "the CPU has no reduction '", name, "' of ",
+  RequireSupport(FindMergeLoop(merge, type) != nullptr, "the CPU has no reduction of ",
                  TypeName(type));
   return merge;
 }
 
-// Takes the place of each row of input 2 in turn, and merges them in batches, so that the code that
-// finds places need not know the type.
+// Takes the place of each row of the updates in turn, and merges them in batches, so that the code
+// that finds places need not know the type.
 class UpdateWriter {
  public:
   UpdateWriter(const Launch& launch, Merge merge, size_t width)
       : loop_(FindMergeLoop(merge, launch.input(0).type)),
         target_(Data<void>(launch.output(0))),
-        updates_(Data<const std::byte>(launch.input(2))),
+        updates_(Data<const std::byte>(launch.input(ops::Indexed::kUpdates))),
         width_(width),
         row_bytes_(width * ElementBytes(launch.input(0).type)) {
     CopyTensor(Device::From(launch.device()), launch.input(0), launch.output(0));
@@ -96,7 +95,8 @@ class UpdateWriter {
 
 struct ScatterElementsKernel {
   explicit ScatterElementsKernel(Node node)
-      : merge(MergeOf(node)), axis(ResolveAxis(node.Int("axis", 0), node.input(0).shape.rank)) {}
+      : merge(MergeOf(node)),
+        axis(ResolveAxis(ops::ScatterElements(node).axis, node.input(0).shape.rank)) {}
 
   LoopNest Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     return WalkOfElementIndices(launch, axis);
@@ -127,7 +127,8 @@ struct ScatterNDKernel {
   explicit ScatterNDKernel(Node node) : merge(MergeOf(node)) {}
 
   void Run(const Launch& launch) const {
-    const auto depth = static_cast<size_t>(SizeFromEnd(launch.input(1).shape, 1));
+    const auto depth =
+        static_cast<size_t>(SizeFromEnd(launch.input(ops::Indexed::kIndices).shape, 1));
     const IndexTuples tuples(launch, 0, depth);
     UpdateWriter writer(launch, merge, ElementCount(launch.input(0).shape, depth));
     for (size_t tuple = 0; tuple < tuples.count(); ++tuple) writer.Add(tuples.Position(tuple));
@@ -140,13 +141,13 @@ struct ScatterNDKernel {
 class TensorScatterKernel {
  public:
   explicit TensorScatterKernel(Node node)
-      : axis_(ResolveAxis(node.Int("axis", -2), node.input(0).shape.rank)),
-        circular_(node.String("mode", "linear") == "circular") {}
+      : axis_(ResolveAxis(ops::TensorScatter(node).axis, node.input(kCache).shape.rank)),
+        circular_(ops::TensorScatter(node).circular) {}
 
   void Run(const Launch& launch) const {
     const gs_tensor& cache = launch.output(0);
-    const gs_tensor& update = launch.input(1);
-    CopyTensor(Device::From(launch.device()), launch.input(0), cache);
+    const gs_tensor& update = launch.input(kUpdate);
+    CopyTensor(Device::From(launch.device()), launch.input(kCache), cache);
 
     const size_t step_bytes = ElementCount(cache.shape, axis_ + 1) * ElementBytes(cache.type);
     const size_t room = ElementCount(cache.shape, axis_, axis_ + 1) * step_bytes;
@@ -163,11 +164,14 @@ class TensorScatterKernel {
   }
 
  private:
+  using enum ops::TensorScatter::Input;
+
   size_t Start(const Launch& launch, size_t batch) const {
-    const int64_t index = launch.HasInput(2) ? Data<int64_t>(launch.input(2))[batch] : 0;
-    const int64_t room = launch.input(0).shape.sizes[axis_];
+    const int64_t index =
+        launch.HasInput(kStarts) ? Data<int64_t>(launch.input(kStarts))[batch] : 0;
+    const int64_t room = launch.input(kCache).shape.sizes[axis_];
     if (circular_) return static_cast<size_t>((index % room + room) % room);
-    const int64_t last = room - launch.input(1).shape.sizes[axis_];
+    const int64_t last = room - launch.input(kUpdate).shape.sizes[axis_];
     if (index < 0 || index > last) {
       Fail(GS_OUT_OF_RANGE, "write index ", index, " is out of range: the cache allows 0 to ",
            last);

@@ -1,15 +1,18 @@
 // Kernels that choose which elements to keep, by their values or by their places.
-#include "gearshift/cpp/movement_rules.hpp"
+#include "gearshift/ops/movement/selection.hpp"
+#include "gearshift/ops/movement/masking.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
 namespace gs::cpu::general {
 namespace {
 
+using ops::SliceChoice;
+
 struct NonZeroKernel {
   void Run(const Launch& launch) const {
     const gs_shape& shape = launch.input(0).shape;
-    const ElementKeys elements(launch.input(0));
+    const ops::ElementKeys elements(launch.input(0));
     const size_t rank = std::max<size_t>(shape.rank, 1);
     const size_t found = ElementCount(launch.output(0).shape, 1);
     auto* column = Data<int64_t>(launch.output(0));
@@ -40,7 +43,7 @@ void CopySlices(const Launch& launch, const SliceChoice& choice, std::span<const
 }
 
 struct CompressKernel {
-  explicit CompressKernel(Node node) : choice(node) {}
+  explicit CompressKernel(Node node) : choice(ops::Compress(node).choice) {}
 
   size_t Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const size_t chosen = choice.LayoutOf(launch.output(0).shape).count;
@@ -49,7 +52,7 @@ struct CompressKernel {
   }
 
   void Run(const Launch& launch, size_t chosen) const {
-    const auto* condition = Data<const uint8_t>(launch.input(1));
+    const auto* condition = Data<const uint8_t>(launch.input(ops::Compress::kCondition));
     auto* slices = static_cast<size_t*>(gs_memory_address(launch.workspace()));
     for (size_t i = 0, found = 0; found < chosen; ++i) {
       slices[found] = i;
@@ -62,14 +65,16 @@ struct CompressKernel {
 };
 
 struct UniqueKernel {
-  explicit UniqueKernel(Node node) : choice(node), sorted(node.Int("sorted", 1) != 0) {}
+  using enum ops::Unique::Output;
+
+  explicit UniqueKernel(Node node) : op(node) {}
 
   void Run(const Launch& launch) const {
-    const SliceChoice::Runs runs = choice.RunsOfEqual(launch.input(0));
+    const SliceChoice::Runs runs = op.choice.RunsOfEqual(launch.input(0));
     const auto first_of = [&](size_t run) { return runs.order[runs.starts[run]]; };
     std::vector<size_t> listed(runs.starts.size() - 1);
     std::iota(listed.begin(), listed.end(), 0);
-    if (!sorted) std::ranges::sort(listed, {}, first_of);
+    if (!op.sorted) std::ranges::sort(listed, {}, first_of);
 
     const auto write = [&](size_t output, size_t place, size_t value) {
       if (!launch.HasOutput(output)) return;
@@ -79,27 +84,28 @@ struct UniqueKernel {
     for (size_t place = 0; place < listed.size(); ++place) {
       const size_t run = listed[place];
       firsts[place] = first_of(run);
-      write(1, place, firsts[place]);
+      write(kFirstPlaces, place, firsts[place]);
       for (size_t i = runs.starts[run]; i < runs.starts[run + 1]; ++i) {
-        write(2, runs.order[i], place);
+        write(kInverse, runs.order[i], place);
       }
-      write(3, place, runs.starts[run + 1] - runs.starts[run]);
+      write(kCounts, place, runs.starts[run + 1] - runs.starts[run]);
     }
-    CopySlices(launch, choice, firsts);
+    CopySlices(launch, op.choice, firsts);
   }
 
-  SliceChoice choice;
-  bool sorted;
+  ops::Unique op;
 };
 
 struct TriluKernel {
-  explicit TriluKernel(Node node) : upper(node.Int("upper", 1) != 0) {}
+  explicit TriluKernel(Node node) : upper(ops::Trilu(node).upper) {}
 
   void Run(const Launch& launch) const {
     const gs_tensor& input = launch.input(0);
     const int64_t rows = SizeFromEnd(input.shape, 2);
     const int64_t columns = SizeFromEnd(input.shape, 1);
-    const int64_t k = launch.HasInput(1) ? *Data<int64_t>(launch.input(1)) : 0;
+    const int64_t k = launch.HasInput(ops::Trilu::kDiagonal)
+                          ? *Data<int64_t>(launch.input(ops::Trilu::kDiagonal))
+                          : 0;
     const int64_t shift = std::clamp(k, -rows, columns) + (upper ? 0 : 1);
     const size_t element_bytes = ElementBytes(input.type);
     const size_t bytes = static_cast<size_t>(columns) * element_bytes;
@@ -121,11 +127,13 @@ struct TriluKernel {
 
 // Dropout, with its mask of ones, and BitCast.
 struct KeepAllKernel {
+  using enum ops::Dropout::Output;
+
   void Run(const Launch& launch) const {
     Device& device = Device::From(launch.device());
     CopyTensor(device, launch.input(0), launch.output(0));
-    if (!launch.HasOutput(1)) return;
-    FillTensor(device, launch.output(1), ElementOf(launch.output(1).type, 1).data());
+    if (!launch.HasOutput(kMask)) return;
+    FillTensor(device, launch.output(kMask), ElementOf(launch.output(kMask).type, 1).data());
   }
 };
 

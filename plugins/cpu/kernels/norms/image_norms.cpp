@@ -1,6 +1,7 @@
 // The normalisations of images. Statistics are summed in double.
 #include <cmath>
 
+#include "gearshift/ops/norms/image_norms.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/windows/taps.hpp"
@@ -43,18 +44,20 @@ struct ImageMoments {
 class AffineNormKernel : public FloatKernel {
  public:
   AffineNormKernel(Node node, gs_device* device)
-      : FloatKernel(node, device), epsilon_(node.Float("epsilon", 1e-5F)) {}
+      : FloatKernel(node, device), epsilon_(ops::AffineNormalization(node).epsilon) {}
 
  protected:
+  using enum ops::AffineNormalization::Input;
+
   // Writes one channel of one image, with the scale and the bias at `parameter`.
   void Apply(const Launch& launch, ImageMoments moments, size_t parameter, size_t plane,
              size_t pixels) const {
-    const float* x = Input(launch, 0) + plane * pixels;
+    const float* x = Input(launch, kX) + plane * pixels;
     float* y = Output(launch, 0) + plane * pixels;
     const auto mean = static_cast<float>(moments.mean);
-    const auto factor =
-        static_cast<float>(Input(launch, 1)[parameter] / std::sqrt(moments.variance + epsilon_));
-    const float bias = Input(launch, 2)[parameter];
+    const auto factor = static_cast<float>(Input(launch, kScale)[parameter] /
+                                           std::sqrt(moments.variance + epsilon_));
+    const float bias = Input(launch, kBias)[parameter];
     for (size_t i = 0; i < pixels; ++i) y[i] = (x[i] - mean) * factor + bias;
   }
 
@@ -64,13 +67,10 @@ class AffineNormKernel : public FloatKernel {
 
 class BatchNormKernel : public AffineNormKernel {
  public:
-  BatchNormKernel(Node node, gs_device* device)
-      : AffineNormKernel(node, device),
-        trains_(node.Int("training_mode", 0) != 0),
-        momentum_(node.Float("momentum", 0.9F)) {}
+  BatchNormKernel(Node node, gs_device* device) : AffineNormKernel(node, device), op_(node) {}
 
   void Run(const Launch& launch) const {
-    const AroundImageAxis x(launch.input(0).shape, 1);
+    const AroundImageAxis x(launch.input(kX).shape, 1);
     Device::From(launch.device())
         .ParallelRanges(x.size, GrainOfSteps(x.outer * x.inner), [&](size_t begin, size_t end) {
           for (size_t channel = begin; channel < end; ++channel) RunChannel(launch, x, channel);
@@ -78,47 +78,53 @@ class BatchNormKernel : public AffineNormKernel {
   }
 
  private:
+  using enum ops::BatchNormalization::Statistic;
+  using enum ops::BatchNormalization::Output;
+
   void RunChannel(const Launch& launch, const AroundImageAxis& x, size_t channel) const {
-    ImageMoments moments{Input(launch, 3)[channel], Input(launch, 4)[channel]};
-    if (trains_) {
-      moments = ImageMoments::Of(Input(launch, 0), [&](const auto& visit) {
+    ImageMoments moments{Input(launch, kMean)[channel], Input(launch, kVariance)[channel]};
+    if (op_.trains) {
+      moments = ImageMoments::Of(Input(launch, kX), [&](const auto& visit) {
         for (size_t n = 0; n < x.outer; ++n) {
           for (size_t i = 0; i < x.inner; ++i) visit((n * x.size + channel) * x.inner + i);
         }
       });
-      Update(launch, 1, channel, moments.mean);
-      Update(launch, 2, channel, moments.variance);
+      Update(launch, kMean, kRunningMean, channel, moments.mean);
+      Update(launch, kVariance, kRunningVariance, channel, moments.variance);
     }
     for (size_t n = 0; n < x.outer; ++n) {
       Apply(launch, moments, channel, n * x.size + channel, x.inner);
     }
   }
 
-  void Update(const Launch& launch, size_t output, size_t channel, double current) const {
+  void Update(const Launch& launch, size_t input, size_t output, size_t channel,
+              double current) const {
     if (!launch.HasOutput(output)) return;
-    Output(launch, output)[channel] = static_cast<float>(
-        Input(launch, output + 2)[channel] * momentum_ + current * (1 - momentum_));
+    const double momentum = op_.momentum;
+    Output(launch, output)[channel] =
+        static_cast<float>(Input(launch, input)[channel] * momentum + current * (1 - momentum));
   }
 
-  bool trains_;
-  double momentum_;
+  ops::BatchNormalization op_;
 };
 
 // InstanceNormalization has a group for each channel.
 class GroupNormKernel : public AffineNormKernel {
  public:
   GroupNormKernel(Node node, gs_device* device)
-      : AffineNormKernel(node, device), groups_(static_cast<size_t>(node.Int("num_groups", 0))) {}
+      : AffineNormKernel(node, device),
+        groups_(static_cast<size_t>(
+            node.op() == "GroupNormalization" ? ops::GroupNormalization(node).groups : 0)) {}
 
   void Run(const Launch& launch) const {
-    const AroundImageAxis x(launch.input(0).shape, 1);
-    const size_t groups = launch.op() == "GroupNormalization" ? groups_ : x.size;
+    const AroundImageAxis x(launch.input(kX).shape, 1);
+    const size_t groups = groups_ > 0 ? groups_ : x.size;
     const size_t channels = x.size / groups;
     const size_t count = channels * x.inner;
     // Before opset 21 a group's channels share their scale and bias.
-    const size_t sharing = x.size / ElementCount(launch.input(1).shape);
+    const size_t sharing = x.size / ElementCount(launch.input(kScale).shape);
     const auto run_group = [&](size_t group) {
-      const auto moments = ImageMoments::Of(Input(launch, 0), [&](const auto& visit) {
+      const auto moments = ImageMoments::Of(Input(launch, kX), [&](const auto& visit) {
         for (size_t i = 0; i < count; ++i) visit(group * count + i);
       });
       for (size_t plane = group * channels; plane < (group + 1) * channels; ++plane) {
@@ -137,39 +143,35 @@ class GroupNormKernel : public AffineNormKernel {
 
 class LocalResponseKernel : public FloatKernel {
  public:
-  LocalResponseKernel(Node node, gs_device* device)
-      : FloatKernel(node, device),
-        size_(static_cast<size_t>(node.Int("size"))),
-        alpha_(node.Float("alpha", 1e-4F) / static_cast<float>(size_)),
-        beta_(node.Float("beta", 0.75F)),
-        bias_(node.Float("bias", 1)) {}
+  LocalResponseKernel(Node node, gs_device* device) : FloatKernel(node, device), op_(node) {}
 
   void Run(const Launch& launch) const {
     const auto [images, channels, pixels] = AroundImageAxis(launch.input(0).shape, 1);
     const float* x = Input(launch, 0);
     float* y = Output(launch, 0);
+    const auto size = static_cast<size_t>(op_.size);
+    const float alpha = op_.alpha / static_cast<float>(size);
     for (size_t plane = 0; plane < images * channels; ++plane) {
-      const size_t first = plane - std::min(plane % channels, (size_ - 1) / 2);
-      const size_t last = plane + std::min(channels - 1 - plane % channels, size_ / 2);
+      const size_t first = plane - std::min(plane % channels, (size - 1) / 2);
+      const size_t last = plane + std::min(channels - 1 - plane % channels, size / 2);
       for (size_t i = 0; i < pixels; ++i) {
         float sum = 0;
         for (size_t p = first; p <= last; ++p) sum += x[p * pixels + i] * x[p * pixels + i];
-        y[plane * pixels + i] = x[plane * pixels + i] / std::pow(bias_ + alpha_ * sum, beta_);
+        y[plane * pixels + i] = x[plane * pixels + i] / std::pow(op_.bias + alpha * sum, op_.beta);
       }
     }
   }
 
  private:
-  size_t size_;
-  float alpha_;
-  float beta_;
-  float bias_;
+  ops::LocalResponseNormalization op_;
 };
 
 class LpNormKernel : public FloatKernel {
  public:
   LpNormKernel(Node node, gs_device* device)
-      : FloatKernel(node, device), axis_(node.Int("axis", -1)), squares_(node.Int("p", 2) == 2) {}
+      : FloatKernel(node, device),
+        axis_(ops::LpNormalization(node).axis),
+        squares_(ops::LpNormalization(node).p == 2) {}
 
   void Run(const Launch& launch) const {
     const gs_shape& shape = launch.input(0).shape;
@@ -196,11 +198,10 @@ class LpNormKernel : public FloatKernel {
 
 class MeanVarianceKernel : public FloatKernel {
  public:
-  MeanVarianceKernel(Node node, gs_device* device) : FloatKernel(node, device) {
-    constexpr std::array<int64_t, 3> kDefault = {0, 2, 3};
-    const std::span<const int64_t> axes = node.Ints("axes");
-    axes_ = ResolveAxes(axes.empty() ? kDefault : axes, node.input(0).shape.rank);
-  }
+  MeanVarianceKernel(Node node, gs_device* device)
+      : FloatKernel(node, device),
+        axes_(ResolveAxes(ops::MeanVarianceNormalization(node).axes.values(),
+                          node.input(0).shape.rank)) {}
 
   void Run(const Launch& launch) const {
     constexpr double kEpsilon = 1e-9;

@@ -2,6 +2,8 @@
 #include <array>
 #include <functional>
 
+#include "gearshift/ops/norms/embed_norm.hpp"
+#include "gearshift/ops/norms/layer_norm.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/rows.hpp"
@@ -33,83 +35,87 @@ class NormKernel : public FloatKernel {
 
   NormKernel(Node node, gs_device* device)
       : FloatKernel(node, device),
-        axis_(ResolveAxis(node.Int("axis", -1), node.input(0).shape.rank)),
-        epsilon_(node.Float("epsilon", 1e-5f)) {
-    const auto stash_type = static_cast<gs_type>(node.Int("stash_type", GS_FLOAT32));
-    RequireSupport(stash_type == GS_FLOAT32,
-                   "the cpu kernel computes in float32, and stash_type is ", TypeName(stash_type));
+        op_(node),
+        axis_(ResolveAxis(op_.axis, node.input(kX).shape.rank)) {
+    RequireSupport(op_.statistics_type == GS_FLOAT32,
+                   "the cpu kernel computes in float32, and stash_type is ",
+                   TypeName(op_.statistics_type));
   }
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
-    const gs_shape& x = launch.input(0).shape;
+    const gs_shape& x = launch.input(kX).shape;
     Plan plan{ElementCount(x, 0, axis_), ElementCount(x, axis_)};
     WorkspaceLayout workspace;
-    for (size_t input = 1; input <= plan.parameters.size(); ++input) {
+    for (const size_t input : {kScale, kBias}) {
       if (!launch.HasInput(input)) continue;
       const gs_shape& shape = launch.input(input).shape;
       const bool is_row = ElementCount(shape) == plan.length &&
                           ElementCount(WithoutLastAxes(shape, x.rank - axis_)) == 1;
-      if (!is_row) plan.parameters[input - 1] = {true, workspace.Add(ElementCount(x))};
+      if (!is_row) plan.parameters[input - kScale] = {true, workspace.Add(ElementCount(x))};
     }
     workspace_bytes = workspace.bytes();
     return plan;
   }
 
   void Run(const Launch& launch, const Plan& plan) const {
-    const NormOperands operands{.x = Input(launch, 0),
-                                .y = Output(launch, 0),
-                                .length = plan.length,
-                                .scale = ViewParameter(launch, plan, 1),
-                                .bias = ViewParameter(launch, plan, 2),
-                                .mean = kCentered ? Output(launch, 1) : nullptr,
-                                .inverse_deviation = Output(launch, kCentered ? 2 : 1),
-                                .epsilon = epsilon_,
-                                .centered = kCentered};
+    const NormOperands operands{
+        .x = Input(launch, kX),
+        .y = Output(launch, 0),
+        .length = plan.length,
+        .scale = ViewParameter(launch, plan, kScale),
+        .bias = ViewParameter(launch, plan, kBias),
+        .mean = kCentered ? Output(launch, ops::LayerNormalization::kMean) : nullptr,
+        .inverse_deviation = Output(launch, Definition::kInverseDeviation),
+        .epsilon = op_.epsilon,
+        .centered = kCentered};
     NormalizeRows(Device::From(launch.device()), operands, plan.rows);
   }
 
  private:
+  using Definition = std::conditional_t<kCentered, ops::LayerNormalization, ops::RmsNormalization>;
+  using enum ops::RowNormalization::Input;
+
   static MatrixView ViewParameter(const Launch& launch, const Plan& plan, size_t input) {
-    const Parameter& parameter = plan.parameters[input - 1];
+    const Parameter& parameter = plan.parameters[input - kScale];
     if (!parameter.expanded) return {Input(launch, input), 0};
     float* expanded = Workspace(launch) + parameter.workspace_offset;
-    return {ExpandInto(launch.input(input), launch.input(0).shape, expanded), plan.length};
+    return {ExpandInto(launch.input(input), launch.input(kX).shape, expanded), plan.length};
   }
 
+  Definition op_;
   size_t axis_;
-  float epsilon_;
 };
 
-// Only the centered form has a beta, which comes before the skip's bias.
-template <bool kCentered>
 class SkipNormKernel : public FloatKernel {
  public:
-  SkipNormKernel(Node node, gs_device* device)
-      : FloatKernel(node, device), epsilon_(node.Float("epsilon", 1e-12f)) {}
+  SkipNormKernel(Node node, gs_device* device) : FloatKernel(node, device), op_(node) {}
 
   void Run(const Launch& launch) const {
     const auto rows_of = [&](size_t input) {
       return ElementCount(WithoutLastAxes(launch.input(input).shape, 1));
     };
     NormalizeRows(Device::From(launch.device()),
-                  {.x = Input(launch, 0),
+                  {.x = Input(launch, kX),
                    .y = Output(launch, 0),
-                   .length = CountFromEnd(launch.input(0).shape, 1),
-                   .scale = {Input(launch, 2), 0},
-                   .bias = {kCentered ? Input(launch, 3) : nullptr, 0},
-                   .mean = Output(launch, 1),
-                   .inverse_deviation = Output(launch, 2),
-                   .epsilon = epsilon_,
-                   .centered = kCentered,
-                   .skip = Input(launch, 1),
-                   .skip_rows = rows_of(1),
-                   .skip_bias = Input(launch, kCentered ? 4 : 3),
-                   .sum = Output(launch, 3)},
-                  rows_of(0));
+                   .length = CountFromEnd(launch.input(kX).shape, 1),
+                   .scale = {Input(launch, kScale), 0},
+                   .bias = {Input(launch, op_.bias_input), 0},
+                   .mean = Output(launch, kMean),
+                   .inverse_deviation = Output(launch, kInverseDeviation),
+                   .epsilon = op_.epsilon,
+                   .centered = op_.is_centred,
+                   .skip = Input(launch, kSkip),
+                   .skip_rows = rows_of(kSkip),
+                   .skip_bias = Input(launch, op_.skip_bias_input),
+                   .sum = Output(launch, kSum)},
+                  rows_of(kX));
   }
 
  private:
-  float epsilon_;
+  using enum ops::SkipNormalization::Input;
+  using enum ops::SkipNormalization::Output;
+
+  ops::SkipNormalization op_;
 };
 
 // The first layer of a BERT: it normalizes the sum of each token's embeddings.
@@ -117,14 +123,14 @@ class EmbedNormKernel : public FloatKernel {
  public:
   EmbedNormKernel(Node node, gs_device* device)
       : FloatKernel(node, device, Inputs({kWordIds, kSegmentIds, kMask, kPositionIds})),
-        epsilon_(node.Float("epsilon", 1e-12f)) {}
+        op_(node) {}
 
   void Run(const Launch& launch) const {
     const gs_shape& shape = launch.output(0).shape;
     const size_t length = CountFromEnd(shape, 2);
     const size_t width = CountFromEnd(shape, 1);
     const size_t tokens = ElementCount(shape, 0, 2);
-    float* sums = Output(launch, launch.HasOutput(2) ? 2 : 0);
+    float* sums = Output(launch, launch.HasOutput(kSum) ? kSum : size_t{0});
     std::fill_n(sums, tokens * width, 0.0f);
     for (size_t token = 0; token < tokens; ++token) {
       const auto id = [&](size_t input) -> int64_t {
@@ -141,14 +147,14 @@ class EmbedNormKernel : public FloatKernel {
                   {.x = sums,
                    .y = Output(launch, 0),
                    .length = width,
-                   .scale = {Input(launch, kGamma), 0},
-                   .bias = {Input(launch, kBeta), 0},
-                   .epsilon = epsilon_,
+                   .scale = {Input(launch, kScale), 0},
+                   .bias = {Input(launch, kBias), 0},
+                   .epsilon = op_.epsilon,
                    .centered = true},
                   tokens);
 
-    for (size_t batch = 0; launch.HasOutput(1) && batch < CountFromEnd(shape, 3); ++batch) {
-      int32_t& count = Data<int32_t>(launch.output(1))[batch];
+    for (size_t batch = 0; launch.HasOutput(kLengths) && batch < CountFromEnd(shape, 3); ++batch) {
+      int32_t& count = Data<int32_t>(launch.output(kLengths))[batch];
       count = 0;
       if (!launch.HasInput(kMask)) continue;
       const int32_t* mask = Data<const int32_t>(launch.input(kMask)) + batch * length;
@@ -157,17 +163,8 @@ class EmbedNormKernel : public FloatKernel {
   }
 
  private:
-  enum : size_t {
-    kWordIds,
-    kSegmentIds,
-    kWords,
-    kPositions,
-    kSegments,
-    kGamma,
-    kBeta,
-    kMask,
-    kPositionIds
-  };
+  using enum ops::EmbedNormalization::Input;
+  using enum ops::EmbedNormalization::Output;
 
   static void AddEmbedding(const gs_tensor& table, int64_t id, float* sum) {
     if (id < 0 || id >= table.shape.sizes[0]) {
@@ -177,7 +174,7 @@ class EmbedNormKernel : public FloatKernel {
     std::transform(row, row + table.shape.sizes[1], sum, sum, std::plus());
   }
 
-  float epsilon_;
+  ops::EmbedNormalization op_;
 };
 
 }  // namespace
@@ -187,8 +184,8 @@ void AddNormKernels(OperatorSet& set) {
   set.AddKernel<NormKernel<false>>("cpu", "", "RMSNormalization");
   set.AddKernel<NormKernel<false>>("cpu", "", "SimplifiedLayerNormalization");
   set.AddKernel<EmbedNormKernel>("cpu", "com.microsoft", "EmbedLayerNormalization");
-  set.AddKernel<SkipNormKernel<true>>("cpu", "com.microsoft", "SkipLayerNormalization");
-  set.AddKernel<SkipNormKernel<false>>("cpu", "com.microsoft", "SkipSimplifiedLayerNormalization");
+  set.AddKernel<SkipNormKernel>("cpu", "com.microsoft", "SkipLayerNormalization");
+  set.AddKernel<SkipNormKernel>("cpu", "com.microsoft", "SkipSimplifiedLayerNormalization");
 }
 
 }  // namespace gs::cpu

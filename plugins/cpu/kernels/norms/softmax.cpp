@@ -1,4 +1,5 @@
 // Softmax and LogSoftmax.
+#include "gearshift/ops/norms/softmax.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/rows.hpp"
@@ -19,8 +20,8 @@ class SoftmaxKernel : public FloatKernel {
 
   SoftmaxKernel(Node node, gs_device* device)
       : FloatKernel(node, device),
-        flattens_(node.opset() < 13),
-        axis_(ResolveAxis(node.Int("axis", flattens_ ? 1 : -1), node.input(0).shape.rank)) {}
+        flattens_(ops::Softmax(node).flattens),
+        axis_(ResolveAxis(ops::Softmax(node).axis, node.input(0).shape.rank)) {}
 
   Plan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const gs_shape& x = launch.input(0).shape;
@@ -43,7 +44,7 @@ class SoftmaxKernel : public FloatKernel {
   }
 
  private:
-  bool flattens_;  // Before opset 13, the axis and all that follow it count as one.
+  bool flattens_;
   size_t axis_;
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "gearshift/ops/quantisation/conversions.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/quantisation/dynamic.hpp"
@@ -199,11 +200,13 @@ class DynamicQuantizeKernel : public FloatKernel {
   using FloatKernel::FloatKernel;
 
   static void Run(const Launch& launch) {
+    using enum ops::DynamicQuantizeLinear::Output;
     const Rounding rounding =
         QuantiseDynamically(Device::From(launch.device()), Elements<const float>(launch.input(0)),
                             Data<uint8_t>(launch.output(0)));
-    if (launch.HasOutput(1)) *Output(launch, 1) = rounding.scale;
-    if (launch.HasOutput(2)) *Data<uint8_t>(launch.output(2)) = static_cast<uint8_t>(rounding.zero);
+    if (launch.HasOutput(kScale)) *Output(launch, kScale) = rounding.scale;
+    if (launch.HasOutput(kZero))
+      *Data<uint8_t>(launch.output(kZero)) = static_cast<uint8_t>(rounding.zero);
   }
 };
 

@@ -2,7 +2,7 @@
 // lacks the label or broadcasts it, and a sum along a diagonal.
 #include <optional>
 
-#include "gearshift/cpp/einsum_rule.hpp"
+#include "gearshift/ops/reductions/einsum.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/loop_nest.hpp"
@@ -13,7 +13,7 @@
 namespace gs::cpu::general {
 namespace {
 
-using EinsumOffsets = std::array<ptrdiff_t, EinsumRule::kMaxOperands>;
+using EinsumOffsets = std::array<ptrdiff_t, ops::Einsum::kMaxOperands>;
 
 struct LabelLoop {
   int64_t size;
@@ -23,7 +23,7 @@ struct LabelLoop {
 // The output's loops from the innermost out, then those that are summed. None has size 1.
 class LabelLoops {
  public:
-  LabelLoops(Node node, const EinsumRule::Axes& axes) {
+  LabelLoops(Node node, const ops::Einsum::Axes& axes) {
     for (size_t axis = axes.output.rank; axis-- > 0;) Add(node, axes, axes.output.sizes[axis]);
     kept_count_ = count_;
     has_rows_ = std::any_of(begin(axes.output), end(axes.output), [&](int64_t label) {
@@ -45,7 +45,7 @@ class LabelLoops {
   }
 
  private:
-  void Add(Node node, const EinsumRule::Axes& axes, int64_t label) {
+  void Add(Node node, const ops::Einsum::Axes& axes, int64_t label) {
     if (axes.sizes[label] == 1) return;
     LabelLoop& loop = loops_[count_++] = {axes.sizes[label], {}};
     for (size_t i = 0; i < node.input_count(); ++i) {
@@ -57,7 +57,7 @@ class LabelLoops {
     }
   }
 
-  std::array<LabelLoop, EinsumRule::kLabelCount> loops_{};
+  std::array<LabelLoop, ops::Einsum::kLabelCount> loops_{};
   size_t count_ = 0;
   size_t kept_count_ = 0;
   bool has_rows_ = false;
@@ -190,7 +190,7 @@ class EinsumSums {
     return sum;
   }
 
-  std::array<const T*, EinsumRule::kMaxOperands> inputs_{};
+  std::array<const T*, ops::Einsum::kMaxOperands> inputs_{};
   T* output_;
   size_t input_count_;
 };
@@ -239,7 +239,7 @@ struct EinsumKernel {
     return false;
   }
 
-  EinsumRule rule;
+  ops::Einsum rule;
 };
 
 // Gaussian elimination with partial pivoting, which overwrites the matrix.

@@ -3,7 +3,9 @@
 #include <cstring>
 #include <functional>
 
-#include "gearshift/cpp/shape_rules.hpp"
+#include "gearshift/ops/norms/softmax.hpp"
+#include "gearshift/ops/reductions/lines.hpp"
+#include "gearshift/ops/reductions/reduce.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/loop_nest.hpp"
 #include "kernels/scalar.hpp"
@@ -57,18 +59,15 @@ size_t PlaceOfBest(const T* line, const Lines& lines, bool prefers_last) {
 
 template <typename Better>
 struct ArgExtremeKernel {
-  explicit ArgExtremeKernel(Node node)
-      : axis(node.Int("axis", 0)), prefers_last(node.Int("select_last_index", 0) != 0) {
-    RequireKernelType(Numbers{}, node);
-  }
+  explicit ArgExtremeKernel(Node node) : op(node) { RequireKernelType(Numbers{}, node); }
 
   void Run(const Launch& launch) const {
     const gs_tensor& x = launch.input(0);
-    const Lines lines = Lines::Along(x.shape, axis);
+    const Lines lines = Lines::Along(x.shape, op.axis);
     auto* places = Data<int64_t>(launch.output(0));
     const auto find = WithType(Numbers{}, x.type, []<typename T>(T) { return &Find<T>; });
     lines.ForEach(launch, [&](size_t line) {
-      places[line] = static_cast<int64_t>(find(x, lines, line, prefers_last));
+      places[line] = static_cast<int64_t>(find(x, lines, line, op.prefers_last));
     });
   }
 
@@ -77,21 +76,16 @@ struct ArgExtremeKernel {
     return PlaceOfBest<Better>(Data<T>(x) + lines.Start(line), lines, prefers_last);
   }
 
-  int64_t axis;
-  bool prefers_last;
+  ops::ArgExtreme op;
 };
 
-// Before opset 13, a line runs through the axis and all later ones.
 struct HardmaxKernel {
-  explicit HardmaxKernel(Node node)
-      : flattens(node.opset() < 13), axis(node.Int("axis", flattens ? 1 : -1)) {
-    RequireKernelType(Reals{}, node);
-  }
+  explicit HardmaxKernel(Node node) : op(node) { RequireKernelType(Reals{}, node); }
 
   void Run(const Launch& launch) const {
     const gs_tensor& x = launch.input(0);
-    const size_t first = ResolveAxis(axis, x.shape.rank);
-    const Lines lines(x.shape, first, flattens ? x.shape.rank : first + 1);
+    const size_t first = ResolveAxis(op.axis, x.shape.rank);
+    const Lines lines(x.shape, first, op.flattens ? x.shape.rank : first + 1);
     WithType(Reals{}, x.type, [&]<typename T>(T zero) {
       const std::span<T> y = Elements<T>(launch.output(0));
       std::fill(y.begin(), y.end(), zero);
@@ -102,8 +96,7 @@ struct HardmaxKernel {
     });
   }
 
-  bool flattens;
-  int64_t axis;
+  ops::Softmax op;
 };
 
 // An unsigned number in the same order as the elements, so that one sort serves all types. NaN is
@@ -130,7 +123,7 @@ class TopKKernel {
   };
 
   explicit TopKKernel(Node node)
-      : axis_(node.Int("axis", -1)), flip_(node.Int("largest", 1) != 0 ? UINT64_MAX : 0) {
+      : axis_(ops::TopK(node).axis), flip_(ops::TopK(node).largest ? UINT64_MAX : 0) {
     RequireKernelType(Numbers{}, node);
   }
 
@@ -173,7 +166,9 @@ class TopKKernel {
     const size_t bytes = ElementBytes(launch.input(0).type);
     const std::byte* from = Data<std::byte>(launch.input(0)) + plan.from.Start(line) * bytes;
     auto* values = Data<std::byte>(launch.output(0));
-    auto* places = launch.HasOutput(1) ? Data<int64_t>(launch.output(1)) : nullptr;
+    auto* places = launch.HasOutput(ops::TopK::kPlaces)
+                       ? Data<int64_t>(launch.output(ops::TopK::kPlaces))
+                       : nullptr;
     for (size_t i = 0, to = plan.to.Start(line); i < plan.to.length; ++i, to += plan.to.stride) {
       std::memcpy(values + to * bytes, from + best[i].second * plan.from.stride * bytes, bytes);
       if (places != nullptr) places[to] = static_cast<int64_t>(best[i].second);
@@ -189,15 +184,13 @@ template <typename Combine, int kIdentity>
 struct ScanKernel {
   using Types = Reals::And<int32_t, int64_t, uint32_t, uint64_t>;
 
-  explicit ScanKernel(Node node)
-      : exclusive(node.Int("exclusive", 0) != 0), reverse(node.Int("reverse", 0) != 0) {
-    RequireKernelType(Types{}, node);
-  }
+  explicit ScanKernel(Node node) : op(node) { RequireKernelType(Types{}, node); }
 
   void Run(const Launch& launch) const {
     const gs_tensor& x = launch.input(0);
     const gs_tensor& y = launch.output(0);
-    const Lines lines = Lines::Along(x.shape, IntList::OfInput(launch, 1).values()[0]);
+    const Lines lines =
+        Lines::Along(x.shape, IntList::OfInput(launch, ops::Cumulative::kAxis).values()[0]);
     const auto scan = WithType(Types{}, x.type, []<typename T>(T) { return &ScanKernel::Scan<T>; });
     lines.ForEach(launch, [&](size_t line) { (this->*scan)(x, y, lines, line); });
   }
@@ -208,15 +201,14 @@ struct ScanKernel {
     T* to = Data<T>(y) + lines.Start(line);
     auto total = Wrapping(T{kIdentity});
     for (size_t step = 0; step < lines.length; ++step) {
-      const size_t i = (reverse ? lines.length - 1 - step : step) * lines.stride;
+      const size_t i = (op.reverse ? lines.length - 1 - step : step) * lines.stride;
       const auto next = Combine{}(total, Wrapping(from[i]));
-      to[i] = static_cast<T>(exclusive ? total : next);
+      to[i] = static_cast<T>(op.exclusive ? total : next);
       total = next;
     }
   }
 
-  bool exclusive;
-  bool reverse;
+  ops::Cumulative op;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 // a stride of 0 along the reduced axes.
 #include <utility>
 
-#include "gearshift/cpp/shape_rules.hpp"
+#include "gearshift/ops/reductions/reduce.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/loop_nest.hpp"
 #include "kernels/loops.hpp"
@@ -190,7 +190,7 @@ struct ReductionPlan {
 class ReduceKernel {
  public:
   ReduceKernel(Node node, gs_device* device)
-      : rule_(node), set_(Device::From(device).instruction_set()), type_(node.input(0).type) {
+      : op_(node), set_(Device::From(device).instruction_set()), type_(node.input(0).type) {
     while (node.op() != kReductionEntries.at(entry_).op) ++entry_;
     RequireSupport(Loops().accumulate != nullptr, "the CPU has no ", node.op(), " of ",
                    TypeName(type_));
@@ -200,7 +200,7 @@ class ReduceKernel {
 
   ReductionPlan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const gs_shape& shape = launch.input(0).shape;
-    const AxisSet reduced = rule_.Axes(launch).value_or(AxisSet());
+    const AxisSet reduced = op_.Axes(launch).value_or(AxisSet());
     gs_shape totals = shape;
     for (size_t axis = 0; axis < shape.rank; ++axis) {
       if (reduced[axis]) totals.sizes[axis] = 1;
@@ -234,7 +234,7 @@ class ReduceKernel {
  private:
   ReducerLoops Loops() const { return kReductionEntries[entry_].find(set_, type_); }
 
-  ReduceRule rule_;
+  ops::Reduce op_;
   InstructionSet set_;
   gs_type type_;
   size_t entry_ = 0;

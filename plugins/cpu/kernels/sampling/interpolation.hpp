@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
+
+#include "gearshift/ops/sampling/interpolation.hpp"
 
 namespace gs::cpu {
 
-enum class Interpolation : uint8_t { kNearest, kLinear, kCubic };
+using ops::Interpolation;
 
 // For the linear and the cubic kind.
 struct InterpolationFilter {
@@ -22,7 +23,7 @@ struct InterpolationFilter {
   }
 
   Interpolation kind;
-  float cubic_a = -0.75F;
+  float cubic_a = ops::kUsualCubicA;
 };
 
 }  // namespace gs::cpu

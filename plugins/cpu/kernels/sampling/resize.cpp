@@ -1,7 +1,7 @@
 // Resize and Upsample, one axis at a time.
 #include <cstring>
 
-#include "gearshift/cpp/sampling_rules.hpp"
+#include "gearshift/ops/sampling/resize.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/sampling/interpolation.hpp"
@@ -9,6 +9,8 @@
 
 namespace gs::cpu {
 namespace {
+
+using ops::ResizedAxis;
 
 class ResizeKernel {
  public:
@@ -25,31 +27,19 @@ class ResizeKernel {
     size_t spare_bytes;  // Of each of two buffers between the passes.
   };
 
-  explicit ResizeKernel(Node node)
-      : rule_(node),
-        filter_{ReadChoice<Interpolation>(node, "mode", {"nearest", "linear", "cubic"}),
-                node.Float("cubic_coeff_a", -0.75F)},
-        mapping_(ReadChoice<Mapping>(
-            node, "coordinate_transformation_mode",
-            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-             "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
-        rounding_(ReadChoice<Rounding>(
-            node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
-        antialiases_(node.Int("antialias", 0) != 0),
-        excludes_outside_(node.Int("exclude_outside", 0) != 0),
-        outside_(node.Float("extrapolation_value", 0)) {
-    if (rule_.is_early()) mapping_ = Mapping::kAsymmetric;
-    const bool only_moves = filter_.kind == Interpolation::kNearest && mapping_ != Mapping::kCrop;
+  explicit ResizeKernel(Node node) : op_(node), filter_{op_.interpolation, op_.cubic_a} {
+    const bool only_moves =
+        filter_.kind == Interpolation::kNearest && op_.mapping != Mapping::kCrop;
     RequireSupport(only_moves || node.input(0).type == GS_FLOAT32,
                    "the cpu kernel interpolates float32, and not ", TypeName(node.input(0).type));
   }
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
-    const ResizedAxes axes = rule_.Axes(launch);
+    const ops::ResizedAxes axes = op_.Axes(launch);
     gs_shape shape = launch.input(0).shape;
     Plan plan{};
     // As in torch and ONNX Runtime, scales that change no size change nothing.
-    if (mapping_ != Mapping::kCrop && shape == launch.output(0).shape) return plan;
+    if (op_.mapping != Mapping::kCrop && shape == launch.output(0).shape) return plan;
     // Shrinking comes first, so that nothing in between is larger than both ends.
     for (const bool grows : {false, true}) {
       for (size_t i = shape.rank; i-- > 0;) {
@@ -81,16 +71,8 @@ class ResizeKernel {
   }
 
  private:
-  enum class Mapping : uint8_t {
-    kHalfPixel,
-    kSymmetric,
-    kPytorch,
-    kCorners,
-    kAsymmetric,
-    kHalfPixelForNearest,
-    kCrop
-  };
-  enum class Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
+  using Mapping = ops::Resize::Mapping;
+  using Rounding = ops::Resize::Rounding;
 
   // Lines that are worked on together, so that they share a place's weights and stay in cache.
   static constexpr size_t kLinesAtOnce = 32;
@@ -104,7 +86,7 @@ class ResizeKernel {
     // The corners stay the corners, also where the scale asks for a size that is not whole.
     const auto last_place = static_cast<float>(axis.to - 1);
     const float centred = (place + 0.5F) / axis.scale - 0.5F;
-    switch (mapping_) {
+    switch (op_.mapping) {
       case Mapping::kHalfPixel: break;
       case Mapping::kSymmetric:
         return centred + (last + 1) / 2 * (1 - static_cast<float>(axis.to) / axis.length);
@@ -120,8 +102,8 @@ class ResizeKernel {
   }
 
   float Round(const ResizedAxis& axis, float source) const {
-    if (rule_.is_early()) return axis.scale < 1 ? std::ceil(source) : std::floor(source);
-    switch (rounding_) {
+    if (op_.is_early) return axis.scale < 1 ? std::ceil(source) : std::floor(source);
+    switch (op_.rounding) {
       case Rounding::kHalfDown: return std::ceil(source - 0.5F);
       case Rounding::kHalfUp: return std::floor(source + 0.5F);
       case Rounding::kDown: return std::floor(source);
@@ -163,7 +145,7 @@ class ResizeKernel {
     };
     const float source = Source(axis, static_cast<float>(place));
     const bool is_inside = source >= 0 && source <= static_cast<float>(axis.from - 1);
-    if (mapping_ == Mapping::kCrop && !is_inside) return fill(outside_);
+    if (op_.mapping == Mapping::kCrop && !is_inside) return fill(op_.outside);
     if (filter_.kind == Interpolation::kNearest) {
       return for_each_line(Clamped(axis, static_cast<int64_t>(Round(axis, source))),
                            [&](const std::byte* x, std::byte* y) { std::memcpy(y, x, bytes); });
@@ -181,10 +163,10 @@ class ResizeKernel {
   // Calls visit(pixel, weight), with weights that sum to one.
   template <typename Visit>
   void ForEachWeight(const ResizedAxis& axis, float source, const Visit& visit) const {
-    const float squeeze = antialiases_ ? std::min(axis.scale, 1.0F) : 1;
+    const float squeeze = op_.antialiases ? std::min(axis.scale, 1.0F) : 1;
     auto first = static_cast<int64_t>(std::ceil(source - filter_.radius() / squeeze));
     auto last = static_cast<int64_t>(std::floor(source + filter_.radius() / squeeze));
-    if (excludes_outside_) {
+    if (op_.excludes_outside) {
       first = std::max<int64_t>(first, 0);
       last = std::min(last, axis.from - 1);
     }
@@ -198,13 +180,8 @@ class ResizeKernel {
     }
   }
 
-  ResizeRule rule_;
+  ops::Resize op_;
   InterpolationFilter filter_;
-  Mapping mapping_;
-  Rounding rounding_;
-  bool antialiases_;
-  bool excludes_outside_;
-  float outside_;
 };
 
 }  // namespace

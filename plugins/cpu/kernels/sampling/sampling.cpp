@@ -1,7 +1,9 @@
 // The operators on grids and boxes, as plain loops.
 #include <cstring>
 
-#include "gearshift/cpp/sampling_rules.hpp"
+#include "gearshift/ops/sampling/grid.hpp"
+#include "gearshift/ops/sampling/roi_align.hpp"
+#include "gearshift/ops/sampling/suppression.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/sampling/interpolation.hpp"
@@ -12,13 +14,10 @@ namespace {
 class GridSampleKernel : public FloatKernel {
  public:
   GridSampleKernel(Node node, gs_device* device)
-      : FloatKernel(node, device),
-        filter_{ReadInterpolation(node)},
-        padding_(ReadChoice<Padding>(node, "padding_mode", {"zeros", "border", "reflection"})),
-        aligns_corners_(node.Int("align_corners", 0) != 0) {}
+      : FloatKernel(node, device), op_(node), filter_{op_.interpolation} {}
 
   void Run(const Launch& launch) const {
-    const gs_shape& x = launch.input(0).shape;
+    const gs_shape& x = launch.input(kX).shape;
     const gs_shape& y = launch.output(0).shape;
     const size_t pixels = ElementCount(x, 2);
     const size_t points = ElementCount(y, 2);
@@ -28,9 +27,9 @@ class GridSampleKernel : public FloatKernel {
     std::fill_n(out, ElementCount(y), 0.0F);
     for (size_t i = 0; i < ElementCount(y, 0, 1) * points; ++i) {
       const size_t first = i / points * channels;
-      const float* image = Input(launch, 0) + first * pixels;
+      const float* image = Input(launch, kX) + first * pixels;
       float* sums = out + first * points + i % points;
-      Blend(x, Input(launch, 1) + i * (x.rank - 2), 2, 0, 1, [&](size_t pixel, float weight) {
+      Blend(x, Input(launch, kGrid) + i * (x.rank - 2), 2, 0, 1, [&](size_t pixel, float weight) {
         for (size_t c = 0; c < channels; ++c)
           sums[c * points] += weight * image[c * pixels + pixel];
       });
@@ -38,19 +37,14 @@ class GridSampleKernel : public FloatKernel {
   }
 
  private:
-  enum class Padding : uint8_t { kZeros, kBorder, kReflection };
-
-  static Interpolation ReadInterpolation(Node node) {
-    using enum Interpolation;
-    return std::array{kLinear, kLinear, kNearest, kCubic, kCubic}[ReadChoice<size_t>(
-        node, "mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
-  }
+  using enum ops::GridSample::Input;
+  using Padding = ops::GridSample::Padding;
 
   // Where the padding reads for this coordinate. Zeros stay outside.
   float Padded(float at, float size) const {
-    if (padding_ == Padding::kZeros) return at;
-    if (padding_ == Padding::kReflection && size > 1) {
-      const float low = aligns_corners_ ? 0 : -0.5F;
+    if (op_.padding == Padding::kZeros) return at;
+    if (op_.padding == Padding::kReflection && size > 1) {
+      const float low = op_.aligns_corners ? 0 : -0.5F;
       const float span = size - 1 - 2 * low;
       const float folded = std::fmod(std::abs(at - low), 2 * span);
       at = low + std::min(folded, 2 * span - folded);
@@ -72,7 +66,7 @@ class GridSampleKernel : public FloatKernel {
             visit);
     };
     const float shifted = point[x.rank - 1 - axis] + 1;
-    float at = aligns_corners_ ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
+    float at = op_.aligns_corners ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
     if (filter_.kind != Interpolation::kCubic) at = Padded(at, size);
     if (filter_.kind == Interpolation::kNearest) return take(std::nearbyint(at), 1);
     const auto radius = static_cast<int>(filter_.radius());
@@ -82,16 +76,14 @@ class GridSampleKernel : public FloatKernel {
     }
   }
 
+  ops::GridSample op_;
   InterpolationFilter filter_;
-  Padding padding_;
-  bool aligns_corners_;
 };
 
 class AffineGridKernel : public FloatKernel {
  public:
   AffineGridKernel(Node node, gs_device* device)
-      : FloatKernel(node, device, Inputs({1})),
-        aligns_corners_(node.Int("align_corners", 0) != 0) {}
+      : FloatKernel(node, device, Inputs({ops::AffineGrid::kSize})), op_(node) {}
 
   void Run(const Launch& launch) const {
     const gs_shape& shape = launch.output(0).shape;
@@ -117,36 +109,31 @@ class AffineGridKernel : public FloatKernel {
  private:
   // From -1 to 1.
   double Centre(double pixel, double size) const {
-    return aligns_corners_ ? 2 * pixel / std::max(size - 1, 1.0) - 1 : (2 * pixel + 1) / size - 1;
+    return op_.aligns_corners ? 2 * pixel / std::max(size - 1, 1.0) - 1
+                              : (2 * pixel + 1) / size - 1;
   }
 
-  bool aligns_corners_;
+  ops::AffineGrid op_;
 };
 
 class RoiAlignKernel : public FloatKernel {
  public:
   RoiAlignKernel(Node node, gs_device* device)
-      : FloatKernel(node, device, Inputs({2})),
-        takes_largest_(ReadChoice<int>(node, "mode", {"avg", "max"}) == 1),
-        is_shifted_(ReadChoice<int>(node, "coordinate_transformation_mode",
-                                    {"half_pixel", "output_half_pixel"}) == 0 &&
-                    node.opset() >= 16),
-        samples_(static_cast<float>(node.Int("sampling_ratio", 0))),
-        scale_(node.Float("spatial_scale", 1)) {}
+      : FloatKernel(node, device, Inputs({kImages})), op_(node) {}
 
   void Run(const Launch& launch) const {
-    const gs_shape& x = launch.input(0).shape;
+    const gs_shape& x = launch.input(kX).shape;
     const gs_shape& shape = launch.output(0).shape;
     Require(ElementCount(x) > 0, "an image of ", x, " has nothing to sample");
     float* y = Output(launch, 0);
-    const float* box = Input(launch, 1);
-    for (const int64_t image : Elements<int64_t>(launch.input(2))) {
+    const float* box = Input(launch, kRegions);
+    for (const int64_t image : Elements<int64_t>(launch.input(kImages))) {
       Require(image >= 0 && image < x.sizes[0], "batch index ", image, " is outside ", x);
       const Bins rows = Divide(box[1], box[3], shape.sizes[2], x.sizes[2]);
       const Bins columns = Divide(box[0], box[2], shape.sizes[3], x.sizes[3]);
       for (int64_t channel = 0; channel < x.sizes[1]; ++channel) {
         const float* plane =
-            Input(launch, 0) + (image * x.sizes[1] + channel) * x.sizes[2] * x.sizes[3];
+            Input(launch, kX) + (image * x.sizes[1] + channel) * x.sizes[2] * x.sizes[3];
         for (int64_t bin = 0; bin < shape.sizes[2] * shape.sizes[3]; ++bin) {
           *y++ = PoolBin(plane, rows, bin / shape.sizes[3], columns, bin % shape.sizes[3]);
         }
@@ -156,6 +143,7 @@ class RoiAlignKernel : public FloatKernel {
   }
 
  private:
+  using enum ops::RoiAlign::Input;
   static constexpr float kMostSamples = 4096;
 
   struct Neighbour {
@@ -181,11 +169,12 @@ class RoiAlignKernel : public FloatKernel {
   };
 
   Bins Divide(float from, float to, int64_t bins, int64_t pixels) const {
-    const float shift = is_shifted_ ? 0.5F : 0;
-    const float start = from * scale_ - shift;
-    const float length = to * scale_ - shift - start;
-    const float size = (is_shifted_ ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
-    const float samples = samples_ > 0 ? samples_ : std::ceil(size);
+    const float shift = op_.is_shifted ? 0.5F : 0;
+    const float start = from * op_.scale - shift;
+    const float length = to * op_.scale - shift - start;
+    const float size =
+        (op_.is_shifted ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
+    const float samples = op_.samples > 0 ? static_cast<float>(op_.samples) : std::ceil(size);
     Require(samples <= kMostSamples, "a region from ", from, " to ", to, " needs more than ",
             static_cast<int>(kMostSamples), " samples across a bin");
     return {start, size, static_cast<int64_t>(std::max(samples, 0.0F)), pixels};
@@ -206,26 +195,23 @@ class RoiAlignKernel : public FloatKernel {
         }
       }
     }
-    return takes_largest_ ? largest : sum / static_cast<float>(count);
+    return op_.takes_largest ? largest : sum / static_cast<float>(count);
   }
 
-  bool takes_largest_;
-  bool is_shifted_;
-  float samples_;
-  float scale_;
+  ops::RoiAlign op_;
 };
 
 class SuppressionKernel {
  public:
-  explicit SuppressionKernel(Node node) : rule_(node) {}
+  explicit SuppressionKernel(Node node) : op_(node) {}
 
   void Run(const Launch& launch) const {
-    std::memcpy(Data<int64_t>(launch.output(0)), rule_.Select(launch).data(),
+    std::memcpy(Data<int64_t>(launch.output(0)), op_.Select(launch).data(),
                 ByteSize(launch.output(0)));
   }
 
  private:
-  SuppressionRule rule_;
+  ops::NonMaxSuppression op_;
 };
 
 }  // namespace

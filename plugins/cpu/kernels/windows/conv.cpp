@@ -2,6 +2,7 @@
 // a run can tell.
 #include <optional>
 
+#include "gearshift/ops/windows/conv.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/windows/convolution.hpp"
@@ -11,29 +12,27 @@
 namespace gs::cpu {
 namespace {
 
-bool AreOnes(std::span<const int64_t> values) {
-  return std::ranges::all_of(values, [](int64_t value) { return value == 1; });
-}
-
 class ConvKernelBase : public FloatKernel {
  public:
-  ConvKernelBase(Node node, gs_device* device)
-      : FloatKernel(node, device),
-        window_(node),
-        groups_(static_cast<size_t>(node.Int("group", 1))) {}
+  ConvKernelBase(Node node, gs_device* device) : FloatKernel(node, device), op_(node) {}
 
  protected:
-  Filters FiltersOf(Node node) const { return {instruction_set(), node.input(1).shape, groups_}; }
+  using enum ops::Conv::Input;
+
+  const ops::Conv& op() const { return op_; }
+
+  Filters FiltersOf(Node node) const {
+    return {instruction_set(), node.input(kWeights).shape, static_cast<size_t>(op_.groups)};
+  }
 
   Convolution ConvolutionOf(const Launch& launch) const {
     return {Device::From(launch.device()), FiltersOf(launch),
-            FilterWindow(launch, window_, launch.input(1).shape),
-            ElementCount(launch.input(0).shape, 0, 1)};
+            FilterWindow(launch, op_.window, launch.input(kWeights).shape),
+            ElementCount(launch.input(kX).shape, 0, 1)};
   }
 
  private:
-  WindowRule window_;
-  size_t groups_;
+  ops::Conv op_;
 };
 
 // Filters that suit Winograd's method are packed for it too, after their plain form.
@@ -47,17 +46,12 @@ class ChannelsLastConvKernel : public ConvKernelBase {
     size_t convolved_offset;
   };
 
-  ChannelsLastConvKernel(Node node, gs_device* device)
-      : ConvKernelBase(node, device),
-        relu_(node.String("activation", "none") == "relu"),
-        is_dense_(AreOnes(node.Ints("strides")) && AreOnes(node.Ints("dilations"))) {
-    RequireSupport(node.IsConstant(1), "the cpu kernel needs constant weights");
-    RequireSupport(relu_ || node.String("activation", "none") == "none",
-                   "the cpu kernel takes no activation but relu");
+  ChannelsLastConvKernel(Node node, gs_device* device) : ConvKernelBase(node, device) {
+    RequireSupport(node.IsConstant(kWeights), "the cpu kernel needs constant weights");
   }
 
   void DescribeWeight(const Launch& launch, size_t input, gs_weight_form& form) const {
-    if (input != 1) return;
+    if (input != kWeights) return;
     const Filters filters = FiltersOf(launch);
     StrCat("filters/", variant(), '/', filters.groups, 'x', filters.outputs, 'x', filters.inputs,
            'x', filters.taps, '+', WinogradCount(launch))
@@ -77,9 +71,10 @@ class ChannelsLastConvKernel : public ConvKernelBase {
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const Convolution convolution = ConvolutionOf(launch);
     const gs_shape convolved =
-        ImageLayout(launch).Shape(launch.input(0).shape.sizes[0], launch.input(1).shape.sizes[0],
-                                  convolution.window().Sizes(&WindowAxis::places));
-    const bool broadcasts = launch.HasInput(3) && launch.input(3).shape != convolved;
+        op().layout.Shape(launch.input(kX).shape.sizes[0], launch.input(kWeights).shape.sizes[0],
+                          convolution.window().Sizes(&WindowAxis::places));
+    const bool broadcasts =
+        launch.HasInput(kResidual) && launch.input(kResidual).shape != convolved;
     const std::optional<Winograd> winograd = WinogradFor(launch, convolution);
     WorkspaceLayout workspace;
     workspace.Add(std::max(convolution.scratch_count(), winograd ? winograd->scratch_count() : 0));
@@ -90,8 +85,8 @@ class ChannelsLastConvKernel : public ConvKernelBase {
 
   void Run(const Launch& launch, const Plan& plan) const {
     ConvolutionOperands operands{
-        Input(launch, 0),  Input(launch, 1), Input(launch, 2), Input(launch, 3), relu_,
-        Output(launch, 0), Workspace(launch)};
+        Input(launch, kX), Input(launch, kWeights), Input(launch, kBias), Input(launch, kResidual),
+        op().applies_relu, Output(launch, 0),       Workspace(launch)};
     if (plan.broadcasts) {
       operands.residual = nullptr;
       operands.relu = false;
@@ -107,29 +102,29 @@ class ChannelsLastConvKernel : public ConvKernelBase {
 
  private:
   size_t WinogradCount(Node node) const {
-    return is_dense_ ? Winograd::PackedCount(FiltersOf(node), node.input(1).shape) : 0;
+    return op().window.IsDense()
+               ? Winograd::PackedCount(FiltersOf(node), node.input(kWeights).shape)
+               : 0;
   }
 
   std::optional<Winograd> WinogradFor(const Launch& launch, const Convolution& plain) const {
     if (WinogradCount(launch) == 0) return std::nullopt;
     const Winograd winograd(Device::From(launch.device()), plain.filters(), plain.window(),
-                            ElementCount(launch.input(0).shape, 0, 1));
+                            ElementCount(launch.input(kX).shape, 0, 1));
     return winograd.pays() ? std::optional(winograd) : std::nullopt;
   }
 
   void AddResidual(const Launch& launch, const gs_shape& convolved, const float* values) const {
     const gs_shape& shape = launch.output(0).shape;
+    const bool relu = op().applies_relu;
     float* y = Output(launch, 0);
-    ExpandInto(launch.input(3), shape, y);
+    ExpandInto(launch.input(kResidual), shape, y);
     const BroadcastIndex source(convolved, shape);
     for (size_t i = 0, count = ElementCount(shape); i < count; ++i) {
       const float sum = y[i] + values[source(i)];
-      y[i] = relu_ && sum < 0 ? 0 : sum;
+      y[i] = relu && sum < 0 ? 0 : sum;
     }
   }
-
-  bool relu_;
-  bool is_dense_;
 };
 
 // Turns the images to channels last and back, and packs the weights, in every run.
@@ -148,7 +143,7 @@ class ConvKernel : public ConvKernelBase {
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const Convolution convolution = ConvolutionOf(launch);
     WorkspaceLayout workspace;
-    const Plan plan{convolution, workspace.Add(ElementCount(launch.input(0).shape)),
+    const Plan plan{convolution, workspace.Add(ElementCount(launch.input(kX).shape)),
                     workspace.Add(ElementCount(launch.output(0).shape)),
                     workspace.Add(convolution.filters().packed_count()),
                     workspace.Add(convolution.scratch_count())};
@@ -159,13 +154,13 @@ class ConvKernel : public ConvKernelBase {
   void Run(const Launch& launch, const Plan& plan) const {
     Device& device = Device::From(launch.device());
     float* workspace = Workspace(launch);
-    const gs_shape& x = launch.input(0).shape;
+    const gs_shape& x = launch.input(kX).shape;
     const gs_shape& y = launch.output(0).shape;
     const size_t batch = ElementCount(x, 0, 1);
-    plan.convolution.filters().Pack(device, Input(launch, 1), workspace + plan.packed);
-    Turn(device, Input(launch, 0), batch, ElementCount(x, 1, 2), ElementCount(x, 2),
+    plan.convolution.filters().Pack(device, Input(launch, kWeights), workspace + plan.packed);
+    Turn(device, Input(launch, kX), batch, ElementCount(x, 1, 2), ElementCount(x, 2),
          workspace + plan.x);
-    plan.convolution.Run(device, {workspace + plan.x, workspace + plan.packed, Input(launch, 2),
+    plan.convolution.Run(device, {workspace + plan.x, workspace + plan.packed, Input(launch, kBias),
                                   nullptr, false, workspace + plan.y, workspace + plan.scratch});
     Turn(device, workspace + plan.y, batch, ElementCount(y, 2), ElementCount(y, 1, 2),
          Output(launch, 0));

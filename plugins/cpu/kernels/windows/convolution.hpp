@@ -2,7 +2,7 @@
 // product, and the filters are its packed columns.
 #pragma once
 
-#include "gearshift/cpp/window_rules.hpp"
+#include "gearshift/ops/windows/window.hpp"
 #include "products/gemm.hpp"
 
 namespace gs::cpu {

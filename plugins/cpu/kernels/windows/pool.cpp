@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "gearshift/ops/windows/pool.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/windows/routines.hpp"
@@ -18,18 +19,19 @@ class PoolKernelBase {
     size_t places;    // In all the images.
   };
 
-  explicit PoolKernelBase(Node node)
-      : layout_(node), window_(node), is_global_(node.op().starts_with("Global")) {}
+  explicit PoolKernelBase(Node node) : op_(node) {}
 
   Plan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const gs_shape& y = launch.output(0).shape;
-    const gs_shape extent = layout_.Extent(launch.input(0).shape);
-    const size_t channels = layout_.channels_last() ? CountFromEnd(y, 1) : 1;
-    return {is_global_ ? Whole(extent) : window_.Over(extent, window_.kernel()), channels,
+    const gs_shape extent = op_.layout.Extent(launch.input(0).shape);
+    const size_t channels = op_.layout.channels_last() ? CountFromEnd(y, 1) : 1;
+    return {op_.is_global ? Whole(extent) : op_.window.Over(extent, op_.window.kernel()), channels,
             ElementCount(y) / channels};
   }
 
  protected:
+  const ops::Pool& op() const { return op_; }
+
   // Calls body(cursor, place).
   template <typename Body>
   static void ForEachPlace(const Launch& launch, const Plan& plan, const Body& body) {
@@ -47,15 +49,12 @@ class PoolKernelBase {
     return {1, {WindowAxis{.pixels = pixels, .places = 1, .taps = pixels}}};
   }
 
-  ImageLayout layout_;
-  WindowRule window_;
-  bool is_global_;
+  ops::Pool op_;
 };
 
 class MaxPoolKernel : public PoolKernelBase {
  public:
-  explicit MaxPoolKernel(Node node)
-      : PoolKernelBase(node), column_major_(node.Int("storage_order", 0) != 0) {
+  explicit MaxPoolKernel(Node node) : PoolKernelBase(node) {
     const gs_type type = node.input(0).type;
     RequireSupport(type == GS_FLOAT32 || type == GS_INT8 || type == GS_UINT8,
                    "the cpu kernel takes float32, int8 and uint8, and not ", TypeName(type));
@@ -90,7 +89,9 @@ class MaxPoolKernel : public PoolKernelBase {
     using Limits = std::numeric_limits<T>;
     const T* x = Data<T>(launch.input(0));
     T* y = Data<T>(launch.output(0));
-    int64_t* indices = launch.HasOutput(1) ? Data<int64_t>(launch.output(1)) : nullptr;
+    int64_t* indices = launch.HasOutput(ops::Pool::kIndices)
+                           ? Data<int64_t>(launch.output(ops::Pool::kIndices))
+                           : nullptr;
     ForEachPlace(launch, plan, [&](const WindowCursor& cursor, size_t place) {
       T largest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
       int64_t found = -1;
@@ -101,7 +102,7 @@ class MaxPoolKernel : public PoolKernelBase {
       });
       y[place] = largest;
       if (indices == nullptr) return;
-      indices[place] = column_major_ && found >= 0 ? ColumnMajor(plan.window, found) : found;
+      indices[place] = op().column_major && found >= 0 ? ColumnMajor(plan.window, found) : found;
     });
   }
 
@@ -114,29 +115,21 @@ class MaxPoolKernel : public PoolKernelBase {
     }
     return pixel * static_cast<int64_t>(window.pixel_count()) + within;
   }
-
-  bool column_major_;
 };
 
 // The mean of each window, or its p-norm.
 class SumPoolKernel : public PoolKernelBase, public FloatKernel {
  public:
-  SumPoolKernel(Node node, gs_device* device)
-      : PoolKernelBase(node),
-        FloatKernel(node, device),
-        is_norm_(node.op().ends_with("LpPool")),
-        counts_padding_(node.Int("count_include_pad", 0) != 0),
-        power_(static_cast<double>(node.Int("p", 2))) {
-    Require(power_ > 0, "p must be positive");
-  }
+  SumPoolKernel(Node node, gs_device* device) : PoolKernelBase(node), FloatKernel(node, device) {}
 
   void Run(const Launch& launch, const Plan& plan) const {
     const float* x = Input(launch, 0);
     float* y = Output(launch, 0);
     const size_t channels = plan.channels;
+    const bool is_norm = op().kind == ops::Pool::Kind::kNorm;
     ForEachPlace(launch, plan, [&](const WindowCursor& cursor, size_t place) {
       if (channels == 1) {
-        y[place] = static_cast<float>(is_norm_ ? Norm(cursor, x) : Mean(cursor, x));
+        y[place] = static_cast<float>(is_norm ? Norm(cursor, x) : Mean(cursor, x));
         return;
       }
       float* means = y + place * channels;
@@ -144,7 +137,7 @@ class SumPoolKernel : public PoolKernelBase, public FloatKernel {
       cursor.ForEachTap([&](size_t /*tap*/, size_t pixel) {
         for (size_t c = 0; c < channels; ++c) means[c] += x[pixel * channels + c];
       });
-      const auto count = static_cast<float>(cursor.CountTaps(counts_padding_));
+      const auto count = static_cast<float>(cursor.CountTaps(op().counts_padding));
       for (size_t c = 0; c < channels; ++c) means[c] /= count;
     });
   }
@@ -153,19 +146,16 @@ class SumPoolKernel : public PoolKernelBase, public FloatKernel {
   double Mean(const WindowCursor& cursor, const float* x) const {
     double sum = 0;
     cursor.ForEachTap([&](size_t /*tap*/, size_t pixel) { sum += x[pixel]; });
-    return sum / static_cast<double>(cursor.CountTaps(counts_padding_));
+    return sum / static_cast<double>(cursor.CountTaps(op().counts_padding));
   }
 
   double Norm(const WindowCursor& cursor, const float* x) const {
+    const auto power = static_cast<double>(op().p);
     double sum = 0;
     cursor.ForEachTap(
-        [&](size_t /*tap*/, size_t pixel) { sum += std::pow(std::abs(x[pixel]), power_); });
-    return std::pow(sum, 1 / power_);
+        [&](size_t /*tap*/, size_t pixel) { sum += std::pow(std::abs(x[pixel]), power); });
+    return std::pow(sum, 1 / power);
   }
-
-  bool is_norm_;
-  bool counts_padding_;
-  double power_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 // row-major order.
 #pragma once
 
-#include "gearshift/cpp/window_rules.hpp"
+#include "gearshift/ops/windows/window_rule.hpp"
 #include "interval.hpp"
 
 namespace gs::cpu {

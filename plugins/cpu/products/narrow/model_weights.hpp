@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gearshift/cpp/operator.hpp"
+#include "gearshift/ops/checks.hpp"
 #include "products/narrow/weight_form.hpp"
 
 namespace gs::cpu {

@@ -4,7 +4,8 @@
 #include <bit>
 #include <cstdint>
 
-#include "gearshift/cpp/quantised_rules.hpp"
+#include "gearshift/cpp/node.hpp"
+#include "gearshift/ops/types.hpp"
 
 namespace gs::cpu {
 

@@ -197,7 +197,7 @@ inline constexpr ShapeCase kInvalidCases[] = {
     {"Softmax@11 f[3]", "axis 1 is outside rank 1"},
     {"LayerNormalization f[2,4] f[3]", "Scale has shape [3]"},
     {"Linear f[3,4] f[4,5] f[4]", "bias has shape [4]"},
-    {"Attention f[1,1,1,1] f[1,1,1,1] f[1,1,1,1]", "q_perm must order 4 axes"},
+    {"Attention f[1,1,1,1] f[1,1,1,1] f[1,1,1,1]", "attribute q_perm is missing"},
     {".Attention f[1,3,1,8] f[1,2,1,8] f[1,2,1,8]", "3 query heads cannot share 2 key heads"},
     {"GroupQueryAttention f[1,2,24] _ _ _ _ n[1] n[]=3 num_heads=1 kv_num_heads=1",
      "total_sequence_length is 3, but there are 2 tokens and a past of 0"},

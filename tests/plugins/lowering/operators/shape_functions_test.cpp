@@ -4,7 +4,7 @@
 #include <random>
 
 #include "cases.hpp"
-#include "graph/symbol.hpp"
+#include "gearshift/ops/symbol.hpp"
 #include "written_node.hpp"
 
 namespace gs::lowering::test {

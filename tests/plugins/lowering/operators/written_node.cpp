@@ -5,7 +5,7 @@
 #include <deque>
 #include <sstream>
 
-#include "graph/symbol.hpp"
+#include "gearshift/ops/symbol.hpp"
 #include "operators/builtin.hpp"
 #include "support/heap_counter.hpp"
 

@@ -1,0 +1,146 @@
+// The operators whose output is as long as the data says. They read it on each run.
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "gearshift/ops/checks.hpp"
+#include "gearshift/ops/movement/element_keys.hpp"
+
+namespace gs::ops {
+
+// Compress and Unique choose among the slices of input 0 along an axis or, without the attribute,
+// among its elements.
+class SliceChoice {
+ public:
+  // The input as [outer, count, inner], of which `count` are the slices.
+  struct Layout {
+    size_t outer;
+    size_t count;
+    size_t inner;
+  };
+
+  // The slices in ascending order, equal ones as they came, and where each run of equal ones
+  // starts. A last entry closes the last run.
+  struct Runs {
+    std::vector<size_t> order;
+    std::vector<size_t> starts;
+  };
+
+  explicit SliceChoice(Attributes given) : axis_(given.OptionalInt("axis")) {}
+
+  // Negative if only a run can tell.
+  int64_t SliceCount(const gs_shape& shape) const {
+    if (axis_) return shape.sizes[ResolveAxis(*axis_, shape.rank)];
+    return IsStatic(shape) ? static_cast<int64_t>(ElementCount(shape)) : GS_UNKNOWN_SIZE;
+  }
+
+  gs_shape ShapeOfChosen(gs_shape shape, int64_t chosen) const {
+    if (!axis_) return MakeShape({chosen});
+    shape.sizes[ResolveAxis(*axis_, shape.rank)] = chosen;
+    return shape;
+  }
+
+  Layout LayoutOf(const gs_shape& shape) const {
+    if (!axis_) return {1, ElementCount(shape), 1};
+    const size_t axis = ResolveAxis(*axis_, shape.rank);
+    return {ElementCount(shape, 0, axis), ElementCount(shape, axis, axis + 1),
+            ElementCount(shape, axis + 1)};
+  }
+
+  Runs RunsOfEqual(const gs_tensor& tensor) const {
+    const Layout layout = LayoutOf(tensor.shape);
+    const size_t width = layout.outer * layout.inner;
+    // They take no bytes in a model, but some here.
+    constexpr size_t kMaxEmptySlices = size_t{1} << 20;
+    RequireSupport(width > 0 || layout.count <= kMaxEmptySlices, "it compares at most ",
+                   kMaxEmptySlices, " empty slices, not ", layout.count);
+    const ElementKeys elements(tensor);
+    std::vector<uint64_t> keys(elements.size());  // Slice by slice.
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const size_t row = i / layout.inner;
+      keys[row % layout.count * width + row / layout.count * layout.inner + i % layout.inner] =
+          elements[i];
+    }
+    const auto less = [&](size_t a, size_t b) {
+      if (width == 1) return keys[a] < keys[b];
+      return std::ranges::lexicographical_compare(std::span(keys).subspan(a * width, width),
+                                                  std::span(keys).subspan(b * width, width));
+    };
+
+    Runs runs{.order = std::vector<size_t>(layout.count)};
+    std::iota(runs.order.begin(), runs.order.end(), 0);
+    std::ranges::sort(runs.order,
+                      [&](size_t a, size_t b) { return less(a, b) || (!less(b, a) && a < b); });
+    for (size_t i = 0; i < layout.count; ++i) {
+      if (i == 0 || less(runs.order[i - 1], runs.order[i])) runs.starts.push_back(i);
+    }
+    runs.starts.push_back(layout.count);
+    return runs;
+  }
+
+ private:
+  std::optional<int64_t> axis_;
+};
+
+inline int64_t NonZeroCount(Node node, size_t input, size_t limit = SIZE_MAX) {
+  if (!node.HasValue(input)) return GS_UNKNOWN_SIZE;
+  return static_cast<int64_t>(ElementKeys(node.input(input)).CountNonZero(limit));
+}
+
+// A scalar counts as a list of one, as in ONNX Runtime.
+struct NonZero {
+  static constexpr uint64_t kValueInputs = Inputs({0});
+
+  static void Check(Node node) { RequireArity(node, 1); }
+
+  static void Infer(Node node) {
+    const auto rank = static_cast<int64_t>(node.input(0).shape.rank);
+    node.SetOutput(0, GS_INT64, MakeShape({std::max<int64_t>(rank, 1), NonZeroCount(node, 0)}));
+  }
+};
+
+struct Compress {
+  enum Input : size_t { kData, kCondition };
+  static constexpr uint64_t kValueInputs = Inputs({kCondition});
+
+  explicit Compress(Attributes given) : choice(given) {}
+
+  static void Check(Node node) { RequireArity(node, 2); }
+
+  void Infer(Node node) const {
+    const gs_tensor& data = node.input(kData);
+    const gs_shape& condition = TypedInput(node, kCondition, kBooleans).shape;
+    Require(condition.rank == 1, "the condition has shape ", condition, ", but must be a list");
+    const int64_t slices = choice.SliceCount(data.shape);
+    const int64_t chosen =
+        slices < 0 ? GS_UNKNOWN_SIZE : NonZeroCount(node, kCondition, static_cast<size_t>(slices));
+    node.SetOutput(0, data.type, choice.ShapeOfChosen(data.shape, chosen));
+  }
+
+  SliceChoice choice;
+};
+
+struct Unique {
+  enum Output : size_t { kFirstPlaces = 1, kInverse, kCounts };
+  static constexpr uint64_t kValueInputs = Inputs({0});
+
+  explicit Unique(Attributes given) : choice(given), sorted(given.Flag("sorted", true)) {}
+
+  static void Check(Node node) { RequireArity(node, 1, 0, 4); }
+
+  void Infer(Node node) const {
+    const gs_tensor& data = node.input(0);
+    const int64_t distinct =
+        node.HasValue(0) ? std::ssize(choice.RunsOfEqual(data).starts) - 1 : GS_UNKNOWN_SIZE;
+    node.SetOutput(0, data.type, choice.ShapeOfChosen(data.shape, distinct));
+    node.SetOutput(kFirstPlaces, GS_INT64, MakeShape({distinct}));
+    node.SetOutput(kInverse, GS_INT64, MakeShape({choice.SliceCount(data.shape)}));
+    node.SetOutput(kCounts, GS_INT64, MakeShape({distinct}));
+  }
+
+  SliceChoice choice;
+  bool sorted;
+};
+
+}  // namespace gs::ops

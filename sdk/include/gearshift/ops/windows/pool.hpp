@@ -1,0 +1,63 @@
+// The pools, in either layout.
+#pragma once
+
+#include "gearshift/ops/checks.hpp"
+#include "gearshift/ops/windows/window_rule.hpp"
+
+namespace gs::ops {
+
+// A global one is a window as large as the image.
+struct Pool {
+  enum Output : size_t { kIndices = 1 };  // MaxPool's alone.
+  enum class Kind : uint8_t { kMax, kAverage, kNorm };
+
+  explicit Pool(Attributes given)
+      : layout(given),
+        kind(KindOf(given.op())),
+        is_global(given.op().starts_with("Global")),
+        has_indices(given.op() == "MaxPool") {
+    if (kind == Kind::kNorm) p = given.Int("p", p);
+    if (is_global) return;
+    window = WindowRule(given, {.requires_kernel = true, .ceil_mode = true});
+    if (kind == Kind::kMax) column_major = given.Flag("storage_order");
+    if (kind == Kind::kAverage) counts_padding = given.Flag("count_include_pad");
+  }
+
+  void Check(Node node) const {
+    RequireArity(node, 1, 0, has_indices ? 2 : 1);
+    Require(p > 0, "p must be positive");
+  }
+
+  void Infer(Node node) const {
+    const gs_tensor& x = TypedInput(node, 0, has_indices ? kComparable : kFloats);
+    gs_shape extent = layout.Extent(x.shape);
+    if (is_global) {
+      std::fill_n(extent.sizes, extent.rank, 1);
+    } else {
+      extent = window.Over(extent, window.kernel()).Sizes(&WindowAxis::places);
+    }
+    const gs_shape y = layout.Shape(x.shape.sizes[0], layout.Channels(x.shape), extent);
+    node.SetOutput(0, x.type, y);
+    node.SetOutput(kIndices, GS_INT64, y);
+  }
+
+  ImageLayout layout;
+  WindowRule window;
+  Kind kind;
+  bool is_global;
+  bool has_indices;
+  bool column_major = false;  // The order in which the indices count the spatial axes.
+  bool counts_padding = false;
+  int64_t p = 2;
+
+ private:
+  static constexpr TypeSet kComparable{kFloats.bits | kByteTypes.bits,
+                                       "a floating-point type, int8 or uint8"};
+
+  static Kind KindOf(std::string_view op) {
+    if (op.ends_with("MaxPool")) return Kind::kMax;
+    return op.ends_with("LpPool") ? Kind::kNorm : Kind::kAverage;
+  }
+};
+
+}  // namespace gs::ops
