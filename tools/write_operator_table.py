@@ -1,4 +1,4 @@
-"""Writes the table of docs/operators.md from what `gearshift model operators` lists.
+"""Writes the table of docs/reference/operators.md from what `gearshift model operators` lists.
 
 Run it as: .venv/bin/python -m tools.write_operator_table [GEARSHIFT]
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs" / "operators.md"
+PAGE = ROOT / "docs" / "reference" / "operators.md"
 BEGIN = "<!-- tools/write_operator_table.py writes this table. -->\n"
 END = "<!-- End of the table. -->\n"
 

@@ -20,7 +20,7 @@ def facts(build_folder):
 
 def test_every_promise_is_kept(facts):
     promised = baseline.promised_facts()
-    assert baseline.broken(promised, facts) == [], "see docs/compatibility.md"
+    assert baseline.broken(promised, facts) == [], "see docs/reference/compatibility.md"
     assert {key.split()[0] for key in promised} == {key.split()[0] for key in facts}
 
 

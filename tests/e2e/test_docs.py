@@ -1,6 +1,6 @@
 """The manual: its commands run, and its links lead somewhere.
 
-Every `sh` and `python` block of README.md and docs/*.md is run, unless the line above it says why
+Every `sh` and `python` block of README.md and docs/*/*.md is run, unless the line above it says why
 it cannot be:
 
     <!-- not run: it downloads a model -->
@@ -22,7 +22,7 @@ from urllib.parse import unquote
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 FENCED = re.compile(
     r"^(?P<marker> *<!-- not run: .*\w.* -->\n)?(?P<indent> *)```(?P<language>\w*).*\n"
     r"(?P<code>(?:.*\n)*?)(?P=indent)```$",

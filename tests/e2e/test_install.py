@@ -63,7 +63,7 @@ def test_no_file_leads_back_to_the_checkout(prefix, root, build_folder):
 
 
 def test_the_quick_start_runs(shell, root, prefix, tmp_path):
-    (line,) = blocks(root / "docs/install.md", "sh")
+    (line,) = blocks(root / "docs/guide/install.md", "sh")
     assert json.loads(shell(f"{line.strip()} --json"))["steps"]["ranks"]["passed"] == 1
     assert (tmp_path / "out/quickstart/report.html").is_file()
     assert json.loads(shell("gearshift plugins list --json"))["folders"] == [
@@ -106,7 +106,9 @@ def shares_the_model(steps):
 )
 def test_five_commands_lead_to_a_working_plugin(shell, root, monkeypatch, kind, compiler, expect):
     monkeypatch.setenv("CXX" if "++" in compiler else "CC", compiler)
-    commands = blocks(root / "docs/plugins.md", "sh")[0].replace("--kind step", f"--kind {kind}")
+    commands = blocks(root / "docs/guide/plugins.md", "sh")[0].replace(
+        "--kind step", f"--kind {kind}"
+    )
     new, build, check, drop_in, use = commands.splitlines()
 
     assert json.loads(shell(f"{new} --json"))["commands"] == [build, check, drop_in, use]
@@ -151,7 +153,7 @@ def test_programs_embed_the_host(shell, root, prefix, c_flags, tmp_path, monkeyp
     shell(f"cp {prefix}/share/gearshift/examples/*.c . && mkdir my-plugins")
     shell("cc -shared -fPIC $(pkg-config --cflags gearshift) greet.c -o my-plugins/greet.so")
 
-    (project,) = blocks(root / "docs/embedding.md", "cmake")
+    (project,) = blocks(root / "docs/guide/embedding.md", "cmake")
     (tmp_path / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.25)
         project(Embed C)
         {project}
@@ -172,7 +174,7 @@ def test_programs_embed_the_host(shell, root, prefix, c_flags, tmp_path, monkeyp
 
 
 def test_the_snippets_on_embedding_are_from_the_examples(root):
-    first, second = blocks(root / "docs/embedding.md", "c")
+    first, second = blocks(root / "docs/guide/embedding.md", "c")
     assert textwrap.indent(first, "  ") in (root / "sdk/examples/embed.c").read_text()
     assert textwrap.indent(second, "  ") in (root / "sdk/examples/own_memory.c").read_text()
 
