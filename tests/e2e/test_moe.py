@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from graph_writer import GraphWriter, verify_on_both_paths
+from instruction_sets import on_each_vector
 from small_models import write_tensors
 
-INSTRUCTION_SETS = ["avx512", "avx2", "neon", "baseline"]
 SWIGLU = {"activation_type": "swiglu", "swiglu_fusion": 1}
 FORMS = [
     {},
@@ -84,12 +84,9 @@ def random_cases(tmp_path_factory):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("instruction_set", INSTRUCTION_SETS)
+@on_each_vector
 def test_random_layers(gearshift, monkeypatch, random_cases, instruction_set, threads):
     monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
-    probe = gearshift("model", "verify", random_cases[0], status=None)
-    if "is not an instruction set of this processor" in probe.stdout + probe.stderr:
-        pytest.skip(f"this processor has no {instruction_set}")
     verify_on_both_paths(gearshift, *random_cases, "--threads", threads)
 
 
