@@ -109,7 +109,7 @@ class Linear {
     form.packed_bytes = PanelCount() * depth_ * sizeof(PanelRow);
   }
 
-  void PackLinearWeight(const gs::Launch& launch, size_t /*input*/, gs_memory target) const {
+  void PackWeight(const gs::Launch& launch, size_t /*input*/, gs_memory target) const {
     const auto* weight =
         gs::Data<const std::byte>(launch.input(kLinearWeight));  // It may be unaligned.
     std::vector<PanelRow> packed(PanelCount() * depth_);
