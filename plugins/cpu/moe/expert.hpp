@@ -11,7 +11,7 @@ namespace gs::cpu {
 
 inline constexpr size_t kMaxExpertTasks = UINT32_MAX;  // They are counted in 32 bits.
 
-enum class ExpertActivation : uint8_t { kIdentity, kRelu, kGeluTanh, kSilu, kSwiglu };
+using ops::ExpertActivation;
 
 struct ExpertLayer {
   PackedParts packed;

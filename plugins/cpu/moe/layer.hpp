@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "gearshift/ops/moe/moe.hpp"
 #include "kernels/float_kernel.hpp"
 #include "moe/expert.hpp"
 #include "moe/routing.hpp"
@@ -12,9 +13,9 @@ namespace gs::cpu {
 // Plain data. It declines a node that the cpu cannot run.
 class MoeLayer : public FloatKernel {
  public:
-  enum : size_t { kX, kLogits };
+  using enum ops::Moe::Input;
 
-  MoeLayer(Node node, gs_device* device);
+  MoeLayer(Node node, gs_device* device) : MoeLayer(node, device, ops::Moe(node)) {}
 
   const ExpertForm& form() const { return form_; }
   size_t expert_count() const { return expert_count_; }
@@ -30,6 +31,8 @@ class MoeLayer : public FloatKernel {
            float* y) const;
 
  private:
+  MoeLayer(Node node, gs_device* device, const ops::Moe& op);
+
   ExpertForm form_;
   std::array<size_t, 2> bias_inputs_;
   size_t expert_count_;

@@ -2,6 +2,7 @@
 // and any other in each run.
 #include <optional>
 
+#include "gearshift/ops/products/integer_matmul.hpp"
 #include "kernels/quantisation/dynamic.hpp"
 #include "products/kernels.hpp"
 #include "products/linear_tail.hpp"
@@ -84,7 +85,7 @@ class IntegerMatMulKernel : public FloatKernel {
   IntegerMatMulKernel(Node node, gs_device* device)
       : FloatKernel(device),
         inputs_(node.op()),
-        tail_(node, inputs_.bias, inputs_.residual),
+        tail_(inputs_, ops::IntegerMatMul(node).activation),
         packs_at_load_(node.IsConstant(inputs_.b) && node.input(inputs_.b).shape.rank == 2 &&
                        ElementCount(node.input(inputs_.b).shape) > 0) {
     RequireSupport(!IsHalf(node.output(0).type), "the cpu kernel gives float32, not ",

@@ -1,6 +1,6 @@
 // Products of float32 rows with a weight that is packed at load, and all that was fused to them:
 // gearshift.Linear, and its kin for weights of 16, 8 and 4 bits.
-#include "gearshift/ops/quantisation/form.hpp"
+#include "gearshift/ops/products/narrow_linear.hpp"
 #include "products/kernels.hpp"
 #include "products/linear_tail.hpp"
 #include "products/narrow/model_weights.hpp"
@@ -8,23 +8,37 @@
 namespace gs::cpu {
 namespace {
 
-// Linear and NarrowLinear. The weight is a matrix, and its scales are those of DequantizeLinear.
-ModelWeights ReadMatrixWeights(Node node, InstructionSet set, const ProductInputs& inputs) {
-  const gs_tensor weight = StoredElements(node).Of(node.input(kLinearWeight));
-  const bool transposed = node.Int("transB", 0) != 0;
-  const size_t columns = CountFromEnd(weight.shape, transposed ? 2 : 1);
-  const auto part = [&](size_t input, gs_type type, size_t rows) {
-    return ModelPart{input, {nullptr, type, 0, transposed ? 1 : columns, transposed ? rows : 1}};
-  };
+// Of a matrix with this many rows and columns, or of its transpose.
+ModelPart MatrixPart(size_t input, gs_type type, size_t rows, size_t columns, bool transposed) {
+  return {input, {nullptr, type, 0, transposed ? 1 : columns, transposed ? rows : 1}};
+}
+
+ModelWeights MatrixWeights(InstructionSet set, const gs_tensor& weight, gs_type packed,
+                           bool transposed) {
   const size_t depth = CountFromEnd(weight.shape, transposed ? 1 : 2);
-  ModelWeights weights{{set, PackedType(node, weight.type), depth, columns},
-                       {part(kLinearWeight, weight.type, depth)}};
+  const size_t columns = CountFromEnd(weight.shape, transposed ? 2 : 1);
+  return {{set, packed, depth, columns},
+          {MatrixPart(kLinearWeight, weight.type, depth, columns, transposed)}};
+}
+
+ModelWeights ReadLinearWeights(Node node, InstructionSet set, const ops::Linear& op) {
+  const gs_tensor& weight = node.input(kLinearWeight);
+  return MatrixWeights(set, weight, PackedType(weight.type, op.fits_bfloat16),
+                       op.transposes_weight);
+}
+
+// The scales are those of DequantizeLinear.
+ModelWeights ReadLinearWeights(Node node, InstructionSet set, const ops::NarrowLinear& op) {
+  const ProductInputs& inputs = op.inputs;
+  const gs_tensor weight = op.stored.Of(node.input(kLinearWeight));
+  ModelWeights weights = MatrixWeights(set, weight, weight.type, op.transposes_weight);
   if (!node.HasInput(inputs.b_scale)) return weights;
 
   const gs_shape& scales = node.input(inputs.b_scale).shape;
-  if (scales.rank == 2) weights.form.UseBlocks(node.Int("block_size"));
+  if (scales.rank == 2) weights.form.UseBlocks(op.block);
   const auto part_by_block = [&](size_t input) {
-    ModelPart result = part(input, node.input(input).type, weights.form.blocks());
+    ModelPart result = MatrixPart(input, node.input(input).type, weights.form.blocks(),
+                                  weights.form.columns, op.transposes_weight);
     if (ElementCount(scales) == 1) result.stored.column_stride = 0;
     return result;
   };
@@ -33,15 +47,16 @@ ModelWeights ReadMatrixWeights(Node node, InstructionSet set, const ProductInput
   return weights;
 }
 
-// MatMulNBits and NBitsLinear. Each input holds one column after another, in whole bytes.
-ModelWeights ReadNBitsWeights(Node node, InstructionSet set, const ProductInputs& inputs) {
-  const gs_type codes = node.Int("bits", 4) == 4 ? kUint4 : GS_UINT8;
-  const auto block = static_cast<size_t>(node.Int("block_size"));
+// Each input holds one column after another, in whole bytes.
+ModelWeights ReadLinearWeights(Node node, InstructionSet set, const ops::MatMulNBits& op) {
+  const ProductInputs& inputs = op.inputs;
+  const gs_type codes = op.bits == 4 ? kUint4 : GS_UINT8;
+  const auto block = static_cast<size_t>(op.block);
   ModelWeights weights{
-      {set, codes, static_cast<size_t>(node.Int("K")), static_cast<size_t>(node.Int("N"))}};
+      {set, codes, static_cast<size_t>(op.depth), static_cast<size_t>(op.columns)}};
   weights.form.UseBlocks(block);
   weights.form.CentreZeroPoints();
-  weights.form.rounds_activations = node.Int("accuracy_level", 0) == kInt8AccuracyLevel;
+  weights.form.rounds_activations = op.allows_int8;
   const auto part = [&](size_t input, size_t count) {
     const gs_type type = node.input(input).type == GS_UINT8 ? codes : node.input(input).type;
     return ModelPart{input, {nullptr, type, 0, 1, RoundUp(count, IsNibble(type) ? 2 : 1)}};
@@ -52,7 +67,7 @@ ModelWeights ReadNBitsWeights(Node node, InstructionSet set, const ProductInputs
   return weights;
 }
 
-template <ModelWeights (*kReadWeights)(Node, InstructionSet, const ProductInputs&)>
+template <typename Definition>
 class LinearKernel : public FloatKernel {
  public:
   struct Plan {
@@ -60,8 +75,7 @@ class LinearKernel : public FloatKernel {
     size_t scratch_offset;
   };
 
-  LinearKernel(Node node, gs_device* device)
-      : LinearKernel(node, device, ProductInputs(node.op())) {}
+  LinearKernel(Node node, gs_device* device) : LinearKernel(node, device, Definition(node)) {}
 
   void DescribeWeight(const Launch& /*launch*/, size_t input, gs_weight_form& form) const {
     weights_.Describe(input, 1, form);
@@ -91,10 +105,10 @@ class LinearKernel : public FloatKernel {
   }
 
  private:
-  LinearKernel(Node node, gs_device* device, const ProductInputs& inputs)
+  LinearKernel(Node node, gs_device* device, const Definition& op)
       : FloatKernel(node, device, ~Inputs({kLinearX})),
-        tail_(node, inputs.bias, inputs.residual),
-        weights_(kReadWeights(node, instruction_set(), inputs)) {
+        tail_(op.inputs, op.activation),
+        weights_(ReadLinearWeights(node, instruction_set(), op)) {
     weights_.RequireConstants(node);
   }
 
@@ -105,10 +119,10 @@ class LinearKernel : public FloatKernel {
 }  // namespace
 
 void AddLinearKernel(OperatorSet& set) {
-  set.AddKernel<LinearKernel<ReadMatrixWeights>>("cpu", "gearshift", "Linear");
-  set.AddKernel<LinearKernel<ReadMatrixWeights>>("cpu", "gearshift", "NarrowLinear");
-  set.AddKernel<LinearKernel<ReadNBitsWeights>>("cpu", "gearshift", "NBitsLinear");
-  set.AddKernel<LinearKernel<ReadNBitsWeights>>("cpu", "com.microsoft", "MatMulNBits");
+  set.AddKernel<LinearKernel<ops::Linear>>("cpu", "gearshift", "Linear");
+  set.AddKernel<LinearKernel<ops::NarrowLinear>>("cpu", "gearshift", "NarrowLinear");
+  set.AddKernel<LinearKernel<ops::MatMulNBits>>("cpu", "gearshift", "NBitsLinear");
+  set.AddKernel<LinearKernel<ops::MatMulNBits>>("cpu", "com.microsoft", "MatMulNBits");
 }
 
 }  // namespace gs::cpu

@@ -3,11 +3,13 @@
 namespace gs::cpu {
 namespace {
 
-Activation ParseActivation(std::string_view name) {
-  if (name == "relu") return Activation::kRelu;
-  if (name == "gelu") return Activation::kGelu;
-  if (name == "gelu_tanh") return Activation::kGeluTanh;
-  RequireSupport(name == "none", "the cpu kernel has no activation '", name, "'");
+Activation EpilogueFor(ops::LinearActivation activation) {
+  switch (activation) {
+    case ops::LinearActivation::kRelu: return Activation::kRelu;
+    case ops::LinearActivation::kGelu: return Activation::kGelu;
+    case ops::LinearActivation::kGeluTanh: return Activation::kGeluTanh;
+    case ops::LinearActivation::kNone: break;
+  }
   return Activation::kNone;
 }
 
@@ -30,11 +32,8 @@ void AddBroadcast(const gs_tensor& a, const gs_tensor& b, const gs_tensor& sum) 
 
 }  // namespace
 
-LinearTail::LinearTail(Node node, size_t bias, size_t residual)
-    : activation_(
-          ParseActivation(residual != kNoInput ? node.String("activation", "none") : "none")),
-      bias_(bias),
-      residual_(residual) {}
+LinearTail::LinearTail(const ProductInputs& inputs, ops::LinearActivation activation)
+    : activation_(EpilogueFor(activation)), bias_(inputs.bias), residual_(inputs.residual) {}
 
 LinearTail::Plan LinearTail::Prepare(const Launch& launch, GemmSizes sizes,
                                      WorkspaceLayout& workspace) const {

@@ -1,7 +1,7 @@
 // What follows the product in each Linear operator: the bias, the activation and the residual.
 #pragma once
 
-#include "gearshift/ops/products/inputs.hpp"
+#include "gearshift/ops/products/linear.hpp"
 #include "kernels/float_kernel.hpp"
 #include "products/gemm.hpp"
 
@@ -16,8 +16,7 @@ class LinearTail {
     size_t product_offset;
   };
 
-  // The last two are the numbers of inputs.
-  LinearTail(Node node, size_t bias, size_t residual);
+  LinearTail(const ProductInputs& inputs, ops::LinearActivation activation);
 
   Plan Prepare(const Launch& launch, GemmSizes sizes, WorkspaceLayout& workspace) const;
 

@@ -1,5 +1,6 @@
 // MatMul and Gemm. Their right operand is packed in every run; lowering turns a product with a
 // constant one into Linear, which packs it once.
+#include "gearshift/ops/products/matmul.hpp"
 #include "kernels/float_kernel.hpp"
 #include "products/gemm.hpp"
 #include "products/kernels.hpp"
@@ -20,11 +21,12 @@ class MatMulKernel : public FloatKernel {
   };
 
   using FloatKernel::FloatKernel;
+  using enum ops::MatMul::Input;
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const Device& device = Device::From(launch.device());
-    const gs_shape& a = launch.input(0).shape;
-    const gs_shape& b = launch.input(1).shape;
+    const gs_shape& a = launch.input(kA).shape;
+    const gs_shape& b = launch.input(kB).shape;
     // A vector is a row on the left, and a column on the right.
     GemmSizes sizes{CountFromEnd(a, 2), CountFromEnd(a, 1), b.rank == 1 ? 1 : CountFromEnd(b, 1)};
     const gs_shape a_batch = WithoutLastAxes(a, 2);
@@ -53,14 +55,14 @@ class MatMulKernel : public FloatKernel {
   static void Multiply(const Launch& launch, const Plan& plan, size_t product, size_t thread) {
     Device& device = Device::From(launch.device());
     const auto [rows, depth, columns] = plan.gemm.sizes();
-    const MatrixView b{Input(launch, 1) + plan.b_matrix(product) * depth * columns, columns};
+    const MatrixView b{Input(launch, kB) + plan.b_matrix(product) * depth * columns, columns};
     float* packed = Workspace(launch) + thread * plan.packed_stride;
     if (plan.shares_products) {
       plan.layout.Pack(b, packed);
     } else {
       plan.layout.Pack(device, b, packed);
     }
-    plan.gemm.Run(device, {.a = Input(launch, 0) + plan.a_matrix(product) * rows * depth,
+    plan.gemm.Run(device, {.a = Input(launch, kA) + plan.a_matrix(product) * rows * depth,
                            .a_stride = depth,
                            .packed_b = packed,
                            .c = Output(launch, 0) + product * rows * columns,
@@ -84,23 +86,18 @@ class GemmKernel : public FloatKernel {
     size_t a_stride;
   };
 
-  GemmKernel(Node node, gs_device* device)
-      : FloatKernel(node, device),
-        alpha_(node.Float("alpha", 1)),
-        beta_(node.Float("beta", 1)),
-        transpose_a_(node.Int("transA", 0) != 0),
-        transpose_b_(node.Int("transB", 0) != 0) {}
+  GemmKernel(Node node, gs_device* device) : FloatKernel(node, device), op_(node) {}
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const gs_shape& y = launch.output(0).shape;
     const GemmSizes sizes{CountFromEnd(y, 2),
-                          CountFromEnd(launch.input(0).shape, transpose_a_ ? 2 : 1),
+                          CountFromEnd(launch.input(kA).shape, op_.transposes_a ? 2 : 1),
                           CountFromEnd(y, 1)};
     Plan plan{GemmPlan(Device::From(launch.device()), sizes),
               PanelLayout(instruction_set(), sizes.depth, sizes.columns), 0, sizes.depth};
     WorkspaceLayout workspace;
     workspace.Add(plan.layout.element_count());
-    if (transpose_a_) {
+    if (op_.transposes_a) {
       plan.a_stride = RoundUp(sizes.depth, GemmRoutinesFor(instruction_set()).lanes);
       plan.a_offset = workspace.Add(sizes.rows * plan.a_stride);
     }
@@ -112,25 +109,24 @@ class GemmKernel : public FloatKernel {
     Device& device = Device::From(launch.device());
     const auto [rows, depth, columns] = plan.gemm.sizes();
     float* workspace = Workspace(launch);
-    plan.layout.Pack(device, MatrixView::Dense(Input(launch, 1), depth, columns, transpose_b_),
+    plan.layout.Pack(device, MatrixView::Dense(Input(launch, kB), depth, columns, op_.transposes_b),
                      workspace);
-    const float* a = Input(launch, 0);
-    if (transpose_a_) {
+    const float* a = Input(launch, kA);
+    if (op_.transposes_a) {
       GemmRoutinesFor(instruction_set())
           .copy(MatrixView::Dense(a, rows, depth, true), rows, depth, workspace + plan.a_offset,
                 plan.a_stride);
       a = workspace + plan.a_offset;
     }
-    Epilogue epilogue{.scale = alpha_, .addend_scale = beta_};
-    if (launch.HasInput(2) && beta_ != 0) epilogue.addend = BroadcastMatrix(launch.input(2));
+    Epilogue epilogue{.scale = op_.alpha, .addend_scale = op_.beta};
+    if (launch.HasInput(kC) && op_.beta != 0) epilogue.addend = BroadcastMatrix(launch.input(kC));
     plan.gemm.Run(device, {a, plan.a_stride, workspace, Output(launch, 0), columns, epilogue});
   }
 
  private:
-  float alpha_;
-  float beta_;
-  bool transpose_a_;
-  bool transpose_b_;
+  using enum ops::Gemm::Input;
+
+  ops::Gemm op_;
 };
 
 }  // namespace

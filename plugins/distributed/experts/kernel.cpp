@@ -2,6 +2,7 @@
 
 #include "experts/group.hpp"
 #include "gearshift/deferred.h"
+#include "gearshift/ops/moe/moe.hpp"
 
 namespace gs::distributed {
 namespace {
@@ -13,7 +14,7 @@ class ExpertParallelKernel {
     size_t choice_count;
   };
 
-  explicit ExpertParallelKernel(Node node) : k_(static_cast<size_t>(node.Int("k", 1))) {}
+  explicit ExpertParallelKernel(Node node) : k_(static_cast<size_t>(ops::Moe(node).k)) {}
 
   static const char* variant() { return "expert-parallel"; }
 
@@ -24,7 +25,7 @@ class ExpertParallelKernel {
   }
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
-    const size_t choice_count = ElementCount(launch.input(kLogits).shape, 0, 1) * k_;
+    const size_t choice_count = ElementCount(launch.input(ops::Moe::kLogits).shape, 0, 1) * k_;
     workspace_bytes = choice_count * sizeof(gs_expert_choice);
     return {choice_count};
   }
@@ -35,8 +36,6 @@ class ExpertParallelKernel {
   }
 
  private:
-  static constexpr size_t kLogits = 1;
-
   static ExpertGroup& GroupOf(const Launch& launch) {
     return *static_cast<ExpertGroup*>(launch.context());
   }

@@ -1,6 +1,7 @@
 #include "onnx/nibbles.hpp"
 
-#include "gearshift/ops/quantisation/form.hpp"
+#include "gearshift/ops/define.hpp"
+#include "gearshift/ops/quantisation/conversions.hpp"
 #include "graph/node_binding.hpp"
 
 namespace gs::lowering {
@@ -20,7 +21,7 @@ Value WithByteElements(const Value& value) {
 
 void RewriteForBytes(Graph& graph, Node& node) {
   const gs_node described = DescribeNode(node);
-  const Quantisation form{gs::Node(&described)};
+  const auto [form, type] = ops::ReadStrictly<ops::Dequantize>(gs::Node(&described));
   Require(node.inputs.size() <= form.zero + 1, "it has too many inputs");
   Require(!form.packs_rows || node.input(form.indices) != kNoValue, "the indices are missing");
   const Value codes = graph.values[node.inputs[0]];
@@ -38,10 +39,13 @@ void RewriteForBytes(Graph& graph, Node& node) {
   node.op = "Dequantize";
   node.opset = 1;
   node.inputs = std::move(inputs);
+  node.attributes = {};
   node.attributes.SetInt("axis", form.axis)
+      .SetInt("output_dtype", type)
       .SetInt("block_size", form.block)
-      .SetInt("nibble_type", codes.type)
-      .SetInts("nibble_shape", {begin(codes.shape), end(codes.shape)});
+      .SetInt(StoredElements::kNibbleType, codes.type)
+      .SetInts(StoredElements::kNibbleShape, {begin(codes.shape), end(codes.shape)});
+  if (form.packs_rows) node.attributes.SetInt("gather_axis", form.gather_axis);
 }
 
 }  // namespace

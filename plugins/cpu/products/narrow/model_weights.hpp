@@ -7,12 +7,9 @@
 
 namespace gs::cpu {
 
-// With this accuracy_level, a model allows its activations to be rounded to int8.
-inline constexpr int64_t kInt8AccuracyLevel = 4;
-
-// The type that weights of the node are packed in.
-inline gs_type PackedType(Node node, gs_type stored) {
-  return stored == GS_FLOAT32 && node.Int("fits_bfloat16", 0) != 0 ? GS_BFLOAT16 : stored;
+// The type that weights are packed in.
+constexpr gs_type PackedType(gs_type stored, bool fits_bfloat16) {
+  return stored == GS_FLOAT32 && fits_bfloat16 ? GS_BFLOAT16 : stored;
 }
 
 struct ModelPart {

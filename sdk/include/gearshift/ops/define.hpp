@@ -46,28 +46,30 @@ inline void RequireAskedAttributes(Node node, const AskedNames& asked) {
   Require(asked.missing.empty(), "attribute ", asked.missing, " is missing");
 }
 
+// As the definition's constructor, but it refuses a node that has any other attribute.
 template <typename Definition>
-class Checked {
- public:
-  explicit Checked(Node node) : definition_(Read(node)) { definition_.Check(node); }
+Definition ReadStrictly(Node node) {
+  AskedNames asked;
+  const Definition definition = [&] {
+    if constexpr (std::is_constructible_v<Definition, Attributes>) {
+      return Definition(Attributes(node, asked));
+    } else {
+      return Definition{};
+    }
+  }();
+  RequireAskedAttributes(node, asked);
+  return definition;
+}
 
-  void Infer(Node node) const { definition_.Infer(node); }
-
- private:
-  static Definition Read(Node node) {
-    AskedNames asked;
-    const Definition definition = [&] {
-      if constexpr (std::is_constructible_v<Definition, Attributes>) {
-        return Definition(Attributes(node, asked));
-      } else {
-        return Definition{};
-      }
-    }();
-    RequireAskedAttributes(node, asked);
-    return definition;
+template <typename Definition>
+struct Checked {
+  explicit Checked(Node node) : definition(ReadStrictly<Definition>(node)) {
+    definition.Check(node);
   }
 
-  Definition definition_;
+  void Infer(Node node) const { definition.Infer(node); }
+
+  Definition definition;
 };
 
 // Names must be string literals. A last opset of 0 is no limit.

@@ -19,10 +19,4 @@ struct ExpertInputs {
   size_t zeros = kNoInput;
 };
 
-// The bits of a weight in QMoE's first or second product.
-inline int64_t ExpertBits(ops::Attributes given, size_t product) {
-  return given.Int(product == 0 ? "fc1_expert_weight_bits" : "fc2_expert_weight_bits",
-                   given.Int("expert_weight_bits", 4));
-}
-
 }  // namespace gs

@@ -4,22 +4,11 @@
 #include <array>
 #include <limits>
 
+#include "gearshift/ops/moe/activation.hpp"
 #include "gearshift/ops/moe/inputs.hpp"
 #include "gearshift/ops/products/inputs.hpp"
 
 namespace gs::ops {
-
-// kGelu is the form with Tanh.
-enum class ExpertActivation : uint8_t { kRelu, kGelu, kSilu, kIdentity, kSwiglu };
-
-// gate * Sigmoid(alpha * gate) * (up + beta), with both kept within the limit.
-struct Swiglu {
-  float alpha;
-  float beta;
-  float limit;
-  bool limits_afterwards;  // The limit is on gate * Sigmoid(alpha * gate), and not on the gate.
-  bool in_halves;          // Otherwise the columns of gate and up alternate.
-};
 
 struct Moe {
   enum Input : size_t { kX, kLogits };
@@ -111,8 +100,9 @@ struct Moe {
     const std::string_view type = given.String("quant_type", "int");
     RequireSupport(type == "int", "quant_type is '", type, "', and only int is supported");
     RequireSupport(given.Int("weights_prepacked", 0) <= 0, "weights_prepacked is not supported");
-    for (size_t product = 0; product < bits.size(); ++product) {
-      const int64_t width = bits[product] = ExpertBits(given, product);
+    const int64_t usual = given.Int("expert_weight_bits", 4);
+    bits = {given.Int("fc1_expert_weight_bits", usual), given.Int("fc2_expert_weight_bits", usual)};
+    for (const int64_t width : bits) {
       RequireSupport(width == 4 || width == 8, "the weights have ", width, " bits, not 4 or 8");
     }
     given.Ignore({"fc3_expert_weight_bits"});

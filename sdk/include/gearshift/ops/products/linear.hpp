@@ -28,10 +28,11 @@ inline void SetProductOutput(Node node, const ProductInputs& inputs, gs_type typ
   node.SetOutput(0, type, shape);
 }
 
-// activation(x * weight + bias) + residual, with the inputs of LinearInput.
+// activation(x * weight + bias) + residual
 struct Linear {
   explicit Linear(Attributes given)
-      : activation(ReadLinearActivation(given)),
+      : inputs(given.op()),
+        activation(ReadLinearActivation(given)),
         transposes_weight(given.Flag("transB")),
         fits_bfloat16(FitsBFloat16(given)) {}
 
@@ -52,6 +53,7 @@ struct Linear {
     node.SetOutput(0, x.type, shape);
   }
 
+  ProductInputs inputs;
   LinearActivation activation;
   bool transposes_weight;
   bool fits_bfloat16;

@@ -16,7 +16,7 @@ struct NarrowLinear {
         block(given.Int("block_size", 0)),
         activation(ReadLinearActivation(given)),
         transposes_weight(given.Flag("transB")) {
-    given.Ignore({"axis", "output_dtype"});  // Of the DequantizeLinear that it takes in.
+    given.Ignore({"axis", "output_dtype", "gather_axis"});  // Of the dequantiser that it takes in.
   }
 
   void Check(Node node) const {

@@ -46,10 +46,7 @@ struct DynamicQuantizeLinear {
 // DequantizeLinear, GatherBlockQuantized and gearshift.Dequantize.
 struct Dequantize {
   explicit Dequantize(Attributes given)
-      : form(given), type(form.packs_rows ? 0 : TypeAttribute(given, "output_dtype", 0)) {
-    // It keeps the attributes of a GatherBlockQuantized that it replaces.
-    if (given.is_fused()) given.Ignore({"bits", "quantize_axis"});
-  }
+      : form(given), type(form.packs_rows ? 0 : TypeAttribute(given, "output_dtype", 0)) {}
 
   void Check(Node node) const {
     RequireArity(node, form.scale + 1, node.op() == "Dequantize" ? 2 : 1);
