@@ -11,21 +11,52 @@ namespace {
 
 // With more rows, or fewer keys for each, packing pays.
 constexpr size_t kMaxStreamedRows = 8;
+static_assert(kMaxStreamedRows <= kMaxStretchRows);
 constexpr size_t kKeysPerStreamedRow = 4;
-constexpr size_t kStretchKeys = 128;  // Their values stay in the first level, for every row.
 constexpr size_t kTilesPerBlock = 4;  // Each panel that is fetched serves this many tiles.
 constexpr size_t kMaxBlockRows = 32;
 constexpr size_t kPartsPerThread = 4;
 
-Interval Clamped(Interval interval, Interval bounds) {
-  return {std::clamp(interval.begin, bounds.begin, bounds.end),
-          std::clamp(interval.end, bounds.begin, bounds.end)};
-}
-
 // A usual row has a key with weight, and no score so large that it could undo a mask.
 bool IsUsual(const QueryRow& row) { return row.sum > 0 && std::abs(row.largest) < kModerateScore; }
 
+// Any finite float16 is moderate.
+bool AreFiniteHalves(std::span<const uint16_t> halves) {
+  constexpr uint16_t kExponents = 0x7c00;
+  unsigned spoilt = 0;
+  for (const uint16_t half : halves) spoilt |= (half & kExponents) == kExponents ? 1U : 0U;
+  return spoilt == 0;
+}
+
 }  // namespace
+
+// Dividing by the sum is cheaper here than before the product with the values.
+void FinishRows(const AttentionRoutines& routines, const AttentionRule& rule, const float* sinks,
+                std::span<QueryRow> rows, MatrixView results, size_t size,
+                size_t output_column_stride) {
+  if (rule.has_sink) {
+    for (QueryRow& row : rows) {
+      row.sum += std::exp((sinks != nullptr ? sinks[row.head] : 0) - row.largest);
+    }
+  }
+  routines.emit(rows, results, size, output_column_stride, rule.zero_rows);
+}
+
+void ClearTotals(size_t rows, size_t value_size, float* totals) {
+  std::fill_n(totals, rows * PartialSize(value_size), 0.0f);
+  for (size_t row = 0; row < rows; ++row) {
+    totals[row * PartialSize(value_size) + value_size] = std::numeric_limits<float>::lowest();
+  }
+}
+
+MatrixView TakeTotals(const float* totals, size_t value_size, std::span<QueryRow> rows) {
+  const MatrixView matrix{totals, PartialSize(value_size)};
+  for (size_t i = 0; i < rows.size(); ++i) {
+    rows[i].largest = *matrix.At(i, value_size);
+    rows[i].sum = *matrix.At(i, value_size + 1);
+  }
+  return matrix;
+}
 
 AttentionPlan::AttentionPlan(const Device& device, const AttentionSizes& sizes,
                              const AttentionRule& rule, bool contiguous, WorkspaceLayout& workspace)
@@ -45,28 +76,29 @@ AttentionPlan::AttentionPlan(const Device& device, const AttentionSizes& sizes,
     block_rows_ = sizes.rows();
     parts_ = std::max<size_t>(DivideUp(sizes.keys, kStretchKeys), 1);
     partials_offset_ = workspace.Add(groups * parts_ * block_rows_ * partial_size());
-  } else {
-    block_rows_ = std::min({sizes.rows(), kTilesPerBlock * gemm_->tile_rows, kMaxBlockRows});
-    // Each part packs the keys and values anew, so there are no more than the threads need.
-    parts_ = parallel_ ? std::min(DivideUp(kPartsPerThread * threads, groups),
-                                  DivideUp(sizes.rows(), block_rows_))
-                       : 1;
+    return;
   }
+  block_rows_ = std::min({sizes.rows(), kTilesPerBlock * gemm_->tile_rows, kMaxBlockRows});
+  // Each part packs the keys and values anew, so there are no more than the threads need.
+  parts_ = parallel_ ? std::min(DivideUp(kPartsPerThread * threads, groups),
+                                DivideUp(sizes.rows(), block_rows_))
+                     : 1;
   LayOutScratch();
   scratch_offset_ = workspace.Add(scratch_.count * (parallel_ ? threads : 1));
 }
 
 void AttentionPlan::LayOutScratch() {
-  const size_t keys = streams_ ? std::max(kStretchKeys, parts_) : sizes_.keys;
+  const size_t keys = sizes_.keys;
   scratch_.query_stride = RoundUp(sizes_.key_size, gemm_->lanes);
   scratch_.score_stride = RoundUp(keys, gemm_->lanes) + kScorePadding;
   scratch_.result_stride = RoundUp(sizes_.value_size, gemm_->lanes);
   WorkspaceLayout layout;
-  if (!streams_) {
-    scratch_.keys = layout.Add(PanelLayout(set_, sizes_.key_size, keys).element_count());
-    scratch_.values = layout.Add(PanelLayout(set_, keys, sizes_.value_size).element_count());
-    scratch_.queries = layout.Add(block_rows_ * scratch_.query_stride);
+  scratch_.keys = layout.Add(PanelLayout(set_, sizes_.key_size, keys).element_count());
+  scratch_.values = layout.Add(PanelLayout(set_, keys, sizes_.value_size).element_count());
+  if (sizes_.storage != Storage::kFloat32) {
+    scratch_.widened = layout.Add(keys * std::max(sizes_.key_size, sizes_.value_size));
   }
+  scratch_.queries = layout.Add(block_rows_ * scratch_.query_stride);
   scratch_.scores = layout.Add(block_rows_ * scratch_.score_stride);
   scratch_.results = layout.Add(block_rows_ * scratch_.result_stride);
   scratch_.count = layout.count();
@@ -75,12 +107,10 @@ void AttentionPlan::LayOutScratch() {
 void AttentionPlan::Run(Device& device, const AttentionOperands& operands, float* workspace) const {
   if (parts_ == 0) return;
   const size_t groups = sizes_.batches * sizes_.kv_heads;
-  const auto memory_of = [&](size_t thread) {
-    return workspace + scratch_offset_ + thread * scratch_.count;
-  };
   if (!streams_) {
     device.ParallelForIf(parallel_, groups * parts_, [&](size_t task, size_t thread) {
-      AttendPacked(operands, GroupAt(task / parts_), task % parts_, memory_of(thread));
+      AttendPacked(operands, GroupAt(task / parts_), task % parts_,
+                   workspace + scratch_offset_ + thread * scratch_.count);
     });
     return;
   }
@@ -88,12 +118,12 @@ void AttentionPlan::Run(Device& device, const AttentionOperands& operands, float
     return workspace + partials_offset_ + (group * parts_ + stretch) * block_rows_ * partial_size();
   };
   // Heads take turns within a stretch, since a cache that is stored length-first interleaves them.
-  device.ParallelForIf(parallel_, groups * parts_, [&](size_t task, size_t thread) {
-    AttendToStretch(operands, GroupAt(task % groups), task / groups, memory_of(thread),
+  device.ParallelForIf(parallel_, groups * parts_, [&](size_t task, size_t /*thread*/) {
+    AttendToStretch(operands, GroupAt(task % groups), task / groups,
                     partials_of(task % groups, task / groups));
   });
   for (size_t group = 0; group < groups; ++group) {
-    JoinStretches(operands, GroupAt(group), memory_of(0), partials_of(group, 0));
+    JoinStretches(operands, GroupAt(group), partials_of(group, 0));
   }
 }
 
@@ -129,26 +159,30 @@ ScoreRule AttentionPlan::ScoreRuleFor(const AttentionOperands& operands) const {
   return {ScoreScale(rule_.scale, sizes_.key_size), rule_.softcap, operands.mask.column_stride};
 }
 
-// Dividing by the sum is cheaper here than before the product with the values.
 void AttentionPlan::Finish(const AttentionOperands& operands, std::span<QueryRow> rows,
-                           const float* results) const {
-  if (rule_.has_sink) {
-    for (QueryRow& row : rows) {
-      row.sum += std::exp((operands.sinks != nullptr ? operands.sinks[row.head] : 0) - row.largest);
-    }
-  }
-  routines_->emit(rows, {results, scratch_.result_stride}, sizes_.value_size,
-                  operands.output.column_stride, rule_.zero_rows);
+                           MatrixView results) const {
+  FinishRows(*routines_, rule_, operands.sinks, rows, results, sizes_.value_size,
+             operands.output.column_stride);
 }
 
 bool AttentionPlan::AreModerate(const AttentionOperands& operands, Group group,
                                 Interval keys) const {
-  const auto holds = [&](const ConstHeads& heads, size_t size) {
-    return routines_->is_moderate(heads.Matrix(group.batch, group.head).From(keys.begin, 0),
-                                  keys.size(), size);
-  };
-  return keys.size() == 0 ||
-         (holds(operands.k, sizes_.key_size) && holds(operands.v, sizes_.value_size));
+  return keys.size() == 0 || (AreModerate(operands.k, group, keys, sizes_.key_size) &&
+                              AreModerate(operands.v, group, keys, sizes_.value_size));
+}
+
+bool AttentionPlan::AreModerate(const StoredHeads& heads, Group group, Interval keys,
+                                size_t size) const {
+  if (heads.storage == Storage::kFloat32) {
+    const MatrixView matrix = heads.Floats().Matrix(group.batch, group.head);
+    return routines_->is_moderate(matrix.From(keys.begin, 0), keys.size(), size);
+  }
+  for (size_t key = keys.begin; key < keys.end; ++key) {
+    const auto* row =
+        reinterpret_cast<const uint16_t*>(heads.bytes.Row(group.batch, group.head, key));
+    if (!AreFiniteHalves({row, size})) return false;
+  }
+  return true;
 }
 
 bool AttentionPlan::HasModerateQuery(const AttentionOperands& operands, const QueryRow& row) const {
@@ -166,11 +200,12 @@ void AttentionPlan::AttendPlainly(const AttentionOperands& operands, Group group
 void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group, size_t part,
                                  float* memory) const {
   const size_t key_count = operands.sequence(group.batch).keys;
-  const MatrixView keys = operands.k.Matrix(group.batch, group.head);
   const PanelLayout key_layout(set_, sizes_.key_size, key_count);
   const PanelLayout value_layout(set_, key_count, sizes_.value_size);
+  const MatrixView keys = InFloat32(operands.k, group, key_count, sizes_.key_size, memory);
   key_layout.Pack({keys.data, keys.column_stride, keys.row_stride}, memory + scratch_.keys);
-  value_layout.Pack(operands.v.Matrix(group.batch, group.head), memory + scratch_.values);
+  value_layout.Pack(InFloat32(operands.v, group, key_count, sizes_.value_size, memory),
+                    memory + scratch_.values);
   // The packed copies are dense and in cache. They are read at most once, and only if a row asks.
   auto are_moderate = [&, known = std::optional<bool>()]() mutable {
     if (!known) {
@@ -190,7 +225,7 @@ void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group,
     routines_->weigh(rows, {memory + scratch_.scores + seen.begin, scratch_.score_stride, seen},
                      score_rule);
     MultiplyByValues(rows.size(), key_count, seen, memory);
-    Finish(operands, rows, memory + scratch_.results);
+    Finish(operands, rows, {memory + scratch_.results, scratch_.result_stride});
     for (size_t i = 0; i < rows.size(); ++i) {
       const bool is_right = IsUsual(rows[i])
                                 ? rows[i].seen.size() == key_count || are_moderate()
@@ -198,6 +233,18 @@ void AttentionPlan::AttendPacked(const AttentionOperands& operands, Group group,
       if (!is_right) AttendPlainly(operands, group, first + i);
     }
   }
+}
+
+// What it widens lasts until the next call.
+MatrixView AttentionPlan::InFloat32(const StoredHeads& heads, Group group, size_t rows, size_t size,
+                                    float* memory) const {
+  if (heads.storage == Storage::kFloat32) return heads.Floats().Matrix(group.batch, group.head);
+  float* widened = memory + scratch_.widened;
+  for (size_t row = 0; row < rows; ++row) {
+    routines_->read_row(heads.storage, heads.bytes.Row(group.batch, group.head, row), size,
+                        widened + row * size);
+  }
+  return {widened, size};
 }
 
 MatrixView AttentionPlan::QueriesOf(const ConstHeads& q, std::span<const QueryRow> rows,
@@ -234,28 +281,28 @@ void AttentionPlan::MultiplyByValues(size_t rows, size_t key_count, Interval see
   }
 }
 
-void AttentionPlan::AttendToStretch(const AttentionOperands& operands, Group group, size_t stretch,
-                                    float* memory, float* partials) const {
+void AttentionPlan::AttendToStretch(const AttentionOperands& operands, Group group, size_t index,
+                                    float* partials) const {
   std::array<QueryRow, kMaxStreamedRows> storage;
   const std::span rows(storage.data(), block_rows_);
-  const Interval seen = FindRows(operands, group, 0, rows);
-  const Interval whole{stretch * kStretchKeys, (stretch + 1) * kStretchKeys};
-  const Interval keys = Clamped(whole, seen);
-  // Otherwise the sums are spoilt, so that the rows are no usual ones when they are joined.
-  const bool may_skip = SkipsOnlyModerate(operands, group, rows, whole);
-  for (QueryRow& row : rows) row.seen = Clamped(row.seen, keys);
-  const ScoreBlock block{memory + scratch_.scores, scratch_.score_stride, keys};
-  const MatrixView values = operands.v.Matrix(group.batch, group.head);
-  routines_->score(rows, operands.k.Matrix(group.batch, group.head), sizes_.key_size, values,
-                   sizes_.value_size, block);
-  routines_->weigh(rows, block, ScoreRuleFor(operands));
-  for (size_t i = 0; i < rows.size(); ++i) {
-    float* partial = partials + i * partial_size();
-    routines_->blend(block.scores + i * block.stride, block.keys.size(),
-                     values.From(block.keys.begin, 0), sizes_.value_size, partial);
-    partial[sizes_.value_size] = rows[i].largest;
-    partial[sizes_.value_size + 1] =
-        may_skip ? rows[i].sum : std::numeric_limits<float>::quiet_NaN();
+  FindRows(operands, group, 0, rows);
+  const Heads<const std::byte>& k = operands.k.bytes;
+  const Heads<const std::byte>& v = operands.v.bytes;
+  const Interval keys = KeysOfStretch(index);
+  const size_t first = std::min(keys.begin, operands.sequence(group.batch).keys);
+  const KeyTile tile{k.Row(group.batch, group.head, first), v.Row(group.batch, group.head, first)};
+  const Stretch stretch{.storage = sizes_.storage,
+                        .key_size = sizes_.key_size,
+                        .value_size = sizes_.value_size,
+                        .key_stride = k.row_stride,
+                        .value_stride = v.row_stride,
+                        .keys = keys,
+                        .tiles = &tile};
+  routines_->attend(rows, stretch, ScoreRuleFor(operands), partials);
+  // A spoilt sum makes the rows no usual ones when they are joined.
+  if (SkipsOnlyModerate(operands, group, rows, keys)) return;
+  for (size_t i = 1; i <= rows.size(); ++i) {
+    partials[i * partial_size() - 1] = std::numeric_limits<float>::quiet_NaN();
   }
 }
 
@@ -273,30 +320,16 @@ Interval AttentionPlan::ReachOfAll(const AttentionOperands& operands, Group grou
   return {rule_.Reach(sequence, 0).begin, rule_.Reach(sequence, sizes_.queries - 1).end};
 }
 
-// Each stretch's weights are relative to its own largest score, and are brought to a common one.
-void AttentionPlan::JoinStretches(const AttentionOperands& operands, Group group, float* memory,
-                                  const float* partials) const {
+void AttentionPlan::JoinStretches(const AttentionOperands& operands, Group group,
+                                  float* partials) const {
   std::array<QueryRow, kMaxStreamedRows> storage;
   const std::span rows(storage.data(), block_rows_);
   FindRows(operands, group, 0, rows);
-  float* weights = memory + scratch_.scores;
-  float* results = memory + scratch_.results;
-  const size_t size = sizes_.value_size;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const MatrixView stretches{partials + i * partial_size(), block_rows_ * partial_size()};
-    QueryRow& row = rows[i];
-    row.largest = std::numeric_limits<float>::lowest();
-    row.sum = 0;
-    for (size_t stretch = 0; stretch < parts_; ++stretch) {
-      row.largest = std::max(row.largest, *stretches.At(stretch, size));
-    }
-    for (size_t stretch = 0; stretch < parts_; ++stretch) {
-      weights[stretch] = std::exp(*stretches.At(stretch, size) - row.largest);
-      row.sum += weights[stretch] * *stretches.At(stretch, size + 1);
-    }
-    routines_->blend(weights, parts_, stretches, size, results + i * scratch_.result_stride);
+  for (size_t stretch = 1; stretch < parts_; ++stretch) {
+    routines_->fold(partials + stretch * rows.size() * partial_size(), rows.size(),
+                    sizes_.value_size, partials);
   }
-  Finish(operands, rows, results);
+  Finish(operands, rows, TakeTotals(partials, sizes_.value_size, rows));
   if (std::ranges::all_of(rows, IsUsual)) return;
   const bool are_moderate = AreModerate(operands, group, ReachOfAll(operands, group));
   for (size_t i = 0; i < rows.size(); ++i) {

@@ -1,8 +1,9 @@
 // The attention that every operator of that name shares. The query heads that share a key and value
 // head are worked on together, and no more scores exist at a time than a thread's cache holds.
 //
-// Few queries, as in a decoder's step, stream the keys and values once, where they lie. More of
-// them pack those for the matrix product first. The number of threads never changes a result.
+// Few queries, as in a decoder's step, stream the keys and values once, where they lie, in the
+// stretches that paged attention takes too. More of them pack those for the matrix product first.
+// The number of threads never changes a result.
 //
 // Keys that a mask hides are skipped. That changes nothing while the operands are moderate, which
 // is checked where it matters; if they are not, a row is worked out again as plain.hpp defines it.
@@ -26,6 +27,7 @@ struct AttentionSizes {
   size_t keys;  // Of the longest sequence, with its past.
   size_t key_size;
   size_t value_size;
+  Storage storage = Storage::kFloat32;  // Of the keys and values.
 
   size_t group() const { return heads / kv_heads; }
   size_t rows() const { return group() * queries; }  // Those that share a kv head.
@@ -55,8 +57,8 @@ struct AttentionRule {
 
 struct AttentionOperands {
   ConstHeads q;
-  ConstHeads k;  // A row is a key.
-  ConstHeads v;
+  StoredHeads k;  // A row is a key.
+  StoredHeads v;
   ConstHeads mask;  // Optional. It is added to the scores.
   // Optional. Where it is false the mask hides the key, and is the score, whatever the product.
   Heads<const uint8_t> visible;
@@ -69,6 +71,17 @@ struct AttentionOperands {
     return sequences != nullptr ? sequences[batch] : common;
   }
 };
+
+// Writes the rows' outputs from their weighted values, once each has its largest score and its sum.
+void FinishRows(const AttentionRoutines& routines, const AttentionRule& rule, const float* sinks,
+                std::span<QueryRow> rows, MatrixView results, size_t size,
+                size_t output_column_stride = 1);
+
+// Partial results over no keys, into which those of the stretches are folded.
+void ClearTotals(size_t rows, size_t value_size, float* totals);
+
+// Sets each row's largest score and sum, and returns the weighted values.
+MatrixView TakeTotals(const float* totals, size_t value_size, std::span<QueryRow> rows);
 
 // Plain data, and quick to make.
 class AttentionPlan {
@@ -90,7 +103,7 @@ class AttentionPlan {
 
   // Where a thread's arrays lie in its part of the workspace. Rows are padded to whole vectors.
   struct Scratch {
-    size_t keys, values, queries, scores, results;
+    size_t keys, values, widened, queries, scores, results;
     size_t query_stride, score_stride, result_stride;
     size_t count;
   };
@@ -103,28 +116,29 @@ class AttentionPlan {
                     std::span<QueryRow> rows) const;
   ScoreRule ScoreRuleFor(const AttentionOperands& operands) const;
   void Finish(const AttentionOperands& operands, std::span<QueryRow> rows,
-              const float* results) const;
+              MatrixView results) const;
 
   bool AreModerate(const AttentionOperands& operands, Group group, Interval keys) const;
+  bool AreModerate(const StoredHeads& heads, Group group, Interval keys, size_t size) const;
   bool HasModerateQuery(const AttentionOperands& operands, const QueryRow& row) const;
   void AttendPlainly(const AttentionOperands& operands, Group group, size_t row) const;
 
   void AttendPacked(const AttentionOperands& operands, Group group, size_t part,
                     float* memory) const;
+  MatrixView InFloat32(const StoredHeads& heads, Group group, size_t rows, size_t size,
+                       float* memory) const;
   MatrixView QueriesOf(const ConstHeads& q, std::span<const QueryRow> rows, float* memory) const;
   void MultiplyByKeys(MatrixView queries, size_t rows, size_t key_count, Interval seen,
                       float* memory) const;
   void MultiplyByValues(size_t rows, size_t key_count, Interval seen, float* memory) const;
 
-  void AttendToStretch(const AttentionOperands& operands, Group group, size_t stretch,
-                       float* memory, float* partials) const;
+  void AttendToStretch(const AttentionOperands& operands, Group group, size_t index,
+                       float* partials) const;
   bool SkipsOnlyModerate(const AttentionOperands& operands, Group group,
                          std::span<const QueryRow> rows, Interval stretch) const;
   Interval ReachOfAll(const AttentionOperands& operands, Group group) const;
-  void JoinStretches(const AttentionOperands& operands, Group group, float* memory,
-                     const float* partials) const;
-  // A row's weighted values from one stretch, followed by its largest score and its sum.
-  size_t partial_size() const { return sizes_.value_size + 2; }
+  void JoinStretches(const AttentionOperands& operands, Group group, float* partials) const;
+  size_t partial_size() const { return PartialSize(sizes_.value_size); }
 
   InstructionSet set_;
   const GemmRoutines* gemm_;

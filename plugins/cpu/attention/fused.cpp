@@ -4,6 +4,7 @@
 #include "attention/cache.hpp"
 #include "attention/kernels.hpp"
 #include "attention/mask.hpp"
+#include "gearshift/ops/attention/fused.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -14,27 +15,31 @@ HeadAxes InverseAxes(const HeadAxes& permutation) {
   return inverse;
 }
 
-ZeroRows ZeroRowsOf(Node node) {
-  if (node.Int("nan_to_zero", 0) != 0) return ZeroRows::kAllNan;
-  return node.Int("masked_to_zero", 0) != 0 ? ZeroRows::kFullyMasked : ZeroRows::kNone;
+ZeroRows ZeroRowsOf(const ops::FusedAttention& op) {
+  if (op.nan_to_zero) return ZeroRows::kAllNan;
+  return op.masked_to_zero ? ZeroRows::kFullyMasked : ZeroRows::kNone;
 }
 
 class FusedAttentionKernel : public FloatKernel {
  public:
   struct Plan {
+    std::array<Float32Port, 3> inputs;
+    Float32Port output;
     MaskPlan mask;
     AttentionPlan attention;
   };
 
   FusedAttentionKernel(Node node, gs_device* device)
+      : FusedAttentionKernel(node, device, ops::FusedAttention(node)) {}
+  FusedAttentionKernel(Node node, gs_device* device, const ops::FusedAttention& op)
       : FloatKernel(node, device,
-                    Inputs({kVisible}) | (IsBoolean(node, kMask) ? Inputs({kMask}) : 0)),
-        rule_{.scale = node.Float("scale", 1), .zero_rows = ZeroRowsOf(node)},
-        mask_value_(node.Float("mask_value", kNoWeight)),
-        cache_(node, kPastKey),
-        axes_{ReadHeadAxes(node, "q_perm"), ReadHeadAxes(node, "k_perm"),
-              ReadHeadAxes(node, "v_perm")},
-        output_axes_(InverseAxes(ReadHeadAxes(node, "output_perm"))) {
+                    Inputs({kVisible}) | (IsBoolean(node, kMask) ? Inputs({kMask}) : 0) |
+                        HalfInputs(node, kPastKey)),
+        rule_{.scale = op.scale, .zero_rows = ZeroRowsOf(op)},
+        mask_value_(op.mask_value),
+        cache_(op.cache),
+        axes_{HeadAxesOf(op.q_order), HeadAxesOf(op.k_order), HeadAxesOf(op.v_order)},
+        output_axes_(InverseAxes(HeadAxesOf(op.output_order))) {
     RequireSupport(rule_.scale != 0, "the cpu kernel takes no scale of zero");
     std::swap(axes_[kK][kRow], axes_[kK][kColumn]);  // k_perm makes each key a column.
   }
@@ -51,14 +56,17 @@ class FusedAttentionKernel : public FloatKernel {
                                .queries = output_size(kRow),
                                .keys = KeyCount(launch),
                                .key_size = Size(launch, kQ, kColumn),
-                               .value_size = output_size(kColumn)};
+                               .value_size = output_size(kColumn),
+                               .storage = cache_.StorageOf(launch)};
     const auto is_contiguous = [&](size_t input) {
       return HeadsOf<float>(nullptr, launch.input(input).shape, axes_[input]).column_stride == 1;
     };
-    const bool contiguous =
-        is_contiguous(kQ) && (launch.HasOutput(1) || (is_contiguous(kK) && is_contiguous(kV)));
+    const bool contiguous = is_contiguous(kQ) && (launch.HasOutput(ops::KvCache::kPresentKey) ||
+                                                  (is_contiguous(kK) && is_contiguous(kV)));
     WorkspaceLayout workspace;
-    const Plan plan{{launch, kMask, workspace},
+    const Plan plan{{{{launch, kQ, workspace}, {launch, kK, workspace}, {launch, kV, workspace}}},
+                    {launch.output(0), workspace},
+                    {launch, kMask, workspace},
                     {Device::From(launch.device()), sizes, rule_, contiguous, workspace}};
     workspace_bytes = workspace.bytes();
     return plan;
@@ -67,25 +75,27 @@ class FusedAttentionKernel : public FloatKernel {
   void Run(const Launch& launch, const Plan& plan) const {
     const AttentionSizes& sizes = plan.attention.sizes();
     const auto view = [&](size_t input) {
-      return HeadsOf(Input(launch, input), launch.input(input).shape, axes_[input]);
+      const gs_tensor tensor = plan.inputs[input].Input(launch);
+      return HeadsOf(Data<const float>(tensor), tensor.shape, axes_[input]);
     };
-    AttentionOperands operands{
-        .q = view(kQ),
-        .k = view(kK),
-        .v = view(kV),
-        .mask = plan.mask.Read(launch, mask_value_, Workspace(launch)),
-        .output = HeadsOf(Output(launch, 0), launch.output(0).shape, output_axes_),
-        .common = {cache_.PastLength(launch), sizes.keys}};
+    const gs_tensor output = plan.output.Output(launch);
+    AttentionOperands operands{.q = view(kQ),
+                               .k = view(kK),
+                               .v = view(kV),
+                               .mask = plan.mask.Read(launch, mask_value_, Workspace(launch)),
+                               .output = HeadsOf(Data<float>(output), output.shape, output_axes_),
+                               .common = {cache_.PastLength(launch), sizes.keys}};
     if (launch.HasInput(kVisible)) {
       const gs_tensor& visible = launch.input(kVisible);
       operands.visible = HeadsOf(Data<const uint8_t>(visible), visible.shape);
     }
     cache_.UpdateEach(launch, operands);
     plan.attention.Run(Device::From(launch.device()), operands, Workspace(launch));
+    plan.output.FinishOutput(launch);
   }
 
  private:
-  enum : size_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kVisible };
+  using enum ops::FusedAttention::Input;
   enum : size_t { kBatch, kHead, kRow, kColumn };
 
   size_t Size(Node node, size_t input, size_t place) const {

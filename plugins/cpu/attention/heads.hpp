@@ -4,6 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "attention/storage.hpp"
+#include "gearshift/cpp/halves.hpp"
+#include "gearshift/ops/lists.hpp"
 #include "kernels/float_kernel.hpp"
 
 namespace gs::cpu {
@@ -35,17 +38,42 @@ struct Heads {
 
 using ConstHeads = Heads<const float>;
 
+// Keys or values, which a cache may hold as float16.
+struct StoredHeads {
+  StoredHeads() = default;
+  template <typename T>
+    requires std::is_same_v<T, const float> || std::is_same_v<T, const uint16_t>
+  StoredHeads(const Heads<T>& heads)  // NOLINT(google-explicit-constructor)
+      : storage(sizeof(T) == sizeof(float) ? Storage::kFloat32 : Storage::kFloat16),
+        bytes{reinterpret_cast<const std::byte*>(heads.data), heads.batch_stride * sizeof(T),
+              heads.head_stride * sizeof(T), heads.row_stride * sizeof(T),
+              heads.column_stride * sizeof(T)} {}
+
+  // Only of float32.
+  ConstHeads Floats() const {
+    return {reinterpret_cast<const float*>(bytes.data), bytes.batch_stride / sizeof(float),
+            bytes.head_stride / sizeof(float), bytes.row_stride / sizeof(float),
+            bytes.column_stride / sizeof(float)};
+  }
+
+  float At(size_t batch, size_t head, size_t row, size_t column) const {
+    const std::byte* place = bytes.Row(batch, head, row) + column * bytes.column_stride;
+    return storage == Storage::kFloat32 ? *reinterpret_cast<const float*>(place)
+                                        : FromFloat16(*reinterpret_cast<const uint16_t*>(place));
+  }
+
+  Storage storage = Storage::kFloat32;
+  Heads<const std::byte> bytes;  // With float16, the elements of a row lie together.
+};
+
 // For each of batch, head, row and column, the axis of a tensor that holds it.
 using HeadAxes = std::array<size_t, 4>;
 inline constexpr HeadAxes kHeadsFirst = {0, 1, 2, 3};
 
 // From the permutation of a Transpose that would put them in that order.
-inline HeadAxes ReadHeadAxes(Node node, std::string_view attribute) {
-  const std::span<const int64_t> values = node.Ints(attribute);
-  HeadAxes axes = kHeadsFirst;
-  for (size_t i = 0; i < std::min(values.size(), axes.size()); ++i) {
-    axes[i] = ResolveAxis(values[i], axes.size());
-  }
+inline HeadAxes HeadAxesOf(const Permutation& order) {
+  HeadAxes axes{};
+  for (size_t i = 0; i < axes.size(); ++i) axes[i] = order.Source(i, axes.size());
   return axes;
 }
 

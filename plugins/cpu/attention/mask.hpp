@@ -1,6 +1,7 @@
 // A mask of floats or of booleans, as what is added to the scores.
 #pragma once
 
+#include "attention/halves.hpp"
 #include "attention/heads.hpp"
 
 namespace gs::cpu {
@@ -11,14 +12,15 @@ inline bool IsBoolean(Node node, size_t input) {
 
 class MaskPlan {
  public:
-  MaskPlan(Node node, size_t input, WorkspaceLayout& workspace) : input_(input) {
+  MaskPlan(Node node, size_t input, WorkspaceLayout& workspace)
+      : input_(input), floats_(node, input, workspace) {
     if (IsBoolean(node, input)) offset_ = workspace.Add(ElementCount(node.input(input).shape));
   }
 
   // A false adds `hidden`.
-  ConstHeads Read(Node node, float hidden, float* workspace) const {
-    if (!node.HasInput(input_)) return {};
-    const gs_tensor& mask = node.input(input_);
+  ConstHeads Read(const Launch& launch, float hidden, float* workspace) const {
+    if (!launch.HasInput(input_)) return {};
+    const gs_tensor mask = floats_.Input(launch);
     if (mask.type != GS_BOOL) return HeadsOf(Data<const float>(mask), mask.shape);
     const auto* keeps = Data<const uint8_t>(mask);
     const std::array<float, 2> terms = {hidden, 0};
@@ -29,6 +31,7 @@ class MaskPlan {
 
  private:
   size_t input_;
+  Float32Port floats_;
   size_t offset_ = 0;
 };
 

@@ -1,4 +1,5 @@
 // com.microsoft's MultiHeadAttention, and its Attention, which makes q, k and v itself.
+#include "gearshift/ops/attention/multi_head.hpp"
 #include "attention/cache.hpp"
 #include "attention/kernels.hpp"
 
@@ -8,8 +9,7 @@ namespace {
 // Joins an integer mask and a bias on the scores, both optional, into one mask.
 class PaddingMask {
  public:
-  PaddingMask(Node node, size_t mask, size_t bias)
-      : mask_(mask), bias_(bias), hidden_(node.Float("mask_filter_value", -10000)) {}
+  PaddingMask(size_t mask, size_t bias, float hidden) : mask_(mask), bias_(bias), hidden_(hidden) {}
 
   size_t ElementsNeeded(Node node, const AttentionSizes& sizes) const {
     return node.HasInput(mask_) ? ElementCount(JoinedShape(node, sizes)) : 0;
@@ -65,8 +65,8 @@ class PaddingMask {
   float hidden_;
 };
 
-AttentionRule MultiHeadRule(Node node) {
-  return {.scale = node.Float("scale", 0), .causal = node.Int("unidirectional", 0) == 1};
+AttentionRule MultiHeadRule(const ops::MultiHeadAttributes& op) {
+  return {.scale = op.scale, .causal = op.causal};
 }
 
 class MultiHeadKernel : public FloatKernel {
@@ -78,11 +78,13 @@ class MultiHeadKernel : public FloatKernel {
   };
 
   MultiHeadKernel(Node node, gs_device* device)
+      : MultiHeadKernel(node, device, ops::MultiHeadAttention(node)) {}
+  MultiHeadKernel(Node node, gs_device* device, const ops::MultiHeadAttention& op)
       : FloatKernel(node, device, Inputs({kMask})),
-        rule_(MultiHeadRule(node)),
-        heads_(static_cast<size_t>(node.Int("num_heads"))),
-        mask_(node, kMask, kScoreBias),
-        cache_(node, kPastKey) {}
+        rule_(MultiHeadRule(op)),
+        heads_(static_cast<size_t>(op.head_count)),
+        mask_(kMask, kScoreBias, op.mask_value),
+        cache_(op.cache) {}
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const HeadSizes q(launch.input(kQ).shape, heads_);
@@ -115,7 +117,7 @@ class MultiHeadKernel : public FloatKernel {
   }
 
  private:
-  enum : size_t { kQ, kK, kV, kBias, kMask, kScoreBias, kPastKey };
+  using enum ops::MultiHeadAttention::Input;
 
   // Keys and values of rank 4 come from a cache, and have had their bias.
   static bool IsBiased(Node node, size_t input) {
@@ -152,10 +154,12 @@ class ProjectingKernel : public FloatKernel {
   };
 
   ProjectingKernel(Node node, gs_device* device)
+      : ProjectingKernel(node, device, ops::ProjectingAttention(node)) {}
+  ProjectingKernel(Node node, gs_device* device, const ops::ProjectingAttention& op)
       : FloatKernel(node, device, Inputs({kMask})),
-        rule_(MultiHeadRule(node)),
-        heads_(static_cast<size_t>(node.Int("num_heads"))),
-        mask_(node, kMask, kScoreBias) {
+        rule_(MultiHeadRule(op)),
+        heads_(static_cast<size_t>(op.head_count)),
+        mask_(kMask, kScoreBias, op.mask_value) {
     RequireSupport(node.IsConstant(kWeight), "the cpu kernel needs constant weights");
   }
 
@@ -208,7 +212,7 @@ class ProjectingKernel : public FloatKernel {
         .mask = mask_.Read(launch, sizes, Workspace(launch) + plan.mask_offset),
         .output = HeadsOfEither<float>(launch.output(0), sizes.value_size),
         .common = {PastLength(launch), sizes.keys}};
-    if (launch.HasOutput(1)) {
+    if (launch.HasOutput(kPresent)) {
       operands.k = ExtendHalf(launch, sizes, operands, 0);
       operands.v = ExtendHalf(launch, sizes, operands, 1);
     }
@@ -216,7 +220,8 @@ class ProjectingKernel : public FloatKernel {
   }
 
  private:
-  enum : size_t { kX, kWeight, kBias, kMask, kPast, kScoreBias };
+  using enum ops::ProjectingAttention::Input;
+  using enum ops::ProjectingAttention::Output;
 
   static size_t Depth(Node node) { return CountFromEnd(node.input(kWeight).shape, 2); }
   static size_t Width(Node node) { return CountFromEnd(node.input(kWeight).shape, 1); }
@@ -234,10 +239,11 @@ class ProjectingKernel : public FloatKernel {
       return Heads<T>{data + half * sizes.batches * sizes.heads * head, sizes.heads * head, head,
                       sizes.key_size};
     };
-    const Cache cache{view(Input(launch, kPast), PastLength(launch)),
-                      view(Output(launch, 1), sizes.keys), sizes.keys, sizes.key_size};
-    Extend(Device::From(launch.device()), cache, half == 0 ? operands.k : operands.v, sizes.queries,
-           sizes, operands);
+    const Cache<float> cache{view(Input(launch, kPast), PastLength(launch)),
+                             view(Output(launch, kPresent), sizes.keys), sizes.keys,
+                             sizes.key_size};
+    Extend(Device::From(launch.device()), cache, (half == 0 ? operands.k : operands.v).Floats(),
+           sizes.queries, sizes, operands);
     return cache.present.ReadOnly();
   }
 

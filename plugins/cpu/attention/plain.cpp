@@ -19,24 +19,24 @@ void PlainQuery::WriteScores(ScoreStage stage, std::span<float> scores) const {
 // A weight of zero still multiplies its value, as in MatMul.
 void PlainQuery::WriteOutput() const {
   const Softmax softmax = FindSoftmax();
-  const MatrixView values = operands_.v.Matrix(batch_, head_ / sizes_.group());
+  const size_t kv_head = head_ / sizes_.group();
   float* output = operands_.output.Row(batch_, head_, query_);
   const size_t stride = operands_.output.column_stride;
   for (size_t i = 0; i < sizes_.value_size; ++i) output[i * stride] = 0;
   for (size_t key = reach_.begin; key < reach_.end; ++key) {
     const float weight = Weight(softmax, key);
     for (size_t i = 0; i < sizes_.value_size; ++i) {
-      output[i * stride] += weight * *values.At(key, i);
+      output[i * stride] += weight * operands_.v.At(batch_, kv_head, key, i);
     }
   }
 }
 
 float PlainQuery::Product(size_t key) const {
   const MatrixView queries = operands_.q.Matrix(batch_, head_);
-  const MatrixView keys = operands_.k.Matrix(batch_, head_ / sizes_.group());
+  const size_t kv_head = head_ / sizes_.group();
   double product = 0;
   for (size_t i = 0; i < sizes_.key_size; ++i) {
-    product += double{*queries.At(query_, i)} * *keys.At(key, i);
+    product += double{*queries.At(query_, i)} * operands_.k.At(batch_, kv_head, key, i);
   }
   return static_cast<float>(product) * ScoreScale(rule_.scale, sizes_.key_size);
 }

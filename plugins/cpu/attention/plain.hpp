@@ -4,11 +4,11 @@
 #pragma once
 
 #include "attention/core.hpp"
+#include "gearshift/ops/attention/standard.hpp"
 
 namespace gs::cpu {
 
-// How far a score has come.
-enum class ScoreStage : int64_t { kProduct, kCapped, kMasked, kSoftmax };
+using ScoreStage = ops::Attention::ScoreStage;
 
 class PlainQuery {
  public:

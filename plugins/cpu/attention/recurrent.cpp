@@ -4,6 +4,7 @@
 #include "attention/heads.hpp"
 #include "attention/kernels.hpp"
 #include "attention/routines.hpp"
+#include "gearshift/ops/attention/recurrent.hpp"
 #include "kernels/rows.hpp"
 #include "products/gemm.hpp"
 
@@ -20,10 +21,12 @@ class LinearAttentionKernel : public FloatKernel {
   };
 
   LinearAttentionKernel(Node node, gs_device* device)
+      : LinearAttentionKernel(node, device, ops::LinearAttention(node)) {}
+  LinearAttentionKernel(Node node, gs_device* device, const ops::LinearAttention& op)
       : FloatKernel(node, device),
-        heads_(static_cast<size_t>(node.Int("q_num_heads"))),
-        kv_heads_(static_cast<size_t>(node.Int("kv_num_heads"))),
-        scale_(node.Float("scale", 0)) {}
+        heads_(static_cast<size_t>(op.q_heads)),
+        kv_heads_(static_cast<size_t>(op.kv_heads)),
+        scale_(op.scale) {}
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const HeadSizes q(launch.input(kQ).shape, heads_);
@@ -50,12 +53,14 @@ class LinearAttentionKernel : public FloatKernel {
         Absorb(launch, plan, row, group % kv_heads_, state);
         Answer(launch, plan, row, group % kv_heads_, state);
       }
-      if (launch.HasOutput(1)) std::copy_n(state, count, Output(launch, 1) + group * count);
+      if (launch.HasOutput(kPresent))
+        std::copy_n(state, count, Output(launch, kPresent) + group * count);
     });
   }
 
  private:
-  enum : size_t { kQ, kK, kV, kPast, kDecay, kBeta };
+  using enum ops::LinearAttention::Input;
+  using enum ops::LinearAttention::Output;
 
   // The shape function has matched the inputs that are present to the update rule.
   void Absorb(const Launch& launch, const Plan& plan, size_t row, size_t head, float* state) const {
@@ -107,7 +112,7 @@ class LinearAttentionKernel : public FloatKernel {
 class CausalConvKernel : public FloatKernel {
  public:
   CausalConvKernel(Node node, gs_device* device)
-      : FloatKernel(node, device), activates_(node.String("activation", "none") != "none") {}
+      : FloatKernel(node, device), activates_(ops::CausalConvWithState(node).applies_silu) {}
 
   void Run(const Launch& launch) const {
     const gs_shape& shape = launch.input(kX).shape;
@@ -124,7 +129,8 @@ class CausalConvKernel : public FloatKernel {
   }
 
  private:
-  enum : size_t { kX, kWeight, kBias, kPast };
+  using enum ops::CausalConvWithState::Input;
+  using enum ops::CausalConvWithState::Output;
 
   // A line is one channel of one sequence.
   static void Convolve(const Launch& launch, size_t line) {
@@ -146,8 +152,9 @@ class CausalConvKernel : public FloatKernel {
       for (size_t tap = 0; tap < taps; ++tap) sum += weights[tap] * padded(i + tap);
       y[i] = sum;
     }
-    if (!launch.HasOutput(1)) return;
-    for (size_t i = 0; i < kept; ++i) Output(launch, 1)[line * kept + i] = padded(length + i);
+    if (!launch.HasOutput(kPresent)) return;
+    for (size_t i = 0; i < kept; ++i)
+      Output(launch, kPresent)[line * kept + i] = padded(length + i);
   }
 
   bool activates_;

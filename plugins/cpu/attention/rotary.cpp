@@ -2,6 +2,7 @@
 #include "attention/rotary.hpp"
 
 #include "attention/kernels.hpp"
+#include "gearshift/ops/attention/rotary.hpp"
 
 namespace gs::cpu {
 
@@ -15,39 +16,28 @@ void Positions::RequireBelow(size_t limit, const HeadSizes& sizes) const {
   }
 }
 
-void RotateByPosition(Device& device, const RotaryRule& rule, const HeadSizes& sizes, ConstHeads x,
-                      Heads<float> y, Angles tables, const Positions& positions) {
-  RotateHeads(device, rule, sizes, x, y, [&](size_t batch, size_t /*head*/, size_t token) {
-    const size_t offset = positions.At(batch, token) * rule.pairs;
-    return Angles{tables.cos + offset, tables.sin + offset};
-  });
-}
-
 namespace {
 
-// The two domains differ in the order of their inputs.
-template <size_t kCos, size_t kSin, size_t kIds>
 class RotaryEmbeddingKernel : public FloatKernel {
  public:
   RotaryEmbeddingKernel(Node node, gs_device* device)
-      : FloatKernel(node, device, Inputs({kIds})),
-        heads_(static_cast<size_t>(node.Int("num_heads", 0))),
-        interleaved_(node.Int("interleaved", 0) != 0) {}
+      : FloatKernel(node, device, uint64_t{1} << ops::RotaryEmbedding(node).ids_input), op_(node) {}
 
   void Run(const Launch& launch) const {
     const gs_tensor& input = launch.input(0);
-    const gs_shape& table = launch.input(kCos).shape;
+    const gs_shape& table = launch.input(op_.cos_input).shape;
     const size_t pairs = CountFromEnd(table, 1);
-    const bool counts_heads = heads_ == 0 && input.shape.rank == 3;
+    const auto heads = static_cast<size_t>(op_.head_count);
+    const bool counts_heads = heads == 0 && input.shape.rank == 3;
     const HeadSizes sizes(input.shape,
-                          counts_heads ? CountFromEnd(input.shape, 1) / (2 * pairs) : heads_);
-    const RotaryRule rule{sizes.size, pairs, interleaved_};
+                          counts_heads ? CountFromEnd(input.shape, 1) / (2 * pairs) : heads);
+    const RotaryRule rule{sizes.size, pairs, op_.interleaved};
     const ConstHeads x = HeadsOfEither<const float>(input, sizes.size);
     const Heads<float> y = HeadsOfEither<float>(launch.output(0), sizes.size);
-    const Angles tables{Input(launch, kCos), Input(launch, kSin)};
+    const Angles tables{Input(launch, op_.cos_input), Input(launch, op_.sin_input)};
     Device& device = Device::From(launch.device());
 
-    if (!launch.HasInput(kIds)) {
+    if (!launch.HasInput(op_.ids_input)) {
       const ConstHeads rows = HeadsOf(tables.cos, table, {1, 0, 2, 3});
       RotateHeads(device, rule, sizes, x, y, [&](size_t batch, size_t /*head*/, size_t token) {
         const float* cos = rows.Row(batch, 0, token);
@@ -55,23 +45,24 @@ class RotaryEmbeddingKernel : public FloatKernel {
       });
       return;
     }
-    const gs_tensor& ids = launch.input(kIds);
+    const gs_tensor& ids = launch.input(op_.ids_input);
     const Positions positions{Data<const int64_t>(ids),
                               CountFromEnd(ids.shape, 2) == 1 ? 0 : sizes.tokens,
                               ids.shape.rank < 2};
     positions.RequireBelow(CountFromEnd(table, 2), sizes);
-    RotateByPosition(device, rule, sizes, x, y, tables, positions);
+    RotateHeads(device, rule, sizes, x, y, [&](size_t batch, size_t /*head*/, size_t token) {
+      return tables.Row(positions.At(batch, token), pairs);
+    });
   }
 
  private:
-  size_t heads_;
-  bool interleaved_;
+  ops::RotaryEmbedding op_;
 };
 
 class FusedRotaryKernel : public FloatKernel {
  public:
   FusedRotaryKernel(Node node, gs_device* device)
-      : FloatKernel(node, device), axes_(ReadHeadAxes(node, "perm")) {}
+      : FloatKernel(node, device), axes_(HeadAxesOf(ops::FusedRotary(node).order)) {}
 
   void Run(const Launch& launch) const {
     const gs_tensor& y = launch.output(0);
@@ -79,8 +70,8 @@ class FusedRotaryKernel : public FloatKernel {
     const auto view = [&](size_t input, const HeadAxes& axes) {
       return HeadsOf(Input(launch, input), launch.input(input).shape, axes);
     };
-    const ConstHeads cos = view(1, kHeadsFirst);
-    const ConstHeads sin = view(2, kHeadsFirst);
+    const ConstHeads cos = view(ops::FusedRotary::kCos, kHeadsFirst);
+    const ConstHeads sin = view(ops::FusedRotary::kSin, kHeadsFirst);
     RotateHeads(Device::From(launch.device()),
                 {.size = sizes.size, .pairs = sizes.size / 2, .second_angle = sizes.size / 2},
                 sizes, view(0, axes_), HeadsOfEither<float>(y, sizes.size),
@@ -96,8 +87,8 @@ class FusedRotaryKernel : public FloatKernel {
 }  // namespace
 
 void AddRotaryKernels(OperatorSet& set) {
-  set.AddKernel<RotaryEmbeddingKernel<1, 2, 3>>("cpu", "", "RotaryEmbedding");
-  set.AddKernel<RotaryEmbeddingKernel<2, 3, 1>>("cpu", "com.microsoft", "RotaryEmbedding");
+  set.AddKernel<RotaryEmbeddingKernel>("cpu", "", "RotaryEmbedding");
+  set.AddKernel<RotaryEmbeddingKernel>("cpu", "com.microsoft", "RotaryEmbedding");
   set.AddKernel<FusedRotaryKernel>("cpu", "gearshift", "Rotary");
 }
 

@@ -24,6 +24,8 @@ struct Positions {
 struct Angles {
   const float* cos;
   const float* sin;
+
+  Angles Row(size_t row, size_t stride) const { return {cos + row * stride, sin + row * stride}; }
 };
 
 // angles_of(batch, head, token) finds a row's. x and y have a column stride of 1.
@@ -44,9 +46,5 @@ void RotateHeads(Device& device, const RotaryRule& rule, const HeadSizes& sizes,
     }
   });
 }
-
-// With tables of [position, pairs], which the positions have been checked against.
-void RotateByPosition(Device& device, const RotaryRule& rule, const HeadSizes& sizes, ConstHeads x,
-                      Heads<float> y, Angles tables, const Positions& positions);
 
 }  // namespace gs::cpu

@@ -8,8 +8,7 @@
 #include <limits>
 
 #include "attention/routines.hpp"
-#include "backend/machine.hpp"
-#include "kernels/rows-inl.h"
+#include "attention/stretch-inl.h"
 #include "simd/dispatch.hpp"
 #include "simd/math-inl.h"
 
@@ -23,9 +22,6 @@ static_assert(kLanes <= kScorePadding);
 constexpr float kLowestWeightPower = -80;
 // Floats this low are 1e22 apart, so beside any higher mask such a key's weight is exactly zero.
 constexpr float kHidingMask = -1e30f;
-
-constexpr size_t kKeysPerStep = 4;
-constexpr size_t kKeysAhead = 8;
 
 HWY_INLINE bool HidesVector(const float* mask) {
   return hn::AllTrue(kFloats, hn::Le(LoadFloats(mask), Splat(kHidingMask)));
@@ -87,68 +83,6 @@ void Gather(std::span<const QueryRow> rows, size_t size, size_t column_stride, f
   }
 }
 
-#if HWY_TARGET == HWY_SCALAR
-template <typename Reduction>
-HWY_INLINE void JoinLanesOfFour(const Floats* v, float* to) {
-  for (size_t i = 0; i < 4; ++i) StoreFloats(v[i], to + i);
-}
-#else
-template <typename Reduction, typename Tag>
-HWY_INLINE void JoinQuads(Tag tag, hn::Vec<Tag> v, float* to) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    hn::StoreU(v, tag, to);
-  } else {
-    const hn::Half<Tag> half;
-    JoinQuads<Reduction>(half, Reduction::Join(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), to);
-  }
-}
-
-// Stores one result for each of four vectors. Together they take half the shuffles.
-template <typename Reduction>
-HWY_INLINE void JoinLanesOfFour(const Floats* v, float* to) {
-  const auto fold = [](Floats a, Floats b) GS_INLINE_LAMBDA {
-    return Reduction::Join(hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b));
-  };
-  JoinQuads<Reduction>(kFloats, fold(fold(v[0], v[2]), fold(v[1], v[3])), to);
-}
-#endif
-
-// A caller's buffer need not be aligned to cache lines, so the row's end may have one of its own.
-HWY_INLINE void FetchRow(const float* row, size_t size) {
-  constexpr size_t kLine = kCacheLineBytes / sizeof(float);
-  for (size_t i = 0; i < size + kLine - 1; i += kLine) {
-    __builtin_prefetch(row + std::min(i, size - 1), /*rw=*/0, /*locality=*/2);
-  }
-}
-
-void Score(std::span<const QueryRow> rows, MatrixView keys, size_t key_size, MatrixView values,
-           size_t value_size, const ScoreBlock& shared_block) {
-  const ScoreBlock block = shared_block;  // A vector store could change anything in memory.
-  for (size_t step = block.keys.begin; step < block.keys.end; step += kKeysPerStep) {
-    const float* key[kKeysPerStep];
-    for (size_t i = 0; i < kKeysPerStep; ++i) {
-      const size_t index = std::min(step + i, block.keys.end - 1);
-      key[i] = keys.At(index, 0);
-      FetchRow(keys.At(index + kKeysAhead, 0), key_size);
-      FetchRow(values.At(index, 0), value_size);
-    }
-    float* scores = block.scores + (step - block.keys.begin);
-    for (const QueryRow& row : rows) {
-      const Floats zero = hn::Zero(kFloats);
-      Floats sums[kKeysPerStep] = {zero, zero, zero, zero};
-      ForEachVector(key_size, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-        const Floats query = LoadFirst(row.query + first, lanes);
-#pragma GCC unroll 4
-        for (size_t i = 0; i < kKeysPerStep; ++i) {
-          sums[i] = hn::MulAdd(query, LoadFirst(key[i] + first, lanes), sums[i]);
-        }
-      });
-      JoinLanesOfFour<Sum>(sums, scores);
-      scores += block.stride;
-    }
-  }
-}
-
 // Replaces each score that a row sees by rewrite(scores, row, key, lanes), and joins the new ones
 // into the row's `result`. Whole vectors are stored, which reach into the padding after them.
 template <typename Reduction, typename Rewrite>
@@ -201,7 +135,8 @@ HWY_INLINE void MaskScores(std::span<QueryRow> rows, const ScoreBlock& block,
 }
 
 // Each pass covers all the rows, so that no row waits for its own reduction.
-void Weigh(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& rule) {
+HWY_INLINE void WeighSeen(std::span<QueryRow> rows, const ScoreBlock& block,
+                          const ScoreRule& rule) {
   MaskScores(rows, block, rule);
   // Scores that are all minus infinity must give zeros: another block may hold better ones.
   for (QueryRow& row : rows)
@@ -210,6 +145,10 @@ void Weigh(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& r
                      [](Floats v, const QueryRow& row, size_t, size_t) GS_INLINE_LAMBDA {
                        return FlushedExp(hn::Sub(v, Splat(row.largest)), kLowestWeightPower);
                      });
+}
+
+void Weigh(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& rule) {
+  WeighSeen(rows, block, rule);
   const Interval keys = block.keys;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Interval seen = rows[i].seen;
@@ -220,34 +159,59 @@ void Weigh(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& r
   }
 }
 
-// Each of the vectors has this many lanes.
-template <size_t kVectors>
-HWY_INLINE void BlendColumns(const float* weights, size_t count, MatrixView values, size_t lanes,
-                             float* to) {
-  Floats sums[kVectors];
-  for (Floats& sum : sums) sum = hn::Zero(kFloats);
-  for (size_t row = 0; row < count; ++row) {
-    const Floats weight = Splat(weights[row]);
-#pragma GCC unroll 8
-    for (size_t v = 0; v < kVectors; ++v) {
-      sums[v] = hn::MulAdd(weight, LoadFirst(values.At(row, 0) + v * kLanes, lanes), sums[v]);
-    }
+void Attend(std::span<const QueryRow> whole_rows, const Stretch& stretch, const ScoreRule& rule,
+            float* partials) {
+  std::array<QueryRow, kMaxStretchRows> storage;
+  const std::span rows(storage.data(), whole_rows.size());
+  Interval any{SIZE_MAX, 0};
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Interval seen = whole_rows[i].seen;
+    any = {std::min(any.begin, seen.begin), std::max(any.end, seen.end)};
+    rows[i] = whole_rows[i];
+    rows[i].seen = Clamped(seen, stretch.keys);
   }
-  for (size_t v = 0; v < kVectors; ++v) StoreFirst(sums[v], to + v * kLanes, lanes);
+  any = Clamped(any, stretch.keys);
+  const size_t size = stretch.value_size;
+
+  HWY_ALIGN float scores[kMaxStretchRows * kStretchScores];
+  if (any.size() > 0) {
+    WithForm(stretch.storage, [&](auto form) GS_INLINE_LAMBDA {
+      ScoreStretch<decltype(form)>(rows, stretch, any, scores);
+    });
+  }
+  WeighSeen(rows, {scores, kStretchScores, stretch.keys}, rule);
+  WithForm(stretch.storage, [&](auto form) GS_INLINE_LAMBDA {
+    BlendStretch<decltype(form)>(rows, stretch, scores, partials);
+  });
+  for (const QueryRow& row : rows) {
+    partials[size] = row.largest;
+    partials[size + 1] = row.sum;
+    partials += PartialSize(size);
+  }
 }
 
-void Blend(const float* weights, size_t count, MatrixView values, size_t size, float* to) {
-  size_t done = 0;
-  // It takes eight sums to keep two multipliers busy.
-  for (; done + 8 * kLanes <= size; done += 8 * kLanes) {
-    BlendColumns<8>(weights, count, values.From(0, done), kLanes, to + done);
+// Whichever side has the smaller largest score is brought to the other's.
+void Fold(const float* partials, size_t rows, size_t size, float* totals) {
+  for (size_t i = 0; i < rows; ++i, partials += PartialSize(size), totals += PartialSize(size)) {
+    const bool rises = partials[size] > totals[size];
+    const float* whole = rises ? partials : totals;
+    const float* shrunk = rises ? totals : partials;
+    const Floats factor = FlushedExp(Splat(shrunk[size] - whole[size]), kLowestWeightPower);
+    ForEachVector(size, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+      StoreFirst(
+          hn::MulAdd(LoadFirst(shrunk + first, lanes), factor, LoadFirst(whole + first, lanes)),
+          totals + first, lanes);
+    });
+    totals[size] = whole[size];
+    totals[size + 1] = shrunk[size + 1] * hn::GetLane(factor) + whole[size + 1];
   }
-  for (; done + 4 * kLanes <= size; done += 4 * kLanes) {
-    BlendColumns<4>(weights, count, values.From(0, done), kLanes, to + done);
-  }
-  ForEachVector(size - done, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-    BlendColumns<1>(weights, count, values.From(0, done + first), lanes, to + done + first);
-  });
+}
+
+void BlendMatrix(const float* weights, size_t count, MatrixView values, size_t size, float* to) {
+  const KeyTile tile{.values = reinterpret_cast<const std::byte*>(values.data)};
+  Blend<Float32Form, 1>(
+      {.value_size = size, .value_stride = values.row_stride * sizeof(float), .tiles = &tile},
+      {0, count}, {weights, to});
 }
 
 // Such a row is written as zeros, and not multiplied by zero: its results may be NaN.
@@ -267,7 +231,9 @@ void Emit(std::span<const QueryRow> rows, MatrixView results, size_t size, size_
     float* output = rows[i].output;
     if (column_stride == 1 && !is_zero) {
       ForEachVector(size, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-        StoreFirst(hn::Mul(LoadFirst(result + first, lanes), Splat(factor)), output + first, lanes);
+        // Adding zero drops the sign of a zero, which folding an unseen stretch could change.
+        StoreFirst(hn::MulAdd(LoadFirst(result + first, lanes), Splat(factor), hn::Zero(kFloats)),
+                   output + first, lanes);
       });
       continue;
     }
@@ -299,8 +265,9 @@ void Rotate(const RotaryRule& rule, const float* x, const float* cos, const floa
   });
 }
 
-constexpr AttentionRoutines kAttentionRoutines = {Narrow, IsModerate, Gather, Score,
-                                                  Weigh,  Blend,      Emit,   Rotate};
+constexpr AttentionRoutines kAttentionRoutines = {Narrow, IsModerate, Gather,      Weigh,
+                                                  Attend, Fold,       BlendMatrix, Emit,
+                                                  Rotate, ReadRow,    WriteRow,    WriteColumn};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "attention/stretch.hpp"
 #include "interval.hpp"
 #include "products/matrix.hpp"
 #include "simd/instruction_set.hpp"
@@ -61,12 +62,14 @@ struct AttentionRoutines {
   bool (*is_moderate)(MatrixView matrix, size_t rows, size_t columns);
   void (*gather)(std::span<const QueryRow> rows, size_t size, size_t column_stride, float* to,
                  size_t to_stride);
-  // Multiplies the rows' queries by keys that are read in place, and meanwhile fetches the values.
-  // All three have a column stride of 1.
-  void (*score)(std::span<const QueryRow> rows, MatrixView keys, size_t key_size, MatrixView values,
-                size_t value_size, const ScoreBlock& block);
   // Turns scores into weights, and sets each row's largest and sum.
   void (*weigh)(std::span<QueryRow> rows, const ScoreBlock& block, const ScoreRule& rule);
+  // Gives each of at most kMaxStretchRows rows its partial result over the keys that it sees in the
+  // stretch. Queries have a column stride of 1.
+  void (*attend)(std::span<const QueryRow> rows, const Stretch& stretch, const ScoreRule& rule,
+                 float* partials);
+  // Adds the partial results of some rows to those of the stretches before.
+  void (*fold)(const float* partials, size_t rows, size_t value_size, float* totals);
   // The weighted sum of `count` rows that are read in place.
   void (*blend)(const float* weights, size_t count, MatrixView values, size_t size, float* to);
   // Writes each row's output: its weighted values over its sum.
@@ -74,6 +77,12 @@ struct AttentionRoutines {
                size_t column_stride, ZeroRows zero_rows);
   void (*rotate)(const RotaryRule& rule, const float* x, const float* cos, const float* sin,
                  float* y);
+
+  // Between floats and a key or a value as it is stored.
+  void (*read_row)(Storage storage, const std::byte* row, size_t size, float* to);
+  void (*write_row)(Storage storage, const float* from, size_t size, std::byte* row);
+  void (*write_column)(Storage storage, const float* from, size_t size, std::byte* tile,
+                       size_t key);
 };
 
 const AttentionRoutines& AttentionRoutinesFor(InstructionSet set);

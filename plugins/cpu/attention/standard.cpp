@@ -10,27 +10,31 @@ namespace {
 class StandardAttentionKernel : public FloatKernel {
  public:
   struct Plan {
+    Float32Port q, k, v, output;
     MaskPlan mask;
     size_t sequences_offset;
     AttentionPlan attention;
   };
 
   StandardAttentionKernel(Node node, gs_device* device)
+      : StandardAttentionKernel(node, device, ops::Attention(node)) {}
+  StandardAttentionKernel(Node node, gs_device* device, const ops::Attention& op)
       : FloatKernel(node, device,
-                    Inputs({kLengths}) | (IsBoolean(node, kMask) ? Inputs({kMask}) : 0)),
-        rule_{.scale = node.Float("scale", 0),
-              .softcap = node.Float("softcap", 0),
-              .causal = node.Int("is_causal", 0) != 0,
+                    Inputs({kLengths}) | (IsBoolean(node, kMask) ? Inputs({kMask}) : 0) |
+                        (node.HasOutput(kScores) ? 0 : HalfInputs(node, kPastKey))),
+        rule_{.scale = op.scale.value_or(0),
+              .softcap = op.softcap,
+              .causal = op.causal,
               .zero_rows = ZeroRows::kFullyMasked},
-        heads_(static_cast<size_t>(node.Int("q_num_heads", 0))),
-        kv_heads_(static_cast<size_t>(node.Int("kv_num_heads", 0))),
-        stage_(static_cast<ScoreStage>(node.Int("qk_matmul_output_mode", 0))),
-        cache_(node, kPastKey) {
-    const auto precision = static_cast<gs_type>(node.Int("softmax_precision", GS_FLOAT32));
-    RequireSupport(precision == GS_FLOAT32,
+        heads_(static_cast<size_t>(op.q_heads)),
+        kv_heads_(static_cast<size_t>(op.kv_heads)),
+        stage_(op.score_stage),
+        mask_may_be_short_(op.mask_may_be_short),
+        cache_(op.cache) {
+    RequireSupport(op.softmax_type == GS_FLOAT32,
                    "the cpu kernel computes in float32, and softmax_precision is ",
-                   TypeName(precision));
-    RequireSupport(!node.Has("scale") || rule_.scale != 0, "the cpu kernel takes no scale of zero");
+                   TypeName(op.softmax_type));
+    RequireSupport(!op.scale || rule_.scale != 0, "the cpu kernel takes no scale of zero");
     RequireSupport(!rule_.causal || !node.HasInput(kLengths),
                    "the cpu kernel does not take is_causal together with nonpad_kv_seqlen");
   }
@@ -38,11 +42,20 @@ class StandardAttentionKernel : public FloatKernel {
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const HeadSizes q(launch.input(kQ).shape, heads_);
     const HeadSizes v(launch.input(kV).shape, kv_heads_);
-    const AttentionSizes sizes{
-        q.batches, q.heads, v.heads, q.tokens, cache_.PastLength(launch) + v.tokens,
-        q.size,    v.size};
+    const AttentionSizes sizes{q.batches,
+                               q.heads,
+                               v.heads,
+                               q.tokens,
+                               cache_.PastLength(launch) + v.tokens,
+                               q.size,
+                               v.size,
+                               cache_.StorageOf(launch)};
     WorkspaceLayout workspace;
-    const Plan plan{{launch, kMask, workspace},
+    const Plan plan{{launch, kQ, workspace},
+                    {launch, kK, workspace},
+                    {launch, kV, workspace},
+                    {launch.output(0), workspace},
+                    {launch, kMask, workspace},
                     workspace.AddArrayOf<Sequence>(q.batches),
                     {Device::From(launch.device()), sizes, rule_, true, workspace}};
     workspace_bytes = workspace.bytes();
@@ -51,22 +64,25 @@ class StandardAttentionKernel : public FloatKernel {
 
   void Run(const Launch& launch, const Plan& plan) const {
     const AttentionSizes& sizes = plan.attention.sizes();
-    AttentionOperands operands{.q = HeadsOfEither<const float>(launch.input(kQ), sizes.key_size),
-                               .k = HeadsOfEither<const float>(launch.input(kK), sizes.key_size),
-                               .v = HeadsOfEither<const float>(launch.input(kV), sizes.value_size),
-                               .mask = plan.mask.Read(launch, kNoWeight, Workspace(launch)),
-                               .output = HeadsOfEither<float>(launch.output(0), sizes.value_size),
-                               .sequences = FindSequences(launch, plan)};
+    AttentionOperands operands{
+        .q = HeadsOfEither<const float>(plan.q.Input(launch), sizes.key_size),
+        .k = HeadsOfEither<const float>(plan.k.Input(launch), sizes.key_size),
+        .v = HeadsOfEither<const float>(plan.v.Input(launch), sizes.value_size),
+        .mask = plan.mask.Read(launch, kNoWeight, Workspace(launch)),
+        .output = HeadsOfEither<float>(plan.output.Output(launch), sizes.value_size),
+        .sequences = FindSequences(launch, plan)};
     cache_.Update(launch, sizes.keys - cache_.PastLength(launch), sizes, operands);
     Device& device = Device::From(launch.device());
     plan.attention.Run(device, operands, Workspace(launch));
-    if (launch.HasOutput(3) && ElementCount(launch.output(3).shape) > 0) {
-      WriteScores(device, sizes, operands, Output(launch, 3));
+    plan.output.FinishOutput(launch);
+    if (launch.HasOutput(kScores) && ElementCount(launch.output(kScores).shape) > 0) {
+      WriteScores(device, sizes, operands, Output(launch, kScores));
     }
   }
 
  private:
-  enum : size_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kLengths };
+  using enum ops::Attention::Input;
+  using enum ops::Attention::Output;
 
   // That output is for inspection, so plain loops work it out beside the attention itself.
   void WriteScores(Device& device, const AttentionSizes& sizes, const AttentionOperands& operands,
@@ -83,8 +99,7 @@ class StandardAttentionKernel : public FloatKernel {
   const Sequence* FindSequences(const Launch& launch, const Plan& plan) const {
     const AttentionSizes& sizes = plan.attention.sizes();
     size_t keys = sizes.keys;
-    // Since opset 24, a mask that is too short hides the keys beyond its end.
-    if (launch.HasInput(kMask) && launch.opset() >= 24) {
+    if (launch.HasInput(kMask) && mask_may_be_short_) {
       keys = std::min(keys, CountFromEnd(launch.input(kMask).shape, 1));
     }
     auto* sequences = reinterpret_cast<Sequence*>(Workspace(launch) + plan.sequences_offset);
@@ -103,6 +118,7 @@ class StandardAttentionKernel : public FloatKernel {
   size_t heads_;
   size_t kv_heads_;
   ScoreStage stage_;
+  bool mask_may_be_short_;
   CachePorts cache_;
 };
 

@@ -25,18 +25,28 @@ struct KvCache {
                    "a cache needs both present outputs");
   }
 
+  // The query's type, but a query of float32 may also keep its cache in float16.
+  gs_type CheckedType(Node node) const {
+    const gs_tensor& query = node.input(0);
+    if (!node.HasInput(past_key)) return query.type;
+    const gs_tensor& keys = node.input(past_key);
+    if (query.type != GS_FLOAT32 || keys.type != GS_FLOAT16) InputLike(node, past_key, query);
+    return InputLike(node, past_value, keys).type;
+  }
+
   int64_t CheckedPastLength(Node node, const HeadShapes& heads) const {
     if (!node.HasInput(past_key)) return 0;
-    const gs_shape& keys = InputLike(node, past_key, node.input(0)).shape;
-    const gs_shape& values = InputLike(node, past_value, node.input(0)).shape;
+    const gs_shape& keys = node.input(past_key).shape;
+    const gs_shape& values = node.input(past_value).shape;
     RequireShape("the past key", keys, WithSize(heads.k, kTokenAxis, GS_UNKNOWN_SIZE));
     RequireShape("the past value", values, WithSize(heads.v, kTokenAxis, keys.sizes[kTokenAxis]));
     return BetterKnown(values.sizes[kTokenAxis], keys.sizes[kTokenAxis]);
   }
 
-  static void SetPresents(Node node, const HeadShapes& heads, int64_t length) {
-    node.SetOutput(kPresentKey, node.input(0).type, WithSize(heads.k, kTokenAxis, length));
-    node.SetOutput(kPresentValue, node.input(0).type, WithSize(heads.v, kTokenAxis, length));
+  void SetPresents(Node node, const HeadShapes& heads, int64_t length) const {
+    const gs_type type = CheckedType(node);
+    node.SetOutput(kPresentKey, type, WithSize(heads.k, kTokenAxis, length));
+    node.SetOutput(kPresentValue, type, WithSize(heads.v, kTokenAxis, length));
   }
 
   // For presents that are the past and the new keys. Returns their number.

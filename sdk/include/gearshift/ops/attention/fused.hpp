@@ -72,14 +72,14 @@ struct FusedAttention {
   }
 
   // The keys or the values after their past, each as its own Concat gives it.
-  static gs_shape WithPast(Node node, size_t side, gs_shape shape) {
+  gs_shape WithPast(Node node, size_t side, gs_shape shape) const {
     if (node.HasInput(kPastKey + side)) {
-      const gs_shape& past = InputLike(node, kPastKey + side, node.input(kQ)).shape;
+      const gs_shape& past = node.input(kPastKey + side).shape;
       RequireShape(side == 0 ? "the past key" : "the past value", past,
                    WithSize(shape, kTokenAxis, GS_UNKNOWN_SIZE));
       shape.sizes[kTokenAxis] = SumOfSizes(past.sizes[kTokenAxis], shape.sizes[kTokenAxis]);
     }
-    node.SetOutput(KvCache::kPresentKey + side, node.input(kQ).type, shape);
+    node.SetOutput(KvCache::kPresentKey + side, cache.CheckedType(node), shape);
     return shape;
   }
 

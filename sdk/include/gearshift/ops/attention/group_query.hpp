@@ -80,8 +80,7 @@ struct GroupQueryAttention {
     }
     node.SetOutput(0, query.type, JoinHeads(heads.q));
     // A past that is longer than the tokens so far is a buffer with room in it.
-    KvCache::SetPresents(node, heads,
-                         past < 0 || total < 0 ? GS_UNKNOWN_SIZE : std::max(past, total));
+    cache.SetPresents(node, heads, past < 0 || total < 0 ? GS_UNKNOWN_SIZE : std::max(past, total));
   }
 
   KvCache cache;
