@@ -5,6 +5,7 @@ and written to FOLDER/FAMILY-EXPORTER/model.onnx only if it agrees. Run it as:
 
     python -m tools.export_families tests/e2e/families      # small, with seeded random weights
     python -m tools.export_families out/families --full     # full size, with published weights
+    python -m tools.export_families tests/e2e/families-float16 --float16 --only llama-dynamo
 """
 
 import argparse
@@ -79,7 +80,7 @@ class Classifier(Encoder):
 
     def example(self, batch: int, length: int, past: int) -> Inputs:
         side = getattr(self.model.config, "image_size", 8 * length)
-        return {"pixel_values": torch.randn(batch, 3, side, side)}
+        return {"pixel_values": torch.randn(batch, 3, side, side, dtype=self.model.dtype)}
 
     def outputs(self) -> list[str]:
         return ["logits"]
@@ -122,7 +123,7 @@ class Decoder(Encoder):
             "attention_mask": mask,
             "position_ids": torch.arange(past, past + length).repeat(batch, 1),
         } | {
-            name: torch.randn(batch, heads, past, head_size)
+            name: torch.randn(batch, heads, past, head_size, dtype=self.model.dtype)
             for name in self.cache_names("past_key_values")
         }
 
@@ -185,7 +186,7 @@ def randomise(model: Any) -> None:
 def load(name: str, exporter: Exporter, arguments: argparse.Namespace) -> Encoder:
     family = FAMILIES[name]
     auto = getattr(transformers, family.wrapper.auto_class)
-    options: dict[str, Any] = {"dtype": torch.float32}
+    options: dict[str, Any] = {"dtype": torch.float16 if arguments.float16 else torch.float32}
     if name != "resnet":
         options["attn_implementation"] = exporter.attention
     torch.manual_seed(SEED)
@@ -247,7 +248,8 @@ def validate(model: Encoder, path: Path) -> None:
     session = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
     results = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
     for actual, expected in zip(results, model(*inputs.values()), strict=True):
-        tolerance = 1e-3 * float(expected.abs().max())
+        share = 2e-2 if expected.dtype == torch.float16 else 1e-3
+        tolerance = share * float(expected.abs().max())
         np.testing.assert_allclose(actual, expected.numpy(), rtol=1e-3, atol=tolerance)
 
 
@@ -274,6 +276,7 @@ def main() -> int:
     )
     parser.add_argument("folder", type=Path, help="exports that it already holds are kept")
     parser.add_argument("--full", action="store_true", help="export the published models")
+    parser.add_argument("--float16", action="store_true", help="in place of float32")
     parser.add_argument("--weights", type=Path, help="a folder of checkpoints, in place of the hub")
     parser.add_argument("--only", nargs="+", choices=list(all_exports()), metavar="FAMILY-EXPORTER")
     arguments = parser.parse_args()
