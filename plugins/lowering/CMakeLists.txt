@@ -51,21 +51,13 @@ gearshift_add_testable_plugin(lowering
     passes/control_flow.cpp
     passes/evaluate.cpp
     passes/expand_scan.cpp
-    passes/fuse_attention.cpp
-    passes/fuse_cache.cpp
-    passes/fuse_convolution.cpp
-    passes/fuse_experts.cpp
-    passes/fuse_gelu.cpp
-    passes/fuse_linear.cpp
-    passes/fuse_normalization.cpp
-    passes/fuse_rotary.cpp
-    passes/fuse_silu.cpp
-    passes/head_operand.cpp
-    passes/fuse_quantised.cpp
-    passes/narrow_weights.cpp
+    passes/fusion.cpp
     passes/kv_cache.cpp
+    passes/narrow_weights.cpp
     passes/optimize.cpp
     passes/padded_weights.cpp
+    passes/placer.cpp
+    passes/plugin_fusions.cpp
     passes/propagate.cpp
     passes/rewriter.cpp
     passes/widen_halves.cpp
@@ -101,3 +93,4 @@ gearshift_add_testable_plugin(lowering
   LIBRARIES
     lowering_messages lowering_operators Gearshift::io Gearshift::onnx nlohmann_json::nlohmann_json
     Threads::Threads ${XXHASH_LIBRARY})
+add_subdirectory(passes/fusions)

@@ -3,6 +3,8 @@ set(folder "${PROJECT_BINARY_DIR}/examples")
 
 gearshift_add_plugin(example_greet NAME greet SOURCES greet.c FOLDER "${folder}")
 
+gearshift_add_plugin(example_fuse_mish NAME fuse_mish SOURCES fuse_mish.c FOLDER "${folder}")
+
 gearshift_add_plugin(example_strict_relu
   NAME strict_relu MANIFEST strict_relu.json SOURCES strict_relu.cpp FOLDER "${folder}")
 

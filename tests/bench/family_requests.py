@@ -20,6 +20,11 @@ def reference(model: Path) -> ort.InferenceSession:
     return ort.InferenceSession(model, options)
 
 
+def _noise(rng: np.random.Generator, port: ort.NodeArg, shape: tuple[int, ...]) -> np.ndarray:
+    dtype = np.float16 if port.type == "tensor(float16)" else np.float32
+    return rng.standard_normal(shape, np.float32).astype(dtype)
+
+
 def request(
     session: ort.InferenceSession, rng: np.random.Generator, batch: int, length: int, past: int
 ) -> Feed:
@@ -29,7 +34,7 @@ def request(
         sides = ports["pixel_values"].shape[2:]
         if not isinstance(sides[0], int):
             sides = (8 * length + 24, 8 * past + 32)
-        return {"pixel_values": rng.standard_normal((batch, 3, *sides), np.float32)}
+        return {"pixel_values": _noise(rng, ports["pixel_values"], (batch, 3, *sides))}
 
     is_decoder = "position_ids" in ports
     mask = np.ones((batch, length + past * is_decoder), np.int64)
@@ -44,7 +49,7 @@ def request(
     for name, port in ports.items():
         if name.startswith(PAST):
             _, heads, _, size = port.shape
-            made[name] = rng.standard_normal((batch, heads, past, size), np.float32)
+            made[name] = _noise(rng, port, (batch, heads, past, size))
     return {name: made[name] for name in ports}
 
 

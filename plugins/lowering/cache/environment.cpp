@@ -109,15 +109,24 @@ std::string DescribeOperators(Host host, LoadedBinaries& binaries) {
   return text;
 }
 
+std::string DescribeFusions(const Target& target, LoadedBinaries& binaries) {
+  std::string text;
+  for (const InstalledFusion& fusion : target.fusions()) {
+    text += StrCat(fusion.name, ' ', binaries.DigestFor(fusion.table.rewrite), ' ');
+  }
+  return text;
+}
+
 }  // namespace
 
 Digest DigestOfEnvironment(const Target& target, gs_options options) {
   const Devices& devices = target.devices();
   LoadedBinaries binaries;
-  std::string text = StrCat(kCacheFormat, '\n', binaries.DigestFor(DigestOfEnvironment), '\n',
-                            DescribeOptions(options), '\n', DescribeProcessor(), '\n',
-                            DescribeOperators(devices.host(), binaries), '\n',
-                            devices.streams_each(), '\n', DescribeDevice(devices.cpu(), binaries));
+  std::string text =
+      StrCat(kCacheFormat, '\n', binaries.DigestFor(DigestOfEnvironment), '\n',
+             DescribeOptions(options), '\n', DescribeProcessor(), '\n',
+             DescribeOperators(devices.host(), binaries), '\n', DescribeFusions(target, binaries),
+             '\n', devices.streams_each(), '\n', DescribeDevice(devices.cpu(), binaries));
   if (const Device* accelerator = devices.accelerator()) {
     text += StrCat('\n', DescribeDevice(*accelerator, binaries));
   }

@@ -90,7 +90,7 @@ Graph OptimizedBody(const Graph& outer, const Node& node, const Body& body,
       input = {input.name, captured.type, captured.shape, captured.constant};
     }
   }
-  WithContext([&] { Optimize(graph, target); }, body.name);
+  WithContext([&] { OptimizeBody(graph, target); }, body.name);
   return graph;
 }
 

@@ -3,6 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include "gearshift/ops/types.hpp"
+#include "passes/rewriter.hpp"
 #include "target/fenced_launch.hpp"
 
 namespace gs::lowering {
@@ -63,6 +65,38 @@ std::vector<ConstantPtr> Evaluate(const Graph& graph, const Node& node, const Ta
     results.push_back(std::make_shared<Constant>(std::move(output)));
   }
   return results;
+}
+
+std::vector<ConstantPtr> EvaluateHalfScalar(const Graph& graph, const Node& node,
+                                            const Target& target) {
+  if (node.outputs.size() != 1 || node.outputs[0] == kNoValue || node.input(0) == kNoValue)
+    return {};
+  const Value& result = graph.values[node.outputs[0]];
+  if (!IsHalf(result.type) || result.type != graph.values[node.inputs[0]].type ||
+      ElementCount(result.shape) != 1) {
+    return {};
+  }
+  Graph scratch;
+  bool is_folded = true;
+  const auto fold = [&](Node step, gs_type type, gs_shape shape) {
+    const ValueId id = scratch.Add({result.name, type, shape});
+    step.outputs = {id};
+    const auto elements = is_folded ? Evaluate(scratch, step, target) : std::vector<ConstantPtr>();
+    is_folded = !elements.empty();
+    if (is_folded) scratch.values[id].constant = elements[0];
+    return id;
+  };
+  Node wide = node;
+  for (ValueId& id : wide.inputs) {
+    if (id == kNoValue) continue;
+    const Value& input = graph.values[id];
+    id = scratch.Add(input);
+    if (IsHalf(input.type)) id = fold(CastNode(id, GS_FLOAT32), GS_FLOAT32, input.shape);
+  }
+  const ValueId exact = fold(std::move(wide), GS_FLOAT32, result.shape);
+  const ValueId rounded = fold(CastNode(exact, result.type), result.type, result.shape);
+  if (!is_folded) return {};
+  return {scratch.values[rounded].constant};
 }
 
 }  // namespace gs::lowering

@@ -3,6 +3,7 @@
 #include "gearshift/ops/products/inputs.hpp"
 #include "gearshift/ops/quantisation/form.hpp"
 #include "passes/precision.hpp"
+#include "passes/propagate.hpp"
 #include "passes/rewriter.hpp"
 
 namespace gs::lowering {
@@ -10,15 +11,20 @@ namespace {
 
 class WeightNarrower {
  public:
-  WeightNarrower(Graph& graph, const Target& target)
-      : graph_(graph), target_(target), producers_(graph.Producers()) {}
+  WeightNarrower(Graph& graph, const Placer& placer)
+      : graph_(graph), placer_(placer), producers_(graph.Producers()) {
+    if (placer.has_accelerator()) written_ = graph;
+  }
 
   void Run() {
     std::map<size_t, Node> followers;
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       Node& node = graph_.nodes[i];
       if (!MayRewrite(node)) continue;
-      if (auto follower = WithContext([&] { return Visit(node); }, node)) {
+      std::optional<Node> follower = WithContext([&] { return Visit(node); }, node);
+      if (placer_.has_accelerator() && TakesFromAccelerator(written_.nodes[i], node)) {
+        node = written_.nodes[i];
+      } else if (follower) {
         followers.emplace(i, std::move(*follower));
       }
     }
@@ -36,13 +42,32 @@ class WeightNarrower {
     constexpr int64_t kFirstOpset = 7;
     return node.outputs.size() == 1 && node.outputs[0] != kNoValue &&
            (!node.domain.empty() || node.opset >= kFirstOpset) &&
-           target_.registry().IsStandard(node);
+           placer_.target().registry().IsStandard(node);
+  }
+
+  bool TakesFromAccelerator(const Node& plain, Node narrow) {
+    if (narrow.inputs == plain.inputs) return false;
+    if (!typed_) PropagateShapes(typed_.emplace(written_), placer_.target());
+    const auto is_typed = [&](ValueId id) { return typed_->values[id].type != 0; };
+    if (!std::ranges::all_of(Present(plain.outputs), is_typed)) return false;
+
+    LoadTimeNode bound(*typed_, plain);
+    for (size_t i = 0; i < plain.inputs.size(); ++i) {
+      // If the node stays, what widens its weights is folded.
+      if (ProducerOf(plain.inputs[i]) != nullptr && i > 0 && plain.inputs[i] != narrow.input(i)) {
+        bound.input(i).flags |= GS_TENSOR_CONSTANT;
+      }
+    }
+    narrow.outputs = plain.outputs;
+    return placer_.Accelerates(*typed_, plain, bound.get()) &&
+           !placer_.Accelerates(*typed_, narrow, LoadTimeNode(*typed_, narrow).get());
   }
 
   // Returns a node that must follow the rewritten one.
   std::optional<Node> Visit(Node& node) {
     if (node.Is("MatMul") || node.Is("Gemm")) return VisitProduct(node);
     if (node.Is("Gather") && node.inputs.size() == 2) return VisitGather(node);
+    if (node.domain == kFusedDomain && node.op == "Linear") VisitLinear(node);
     if (node.domain != "com.microsoft") return std::nullopt;
     if (node.op == "MatMulNBits") SkipCast(node, ProductInputs(node.op).b_scale);
     if (node.op != "MoE" && node.op != "QMoE") return std::nullopt;
@@ -160,6 +185,14 @@ class WeightNarrower {
     return Follow(product, sum);
   }
 
+  // One that was fused in 16 bits, and then widened.
+  void VisitLinear(Node& linear) const {
+    const ValueId weight = BeforeCast(linear.input(kLinearWeight));
+    if (weight == linear.input(kLinearWeight) || !IsMatrix(graph_.values[weight].shape)) return;
+    linear.op = "NarrowLinear";
+    linear.inputs[kLinearWeight] = weight;
+  }
+
   static bool IsMatrix(const gs_shape& shape) { return shape.rank == 2 && ElementCount(shape) > 0; }
 
   // True for a matrix of 4 or 8 bits with one scale, or with scales of their own for the columns.
@@ -176,15 +209,17 @@ class WeightNarrower {
   }
 
   Graph& graph_;
-  const Target& target_;
+  const Placer& placer_;
   std::vector<size_t> producers_;
+  Graph written_;               // With an accelerator: the graph before any change,
+  std::optional<Graph> typed_;  // and, once a claim needs them, the same with its types.
 };
 
 }  // namespace
 
-void KeepWeightsNarrow(Graph& graph, const Target& target) {
+void KeepWeightsNarrow(Graph& graph, const Placer& placer) {
   graph.RemoveDeadNodes();
-  WeightNarrower(graph, target).Run();
+  WeightNarrower(graph, placer).Run();
   graph.RemoveDeadNodes();
 }
 

@@ -2,27 +2,30 @@
 
 #include <algorithm>
 
-#include "passes/fusions.hpp"
+#include "passes/fusion.hpp"
+#include "passes/plugin_fusions.hpp"
 #include "passes/precision.hpp"
 #include "passes/propagate.hpp"
 
 namespace gs::lowering {
 namespace {
 
-void Fuse(Graph& graph, const Target& target) {
-  using enum Rewriter::Direction;
-  Rewriter::Apply(graph, target, FuseNormalization, kBackward);
-  Rewriter::Apply(graph, target, FuseGelu, kBackward);
-  for (const Rewriter::Rule rule : {FuseGatedSilu, FuseRotary, FuseStackedTranspose, FuseAttention,
-                                    FuseRepeatedHeads, MeasureCacheByParts, FuseCache}) {
-    Rewriter::Apply(graph, target, rule, kForward);
+void Fuse(Graph& graph, const Placer& placer) {
+  ApplyFusions(graph, placer, Stage::kFoldedWeights, Stage::kFoldedWeights);
+  graph.RemoveDeadNodes();
+  ApplyPluginFusions(graph, placer, /*late=*/false);
+  ApplyFusions(graph, placer, Stage::kSpellings, Stage::kLayouts);
+  ApplyPluginFusions(graph, placer, /*late=*/true);
+}
+
+void Simplify(Graph& graph, const Placer& placer, Refusals& refusals) {
+  KeepWeightsNarrow(graph, placer);
+  Propagate(graph, placer.target(), refusals);
+  if (refusals.empty()) {
+    Fuse(graph, placer);
+  } else {
+    graph.RemoveDeadNodes();
   }
-  Rewriter::Apply(graph, target, FuseExperts, kForward);
-  Rewriter::Apply(graph, target, FuseQuantised, kForward);
-  // Last, since it would take the sums and products that the longer patterns start with.
-  Rewriter::Apply(graph, target, FuseLinear, kForward);
-  Rewriter::Apply(graph, target, FuseConvolution, kForward);
-  MarkPaddedWeights(graph);
 }
 
 void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& refusals) {
@@ -37,23 +40,28 @@ void RefuseUnclaimedNodes(const Graph& graph, const Target& target, Refusals& re
   }
 }
 
+void RunPasses(Graph& graph, const Target& target, Placer::Scope scope, Refusals refusals) {
+  // Patterns are matched in the model's own types, before any cast stands in their way.
+  const Placer widening(target, scope, Placer::Types::kMayWiden);
+  Simplify(graph, widening, refusals);
+  // Nodes that differed in type may now fuse, and constants that no kernel took may fold.
+  if (WidenHalves(graph, widening) && refusals.empty()) {
+    Simplify(graph, Placer(target, scope, Placer::Types::kAsWritten), refusals);
+  }
+  if (refusals.empty()) MarkPaddedWeights(graph);
+  graph.RemoveDeadNodes();
+  RefuseUnclaimedNodes(graph, target, refusals);
+  refusals.ThrowIfAny();
+}
+
 }  // namespace
 
 void Optimize(Graph& graph, const Target& target, Refusals refusals) {
-  KeepWeightsNarrow(graph, target);
-  Propagate(graph, target, refusals);
-  if (WidenHalves(graph, target) && refusals.empty()) {
-    KeepWeightsNarrow(graph, target);
-    Propagate(graph, target, refusals);
-  }
-  // While the nodes that were folded are still there to be seen.
-  if (refusals.empty()) {
-    Rewriter::Apply(graph, target, FuseTransposedWeight, Rewriter::Direction::kForward);
-  }
-  graph.RemoveDeadNodes();
-  if (refusals.empty()) Fuse(graph, target);
-  RefuseUnclaimedNodes(graph, target, refusals);
-  refusals.ThrowIfAny();
+  RunPasses(graph, target, Placer::Scope::kModel, std::move(refusals));
+}
+
+void OptimizeBody(Graph& graph, const Target& target) {
+  RunPasses(graph, target, Placer::Scope::kBody, {});
 }
 
 }  // namespace gs::lowering

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gearshift/ops/symbol.hpp"
+#include "gearshift/ops/types.hpp"
 #include "passes/control_flow.hpp"
 #include "passes/evaluate.hpp"
 #include "passes/expand_scan.hpp"
@@ -30,8 +31,8 @@ bool ReadsSymbols(const Node& node) {
 
 class Propagator {
  public:
-  Propagator(Graph& graph, const Target& target, Refusals& refusals)
-      : graph_(graph), target_(target), refusals_(refusals) {}
+  Propagator(Graph& graph, const Target& target, Refusals& refusals, size_t max_folded_bytes)
+      : graph_(graph), target_(target), refusals_(refusals), max_folded_bytes_(max_folded_bytes) {}
 
   void Run() {
     // Each gets a symbol of its own: equal names in a model do not promise equal sizes.
@@ -170,14 +171,23 @@ class Propagator {
 
   bool TryToFoldConstants(const Node& node, const gs_operator& op) {
     const size_t before = HasFlag(op, GS_OPERATOR_SHAPE_ONLY) ? 0 : TotalBytes(node.inputs);
-    const size_t growth = std::max(TotalBytes(node.outputs), before) - before;
+    const size_t after = TotalBytes(node.outputs);
+    if (after > max_folded_bytes_) return false;
+    const size_t growth = WidensWeight(node) ? 0 : std::max(after, before) - before;
     if (growth > kNodeGrowthBytes || grown_bytes_ + growth > kGraphGrowthBytes) return false;
     grown_bytes_ += growth;
-    const std::vector<ConstantPtr> results = Evaluate(graph_, node, target_);
+    std::vector<ConstantPtr> results = Evaluate(graph_, node, target_);
+    if (results.empty() && IsStandard(node)) results = EvaluateHalfScalar(graph_, node, target_);
     for (size_t i = 0; i < results.size(); ++i) {
       if (node.outputs[i] != kNoValue) graph_.values[node.outputs[i]].constant = results[i];
     }
     return !results.empty();
+  }
+
+  // At any size, since its reader was fused and placed as one of a constant.
+  bool WidensWeight(const Node& node) const {
+    return node.Is("Cast") && IsHalf(graph_.values[node.inputs[0]].type) &&
+           TotalBytes(node.outputs) == 2 * TotalBytes(node.inputs);
   }
 
   bool IsOneSize(ValueId id) const {
@@ -254,6 +264,7 @@ class Propagator {
   Graph& graph_;
   const Target& target_;
   Refusals& refusals_;
+  size_t max_folded_bytes_;
   std::unordered_map<ValueId, ValueId> stand_ins_;  // What to read in place of a value.
   int64_t next_symbol_ = kFirstSymbol;
   size_t grown_bytes_ = 0;
@@ -262,7 +273,12 @@ class Propagator {
 }  // namespace
 
 void Propagate(Graph& graph, const Target& target, Refusals& refusals) {
-  Propagator(graph, target, refusals).Run();
+  Propagator(graph, target, refusals, SIZE_MAX).Run();
+}
+
+void PropagateShapes(Graph& graph, const Target& target) {
+  Refusals unreported;
+  Propagator(graph, target, unreported, kMaxSymbolicElements * sizeof(int64_t)).Run();
 }
 
 }  // namespace gs::lowering

@@ -12,4 +12,7 @@ namespace gs::lowering {
 // follows from them is only checked for being a known operator.
 void Propagate(Graph& graph, const Target& target, Refusals& refusals);
 
+// Only the types and shapes: it leaves weights as they are, and reports no refusal.
+void PropagateShapes(Graph& graph, const Target& target);
+
 }  // namespace gs::lowering

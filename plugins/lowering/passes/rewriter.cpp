@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <unordered_map>
 
+#include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/cpp/halves.hpp"
+#include "gearshift/ops/types.hpp"
 #include "passes/evaluate.hpp"
 
 namespace gs::lowering {
@@ -13,9 +17,21 @@ namespace {
 constexpr int64_t kEmittedOpset = 12;
 constexpr size_t kMaxFoldedElements = size_t{1} << 22;
 
-// Exporters round constants such as the square root of two to six or seven digits.
-bool IsNearly(double actual, double expected) {
-  return std::abs(actual - expected) <= 5e-6 * std::abs(expected);
+// Exporters round constants such as the square root of two to six or seven digits, or to the type.
+bool IsNearly(double actual, double expected, gs_type type) {
+  const double half_step = type == GS_BFLOAT16 ? 0x1p-8 : 0x1p-11;
+  return std::abs(actual - expected) <= (IsHalf(type) ? half_step : 5e-6) * std::abs(expected);
+}
+
+bool IsWidening(gs_type from, gs_type to) {
+  return IsHalf(from) && (to == GS_FLOAT32 || to == GS_FLOAT64);
+}
+
+template <typename T>
+T FirstElement(const Constant& constant) {
+  T element{};
+  std::memcpy(&element, constant.bytes().data(), sizeof(element));
+  return element;
 }
 
 }  // namespace
@@ -31,25 +47,36 @@ Node FusedNode(std::string op, std::vector<ValueId> inputs) {
           .inputs = std::move(inputs)};
 }
 
-Rewriter::Rewriter(Graph& graph, const Target& target)
-    : graph_(graph), target_(target), producers_(graph.Producers()), readers_(graph.values.size()) {
+Node CastNode(ValueId input, gs_type type) {
+  constexpr int64_t kOpsetWithBFloat16 = 13;
+  Node cast{.op = "Cast", .opset = kOpsetWithBFloat16, .inputs = {input}};
+  cast.attributes.SetInt("to", type);
+  return cast;
+}
+
+Rewriter::Rewriter(Graph& graph, const Placer& placer, Manner manner)
+    : graph_(graph),
+      placer_(placer),
+      manner_(manner),
+      producers_(graph.Producers()),
+      readers_(graph.values.size()) {
   for (const ValueId id : graph.outputs) ++readers_[id];
   for (const Node& node : graph.nodes) {
     for (const ValueId id : Present(node.inputs)) ++readers_[id];
   }
 }
 
-void Rewriter::Apply(Graph& graph, const Target& target, Rule rule, Direction direction) {
-  Rewriter rewriter(graph, target);
+void Rewriter::Apply(Graph& graph, const Placer& placer, const Rule& rule, Manner manner) {
+  Rewriter rewriter(graph, placer, manner);
   const size_t count = graph.nodes.size();
   for (size_t step = 0; step < count; ++step) {
-    rewriter.Try(rule, direction == Direction::kForward ? step : count - 1 - step);
+    rewriter.Try(rule, manner.backward ? count - 1 - step : step);
   }
   rewriter.InsertEmitted();
   graph.RemoveDeadNodes();
 }
 
-void Rewriter::Try(Rule rule, size_t index) {
+void Rewriter::Try(const Rule& rule, size_t index) {
   const Node& root = graph_.nodes[index];
   if (root.outputs.size() != 1 || IsDead(root) || !MayFuse(root)) return;
   root_ = index;
@@ -87,22 +114,23 @@ const Node& Rewriter::NodeAt(size_t index) const {
 
 // A tagged operator must run as its package wrote it. A fused one only grows, and keeps its tag.
 bool Rewriter::MayFuse(const Node& node) const {
-  return target_.registry().IsStandard(node) || node.domain == kFusedDomain;
+  return placer_.target().registry().IsStandard(node) || node.domain == kFusedDomain;
 }
 
 std::optional<gs_tensor> Rewriter::InferIfClaimed(const Node& node) const {
   LoadTimeNode bound(graph_, node);
-  const gs_operator* op = WithContext([&] { return &target_.registry().OperatorFor(node); }, node);
+  const gs_operator* op =
+      WithContext([&] { return &placer_.target().registry().OperatorFor(node); }, node);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] == kNoValue || !IsValueInput(*op, i)) continue;
     if (const ConstantPtr& elements = value(node.inputs[i]).constant) bound.Supply(i, elements);
   }
   try {
     ShapeFunction(*op, bound.get()).Infer(bound.get());
-    if (NeedsKernel(node, *op)) target_.RequireClaim(node, bound.get());
   } catch (const Error&) {
     return std::nullopt;
   }
+  if (!placer_.Find(graph_, node, bound.get())) return std::nullopt;
   return bound.output(0);
 }
 
@@ -114,7 +142,44 @@ bool Rewriter::MayReplaceRoot(const Node& replacement) const {
   const std::optional<gs_tensor> result = InferIfClaimed(replacement);
   // A scalar of shape [1, 1, 1] in the pattern may have added axes that the fused node does not.
   const Value& original = value(replacement.outputs[0]);
-  return result && result->type == original.type && result->shape.rank == original.shape.rank;
+  return result && result->type == original.type &&
+         std::ranges::equal(result->shape, original.shape, MayBeEqual) &&
+         !TakesFromAccelerator(replacement);
+}
+
+// The work goes where the last new node that computes goes. Those before it prepare its inputs.
+bool Rewriter::TakesFromAccelerator(const Node& replacement) const {
+  if (!placer_.has_accelerator() || manner_.may_leave_accelerator) return false;
+  const auto is_accelerated = [&](const Node* node) {
+    return placer_.Accelerates(graph_, *node, LoadTimeNode(graph_, *node).get());
+  };
+  const Node* worker = &replacement;
+  for (size_t i = emitted_.size(); i > kept_ && !placer_.Computes(graph_, *worker); --i) {
+    worker = &emitted_[i - 1].node;
+  }
+  return !is_accelerated(worker) && std::ranges::any_of(DisplacedBy(replacement), is_accelerated);
+}
+
+// Root, and the nodes that would die with it.
+std::vector<const Node*> Rewriter::DisplacedBy(const Node& replacement) const {
+  std::unordered_map<ValueId, size_t> readers;  // Those that differ from readers_.
+  const auto readers_of = [&](ValueId id) -> size_t& {
+    return readers.try_emplace(id, readers_[id]).first->second;
+  };
+  for (const ValueId id : Present(replacement.inputs)) ++readers_of(id);
+  for (size_t i = kept_; i < emitted_.size(); ++i) {
+    for (const ValueId id : Present(emitted_[i].node.inputs)) ++readers_of(id);
+  }
+  const auto is_unread = [&](ValueId id) { return readers_of(id) == 0; };
+  std::vector<const Node*> displaced{&graph_.nodes[root_]};
+  for (size_t i = 0; i < displaced.size(); ++i) {
+    for (const ValueId id : Present(displaced[i]->inputs)) {
+      if (--readers_of(id) > 0 || producers_[id] == kNoNode) continue;
+      const Node& producer = NodeAt(producers_[id]);
+      if (std::ranges::all_of(Present(producer.outputs), is_unread)) displaced.push_back(&producer);
+    }
+  }
+  return displaced;
 }
 
 bool Rewriter::IsReadBeforeRoot(ValueId id) const {
@@ -180,15 +245,29 @@ std::vector<std::array<ValueId, 2>> Rewriter::Commuted(ValueId id, std::string_v
   return {{node->input(0), node->input(1)}, {node->input(1), node->input(0)}};
 }
 
+ValueId Rewriter::BeforeRounding(ValueId id) const {
+  const ValueId source = Operand(id, "Cast");
+  return source != kNoValue && IsWidening(value(id).type, value(source).type) ? source : id;
+}
+
+ValueId Rewriter::BeforeWidening(ValueId id) const {
+  const ValueId source = Operand(id, "Cast");
+  return source != kNoValue && IsWidening(value(source).type, value(id).type) ? source : id;
+}
+
 std::optional<float> Rewriter::Scalar(ValueId id) const {
   if (id == kNoValue) return std::nullopt;
   const Value& scalar = value(id);
-  if (!scalar.constant || scalar.type != GS_FLOAT32 || ElementCount(scalar.shape) != 1) {
-    return std::nullopt;
+  if (!scalar.constant || ElementCount(scalar.shape) != 1) return std::nullopt;
+  switch (scalar.type) {
+    case GS_FLOAT32: return FirstElement<float>(*scalar.constant);
+    case GS_FLOAT16: return FromFloat16(FirstElement<uint16_t>(*scalar.constant));
+    case GS_BFLOAT16: return FromBfloat16(FirstElement<uint16_t>(*scalar.constant));
+    case GS_FLOAT64:  // Attributes are floats, and only a result of 16 bits cannot tell.
+      if (!IsHalf(value(graph_.nodes[root_].outputs[0]).type)) return std::nullopt;
+      return static_cast<float>(FirstElement<double>(*scalar.constant));
+    default: return std::nullopt;
   }
-  float element = 0;
-  std::memcpy(&element, scalar.constant->bytes().data(), sizeof(element));
-  return element;
 }
 
 bool Rewriter::IsScalar(ValueId id, double expected) const {
@@ -244,7 +323,7 @@ std::optional<std::pair<ValueId, float>> Rewriter::Scaled(ValueId id) const {
 
 ValueId Rewriter::ScaledBy(ValueId id, double factor) const {
   const auto scaled = Scaled(id);
-  return scaled && IsNearly(scaled->second, factor) ? scaled->first : kNoValue;
+  return scaled && IsNearly(scaled->second, factor, value(id).type) ? scaled->first : kNoValue;
 }
 
 ValueId Rewriter::ShiftedBy(ValueId id, double term) const {
@@ -266,8 +345,13 @@ ValueId Rewriter::AsVector(ValueId id, int64_t size) {
   return Track(graph_.Add(std::move(vector)));
 }
 
-ValueId Rewriter::AddConstant(const std::string& name, const std::vector<float>& elements) {
-  return Track(graph_.AddConstant(name, elements));
+ValueId Rewriter::As(gs_type type, ValueId id) {
+  return id == kNoValue || value(id).type == type ? id : Emit(CastNode(id, type));
+}
+
+ValueId Rewriter::AddFloats(const std::string& name, const std::vector<float>& elements,
+                            gs_type type) {
+  return As(type, Track(graph_.AddConstant(name, elements)));
 }
 
 ValueId Rewriter::AddIntegers(const std::vector<int64_t>& elements) {
@@ -290,9 +374,10 @@ ValueId Rewriter::Emit(Node node, std::optional<gs_shape> known) {
   output.shape = known.value_or(result->shape);
 
   const auto is_constant = [&](ValueId input) { return value(input).constant != nullptr; };
-  if (std::ranges::all_of(Present(node.inputs), is_constant) && IsStatic(output.shape) &&
+  if (!HasFlag(placer_.target().registry().OperatorFor(node), GS_OPERATOR_NEVER_FOLDED) &&
+      std::ranges::all_of(Present(node.inputs), is_constant) && IsStatic(output.shape) &&
       ElementCount(output.shape) <= kMaxFoldedElements) {
-    if (const auto folded = Evaluate(graph_, node, target_); !folded.empty()) {
+    if (const auto folded = Evaluate(graph_, node, placer_.target()); !folded.empty()) {
       output.constant = folded[0];
       return id;
     }

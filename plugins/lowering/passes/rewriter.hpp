@@ -3,6 +3,7 @@
 
 #include <array>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -10,7 +11,7 @@
 
 #include "gearshift/cpp/node.hpp"
 #include "graph/graph.hpp"
-#include "target/target.hpp"
+#include "passes/placer.hpp"
 
 namespace gs::lowering {
 
@@ -19,6 +20,7 @@ inline constexpr std::string_view kFusedDomain = "gearshift";
 // Nodes that rules write.
 Node StandardNode(std::string op, std::vector<ValueId> inputs);
 Node FusedNode(std::string op, std::vector<ValueId> inputs);
+Node CastNode(ValueId input, gs_type type);
 
 // The two are the same number, or the same symbol.
 constexpr bool IsSameSize(int64_t a, int64_t b) { return a == b && a != GS_UNKNOWN_SIZE; }
@@ -43,13 +45,18 @@ class Rewriter {
  public:
   // Returns the node that can take over root's output: its operator, inputs and attributes. Any
   // outputs after its first are taken from earlier nodes, and nothing before root may read them.
-  using Rule = std::optional<Node> (*)(Rewriter& graph, const Node& root);
+  using Rule = std::function<std::optional<Node>(Rewriter& graph, const Node& root)>;
 
-  // Backward lets the longest pattern win. Forward lets a rule extend its own results.
-  enum class Direction { kForward, kBackward };
+  struct Manner {
+    // Backward lets the longest pattern win. Forward lets a rule extend its own results.
+    bool backward;
+    // For a pattern that is far too costly to run as it is written, on any backend.
+    bool may_leave_accelerator;
+  };
 
-  // Keeps each replacement only if a kernel claims it.
-  static void Apply(Graph& graph, const Target& target, Rule rule, Direction direction);
+  // Keeps each replacement only if a kernel claims it, and if it moves no arithmetic from the
+  // accelerator to the CPU.
+  static void Apply(Graph& graph, const Placer& placer, const Rule& rule, Manner manner);
 
   const Value& value(ValueId id) const { return graph_.values[id]; }
   size_t rank(ValueId id) const { return value(id).shape.rank; }
@@ -70,7 +77,12 @@ class Rewriter {
   // A two-input producer's inputs, in both orders. Empty if the producer is something else.
   std::vector<std::array<ValueId, 2>> Commuted(ValueId id, std::string_view op) const;
 
-  // A float32 constant with one element.
+  // The wider float that this 16-bit one is rounded from, or the 16-bit one that this is a wider
+  // copy of; or else the value itself.
+  ValueId BeforeRounding(ValueId id) const;
+  ValueId BeforeWidening(ValueId id) const;
+
+  // A constant with one element, of a float type.
   std::optional<float> Scalar(ValueId id) const;
   bool IsScalar(ValueId id, double expected) const;
 
@@ -96,8 +108,11 @@ class Rewriter {
   // A constant of shape [1, ..., 1, size], as [size].
   ValueId AsVector(ValueId id, int64_t size);
 
-  ValueId AddConstant(const std::string& name, const std::vector<float>& elements);
+  // The value in that type.
+  ValueId As(gs_type type, ValueId id);
 
+  ValueId AddConstant(Value constant) { return Track(graph_.Add(std::move(constant))); }
+  ValueId AddFloats(const std::string& name, const std::vector<float>& elements, gs_type type);
   ValueId AddIntegers(const std::vector<int64_t>& elements);
 
   // Puts a node with one output before root, and returns that output. It stays only if the rule's
@@ -111,14 +126,16 @@ class Rewriter {
     size_t root;
   };
 
-  Rewriter(Graph& graph, const Target& target);
+  Rewriter(Graph& graph, const Placer& placer, Manner manner);
 
-  void Try(Rule rule, size_t index);
+  void Try(const Rule& rule, size_t index);
   void InsertEmitted();
   const Node& NodeAt(size_t index) const;
   bool MayFuse(const Node& node) const;
   std::optional<gs_tensor> InferIfClaimed(const Node& node) const;
   bool MayReplaceRoot(const Node& replacement) const;
+  bool TakesFromAccelerator(const Node& replacement) const;
+  std::vector<const Node*> DisplacedBy(const Node& replacement) const;
   bool IsReadBeforeRoot(ValueId id) const;
   void ReplaceRoot(Node replacement);
   void Release(std::vector<ValueId> dropped);
@@ -126,7 +143,8 @@ class Rewriter {
   ValueId Track(ValueId added);
 
   Graph& graph_;
-  const Target& target_;
+  const Placer& placer_;
+  Manner manner_;
   std::vector<size_t> producers_;  // Those past the graph's nodes are in emitted_.
   std::vector<size_t> readers_;
   std::deque<Emitted> emitted_;

@@ -45,7 +45,10 @@ void LaunchPlan::Prepare(const gs_kernel& kernel, const gs_launch& launch) {
 }
 
 Target::Target(Host host, gs_options options, const gs_model_source& source)
-    : devices_(host, options), registry_(host, options, source), observer_(source.observer) {
+    : devices_(host, options),
+      registry_(host, options, source),
+      fusions_(FindFusions(host)),
+      observer_(source.observer) {
   ReportKernelCrashes(host);
   if (devices_.accelerator() == nullptr) return;
   for (const Transfer transfer : {Transfer::kUpload, Transfer::kDownload}) {
@@ -75,13 +78,17 @@ TaskDef Target::BlankTask(const RegisteredKernel& kernel, size_t stream) const {
           .stream = stream};
 }
 
+bool Target::CpuClaims(const Node& node, const gs_node* bound) const {
+  return Claims(devices_.cpu(), node, bound);
+}
+
 bool Target::AcceleratorClaims(const Node& node, const gs_node* bound) const {
   const Device* accelerator = devices_.accelerator();
   return accelerator != nullptr && !NeedsMainStream(node) && Claims(*accelerator, node, bound);
 }
 
 bool Target::OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const {
-  return AcceleratorClaims(node, bound) && !Claims(devices_.cpu(), node, bound);
+  return AcceleratorClaims(node, bound) && !CpuClaims(node, bound);
 }
 
 bool Target::Claims(const Device& device, const Node& node, const gs_node* bound) const {

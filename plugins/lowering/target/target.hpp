@@ -6,6 +6,7 @@
 #include "graph/node_binding.hpp"
 #include "support/aligned_bytes.hpp"
 #include "target/devices.hpp"
+#include "target/installed_fusions.hpp"
 #include "target/space_registries.hpp"
 
 namespace gs::lowering {
@@ -57,6 +58,7 @@ class Target {
   const Devices& devices() const { return devices_; }
   const gs_observer* observer() const { return observer_; }
   const SpaceRegistries& registry() const { return registry_; }
+  std::span<const InstalledFusion> fusions() const { return fusions_; }
 
   // Asks each kernel of the backend that the node's stream belongs to. UNSUPPORTED, with their
   // reasons, if none takes the node.
@@ -66,6 +68,7 @@ class Target {
   std::span<const RegisteredKernel> KernelsFor(const Node& node) const;
   TaskDef BlankTask(const RegisteredKernel& kernel, size_t stream) const;
 
+  bool CpuClaims(const Node& node, const gs_node* bound) const;
   bool AcceleratorClaims(const Node& node, const gs_node* bound) const;
   bool OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const;
 
@@ -85,6 +88,7 @@ class Target {
 
   Devices devices_;
   SpaceRegistries registry_;
+  std::vector<InstalledFusion> fusions_;
   std::map<Transfer, RegisteredKernel> transfers_;
   const gs_observer* observer_;
 };

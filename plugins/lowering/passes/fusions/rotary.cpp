@@ -1,8 +1,8 @@
 // Finds a rotary position embedding: x * cos + rotate_half(x) * sin.
 #include "gearshift/cpp/broadcast.hpp"
-#include "passes/fusions.hpp"
-#include "passes/halves.hpp"
-#include "passes/head_operand.hpp"
+#include "passes/fusion.hpp"
+#include "passes/fusions/halves.hpp"
+#include "passes/fusions/head_operand.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -29,8 +29,6 @@ std::optional<Node> RotaryFor(const Rewriter& graph, ValueId x, ValueId cos, Val
   return rotary;
 }
 
-}  // namespace
-
 std::optional<Node> FuseRotary(Rewriter& graph, const Node& root) {
   for (const auto& [straight, turned] : graph.Commuted(root.outputs[0], "Add")) {
     for (const auto& [x, cos] : graph.Commuted(straight, "Mul")) {
@@ -42,4 +40,7 @@ std::optional<Node> FuseRotary(Rewriter& graph, const Node& root) {
   return std::nullopt;
 }
 
+const Fusion kRotaryFusion({.name = "rotary", .stage = Stage::kSpellings, .rules = {FuseRotary}});
+
+}  // namespace
 }  // namespace gs::lowering

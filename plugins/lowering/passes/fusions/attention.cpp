@@ -2,8 +2,9 @@
 #include <cmath>
 
 #include "gearshift/cpp/broadcast.hpp"
-#include "passes/fusions.hpp"
-#include "passes/head_operand.hpp"
+#include "gearshift/ops/types.hpp"
+#include "passes/fusion.hpp"
+#include "passes/fusions/head_operand.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -35,6 +36,7 @@ struct AttentionMatch {
 // query * key, scaled before or after the product.
 std::optional<AttentionMatch> MatchUnmaskedScores(const Rewriter& graph, ValueId id) {
   const size_t rank = graph.rank(id);
+  if (graph.readers(id) == 1) id = graph.BeforeWidening(id);
   float scale = 1;
   while (graph.SoleProducer(id, "Mul") != nullptr || graph.SoleProducer(id, "Div") != nullptr) {
     const auto scaled = graph.Scaled(id);
@@ -87,17 +89,32 @@ const Node* GuardedSoftmax(const Rewriter& graph, ValueId id) {
   return matches ? graph.Producer(weights, "Softmax") : nullptr;
 }
 
+// Models of 16 bits go to float32 and back around the softmax, which a kernel does in any case.
+ValueId BeforeSoftmaxCasts(const Rewriter& graph, ValueId id, gs_type model_type) {
+  while (IsHalf(model_type) && graph.SoleProducer(id, "Cast") != nullptr) {
+    const ValueId source = graph.Operand(id, "Cast");
+    if (graph.value(source).type != GS_FLOAT32 && graph.value(source).type != model_type) break;
+    id = source;
+  }
+  return id;
+}
+
 std::optional<AttentionMatch> MatchProducts(const Rewriter& graph, const Node& product) {
-  const Node* guarded = GuardedSoftmax(graph, product.input(0));
-  const Node* softmax =
-      guarded != nullptr ? guarded : graph.SoleProducer(product.input(0), "Softmax");
+  const gs_type type = graph.value(product.input(0)).type;
+  const ValueId weights = BeforeSoftmaxCasts(graph, product.input(0), type);
+  const Node* guarded = GuardedSoftmax(graph, weights);
+  const Node* softmax = guarded != nullptr ? guarded : graph.SoleProducer(weights, "Softmax");
   if (softmax == nullptr) return std::nullopt;
   const size_t rank = graph.rank(softmax->input(0));
   const int64_t default_axis = softmax->opset < kSoftmaxByAxisOpset ? 1 : -1;
   const int64_t axis = AttributeReader(*softmax).Int("axis", default_axis);
-  std::optional<AttentionMatch> match = MatchScores(graph, softmax->input(0));
+  std::optional<AttentionMatch> match =
+      MatchScores(graph, BeforeSoftmaxCasts(graph, softmax->input(0), type));
   if (!match || ResolveAxis(axis, rank) != rank - 1) return std::nullopt;
-  match->value = PeelOperand(graph, {product.input(1), InOrder(rank)}, Peel::kTransposes);
+  // A mask of float32 makes torch's older exporter cast the scores and the values to that.
+  const bool is_narrow = IsHalf(graph.value(match->query.source).type);
+  const ValueId values = is_narrow ? graph.BeforeWidening(product.input(1)) : product.input(1);
+  match->value = PeelOperand(graph, {values, InOrder(rank)}, Peel::kTransposes);
   if (guarded != nullptr) match->zeroing = "nan_to_zero";
   return match;
 }
@@ -145,8 +162,9 @@ void SetMask(Rewriter& graph, const AttentionMatch& match, Node& attention) {
     if (match.mask == kNoValue) {
       set_bool(keeps, fill->value);
     } else {
-      const ValueId zero = graph.AddConstant("zero", {0});
-      const ValueId low = graph.AddConstant("low", {fill->value});
+      const gs_type type = graph.value(match.mask).type;
+      const ValueId zero = graph.AddFloats("zero", {0}, type);
+      const ValueId low = graph.AddFloats("low", {fill->value}, type);
       const ValueId term = graph.Emit(StandardNode("Where", {keeps, zero, low}));
       attention.inputs.push_back(graph.Emit(StandardNode("Add", {term, match.mask})));
     }
@@ -191,26 +209,35 @@ std::optional<Node> AttentionFor(Rewriter& graph, AttentionMatch match, size_t r
   return rank == kHeadsRank ? attention : OnFirstAxis("Squeeze", graph.Emit(attention));
 }
 
-std::optional<Node> AbsorbTranspose(const Rewriter& graph, const Node& transpose) {
-  const Node* attention = graph.SoleProducer(transpose.input(0), "Attention", kFusedDomain);
-  if (attention == nullptr || attention->outputs[0] != transpose.input(0)) return std::nullopt;
+std::optional<Node> AbsorbTranspose(Rewriter& graph, const Node& transpose) {
+  const ValueId read = transpose.input(0);
+  const ValueId result = graph.readers(read) == 1 ? graph.BeforeWidening(read) : read;
+  const Node* attention = graph.SoleProducer(result, "Attention", kFusedDomain);
+  if (attention == nullptr || attention->outputs[0] != result ||
+      (result != read && attention->outputs.size() > 1)) {
+    return std::nullopt;
+  }
   Node fused = *attention;
   fused.attributes.SetInts("output_perm",
                            Compose(AxesOf(*attention, "output_perm"), AxesOf(transpose, "perm")));
-  return fused;
+  return result == read ? fused : CastNode(graph.Emit(fused), graph.value(read).type);
 }
 
-}  // namespace
-
+// With its mask, its guard against NaN and the transposes around it.
 std::optional<Node> FuseAttention(Rewriter& graph, const Node& root) {
   if (root.Is("Transpose")) return AbsorbTranspose(graph, root);
   std::optional<AttentionMatch> match;
   if (root.Is("MatMul")) match = MatchProducts(graph, root);
   if (root.Is("Attention")) match = MatchStandard(graph, root);
   if (!match) return std::nullopt;
-  return AttentionFor(graph, std::move(*match), graph.rank(root.outputs[0]));
+  const gs_type type = graph.value(root.outputs[0]).type;
+  const bool widens = graph.value(match->query.source).type != type;
+  std::optional<Node> attention =
+      AttentionFor(graph, std::move(*match), graph.rank(root.outputs[0]));
+  return attention && widens ? CastNode(graph.Emit(std::move(*attention)), type) : attention;
 }
 
+// A plain Transpose of the last two axes, where dynamo goes down to rank 3 for it and back up.
 std::optional<Node> FuseStackedTranspose(Rewriter& graph, const Node& root) {
   const Node* transpose = graph.Producer(root.input(0), "Transpose");
   if (!root.Is("Reshape") || transpose == nullptr) return std::nullopt;
@@ -230,4 +257,9 @@ std::optional<Node> FuseStackedTranspose(Rewriter& graph, const Node& root) {
   return direct;
 }
 
+const Fusion kAttentionFusion({.name = "attention",
+                               .stage = Stage::kAttention,
+                               .rules = {FuseStackedTranspose, FuseAttention}});
+
+}  // namespace
 }  // namespace gs::lowering

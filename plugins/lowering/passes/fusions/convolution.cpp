@@ -4,7 +4,8 @@
 #include <numeric>
 
 #include "gearshift/cpp/broadcast.hpp"
-#include "passes/fusions.hpp"
+#include "gearshift/ops/types.hpp"
+#include "passes/fusion.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -81,17 +82,25 @@ std::optional<Node> FoldBatchNormalization(Rewriter& graph, const Node& norm) {
   const auto emit = [&](const char* op, std::vector<ValueId> inputs) {
     return graph.Emit(StandardNode(op, std::move(inputs)));
   };
-  const ValueId epsilon =
-      graph.AddConstant(norm.name + "/epsilon", {attributes.Float("epsilon", 1e-5F)});
-  const ValueId factor =
-      emit("Div", {norm.input(1), emit("Sqrt", {emit("Add", {norm.input(4), epsilon})})});
-  std::vector<int64_t> by_filter(graph.rank(conv->input(1)), 1);
-  by_filter[0] = -1;
-  conv->inputs[1] =
-      emit("Mul", {conv->input(1), emit("Reshape", {factor, graph.AddIntegers(by_filter)})});
+  // Weights of 16 bits are rounded once, at the end.
+  const auto wide = [&](ValueId id) {
+    return IsHalf(graph.value(id).type) ? graph.As(GS_FLOAT32, id) : id;
+  };
+  const ValueId weights = conv->input(1);
   const ValueId bias = conv->input(kConvBias);
-  const ValueId mean = bias == kNoValue ? norm.input(3) : emit("Sub", {norm.input(3), bias});
-  conv->inputs[kConvBias] = emit("Sub", {norm.input(2), emit("Mul", {mean, factor})});
+  const gs_type type = graph.value(weights).type;
+  const ValueId epsilon =
+      graph.AddFloats(norm.name + "/epsilon", {attributes.Float("epsilon", 1e-5F)}, GS_FLOAT32);
+  const ValueId deviation = emit("Sqrt", {emit("Add", {wide(norm.input(4)), epsilon})});
+  const ValueId factor = emit("Div", {wide(norm.input(1)), deviation});
+  std::vector<int64_t> by_filter(graph.rank(weights), 1);
+  by_filter[0] = -1;
+  const ValueId factors = emit("Reshape", {factor, graph.AddIntegers(by_filter)});
+  conv->inputs[1] = graph.As(type, emit("Mul", {wide(weights), factors}));
+  ValueId mean = wide(norm.input(3));
+  if (bias != kNoValue) mean = emit("Sub", {mean, wide(bias)});
+  conv->inputs[kConvBias] =
+      graph.As(type, emit("Sub", {wide(norm.input(2)), emit("Mul", {mean, factor})}));
   return WithChannelsLast(graph, norm, std::move(*conv));
 }
 
@@ -120,8 +129,6 @@ bool IsActivation(const Node& node) {
       [&](const char* op) { return node.Is(op); });
 }
 
-}  // namespace
-
 std::optional<Node> FuseConvolution(Rewriter& graph, const Node& root) {
   if (root.Is("Conv")) return StartConv(graph, root);
   const ValueId x = BeforeTranspose(graph, root.input(0));
@@ -141,4 +148,9 @@ std::optional<Node> FuseConvolution(Rewriter& graph, const Node& root) {
   return WithChannelsLast(graph, root, std::move(moved));
 }
 
+const Fusion kConvolutionFusion({.name = "convolution",
+                                 .stage = Stage::kLayouts,
+                                 .rules = {FuseConvolution}});
+
+}  // namespace
 }  // namespace gs::lowering

@@ -1,6 +1,6 @@
 // Gives quantised products the form of Linear, whose fusion then adds what follows them.
 #include "gearshift/ops/products/inputs.hpp"
-#include "passes/fusions.hpp"
+#include "passes/fusion.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -43,8 +43,6 @@ std::optional<Node> FuseScaledIntegers(const Rewriter& graph, const Node& root) 
   return std::nullopt;
 }
 
-}  // namespace
-
 std::optional<Node> FuseQuantised(Rewriter& graph, const Node& root) {
   if (root.Is("Mul")) return FuseScaledIntegers(graph, root);
   if (root.domain != "com.microsoft") return std::nullopt;
@@ -53,4 +51,9 @@ std::optional<Node> FuseQuantised(Rewriter& graph, const Node& root) {
   return std::nullopt;
 }
 
+const Fusion kQuantisedFusion({.name = "quantised",
+                               .stage = Stage::kLayers,
+                               .rules = {FuseQuantised}});
+
+}  // namespace
 }  // namespace gs::lowering

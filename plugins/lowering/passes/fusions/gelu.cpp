@@ -1,7 +1,8 @@
+// Finds Gelu in its Erf and Tanh spellings.
 #include <cmath>
 #include <numbers>
 
-#include "passes/fusions.hpp"
+#include "passes/fusion.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -45,8 +46,6 @@ std::vector<std::array<ValueId, 2>> HalvedProducts(const Rewriter& graph, ValueI
   return products;
 }
 
-}  // namespace
-
 std::optional<Node> FuseGelu(Rewriter& graph, const Node& root) {
   for (const auto& [x, one_plus_gate] : HalvedProducts(graph, root.outputs[0])) {
     const ValueId gate = graph.ShiftedBy(one_plus_gate, 1);
@@ -59,4 +58,10 @@ std::optional<Node> FuseGelu(Rewriter& graph, const Node& root) {
   return std::nullopt;
 }
 
+const Fusion kGeluFusion({.name = "gelu",
+                          .stage = Stage::kSpellings,
+                          .rules = {FuseGelu},
+                          .manner = {.backward = true}});
+
+}  // namespace
 }  // namespace gs::lowering

@@ -8,8 +8,9 @@
 // shapes where a node computes something.
 #include "gearshift/cpp/broadcast.hpp"
 #include "gearshift/ops/types.hpp"
-#include "passes/fusions.hpp"
-#include "passes/halves.hpp"
+#include "passes/fusion.hpp"
+#include "passes/fusions/gated_silu.hpp"
+#include "passes/fusions/halves.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -26,14 +27,6 @@ ValueId BeforeView(const Rewriter& graph, ValueId id) {
 ValueId BeforeViews(const Rewriter& graph, ValueId id) {
   while (BeforeView(graph, id) != kNoValue) id = BeforeView(graph, id);
   return id;
-}
-
-// The 16-bit value that this one is a float32 copy of, or else the value itself.
-ValueId BeforeWidening(const Rewriter& graph, ValueId id) {
-  const ValueId source = graph.Operand(id, "Cast");
-  const bool widens =
-      source != kNoValue && IsHalf(graph.value(source).type) && graph.value(id).type == GS_FLOAT32;
-  return widens ? source : id;
 }
 
 // True if the value has one axis of any size, and then these.
@@ -100,7 +93,7 @@ std::optional<GatheredProduct> MatchGatheredProduct(const Rewriter& graph, Value
                                                     ValueId ids) {
   const Node* product = graph.Producer(BeforeViews(graph, id), "MatMul");
   if (product == nullptr || graph.rank(product->input(0)) != 3) return std::nullopt;
-  const ValueId matrices = BeforeWidening(graph, product->input(0));
+  const ValueId matrices = graph.BeforeWidening(product->input(0));
   const Node* gather = graph.Producer(matrices, "GatherND");
   if (gather != nullptr && !HasRowsOf(graph, gather->input(1), {1})) return std::nullopt;
   if (gather == nullptr) gather = graph.Producer(matrices, "Gather");
@@ -118,12 +111,17 @@ std::optional<GatheredProduct> MatchGatheredProduct(const Rewriter& graph, Value
 
 // z, if the value is SiLU of the first half of each of its rows, times the second half.
 ValueId BeforeGate(const Rewriter& graph, ValueId id, int64_t inner) {
-  const Node* gated = graph.Producer(BeforeViews(graph, id), "GatedSilu", kFusedDomain);
-  if (gated == nullptr) return kNoValue;
+  const ValueId gated = BeforeViews(graph, id);
+  const Node* fused = graph.Producer(gated, "GatedSilu", kFusedDomain);
+  const std::optional<std::array<ValueId, 2>> operands =
+      fused != nullptr ? std::array{fused->input(0), fused->input(1)}
+                       : MatchGatedSilu(graph, gated);
+  if (!operands) return kNoValue;
+  const auto [gate, up] = *operands;
   for (const char* op : {"Split", "Slice"}) {
-    const ValueId z = graph.Operand(gated->input(0), op);
-    if (HasRowsOf(graph, z, {2 * inner}) && IsHalfOf(graph, gated->input(0), Half::kFirst, z) &&
-        IsHalfOf(graph, gated->input(1), Half::kSecond, z)) {
+    const ValueId z = graph.Operand(gate, op);
+    if (HasRowsOf(graph, z, {2 * inner}) && IsHalfOf(graph, gate, Half::kFirst, z) &&
+        IsHalfOf(graph, up, Half::kSecond, z)) {
       return z;
     }
   }
@@ -158,7 +156,7 @@ ValueId EarliestTokens(const Rewriter& graph, ValueId id, int64_t hidden) {
 
 // For results of shape [tokens, k, hidden], and weights of shape [tokens, k, 1].
 std::optional<Node> MatchMixture(const Rewriter& graph, ValueId results, ValueId weights) {
-  const ValueId applied = BeforeViews(graph, BeforeWidening(graph, BeforeViews(graph, weights)));
+  const ValueId applied = BeforeViews(graph, graph.BeforeWidening(BeforeViews(graph, weights)));
   const gs_type precision = graph.value(applied).type;
   const ValueId exact = IsHalf(precision) ? graph.Operand(applied, "Cast") : applied;
   const std::optional<ExpertRouting> routing = MatchRouting(graph, exact);
@@ -197,8 +195,6 @@ std::optional<Node> MatchMixture(const Rewriter& graph, ValueId results, ValueId
   return moe;
 }
 
-}  // namespace
-
 std::optional<Node> FuseExperts(Rewriter& graph, const Node& root) {
   const ValueId weighted = SummedAlongSecondAxis(graph, root.outputs[0]);
   for (const auto& [results, weights] : graph.Commuted(weighted, "Mul")) {
@@ -211,4 +207,11 @@ std::optional<Node> FuseExperts(Rewriter& graph, const Node& root) {
   return std::nullopt;
 }
 
+// As it is written, it copies k experts for each token, and its load cannot be recorded.
+const Fusion kExpertsFusion({.name = "experts",
+                             .stage = Stage::kLayers,
+                             .rules = {FuseExperts},
+                             .manner = {.may_leave_accelerator = true}});
+
+}  // namespace
 }  // namespace gs::lowering

@@ -1,7 +1,8 @@
+// Finds LayerNormalization and RMSNormalization, spelled in plain operators.
 #include <cstring>
 
 #include "gearshift/cpp/broadcast.hpp"
-#include "passes/fusions.hpp"
+#include "passes/fusion.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -43,7 +44,7 @@ ValueId SquareOf(const Rewriter& graph, ValueId id) {
 
 // x, if the value is x - mean(x).
 ValueId CentredOf(const Rewriter& graph, ValueId id) {
-  const Node* difference = graph.Producer(id, "Sub");
+  const Node* difference = graph.Producer(graph.BeforeWidening(id), "Sub");
   const bool matches =
       difference != nullptr && RowMeanOf(graph, difference->input(1)) == difference->input(0);
   return matches ? difference->input(0) : kNoValue;
@@ -91,8 +92,13 @@ std::optional<Normalization> MatchUnscaled(const Rewriter& graph, ValueId id) {
 
 std::optional<Normalization> MatchScaled(Rewriter& graph, ValueId id) {
   for (const auto& [normalized, scale] : graph.Commuted(id, "Mul")) {
-    std::optional<Normalization> match = MatchUnscaled(graph, normalized);
+    // A model of 16 bits normalises in a wider type and scales in its own type, as the operators
+    // do.
+    const ValueId exact = graph.BeforeRounding(normalized);
+    std::optional<Normalization> match = MatchUnscaled(graph, exact);
     if (!match) continue;
+    if (exact != normalized) match->x = graph.BeforeWidening(match->x);
+    if (graph.value(match->x).type != graph.value(normalized).type) continue;
     match->scale = graph.AsVector(scale, match->row_size);
     if (match->scale != kNoValue) return match;
   }
@@ -107,8 +113,6 @@ Node NormalizationNode(const Normalization& match) {
   return node;
 }
 
-}  // namespace
-
 std::optional<Node> FuseNormalization(Rewriter& graph, const Node& root) {
   const ValueId result = root.outputs[0];
   for (const auto& [scaled, term] : graph.Commuted(result, "Add")) {
@@ -122,8 +126,15 @@ std::optional<Node> FuseNormalization(Rewriter& graph, const Node& root) {
 
   std::optional<Normalization> match = MatchUnscaled(graph, result);
   if (!match || match->row_size < 1 || match->row_size > kMaxUnscaledRow) return std::nullopt;
-  match->scale = graph.AddConstant(root.name + "/ones", std::vector<float>(match->row_size, 1));
+  match->scale = graph.AddFloats(root.name + "/ones", std::vector<float>(match->row_size, 1),
+                                 graph.value(result).type);
   return NormalizationNode(*match);
 }
 
+const Fusion kNormalizationFusion({.name = "normalization",
+                                   .stage = Stage::kSpellings,
+                                   .rules = {FuseNormalization},
+                                   .manner = {.backward = true}});
+
+}  // namespace
 }  // namespace gs::lowering

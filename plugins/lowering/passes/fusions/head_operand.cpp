@@ -1,4 +1,4 @@
-#include "passes/head_operand.hpp"
+#include "passes/fusions/head_operand.hpp"
 
 #include <algorithm>
 #include <numeric>

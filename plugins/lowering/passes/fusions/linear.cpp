@@ -1,5 +1,6 @@
+// Linear, from a product with a constant; then its bias, reshape, activation and residual in turn.
 #include "gearshift/cpp/broadcast.hpp"
-#include "passes/fusions.hpp"
+#include "passes/fusion.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -98,8 +99,6 @@ std::optional<Node> AbsorbReshape(Rewriter& graph, const Node& reshape) {
   return linear;
 }
 
-}  // namespace
-
 std::optional<Node> FuseLinear(Rewriter& graph, const Node& root) {
   if (root.Is("MatMul") || root.Is("Gemm")) return StartLinear(graph, root);
   if (root.Is("Add")) return AbsorbSum(graph, root);
@@ -108,6 +107,7 @@ std::optional<Node> FuseLinear(Rewriter& graph, const Node& root) {
   return std::nullopt;
 }
 
+// From a product with a folded Transpose, whose result then need not be kept.
 std::optional<Node> FuseTransposedWeight(Rewriter& graph, const Node& root) {
   if (!root.Is("MatMul") && !root.Is("Gemm")) return std::nullopt;
   const Node* transpose = graph.Producer(root.input(1), "Transpose");
@@ -122,4 +122,10 @@ std::optional<Node> FuseTransposedWeight(Rewriter& graph, const Node& root) {
   return linear;
 }
 
+const Fusion kTransposedWeightFusion({.name = "linear",
+                                      .stage = Stage::kFoldedWeights,
+                                      .rules = {FuseTransposedWeight}});
+const Fusion kLinearFusion({.name = "linear", .stage = Stage::kProducts, .rules = {FuseLinear}});
+
+}  // namespace
 }  // namespace gs::lowering

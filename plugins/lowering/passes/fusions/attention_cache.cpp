@@ -1,7 +1,7 @@
 // Gives Attention the keys and values as they are stored: not repeated, and not joined to a past.
 #include "gearshift/ops/movement/shape.hpp"
-#include "passes/fusions.hpp"
-#include "passes/head_operand.hpp"
+#include "passes/fusion.hpp"
+#include "passes/fusions/head_operand.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -100,8 +100,7 @@ bool HasBatch(const Rewriter& graph, ValueId id, int64_t batch) {
   return has_it(id) || (cache != nullptr && std::ranges::any_of(cache->inputs, has_it));
 }
 
-}  // namespace
-
+// Attention that reads grouped keys and values in place of their repeats.
 std::optional<Node> FuseRepeatedHeads(Rewriter& graph, const Node& root) {
   if (!ReadsAsStored(root) || AttributeReader(root).Has("repeats")) return std::nullopt;
   const std::optional<Repeat> keys = MatchRepeat(graph, root.inputs[kKeys.input]);
@@ -122,6 +121,8 @@ std::optional<Node> FuseRepeatedHeads(Rewriter& graph, const Node& root) {
   return attention;
 }
 
+// The Shape of a cache or of its repeats, from its parts. Masks are cut to that length, and could
+// not otherwise be made before the Attention that writes the cache.
 std::optional<Node> MeasureCacheByParts(Rewriter& graph, const Node& root) {
   if (!root.Is("Shape")) return std::nullopt;
   const auto scaled = [&](ValueId sizes, std::initializer_list<int64_t> factors) {
@@ -149,6 +150,7 @@ std::optional<Node> MeasureCacheByParts(Rewriter& graph, const Node& root) {
   return repeat ? scaled(graph.Emit(sizes), {1, repeat->times, 1, 1}) : sizes;
 }
 
+// Attention that also joins the past to the new keys and values.
 std::optional<Node> FuseCache(Rewriter& graph, const Node& root) {
   if (!ReadsAsStored(root)) return std::nullopt;
   const Node* keys = CacheOf(graph, root.inputs[kKeys.input]);
@@ -164,4 +166,9 @@ std::optional<Node> FuseCache(Rewriter& graph, const Node& root) {
   return attention;
 }
 
+const Fusion kCacheFusion({.name = "attention_cache",
+                           .stage = Stage::kAttentionInputs,
+                           .rules = {FuseRepeatedHeads, MeasureCacheByParts, FuseCache}});
+
+}  // namespace
 }  // namespace gs::lowering
