@@ -55,7 +55,7 @@ target_include_directories(gearshift_onnx SYSTEM INTERFACE $<INSTALL_INTERFACE:i
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME system)
 configure_file(sdk/cmake/gearshift.pc.in lib/pkgconfig/gearshift.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/lib/pkgconfig/gearshift.pc" DESTINATION lib/pkgconfig)
-install(FILES README.md DESTINATION share/doc/gearshift)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/gearshift)
 install(DIRECTORY docs DESTINATION share/doc/gearshift)
 install(FILES cmake/completion/gearshift DESTINATION share/bash-completion/completions)
 install(FILES cmake/completion/gearshift.fish DESTINATION share/fish/vendor_completions.d)

@@ -1,7 +1,6 @@
-"""The manual: its commands run, and its links lead somewhere.
+"""The manual: its commands run, its links lead somewhere, and its tables are current.
 
-Every `sh` and `python` block of README.md and docs/*/*.md is run, unless the line above it says why
-it cannot be:
+Every `sh` and `python` block of its pages is run, unless the line above it says why it cannot be:
 
     <!-- not run: it downloads a model -->
 
@@ -21,8 +20,11 @@ from urllib.parse import unquote
 
 import pytest
 
+from tools import write_option_tables
+
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
+PAGES += sorted(ROOT.glob("docs/*/*.md"))
 FENCED = re.compile(
     r"^(?P<marker> *<!-- not run: .*\w.* -->\n)?(?P<indent> *)```(?P<language>\w*).*\n"
     r"(?P<code>(?:.*\n)*?)(?P=indent)```$",
@@ -145,6 +147,11 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) - {file for file, _ in links_of(PAGES[0])} == set()
+
+
+def test_the_tables_of_options_are_current(build_folder):
+    for page, fresh in write_option_tables.fresh_pages(build_folder).items():
+        assert page.read_text() == fresh, "run tools.write_option_tables"
 
 
 @pytest.mark.parametrize(
