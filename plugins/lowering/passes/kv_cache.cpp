@@ -4,15 +4,21 @@
 #include <algorithm>
 #include <optional>
 
+#include "gearshift/ops/attention/fused.hpp"
+#include "gearshift/ops/attention/group_query.hpp"
+#include "gearshift/ops/attention/multi_head.hpp"
+#include "gearshift/ops/attention/standard.hpp"
+
 namespace gs::lowering {
 namespace {
 
-// The past value follows the past key, and the presents are outputs 1 and 2.
+// The values follow the keys, among the inputs and among the outputs.
 std::optional<size_t> PastKeyInputOf(const Node& node) {
   const std::string op = node.QualifiedOp();
-  if (op == "com.microsoft.GroupQueryAttention") return 3;
-  if (op == "gearshift.Attention" || op == "Attention") return 4;
-  if (op == "com.microsoft.MultiHeadAttention") return 6;
+  if (op == "com.microsoft.GroupQueryAttention") return ops::GroupQueryAttention::kPastKey;
+  if (op == "gearshift.Attention") return ops::FusedAttention::kPastKey;
+  if (op == "Attention") return ops::Attention::kPastKey;
+  if (op == "com.microsoft.MultiHeadAttention") return ops::MultiHeadAttention::kPastKey;
   return std::nullopt;
 }
 
@@ -43,12 +49,12 @@ void StoreLengthFirst(Graph& graph, const Target& target, Node& node, size_t pas
   RequireSupport(!target.AcceleratorClaims(node, LoadTimeNode(graph, node).get()),
                  "it runs on a second backend, whose memory is not the caller's");
   for (size_t side = 0; side < 2; ++side) {
-    const ValueId present = node.outputs[1 + side];
+    const ValueId present = node.outputs[ops::KvCache::kPresentKey + side];
     caches.push_back({OnlyPlaceAmong(graph.inputs, node.inputs[past_key + side], graph, "inputs"),
                       OnlyPlaceAmong(graph.outputs, present, graph, "outputs")});
     RequireNoOtherReader(graph, target, node, past_key + side, present);
   }
-  node.attributes.SetInt("gearshift.length_first", 1);
+  node.attributes.SetInt(ops::KvCache::kLengthFirst, 1);
 }
 
 }  // namespace

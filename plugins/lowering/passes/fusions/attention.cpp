@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/attention/fused.hpp"
+#include "gearshift/ops/attention/standard.hpp"
 #include "gearshift/ops/types.hpp"
 #include "passes/fusion.hpp"
 #include "passes/fusions/head_operand.hpp"
@@ -121,6 +123,7 @@ std::optional<AttentionMatch> MatchProducts(const Rewriter& graph, const Node& p
 
 // The standard operator, in the uses that ours covers. Ours then takes in the nodes around it.
 std::optional<AttentionMatch> MatchStandard(const Rewriter& graph, const Node& node) {
+  using enum ops::Attention::Input;
   const AttributeReader attributes(node);
   const auto is_plain = [&](const gs_attribute& attribute) {
     const std::string_view name = attribute.name;
@@ -128,12 +131,12 @@ std::optional<AttentionMatch> MatchStandard(const Rewriter& graph, const Node& n
            (name == "softcap" && attributes.Float(name, 0) == 0) ||
            (name == "is_causal" && attributes.Int(name, 0) == 0);
   };
-  const ValueId mask = node.input(3);
-  const int64_t head_size = SizeFromEnd(graph.shape(node.input(0)), 1);
+  const ValueId mask = node.input(kMask);
+  const int64_t head_size = SizeFromEnd(graph.shape(node.input(kQ)), 1);
   const bool may_pad =
       node.opset >= kPaddedMaskOpset && mask != kNoValue &&
-      !IsSameSize(SizeFromEnd(graph.shape(mask), 1), SizeFromEnd(graph.shape(node.input(1)), 2));
-  if (node.inputs.size() > 4 || graph.rank(node.input(0)) != kHeadsRank || head_size <= 0 ||
+      !IsSameSize(SizeFromEnd(graph.shape(mask), 1), SizeFromEnd(graph.shape(node.input(kK)), 2));
+  if (node.inputs.size() > kPastKey || graph.rank(node.input(kQ)) != kHeadsRank || head_size <= 0 ||
       may_pad || !std::ranges::all_of(node.attributes.items(), is_plain)) {
     return std::nullopt;
   }
@@ -141,9 +144,9 @@ std::optional<AttentionMatch> MatchStandard(const Rewriter& graph, const Node& n
     return PeelOperand(graph, {node.input(input), std::move(axes)}, Peel::kTransposes);
   };
   return AttentionMatch{
-      .query = peeled(0, {0, 1, 2, 3}),
-      .key = peeled(1, {0, 1, 3, 2}),
-      .value = peeled(2, {0, 1, 2, 3}),
+      .query = peeled(kQ, {0, 1, 2, 3}),
+      .key = peeled(kK, {0, 1, 3, 2}),
+      .value = peeled(kV, {0, 1, 2, 3}),
       .scale = attributes.Float("scale", 1 / std::sqrt(static_cast<float>(head_size))),
       .mask = mask,
       .zeroing = "masked_to_zero"};
@@ -168,7 +171,7 @@ void SetMask(Rewriter& graph, const AttentionMatch& match, Node& attention) {
       const ValueId term = graph.Emit(StandardNode("Where", {keeps, zero, low}));
       attention.inputs.push_back(graph.Emit(StandardNode("Add", {term, match.mask})));
     }
-    attention.inputs.resize(kVisibleInput, kNoValue);
+    attention.inputs.resize(ops::FusedAttention::kVisible, kNoValue);
     attention.inputs.push_back(keeps);
     return;
   }

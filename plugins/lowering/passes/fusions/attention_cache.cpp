@@ -1,4 +1,5 @@
 // Gives Attention the keys and values as they are stored: not repeated, and not joined to a past.
+#include "gearshift/ops/attention/fused.hpp"
 #include "gearshift/ops/movement/shape.hpp"
 #include "passes/fusion.hpp"
 #include "passes/fusions/head_operand.hpp"
@@ -6,26 +7,25 @@
 namespace gs::lowering {
 namespace {
 
-constexpr size_t kBatchAxis = 0;
-constexpr size_t kHeadAxis = 1;
-constexpr size_t kPositionAxis = 2;
-constexpr size_t kFeatureAxis = 3;
-
 // Attention's keys or values.
 struct Side {
   size_t input;
+  size_t past;
   const char* perm;
-  std::array<int64_t, kHeadsRank> as_stored;  // The perm that reads them in the order above.
+  std::array<int64_t, kHeadsRank>
+      as_stored;  // The perm that reads them as [batch, head, token, feature].
 
   Axes axes() const { return {as_stored.begin(), as_stored.end()}; }
 };
 
-constexpr Side kKeys{1, "k_perm", {0, 1, 3, 2}};
-constexpr Side kValues{2, "v_perm", {0, 1, 2, 3}};
+constexpr Side kKeys{
+    ops::FusedAttention::kK, ops::FusedAttention::kPastKey, "k_perm", {0, 1, 3, 2}};
+constexpr Side kValues{
+    ops::FusedAttention::kV, ops::FusedAttention::kPastValue, "v_perm", {0, 1, 2, 3}};
 
 bool ReadsAsStored(const Node& node) {
   return node.domain == kFusedDomain && node.op == "Attention" &&
-         node.input(kPastKeyInput) == kNoValue && AxesOf(node, kKeys.perm) == kKeys.axes() &&
+         node.input(kKeys.past) == kNoValue && AxesOf(node, kKeys.perm) == kKeys.axes() &&
          AxesOf(node, kValues.perm) == kValues.axes();
 }
 
@@ -40,7 +40,7 @@ const Node* CacheOf(const Rewriter& graph, ValueId id) {
   const Node* concat = graph.Producer(id, "Concat");
   const bool matches =
       concat != nullptr && concat->inputs.size() == 2 && graph.rank(id) == kHeadsRank &&
-      ResolveAxis(AttributeReader(*concat).Int("axis"), kHeadsRank) == kPositionAxis;
+      ResolveAxis(AttributeReader(*concat).Int("axis"), kHeadsRank) == ops::kTokenAxis;
   return matches ? concat : nullptr;
 }
 
@@ -63,8 +63,8 @@ std::optional<Repeat> MatchRepeat(const Rewriter& graph, ValueId id) {
   const std::optional<gs_shape> asked = graph.Sizes(expand->input(1));
   const std::optional<gs_shape> merged = graph.Request(*merge);
   const auto [batch, heads, positions, features] =
-      std::tuple(stored.sizes[kBatchAxis], stored.sizes[kHeadAxis], stored.sizes[kPositionAxis],
-                 stored.sizes[kFeatureAxis]);
+      std::tuple(stored.sizes[ops::kBatchAxis], stored.sizes[ops::kHeadAxis],
+                 stored.sizes[ops::kTokenAxis], stored.sizes[ops::kSizeAxis]);
   if (stored.rank != kHeadsRank || !asked || !merged || asked->rank != kHeadsRank + 1 ||
       merged->rank != kHeadsRank ||
       graph.shape(expand->input(0)) != MakeShape({batch, heads, 1, positions, features})) {
@@ -94,7 +94,7 @@ std::optional<Repeat> MatchRepeat(const Rewriter& graph, ValueId id) {
 // The parts of a cache have its batch too, whichever of their symbols it was given.
 bool HasBatch(const Rewriter& graph, ValueId id, int64_t batch) {
   const auto has_it = [&](ValueId part) {
-    return IsSameSize(graph.shape(part).sizes[kBatchAxis], batch);
+    return IsSameSize(graph.shape(part).sizes[ops::kBatchAxis], batch);
   };
   const Node* cache = CacheOf(graph, id);
   return has_it(id) || (cache != nullptr && std::ranges::any_of(cache->inputs, has_it));
@@ -157,10 +157,10 @@ std::optional<Node> FuseCache(Rewriter& graph, const Node& root) {
   const Node* values = CacheOf(graph, root.inputs[kValues.input]);
   if (keys == nullptr || values == nullptr || keys == values) return std::nullopt;
   Node attention = root;
-  attention.inputs.resize(std::max(root.inputs.size(), kPastKeyInput + 2), kNoValue);
+  attention.inputs.resize(std::max(root.inputs.size(), kValues.past + 1), kNoValue);
   for (const auto& [cache, side] : {std::pair(keys, kKeys), std::pair(values, kValues)}) {
     ReadFrom(graph, cache->inputs[1], side, attention);
-    attention.inputs[kPastKeyInput + side.input - kKeys.input] = cache->inputs[0];
+    attention.inputs[side.past] = cache->inputs[0];
     attention.outputs.push_back(cache->outputs[0]);
   }
   return attention;

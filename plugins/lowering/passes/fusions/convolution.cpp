@@ -4,14 +4,13 @@
 #include <numeric>
 
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/norms/image_norms.hpp"
 #include "gearshift/ops/types.hpp"
+#include "gearshift/ops/windows/conv.hpp"
 #include "passes/fusion.hpp"
 
 namespace gs::lowering {
 namespace {
-
-constexpr size_t kConvBias = 2;
-constexpr size_t kConvResidual = 3;
 
 // The order that moves one axis to another position.
 std::vector<int64_t> MovingAxis(size_t from, size_t to, size_t rank) {
@@ -52,12 +51,13 @@ Node ChannelsLastTwin(const Node& root, std::vector<ValueId> inputs) {
 }
 
 std::optional<Node> StartConv(Rewriter& graph, const Node& conv) {
-  if (!graph.value(conv.input(1)).constant) return std::nullopt;
+  if (!graph.value(conv.input(ops::Conv::kWeights)).constant) return std::nullopt;
   const size_t rank = graph.rank(conv.input(0));
   ValueId x = BeforeTranspose(graph, conv.input(0));
   if (x == kNoValue) x = graph.Emit(TransposeBy(conv.input(0), MovingAxis(1, rank - 1, rank)));
-  return WithChannelsLast(
-      graph, conv, ChannelsLastTwin(conv, {x, conv.input(1), conv.input(kConvBias), kNoValue}));
+  return WithChannelsLast(graph, conv,
+                          ChannelsLastTwin(conv, {x, conv.input(ops::Conv::kWeights),
+                                                  conv.input(ops::Conv::kBias), kNoValue}));
 }
 
 // The convolution that computes the value for one reader, if it has no activation yet.
@@ -72,10 +72,12 @@ std::optional<Node> OpenConv(const Rewriter& graph, ValueId id) {
 
 // The arithmetic is on constants, and so is done as it is emitted.
 std::optional<Node> FoldBatchNormalization(Rewriter& graph, const Node& norm) {
-  std::optional<Node> conv = OpenConv(graph, norm.input(0));
+  using Norm = ops::BatchNormalization;
+  std::optional<Node> conv = OpenConv(graph, norm.input(Norm::kX));
   const AttributeReader attributes(norm);
+  const Norm form(attributes);
   const auto is_constant = [&](ValueId id) { return graph.value(id).constant != nullptr; };
-  if (!conv || conv->input(kConvResidual) != kNoValue || attributes.Int("training_mode", 0) != 0 ||
+  if (!conv || conv->input(ops::Conv::kResidual) != kNoValue || form.trains ||
       !std::ranges::all_of(std::span(norm.inputs).subspan(1), is_constant)) {
     return std::nullopt;
   }
@@ -86,21 +88,21 @@ std::optional<Node> FoldBatchNormalization(Rewriter& graph, const Node& norm) {
   const auto wide = [&](ValueId id) {
     return IsHalf(graph.value(id).type) ? graph.As(GS_FLOAT32, id) : id;
   };
-  const ValueId weights = conv->input(1);
-  const ValueId bias = conv->input(kConvBias);
+  const ValueId weights = conv->input(ops::Conv::kWeights);
+  const ValueId bias = conv->input(ops::Conv::kBias);
   const gs_type type = graph.value(weights).type;
-  const ValueId epsilon =
-      graph.AddFloats(norm.name + "/epsilon", {attributes.Float("epsilon", 1e-5F)}, GS_FLOAT32);
-  const ValueId deviation = emit("Sqrt", {emit("Add", {wide(norm.input(4)), epsilon})});
-  const ValueId factor = emit("Div", {wide(norm.input(1)), deviation});
+  const ValueId epsilon = graph.AddFloats(norm.name + "/epsilon", {form.epsilon}, GS_FLOAT32);
+  const ValueId deviation =
+      emit("Sqrt", {emit("Add", {wide(norm.input(Norm::kVariance)), epsilon})});
+  const ValueId factor = emit("Div", {wide(norm.input(Norm::kScale)), deviation});
   std::vector<int64_t> by_filter(graph.rank(weights), 1);
   by_filter[0] = -1;
   const ValueId factors = emit("Reshape", {factor, graph.AddIntegers(by_filter)});
-  conv->inputs[1] = graph.As(type, emit("Mul", {wide(weights), factors}));
-  ValueId mean = wide(norm.input(3));
+  conv->inputs[ops::Conv::kWeights] = graph.As(type, emit("Mul", {wide(weights), factors}));
+  ValueId mean = wide(norm.input(Norm::kMean));
   if (bias != kNoValue) mean = emit("Sub", {mean, wide(bias)});
-  conv->inputs[kConvBias] =
-      graph.As(type, emit("Sub", {wide(norm.input(2)), emit("Mul", {mean, factor})}));
+  conv->inputs[ops::Conv::kBias] =
+      graph.As(type, emit("Sub", {wide(norm.input(Norm::kBias)), emit("Mul", {mean, factor})}));
   return WithChannelsLast(graph, norm, std::move(*conv));
 }
 
@@ -114,9 +116,9 @@ std::optional<Node> JoinImages(Rewriter& graph, const Node& root) {
   }
   for (const auto& [product, term] : graph.Commuted(root.outputs[0], "Add")) {
     std::optional<Node> conv = OpenConv(graph, product);
-    if (conv && conv->input(kConvResidual) == kNoValue &&
+    if (conv && conv->input(ops::Conv::kResidual) == kNoValue &&
         std::ranges::equal(graph.value(product).shape, graph.value(term).shape, MayBeEqual)) {
-      conv->inputs[kConvResidual] = BeforeTranspose(graph, term);
+      conv->inputs[ops::Conv::kResidual] = BeforeTranspose(graph, term);
       return WithChannelsLast(graph, root, std::move(*conv));
     }
   }

@@ -3,15 +3,12 @@
 
 #include <vector>
 
+#include "gearshift/ops/attention/heads.hpp"
 #include "passes/rewriter.hpp"
 
 namespace gs::lowering {
 
-inline constexpr size_t kHeadsRank = 4;  // Batch, head, position, feature.
-
-// The inputs of the fused Attention that follow its mask.
-inline constexpr size_t kPastKeyInput = 4;
-inline constexpr size_t kVisibleInput = 6;
+inline constexpr size_t kHeadsRank = ops::kHeadRank;
 
 using Axes = std::vector<int64_t>;
 

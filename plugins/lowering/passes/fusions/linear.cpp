@@ -1,12 +1,10 @@
 // Linear, from a product with a constant; then its bias, reshape, activation and residual in turn.
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/products/inputs.hpp"
 #include "passes/fusion.hpp"
 
 namespace gs::lowering {
 namespace {
-
-constexpr size_t kBiasInput = 2;
-constexpr size_t kResidualInput = 3;
 
 std::optional<Node> StartLinear(Rewriter& graph, const Node& product) {
   const ValueId weight = product.input(1);
@@ -19,8 +17,8 @@ std::optional<Node> StartLinear(Rewriter& graph, const Node& product) {
   linear.attributes.SetInt("transB", gemm.Int("transB", 0) != 0 ? 1 : 0);
   if (product.input(2) == kNoValue) return linear;
   const int64_t columns = SizeFromEnd(graph.value(product.outputs[0]).shape, 1);
-  linear.inputs[kBiasInput] = graph.AsVector(product.input(2), columns);
-  if (linear.inputs[kBiasInput] == kNoValue || gemm.Float("beta", 1) != 1) return std::nullopt;
+  linear.inputs[kLinearBias] = graph.AsVector(product.input(2), columns);
+  if (linear.inputs[kLinearBias] == kNoValue || gemm.Float("beta", 1) != 1) return std::nullopt;
   return linear;
 }
 
@@ -28,9 +26,9 @@ std::optional<Node> StartLinear(Rewriter& graph, const Node& product) {
 std::optional<Node> OpenLinear(const Rewriter& graph, ValueId id) {
   for (const char* op : {"Linear", "NarrowLinear", "NBitsLinear", "IntegerLinear"}) {
     const Node* producer = graph.SoleProducer(id, op, kFusedDomain);
-    if (producer == nullptr || producer->input(kResidualInput) != kNoValue) continue;
+    if (producer == nullptr || producer->input(kLinearResidual) != kNoValue) continue;
     Node linear = *producer;
-    linear.inputs.resize(std::max(linear.inputs.size(), kResidualInput + 1), kNoValue);
+    linear.inputs.resize(std::max<size_t>(linear.inputs.size(), kLinearResidual + 1), kNoValue);
     return linear;
   }
   return std::nullopt;
@@ -44,13 +42,13 @@ std::optional<Node> AbsorbSum(Rewriter& graph, const Node& sum) {
   for (const auto& [product, term] : graph.Commuted(sum.outputs[0], "Add")) {
     std::optional<Node> linear = OpenLinear(graph, product);
     if (!linear) continue;
-    const bool takes_bias = linear->inputs[kBiasInput] == kNoValue && !HasActivation(*linear);
+    const bool takes_bias = linear->inputs[kLinearBias] == kNoValue && !HasActivation(*linear);
     const int64_t columns = SizeFromEnd(graph.value(product).shape, 1);
     if (const ValueId bias = takes_bias ? graph.AsVector(term, columns) : kNoValue;
         bias != kNoValue) {
-      linear->inputs[kBiasInput] = bias;
+      linear->inputs[kLinearBias] = bias;
     } else {
-      linear->inputs[kResidualInput] = term;
+      linear->inputs[kLinearResidual] = term;
     }
     return linear;
   }
@@ -71,7 +69,7 @@ std::optional<Node> AbsorbActivation(const Rewriter& graph, const Node& activati
 std::optional<Node> AbsorbReshape(Rewriter& graph, const Node& reshape) {
   std::optional<Node> linear = OpenLinear(graph, reshape.input(0));
   if (!linear || graph.rank(reshape.input(0)) != 2) return std::nullopt;
-  const ValueId rows = linear->inputs[0];
+  const ValueId rows = linear->inputs[kLinearX];
   const int64_t depth = graph.shape(rows).sizes[1];
   const int64_t columns = graph.shape(reshape.input(0)).sizes[1];
   gs_shape shape = graph.shape(reshape.outputs[0]);
@@ -85,7 +83,7 @@ std::optional<Node> AbsorbReshape(Rewriter& graph, const Node& reshape) {
   const ValueId whole = graph.Operand(rows, "Reshape");
   if (gs_shape result = graph.shape(whole); result.rank > 0 && SizeFromEnd(result, 1) == depth) {
     result.sizes[result.rank - 1] = columns;
-    linear->inputs[0] = whole;
+    linear->inputs[kLinearX] = whole;
     if (graph.Requests(reshape, result)) return linear;
   }
   const ValueId leading = graph.Emit(
@@ -95,7 +93,7 @@ std::optional<Node> AbsorbReshape(Rewriter& graph, const Node& reshape) {
   Node early = reshape;
   early.inputs = {rows, graph.Emit(joined)};
   shape.sizes[shape.rank - 1] = depth;
-  linear->inputs[0] = graph.Emit(early, shape);
+  linear->inputs[kLinearX] = graph.Emit(early, shape);
   return linear;
 }
 
@@ -117,7 +115,7 @@ std::optional<Node> FuseTransposedWeight(Rewriter& graph, const Node& root) {
   if (!order.empty() && order[0] != 1) return std::nullopt;
   std::optional<Node> linear = StartLinear(graph, root);
   if (!linear) return std::nullopt;
-  linear->inputs[1] = transpose->inputs[0];
+  linear->inputs[kLinearWeight] = transpose->inputs[0];
   linear->attributes.SetInt("transB", AttributeReader(*linear).Int("transB", 0) != 0 ? 0 : 1);
   return linear;
 }
