@@ -32,7 +32,9 @@ static gs_status* fuse_sign(void* self, gs_rewriter* graph, const gs_graph_node*
   (void)self;
   if (strcmp(root->op, "Neg") != 0 || graph->readers(graph, root->inputs[0]) != 1) return NULL;
   const gs_graph_node* linear = graph->producer(graph, root->inputs[0], "gearshift", "Linear");
-  if (linear == NULL || graph->tensor(graph, linear->inputs[1]).memory.handle == NULL) return NULL;
+  if (linear == NULL || graph->tensor(graph, linear->inputs[1]).type != GS_FLOAT32 ||
+      graph->elements(graph, linear->inputs[1]) == NULL)
+    return NULL;
   float minus_one = -1;
   const gs_tensor sign = {.type = GS_FLOAT32, .memory = {&minus_one, 0}};
   const gs_value factors[] = {linear->inputs[1], graph->add_constant(graph, &sign)};

@@ -66,6 +66,7 @@ class PluginRewrite : private gs_rewriter {
                     .producer = Entry<&PluginRewrite::Producer>,
                     .readers = Entry<&PluginRewrite::Readers>,
                     .tensor = Entry<&PluginRewrite::Tensor>,
+                    .elements = Entry<&PluginRewrite::Elements>,
                     .scalar = Entry<&PluginRewrite::Scalar>,
                     .add_constant = Entry<&PluginRewrite::AddConstant>,
                     .emit = Entry<&PluginRewrite::Emit>,
@@ -148,18 +149,20 @@ class PluginRewrite : private gs_rewriter {
   gs_tensor Tensor(gs_value id) const {
     if (Checked(id) == kNoValue) return {};
     const Value& value = graph_.value(id);
-    if (!value.constant) return MakeTensor(value.type, value.shape, nullptr);
-    gs_tensor tensor = MakeTensor(value.type, value.shape, value.constant->bytes().data());
-    tensor.flags = GS_TENSOR_CONSTANT;
-    return tensor;
+    return {value.type, value.constant ? uint32_t{GS_TENSOR_CONSTANT} : 0, value.shape, {}};
+  }
+
+  const void* Elements(gs_value id) const {
+    if (Checked(id) == kNoValue || !graph_.value(id).constant) return nullptr;
+    return graph_.value(id).constant->bytes().data();
   }
 
   float Scalar(gs_value id) const {
     return graph_.Scalar(Checked(id)).value_or(std::numeric_limits<float>::quiet_NaN());
   }
 
-  gs_value AddConstant(const gs_tensor* tensor) {
-    return Shown(graph_.AddConstant(ConstantFrom(tensor, root_.name + "/constant")));
+  gs_value AddConstant(const gs_tensor* on_host) {
+    return Shown(graph_.AddConstant(ConstantFrom(on_host, root_.name + "/constant")));
   }
 
   gs_value Emit(const gs_graph_node* node) { return Shown(graph_.Emit(NodeFrom(node))); }

@@ -40,9 +40,10 @@ struct gs_rewriter {
                                    const char* op);
   /* How many inputs of nodes, and outputs of the graph, the value is. */
   size_t (*readers)(gs_rewriter* graph, gs_value value);
-  /* A negative size is open, and two equal ones are provably equal. Only a constant has memory: on
-   * the host, at any alignment. */
+  /* Its type, shape and flags. A negative size is open, and two equal ones are provably equal. */
   gs_tensor (*tensor)(gs_rewriter* graph, gs_value value);
+  /* Of a constant, at any alignment; otherwise NULL. It brings the constant into memory. */
+  const void* (*elements)(gs_rewriter* graph, gs_value value);
   /* The one element of a constant of float32, float16 or bfloat16; otherwise NaN. */
   float (*scalar)(gs_rewriter* graph, gs_value value);
 
