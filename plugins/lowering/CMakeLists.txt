@@ -26,6 +26,7 @@ gearshift_add_testable_plugin(lowering
     compile/attachments.cpp
     compile/compiled_graph.cpp
     compile/host_resource_center.cpp
+    compile/state_store.cpp
     compile/static_model.cpp
     compile/weight_region.cpp
     graph/attributes.cpp
@@ -34,6 +35,7 @@ gearshift_add_testable_plugin(lowering
     graph/node_binding.cpp
     graph/refusals.cpp
     graph/sort_nodes.cpp
+    graph/states.cpp
     lower/control_converter.cpp
     lower/fixed_memory.cpp
     lower/frames.cpp

@@ -20,6 +20,7 @@ constexpr gs_operator kHandledByLowering[] = {
     {.domain = "", .op = "If", .first_opset = 1},
     {.domain = "", .op = "Loop", .first_opset = 1},
     {.domain = "", .op = "Scan", .first_opset = kBatchedScanOpset},
+    {.domain = "gearshift", .op = "State", .first_opset = 1},
 };
 
 class OperatorCatalogue {

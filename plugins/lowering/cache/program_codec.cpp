@@ -130,11 +130,12 @@ class ProgramEncoder {
  private:
   void EncodeValue(const Value& value, stored::Value& out) {
     // Only the passes read symbolic elements.
-    const auto& [name, type, shape, constant, symbolic, on_accelerator] = value;
+    const auto& [name, type, shape, constant, symbolic, on_accelerator, is_state] = value;
     out.set_name(name);
     EncodeType(type, shape, *out.mutable_type());
     if (constant) out.set_constant(NumberOf(*constant) + 1);
     out.set_on_accelerator(on_accelerator);
+    out.set_is_state(is_state);
   }
 
   size_t NumberOf(const Constant& constant) {
@@ -211,6 +212,7 @@ class GraphDecoder {
       value.name = each.name();
       if (each.constant() > 0) value.constant = constants_.at(each.constant() - 1);
       value.on_accelerator = each.on_accelerator();
+      value.is_state = each.is_state();
     }
     graph.nodes.reserve(message.nodes_size());
     for (const stored::Node& each : message.nodes()) {

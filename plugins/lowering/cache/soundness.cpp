@@ -19,6 +19,8 @@ void RequireSoundValue(const Value& value, const Devices& devices) {
   Require(ElementBytes(value.type) > 0 &&
               (!value.constant || (known == value.shape && value.constant->size() == bytes)),
           "'", value.name, "' has a wrong type or size");
+  Require(!value.is_state || (!value.constant && known == value.shape && bytes > 0), "'",
+          value.name, "' cannot be a state");
   Require(!value.on_accelerator || devices.accelerator() != nullptr, "it needs an accelerator");
 }
 
@@ -78,13 +80,14 @@ void RequireSoundGraph(const Graph& graph, const SelectedTasks& tasks, const Tar
   std::vector<bool> is_known(graph.values.size());
   for (ValueId id = 0; id < graph.values.size(); ++id) {
     RequireSoundValue(graph.values[id], target.devices());
-    is_known[id] = graph.values[id].constant != nullptr;
+    is_known[id] = graph.values[id].constant != nullptr || graph.values[id].is_state;
   }
   const auto require_known = [&](ValueId id) {
     Require(id != kNoValue && is_known[id], "a value is read that nothing has computed");
   };
   for (const ValueId id : graph.inputs) {
     Require(id != kNoValue, "an input is missing");
+    Require(!graph.values[id].is_state, "an input is a state");
     is_known[id] = true;
   }
 

@@ -1,6 +1,7 @@
 #include "compile/compiled_graph.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "schedule/assign_streams.hpp"
 #include "schedule/partition.hpp"
@@ -31,6 +32,27 @@ bool HasStaticPlan(const CompiledNode& compiled) {
   const auto is_static = [&](ValueId id) { return IsStatic(compiled.graph->values[id].shape); };
   return node.bodies.empty() && std::ranges::all_of(Present(node.inputs), is_static) &&
          std::ranges::all_of(Present(node.outputs), is_static);
+}
+
+// Only the flow of values orders nodes, so a second reader might come before or after the change.
+void RequireOneReaderOfEachState(const Graph& graph, std::span<const CompiledNode> nodes) {
+  std::vector<const Node*> readers(graph.values.size());
+  for (const CompiledNode& compiled : nodes) {
+    const Node& node = *compiled.node;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue || !compiled.input(i).is_state) continue;
+      const std::string& name = compiled.input(i).name;
+      Require(!compiled.result.GetTaskDefs().empty() && !compiled.IsValueInput(i), "state '", name,
+              "' can only go straight to a kernel, and not to ", node);
+      if (const Node* earlier = std::exchange(readers[node.inputs[i]], &node)) {
+        Fail(GS_INVALID_ARGUMENT, "state '", name, "' may have one reader, but has ", *earlier,
+             " and ", node);
+      }
+    }
+  }
+  for (const ValueId id : graph.outputs) {
+    Require(!graph.values[id].is_state, "state '", graph.values[id].name, "' cannot be an output");
+  }
 }
 
 }  // namespace
@@ -76,6 +98,7 @@ void CompiledGraph::CompileNodes(const Target& target, const TasksOf& tasks_of,
     };
     WithContext(compile, node);
   }
+  RequireOneReaderOfEachState(graph_, nodes_);
   stream_plan_ = PlanStreams(graph_, nodes_, target.devices());
 }
 

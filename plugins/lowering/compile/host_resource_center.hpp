@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "compile/state_store.hpp"
 #include "compile/weight_region.hpp"
 #include "gearshift/memory.h"
 #include "gearshift/operator.h"
@@ -29,7 +30,7 @@ struct WeightRequest {
 // Packed forms from the compile cache, by Weight::key.
 using StoredWeights = std::map<std::string, ConstantPtr>;
 
-// Thread-safe. It owns nothing: a weight lives as long as a program refers to it.
+// Thread-safe. It owns only the state: a weight lives as long as a program refers to it.
 class HostResourceCenter {
  public:
   // The buffer is the caller's, for the CPU's weights. It may be empty.
@@ -46,6 +47,8 @@ class HostResourceCenter {
   // where they are if kernels can use them there.
   void PlaceWeights(std::span<const WeightRequest> requests, const StoredWeights& stored);
 
+  StateStore& states() { return states_; }
+
   // Leaves out what stays in mappings, and in the caller's copy of the files.
   size_t resident_bytes() const;
 
@@ -59,6 +62,7 @@ class HostResourceCenter {
 
   const Devices& devices_;
   gs_region buffer_;
+  StateStore states_{devices_};
   mutable std::mutex constants_mutex_;
   std::map<Digest, std::weak_ptr<const Constant>> constants_;
   mutable std::mutex mutex_;  // Guards all below.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gearshift/cpp/tensor.hpp"
+#include "gearshift/draft/state.h"
 #include "graph/attributes.hpp"
 #include "graph/constant.hpp"
 
@@ -25,6 +26,13 @@ struct Value {
   ConstantPtr constant;
   ConstantPtr symbolic;  // Elements of shape arithmetic, some of which are symbols.
   bool on_accelerator = false;
+  bool is_state = false;  // No node computes it, and the one that reads it may change it.
+
+  // Those of gs_tensor that are known at load.
+  uint32_t Flags() const {
+    return (constant ? uint32_t{GS_TENSOR_CONSTANT} : 0) |
+           (is_state ? uint32_t{GS_TENSOR_STATE} : 0);
+  }
 };
 
 enum class Transfer { kNone, kUpload, kDownload };

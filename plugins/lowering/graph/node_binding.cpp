@@ -10,7 +10,7 @@ std::vector<gs_tensor> TensorsOf(const Graph& graph, const std::vector<ValueId>&
   for (size_t i = 0; i < ids.size(); ++i) {
     if (ids[i] == kNoValue) continue;
     const Value& value = graph.values[ids[i]];
-    tensors[i] = {value.type, value.constant ? uint32_t{GS_TENSOR_CONSTANT} : 0, value.shape, {}};
+    tensors[i] = {value.type, value.Flags(), value.shape, {}};
   }
   return tensors;
 }

@@ -30,6 +30,12 @@ GraphConverter::GraphConverter(const CompiledGraph& compiled, LoweringGlobalData
       producers_(graph_.Producers()),
       lowered_(graph_.values.size()) {
   for (size_t i = 0; i < inputs.size(); ++i) lowered_[graph_.inputs[i]] = inputs[i];
+  for (const CompiledNode& node : compiled.nodes()) {
+    for (size_t i = 0; i < node.node->inputs.size(); ++i) {
+      const ValueId id = node.node->inputs[i];
+      if (id != kNoValue && node.input(i).is_state) lowered_[id] = {LowerState(global, node, i)};
+    }
+  }
 }
 
 void GraphConverter::ConvertNodes() {

@@ -1,5 +1,6 @@
 #include "lower/lower_weight.hpp"
 
+#include "runtime/state_kernels.hpp"
 #include "runtime/weight_kernels.hpp"
 
 namespace gs::lowering {
@@ -16,7 +17,7 @@ Holder<ObtainWeightRegion> LowerRegion(LoweringGlobalData& global, WeightRegion&
 HostResourceCenter& CenterFor(const LoweringGlobalData& global, const Value& value) {
   HostResourceCenter* center = global.GetHostResourceCenter();
   if (center == nullptr) {
-    Fail(GS_INTERNAL, "constant '", value.name, "' is lowered without a host resource center");
+    Fail(GS_INTERNAL, "'", value.name, "' is lowered without a host resource center");
   }
   return *center;
 }
@@ -50,6 +51,19 @@ Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node,
 
 Holder<Tensor> LowerConstant(LoweringGlobalData& global, const Value& value) {
   return LowerInPlace(global, value, CenterFor(global, value).ElementsOf(value));
+}
+
+Holder<Tensor> LowerState(LoweringGlobalData& global, const CompiledNode& node, size_t input) {
+  const Value& value = node.input(input);
+  Frames& frames = global.frames();
+  const auto emit = [&] {
+    return frames
+        .Emit<ObtainState>(Frames::feeds(), std::ref(CenterFor(global, value).states()),
+                           std::cref(value),
+                           std::cref(global.devices().OfStream(node.node->stream)))
+        .Output();
+  };
+  return frames.ForNode(node.node, [&] { return frames.OnInit(emit); });
 }
 
 }  // namespace gs::lowering

@@ -7,6 +7,7 @@
 #include "gearshift/ops/define.hpp"
 #include "graph/control_layout.hpp"
 #include "graph/sort_nodes.hpp"
+#include "graph/states.hpp"
 #include "onnx/inline_functions.hpp"
 #include "onnx/model_file.hpp"
 #include "onnx/nibbles.hpp"
@@ -308,6 +309,7 @@ ImportedModel ImportModel(const gs_model_source& source, const CallerMemory& cal
   InlineFunctions(file);
   FileContext context{TensorReader(source.path, own, callers, access), ReadOpsets(file.model)};
   ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
+  DeclareStates(model.graph, refusals);
   NumberNodes(model.graph);
   model.unused_files = context.tensors.UnusedSuppliedFiles();
   model.files = {own};

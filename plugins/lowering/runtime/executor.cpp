@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace gs::lowering {
@@ -90,6 +91,7 @@ void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_al
   gs_executor_statistics& statistics = feeds_.statistics;
   ++statistics.runs;
   feeds_.cancellation.BeginRun(given);
+  const std::unique_lock turn = WaitForTurn();
   // For now, the peak is this run's own.
   const uint64_t earlier_peak_bytes = std::exchange(statistics.peak_bytes, statistics.live_bytes);
   try {
@@ -99,6 +101,14 @@ void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_al
     throw;
   }
   EndRun(earlier_peak_bytes);
+}
+
+std::unique_lock<std::timed_mutex> Executor::WaitForTurn() {
+  if (feeds_.turn == nullptr) return {};
+  constexpr std::chrono::milliseconds kBetweenChecks(10);
+  std::unique_lock turn(*feeds_.turn, std::try_to_lock);
+  while (!turn && !turn.try_lock_for(kBetweenChecks)) feeds_.cancellation.Check();
+  return turn;
 }
 
 void Executor::EndRun(uint64_t earlier_peak_bytes) {

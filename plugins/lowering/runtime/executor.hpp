@@ -66,6 +66,7 @@ class Executor {
   gs_executor_statistics statistics() const;
 
  private:
+  std::unique_lock<std::timed_mutex> WaitForTurn();
   void EndRun(uint64_t earlier_peak_bytes);
 
   Feeds feeds_;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct Feeds {
   std::span<gs_output_buffer> buffers;  // None, or one for each output.
   gs_allocators load_allocators{};
   gs_allocators run_allocators{};
+  std::timed_mutex* turn = nullptr;  // Set if the program has state.
 
   gs_executor_statistics statistics{};
   std::vector<L1Allocator*> l1_allocators;  // Those that Init made, for statistics and trimming.
@@ -41,7 +43,7 @@ struct Tensor : gs_tensor {
 
 // Without memory, and with its shape if that is static.
 inline Tensor TensorFor(const Value& value, uint32_t flags) {
-  Tensor tensor{{value.type, value.constant ? flags | GS_TENSOR_CONSTANT : flags, {}, {}}};
+  Tensor tensor{{value.type, flags | value.Flags(), {}, {}}};
   if (IsStatic(value.shape)) tensor.SetShape(value.shape);
   return tensor;
 }

@@ -45,11 +45,11 @@ class Partitioner {
     return target_.AcceleratorClaims(node, LoadTimeNode(graph_, node).get());
   }
 
-  // The value, or its one copy on the other side. Constants are loaded where they are needed.
+  // The value, or its one copy on the other side. Constants and state lie where they are needed.
   ValueId On(bool accelerator, ValueId id) {
     if (id == kNoValue) return id;
     const Value value = graph_.values[id];
-    if (value.constant || value.on_accelerator == accelerator) return id;
+    if (value.constant || value.is_state || value.on_accelerator == accelerator) return id;
     const auto [twin, is_new] = twins_.emplace(id, graph_.values.size());
     if (!is_new) return twin->second;
 
