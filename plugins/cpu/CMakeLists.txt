@@ -13,6 +13,9 @@ gearshift_add_testable_plugin(cpu
     attention/fused.cpp
     attention/group_query.cpp
     attention/multi_head.cpp
+    attention/paged.cpp
+    attention/paged_plan.cpp
+    attention/paged_step.cpp
     attention/plain.cpp
     attention/recurrent.cpp
     attention/rotary.cpp

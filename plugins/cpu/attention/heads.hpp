@@ -43,7 +43,7 @@ struct StoredHeads {
   StoredHeads() = default;
   template <typename T>
     requires std::is_same_v<T, const float> || std::is_same_v<T, const uint16_t>
-  StoredHeads(const Heads<T>& heads)  // NOLINT(google-explicit-constructor)
+  StoredHeads(const Heads<T>& heads)
       : storage(sizeof(T) == sizeof(float) ? Storage::kFloat32 : Storage::kFloat16),
         bytes{reinterpret_cast<const std::byte*>(heads.data), heads.batch_stride * sizeof(T),
               heads.head_stride * sizeof(T), heads.row_stride * sizeof(T),

@@ -8,6 +8,7 @@ namespace gs::cpu {
 void AddFusedAttentionKernel(OperatorSet& set);
 void AddGroupQueryKernel(OperatorSet& set);
 void AddMultiHeadKernels(OperatorSet& set);
+void AddPagedAttentionKernel(OperatorSet& set);
 void AddRecurrentKernels(OperatorSet& set);
 void AddRotaryKernels(OperatorSet& set);
 void AddStandardAttentionKernel(OperatorSet& set);
@@ -16,6 +17,7 @@ inline void AddAttentionKernels(OperatorSet& set) {
   AddFusedAttentionKernel(set);
   AddGroupQueryKernel(set);
   AddMultiHeadKernels(set);
+  AddPagedAttentionKernel(set);
   AddRecurrentKernels(set);
   AddRotaryKernels(set);
   AddStandardAttentionKernel(set);

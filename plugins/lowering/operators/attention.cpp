@@ -1,6 +1,7 @@
 #include "gearshift/ops/attention/fused.hpp"
 #include "gearshift/ops/attention/group_query.hpp"
 #include "gearshift/ops/attention/multi_head.hpp"
+#include "gearshift/ops/attention/paged.hpp"
 #include "gearshift/ops/attention/recurrent.hpp"
 #include "gearshift/ops/attention/rotary.hpp"
 #include "gearshift/ops/attention/standard.hpp"
@@ -11,6 +12,7 @@ namespace gs::lowering {
 void AddAttentionOperators(OperatorSet& set) {
   using namespace ops;
   Define<FusedAttention>(set, kFused, {"Attention"});
+  Define<PagedAttention>(set, kFused, {"PagedAttention"});
   Define<Attention>(set, kOnnx, {"Attention"}, 23);
   Define<GroupQueryAttention>(set, kMicrosoft, {"GroupQueryAttention"});
   Define<MultiHeadAttention>(set, kMicrosoft, {"MultiHeadAttention"});
