@@ -1,5 +1,6 @@
 """State belongs to the model: one block for all gears, the fallback and executors."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -93,6 +94,37 @@ def test_runs_take_turns(tmp_path):
 
     with ThreadPoolExecutor(len(feeds)) as threads:
         list(threads.map(repeat, feeds, expected))
+
+
+def test_a_run_that_waits_for_its_turn_can_be_cancelled(tmp_path):
+    g = GraphWriter()
+    body = g.nested()
+    body.input("turn", [], np.int64)
+    again, total = body.input("again", [], bool), body.input("total", [1])
+    results = [(body.Identity(again), bool), (body.Add(total, 1.0), np.float32)]
+    start = g.Neg(g.State(shape=[1], dtype=1, **OURS))
+    count = g.Loop(g.input("turns", [], np.int64), "", start, body=body.as_body(results))
+    session = gs.Session(g.save_model(tmp_path / "m.onnx", [count]), threads=1)
+
+    def is_kept_waiting():
+        options = gs.RunOptions()
+        timer = threading.Timer(0.2, setattr, (options, "terminate", True))
+        timer.start()
+        try:
+            session.run(None, {"turns": 1}, options)
+        except gs.CancelledError:
+            return True
+        timer.join()
+        return False
+
+    endless = gs.RunOptions()
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(session.run, None, {"turns": 2**62}, endless)
+        waited = any(is_kept_waiting() for _ in range(20))  # The first may not have begun yet.
+        endless.terminate = True
+    assert waited
+    assert isinstance(first.exception(), gs.CancelledError)
+    assert_array_equal(session.run(None, {"turns": 3})[0], [3])
 
 
 def test_it_lies_on_the_backend_that_reads_it(build_folder, tmp_path):
