@@ -18,7 +18,7 @@ import transformers
 from tools import export_families as families
 
 # The default implementation of the experts fails to export.
-OPTIONS = {"dtype": torch.float32, "experts_implementation": "batched_mm"}
+OPTIONS = {"experts_implementation": "batched_mm"}
 HEADS = {"num_key_value_heads": 1, "head_dim": 8}
 BASE = families.TEXT | families.INNER | families.NO_SPECIAL_TOKENS | HEADS
 QWEN = {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 8}
@@ -30,10 +30,10 @@ SMALL = {
 }
 
 
-def random_model(family: str) -> Any:
+def random_model(family: str, options: dict[str, Any]) -> Any:
     torch.manual_seed(families.SEED)
     config = transformers.AutoConfig.for_model(family, **BASE | SMALL[family])
-    model = transformers.AutoModelForCausalLM.from_config(config, **OPTIONS)
+    model = transformers.AutoModelForCausalLM.from_config(config, **options)
     families.randomise(model)
     for stack in model.state_dict().values():
         if stack.dim() == 3:  # Each matrix of a stack reads only a row of it at a time.
@@ -61,16 +61,18 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path, help="small exports that it already holds are kept")
     parser.add_argument("--published", help="a checkpoint's folder, or its name on the hub")
+    parser.add_argument("--float16", action="store_true", help="in place of float32")
     arguments = parser.parse_args()
+    options = OPTIONS | {"dtype": torch.float16 if arguments.float16 else torch.float32}
     arguments.folder.mkdir(parents=True, exist_ok=True)
 
     if arguments.published:
-        model = transformers.AutoModelForCausalLM.from_pretrained(arguments.published, **OPTIONS)
+        model = transformers.AutoModelForCausalLM.from_pretrained(arguments.published, **options)
         write(model, arguments.folder / Path(arguments.published).name, small=False)
         return
     for family in SMALL:
         if not (arguments.folder / family).exists():
-            write(random_model(family), arguments.folder / family, small=True)
+            write(random_model(family, options), arguments.folder / family, small=True)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from graph_writer import GraphWriter
 from gearshift import Session
 from tests.bench.family_requests import PAST, gear_for, reference, request
 
-EXPORTS = sorted(Path(__file__).with_name("families-float16").glob("*/model.onnx"))
+EXPORTS = sorted(Path(__file__).parent.glob("*-float16/*/model.onnx"))
 DECODERS = [model for model in EXPORTS if "resnet" not in model.parent.name]
 FUSED = ["Attention", "Rotary", "GatedSilu", "Linear", "ChannelsLastConv"]
-FUSED += ["LayerNormalization", "RMSNormalization"]
+FUSED += ["LayerNormalization", "RMSNormalization", "MoE"]
 FUSED_AWAY = ["Softmax", "MatMul", "Tanh", "Pow", "Transpose", "Expand", "Where"]
 SHAPES = [(1, 7, 0), (2, 1, 19), (3, 11, 5)]  # Batch, new tokens and cached tokens.
 TOLERANCE = 2e-2  # Of an output's largest element. The two runtimes round in different places.
@@ -56,7 +56,7 @@ def test_exports_agree_with_onnx_runtime(model):
 def test_exports_are_fused_as_in_float32(gearshift, model):
     session = reference(model)
     gear = gear_for(session, request(session, np.random.default_rng(0), 2, 3, 5))
-    twin = model.parents[2] / "families" / model.parent.name / model.name
+    twin = model.parents[2] / model.parts[-3].removesuffix("-float16") / name_of(model) / model.name
     for flags in ((), ("--gear", gear, "--no-fallback")):
         found, wanted = operators(gearshift, model, *flags), operators(gearshift, twin, *flags)
         found["Linear"] += found.pop("NarrowLinear", 0)

@@ -149,7 +149,11 @@ def test_a_body_is_fused_for_the_cpu_that_runs_it(gearshift, tmp_path, mirror):
     assert report["graphs"]["dynamic"]["entries"][0]["operators"] == {"If": 1, "Linear": 2}
 
 
-def test_gathered_experts_are_fused_whatever_the_backend(gearshift, mirror):
-    model = HERE / "mixtures/mixtral/model.onnx"
-    report = gearshift.json("model", "inspect", model, *mirror(fused=False))
+@pytest.mark.parametrize(
+    "name", ["mixtures/mixtral", "mixtures-float16/mixtral", "mixtures-float16/qwen3_moe"]
+)
+@pytest.mark.parametrize("halves", [False, True], ids=["float32", "any type"])
+def test_gathered_experts_are_fused_whatever_the_backend(gearshift, mirror, name, halves):
+    model = HERE / name / "model.onnx"
+    report = gearshift.json("model", "inspect", model, *mirror(fused=False, halves=halves))
     assert report["graphs"]["dynamic"]["entries"][0]["operators"]["MoE"] == written(model)["TopK"]

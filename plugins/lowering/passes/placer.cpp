@@ -26,7 +26,8 @@ class Offer {
     if (!node_.bodies.empty() || node_.Is("CastLike") || node_.Is("BitCast")) return false;
     for (size_t i = 0; i < node_.inputs.size(); ++i) {
       const ValueId id = node_.inputs[i];
-      if (id == kNoValue || !IsHalf(graph_.values[id].type)) continue;
+      // A kernel would update a copy of its state.
+      if (id == kNoValue || !IsHalf(graph_.values[id].type) || graph_.values[id].is_state) continue;
       halves_.push_back(i);
       if (graph_.values[id].constant) continue;
       if (is_wide && is_wide(id)) {

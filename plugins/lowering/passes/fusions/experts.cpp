@@ -5,7 +5,7 @@
 //   y = sum(weights * (down[ids] @ (SiLU(gate) * up)))
 //
 // Views keep the order of the elements, so it looks through any number of them, and checks the
-// shapes where a node computes something.
+// shapes where a node computes something. A model of 16 bits routes and sums in float32.
 #include "gearshift/cpp/broadcast.hpp"
 #include "gearshift/ops/types.hpp"
 #include "passes/fusion.hpp"
@@ -78,7 +78,8 @@ std::optional<ExpertRouting> MatchRouting(const Rewriter& graph, ValueId weights
       AttributeReader(*top).Int("largest", 1) != 1) {
     return std::nullopt;
   }
-  const Node* source = late_softmax ? top : RowWise(graph, top->input(0), "Softmax");
+  const Node* source =
+      late_softmax ? top : RowWise(graph, graph.BeforeWidening(top->input(0)), "Softmax");
   if (source == nullptr) return std::nullopt;
   return ExpertRouting{source->input(0), top->outputs[1], normalized};
 }
@@ -161,7 +162,8 @@ std::optional<Node> MatchMixture(const Rewriter& graph, ValueId results, ValueId
   const ValueId exact = IsHalf(precision) ? graph.Operand(applied, "Cast") : applied;
   const std::optional<ExpertRouting> routing = MatchRouting(graph, exact);
   if (!routing) return std::nullopt;
-  const std::optional<GatheredProduct> down = MatchGatheredProduct(graph, results, routing->ids);
+  const std::optional<GatheredProduct> down =
+      MatchGatheredProduct(graph, graph.BeforeWidening(results), routing->ids);
   // The kernel does not round the router's weights, which only experts of 16 bits excuse.
   if (!down || (IsHalf(precision) && precision != graph.value(down->stack).type))
     return std::nullopt;
@@ -183,10 +185,12 @@ std::optional<Node> MatchMixture(const Rewriter& graph, ValueId results, ValueId
     return std::nullopt;
   }
 
+  const ValueId logits =
+      IsHalf(graph.value(x).type) ? graph.BeforeWidening(routing->logits) : routing->logits;
   Node moe{.domain = "com.microsoft",
            .op = "MoE",
            .opset = 1,
-           .inputs = {x, routing->logits, gate_up->stack, kNoValue, down->stack}};
+           .inputs = {x, logits, gate_up->stack, kNoValue, down->stack}};
   moe.attributes.SetInt("k", k)
       .SetInt("normalize_routing_weights", routing->normalized ? 1 : 0)
       .SetInt("ties_to_lower_index", 1)
@@ -196,11 +200,12 @@ std::optional<Node> MatchMixture(const Rewriter& graph, ValueId results, ValueId
 }
 
 std::optional<Node> FuseExperts(Rewriter& graph, const Node& root) {
-  const ValueId weighted = SummedAlongSecondAxis(graph, root.outputs[0]);
+  const ValueId weighted = graph.BeforeWidening(SummedAlongSecondAxis(graph, root.outputs[0]));
   for (const auto& [results, weights] : graph.Commuted(weighted, "Mul")) {
     std::optional<Node> moe = MatchMixture(graph, results, weights);
     if (!moe) continue;
-    Node rows = StandardNode("Flatten", {graph.Emit(std::move(*moe))});
+    const ValueId mixed = graph.As(graph.value(root.outputs[0]).type, graph.Emit(std::move(*moe)));
+    Node rows = StandardNode("Flatten", {mixed});
     rows.attributes.SetInt("axis", -1);
     return rows;
   }
