@@ -38,7 +38,9 @@ add_library(gearshift_framework STATIC
   steps/inner_step.cpp
   steps/options.cpp
   steps/path_guard.cpp
+  steps/runtime_options.cpp
   steps/step_call.cpp
+  steps/step_settings.cpp
   steps/table.cpp)
 target_include_directories(gearshift_framework PUBLIC .)
 target_compile_definitions(gearshift_framework PRIVATE
@@ -71,6 +73,7 @@ add_executable(gearshift
   command/interrupts.cpp
   command/leftovers.cpp
   command/main.cpp
+  command/option_report.cpp
   command/plugin_reports.cpp
   command/result_files.cpp
   command/standard_output.cpp

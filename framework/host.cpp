@@ -2,10 +2,13 @@
 #include "host.hpp"
 
 #include <cstdlib>
+#include <span>
 
 #include "base/paths.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "steps/inner_step.hpp"
+#include "steps/runtime_options.hpp"
+#include "steps/step_settings.hpp"
 
 namespace gs::framework {
 namespace {
@@ -35,7 +38,7 @@ Json CheckJsonOptions(const Host& host, const Feature& step, Json options) {
     const Json with = inner.value("with", Json::object());
     inner = CommandWords(host, inner_step, CheckJsonOptions(host, inner_step, with));
   }
-  return CheckOptions(step.name, step.options, InvocationOfJson(step.options, options));
+  return CheckStepOptions(host.catalog(), step.name, step, InvocationOfJson(step.options, options));
 }
 
 std::pair<Provider, Json> CheckJsonCall(const Host& host, const char* name, const char* json) {
@@ -99,6 +102,24 @@ int32_t TableIsCancelled(const gs_host* table) {
   return Host::Of(table).session().cancelled ? 1 : 0;
 }
 
+gs_status* TableCheckOptions(const gs_host* table, const char* owner, gs_options options,
+                             void (*visit)(void* context, const gs_option* option), void* context) {
+  return Guard([&] {
+    Require(owner != nullptr && visit != nullptr, "check_options was given NULL");
+    Require(options.items != nullptr || options.count == 0, "the array of options is NULL");
+    std::vector<Setting> given;
+    for (const auto& [name, value] : std::span(options.items, options.count)) {
+      Require(name != nullptr, "an option has no name");
+      given.push_back({name, value != nullptr ? value : ""});
+    }
+    const RuntimeOptions schema = RuntimeOptions::Of(Host::Of(table).catalog(), owner);
+    for (const Setting& setting : schema.Check(given)) {
+      const gs_option option{setting.name.c_str(), setting.value.c_str()};
+      visit(context, &option);
+    }
+  });
+}
+
 }  // namespace
 
 Strings StandardFolders(const std::string& library_folder) {
@@ -116,7 +137,8 @@ Host::Host(HostSettings settings)
               .list_features = TableListFeatures,
               .check_step = TableCheckStep,
               .run_step = TableRunStep,
-              .is_cancelled = TableIsCancelled},
+              .is_cancelled = TableIsCancelled,
+              .check_options = TableCheckOptions},
       settings_(WithCanonicalFolders(std::move(settings))),
       catalog_(SearchOrder(settings_), session().log, settings_.constraints),
       instances_(*this, catalog_) {
@@ -148,7 +170,7 @@ void Host::CheckPaths(const Feature& step, const Json& options, PathUses others)
 void Host::RunStep(const Provider& step, const Json& options, Outcome& outcome) const {
   if (session().cancelled) Fail(GS_CANCELLED, "interrupted");
   CheckPaths(*step.feature, options);
-  CallStep(*this, Acquire(step), options, outcome);
+  CallStep(*this, Acquire(step), WithSettings(*step.feature, options), outcome);
 }
 
 gs_status* GuardWithResult(gs_text_sink sink, const std::function<void(Outcome&)>& work) noexcept {

@@ -22,8 +22,9 @@ const Option* OwnerOfBareWord(const std::vector<Option>& schema, const GivenValu
 
 }  // namespace
 
-CommandLine::CommandLine(const Strings& arguments, const std::vector<Option>& schema)
-    : schema_(schema), words_(ReadWords(arguments, schema)) {}
+CommandLine::CommandLine(const Strings& arguments, const std::vector<Option>& schema,
+                         std::vector<RetiredOption> retired)
+    : schema_(schema), retired_(std::move(retired)), words_(ReadWords(arguments, schema)) {}
 
 Strings CommandLine::ValuesOf(std::string_view option) const {
   Strings values;
@@ -52,6 +53,9 @@ void CommandLine::RefuseUnknownFlags() const {
   const auto unknown = std::ranges::find(words_, Word::Kind::kUnknownFlag, &Word::kind);
   if (unknown == words_.end()) return;
   const std::string flag = Split(unknown->text, '=')[0];
+  for (const RetiredOption& retired : retired_) {
+    if (Option{retired.name}.Flag() == flag) retired.Refuse(flag);
+  }
   Strings valid = Collect(schema_, &Option::Flag);
   for (const Option& option : CommonOptions()) valid.push_back(option.Flag());
   Fail(GS_INVALID_ARGUMENT, "unknown flag ", flag, Suggest(flag, valid));

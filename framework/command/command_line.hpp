@@ -11,7 +11,8 @@ namespace gs::framework {
 
 class CommandLine {
  public:
-  CommandLine(const Strings& arguments, const std::vector<Option>& schema);
+  CommandLine(const Strings& arguments, const std::vector<Option>& schema,
+              std::vector<RetiredOption> retired = {});
 
   Strings ValuesOf(std::string_view option) const;
   bool IsSet(const char* boolean_option) const;
@@ -27,6 +28,7 @@ class CommandLine {
 
  private:
   std::vector<Option> schema_;
+  std::vector<RetiredOption> retired_;
   std::vector<Word> words_;
 };
 

@@ -4,6 +4,7 @@
 #include "authoring/new_plugin.hpp"
 #include "check/plugin_check.hpp"
 #include "command/completion.hpp"
+#include "command/option_report.hpp"
 #include "command/plugin_reports.hpp"
 #include "pipeline/json_schema.hpp"
 #include "pipeline/pipeline.hpp"
@@ -55,6 +56,20 @@ const Feature& ExplainSchema() {
                   {"reason", "Why that one"},
                   {"load_order", "That plugin, after those that it needs"},
                   {"uses", "The features that it uses when they are present"}}};
+  return kSchema;
+}
+
+const Feature& OptionsSchema() {
+  static const Feature kSchema{
+      .name = "plugins.options",
+      .summary = "List the options of steps and of the runtime, as the manifests declare them",
+      .options = {{.name = "feature",
+                   .help = "Only this one's, such as lowering.compiler or model.infer",
+                   .positional = true,
+                   .refers_to = Referent::kFeature}},
+      .results = {{"features",
+                   "For each: name, version, plugin, is_step, summary, options, "
+                   "passes_options_to, retired_options and results"}}};
   return kSchema;
 }
 
@@ -122,6 +137,10 @@ std::vector<Command> ListCommands(const Host& host, std::string_view step_prefix
        }},
       {"plugins list", &ListSchema(),
        [&host](const Json&, Outcome& outcome) { ListPlugins(host.catalog(), outcome); }},
+      {"plugins options", &OptionsSchema(),
+       [&host](const Json& options, Outcome& outcome) {
+         ListOptions(host.catalog(), options.value("feature", ""), outcome);
+       }},
       {"plugins check", &CheckSchema(),
        [&host](const Json& options, Outcome& outcome) { CheckPlugin(host, options, outcome); }},
       {"plugins lock", &LockSchema(),

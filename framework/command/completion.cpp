@@ -1,6 +1,7 @@
 // Shell completion, from schemas alone.
 #include "command/completion.hpp"
 
+#include <deque>
 #include <map>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "gearshift/cpp/error.hpp"
 #include "shell_scripts.hpp"
 #include "steps/inner_step.hpp"
+#include "steps/step_settings.hpp"
 
 namespace gs::framework {
 namespace {
@@ -32,7 +34,7 @@ class Completer {
       if (std::exchange(schema_, nullptr) != nullptr) only_steps_ = true;
       name_.push_back(word);
       if (const auto command = FindCommand(host_, name_)) {
-        schema_ = command->schema;
+        schema_ = &schemas_.emplace_back(Described(host_.catalog(), *command->schema));
         name_.clear();
       }
     } else {
@@ -128,6 +130,7 @@ class Completer {
   }
 
   const Host& host_;
+  std::deque<Feature> schemas_;      // Of each command so far. The members below point into them.
   Strings name_;                     // The first words of a command's name.
   const Feature* schema_ = nullptr;  // Once the name is whole.
   const Option* last_flag_ = nullptr;

@@ -36,7 +36,7 @@ std::string HelpSection(const char* title, const std::string& entries) {
 }
 
 std::string Synopsis(const Option& option) {
-  constexpr const char* kValueByType[] = {" TEXT", " PATH", " N", " X", "", ""};
+  constexpr const char* kValueByType[] = {" TEXT", " PATH", " N", " X", "", "", " BYTES"};
   const char* more = option.repeated ? "..." : "";
   if (option.positional) return option.Placeholder() + more;
   const std::string short_flag = ShortFlag(option);
@@ -44,14 +44,18 @@ std::string Synopsis(const Option& option) {
                 kValueByType[static_cast<size_t>(option.type)], more);
 }
 
-std::string OptionEntry(const Option& option) {
+std::string Explanation(const Option& option) {
   Strings notes;
   if (option.required && !option.positional) notes.emplace_back("required");
   if (!option.choices.empty()) notes.push_back("one of " + Join(option.choices));
   if (!option.Range().empty()) notes.push_back(option.Range());
   if (!option.defaults.empty()) notes.push_back("default: " + Join(option.defaults));
-  return HelpEntry(Synopsis(option),
-                   notes.empty() ? option.help : StrCat(option.help, " (", Join(notes, "; "), ')'));
+  if (!option.call.empty()) notes.push_back("only for " + option.call);
+  return notes.empty() ? option.help : StrCat(option.help, " (", Join(notes, "; "), ')');
+}
+
+std::string OptionEntry(const Option& option) {
+  return HelpEntry(Synopsis(option), Explanation(option));
 }
 
 std::string CommonSection() {
@@ -67,9 +71,8 @@ std::string OverviewHelp(const std::vector<Command>& commands) {
                 "\n`gearshift COMMAND --help` describes one command.\n");
 }
 
-std::string CommandHelp(const Command& command) {
-  const Feature& schema = *command.schema;
-  std::string usage = "Usage: gearshift " + command.name;
+std::string CommandHelp(const std::string& name, const Feature& schema) {
+  std::string usage = "Usage: gearshift " + name;
   std::string required_flags;
   std::string inner_step;
   std::string arguments;
@@ -89,6 +92,13 @@ std::string CommandHelp(const Command& command) {
                 Wrap("", 0, schema.summary), HelpSection("Arguments", arguments),
                 HelpSection("Options", flags), CommonSection(),
                 HelpSection("Result keys", Join(Collect(schema.results, result_entry), "")));
+}
+
+std::string FeatureHelp(const Feature& feature) {
+  std::string text = Wrap("", 0, StrCat(feature.name, ": ", feature.summary));
+  for (const Option& option : feature.options) text += HelpEntry(option.name, Explanation(option));
+  if (feature.passes_options_to.empty()) return text;
+  return StrCat(text, "  It also takes the options of ", Join(feature.passes_options_to), ".\n");
 }
 
 }  // namespace gs::framework

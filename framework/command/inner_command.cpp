@@ -4,6 +4,7 @@
 #include "command/command_line.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "steps/inner_step.hpp"
+#include "steps/step_settings.hpp"
 
 namespace gs::framework {
 namespace {
@@ -41,7 +42,8 @@ Strings WithInnerCommandChecked(const Host& host, const Feature& schema, const S
           Quote(inner[0]));
 
   const Feature& step = *host.FindStep(StrCat(inner[0], '.', inner[1])).feature;
-  const CommandLine line(WithInnerCommandChecked(host, step, inner), step.options);
+  const CommandLine line(WithInnerCommandChecked(host, step, inner), step.options,
+                         step.retired_options);
   for (const Option& option : CommonOptions()) {
     for (const std::string& value : line.ValuesOf(option.name)) {
       // The host was made before these words were known for flags.
@@ -52,7 +54,8 @@ Strings WithInnerCommandChecked(const Host& host, const Feature& schema, const S
   }
   if (line.IsSet("help")) return outer;
   const Invocation invocation = line.ToInvocation(kWordsInStepName);
-  const Strings words = CommandWords(host, step, CheckOptions(step.name, step.options, invocation));
+  const Strings words =
+      CommandWords(host, step, CheckStepOptions(host.catalog(), step.name, step, invocation));
   outer.emplace_back("--");
   outer.insert(outer.end(), words.begin(), words.end());
   return outer;

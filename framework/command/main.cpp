@@ -19,6 +19,7 @@
 #include "gearshift/io/printable.hpp"
 #include "registry/crash_report.hpp"
 #include "steps/inner_step.hpp"
+#include "steps/step_settings.hpp"
 #include "steps/table.hpp"
 
 namespace gs::framework {
@@ -49,15 +50,18 @@ bool HasNothingToShow(const Outcome& outcome) {
 
 void Execute(const Host& host, const Command& command, const Strings& arguments) {
   const Feature& schema = *command.schema;
-  const CommandLine line(WithInnerCommandChecked(host, schema, arguments), schema.options);
+  const CommandLine line(WithInnerCommandChecked(host, schema, arguments), schema.options,
+                         schema.retired_options);
   host.session().log.SetVerbosity(line.Verbosity());
   StandardOutput output;
-  if (line.IsSet("help")) return output.Write(CommandHelp(command));
+  if (line.IsSet("help")) {
+    return output.Write(CommandHelp(command.name, Described(host.catalog(), schema)));
+  }
 
   Json options;
   if (const OwnedStatus misuse{Guard([&] {
         const Invocation invocation = line.ToInvocation(Split(command.name, ' ').size());
-        options = CheckOptions(command.name, schema.options, invocation);
+        options = CheckStepOptions(host.catalog(), command.name, schema, invocation);
       })}) {
     Fail(misuse->code, misuse->message, "\n  see `gearshift ", command.name, " --help`");
   }

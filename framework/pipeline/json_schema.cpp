@@ -3,6 +3,7 @@
 
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/step.h"
+#include "steps/step_settings.hpp"
 
 namespace gs::framework {
 namespace {
@@ -77,7 +78,8 @@ Json TypedValues(const Option& option, const Strings& texts) {
 }
 
 Json SchemaOfValue(const Option& option) {
-  const bool is_text = option.type == OptionType::kString || option.type == OptionType::kPath;
+  const bool is_text = option.type == OptionType::kString || option.type == OptionType::kPath ||
+                       option.type == OptionType::kBytes;
   if (!option.choices.empty()) {
     Json choices = TypedValues(option, option.choices);
     for (const std::string& choice : option.choices) {
@@ -123,9 +125,12 @@ Json SchemaOfUse(const Feature& step) {
 }
 
 // If `uses` matches the pattern, the options must suit one of the offers.
-Json Rule(const std::string& pattern, const std::vector<const Feature*>& offers) {
+Json Rule(const Catalog& catalog, const std::string& pattern,
+          const std::vector<const Feature*>& offers) {
   std::vector<Json> uses(offers.size());
-  std::ranges::transform(offers, uses.begin(), [](const Feature* f) { return SchemaOfUse(*f); });
+  std::ranges::transform(offers, uses.begin(), [&](const Feature* step) {
+    return SchemaOfUse(Described(catalog, *step));
+  });
   Json rule = {{"if", {{"required", Json::array({"uses"})}}}, {"then", AnyOf(uses)}};
   rule["if"]["properties"]["uses"]["pattern"] = pattern;
   return rule;
@@ -142,12 +147,12 @@ void AddStep(const Catalog& catalog, const std::string& name, Json& step) {
   }
   Json& names = step["properties"]["uses"]["anyOf"];
   names.push_back({{"const", name}, {"description", offers[0]->summary}});
-  step["allOf"].push_back(Rule(start + "(@|$)", offers));
+  step["allOf"].push_back(Rule(catalog, start + "(@|$)", offers));
   for (const auto& [major, same] : offers_by_major) {
     const std::string pattern = StrCat(start, "@=?", major, "(\\.[0-9]+)?$");
     names.push_back({{"const", StrCat(name, '@', major)}, {"description", same[0]->summary}});
     names.push_back({{"type", "string"}, {"pattern", pattern}});
-    if (offers_by_major.size() > 1) step["allOf"].push_back(Rule(pattern, same));
+    if (offers_by_major.size() > 1) step["allOf"].push_back(Rule(catalog, pattern, same));
   }
   names.push_back({{"type", "string"}, {"pattern", StrCat(start, "@(?=.*[<>,])", kRangePattern)}});
 }

@@ -7,6 +7,7 @@
 #include "pipeline/pipeline_file.hpp"
 #include "pipeline/scope.hpp"
 #include "steps/inner_step.hpp"
+#include "steps/step_settings.hpp"
 #include "steps/table.hpp"
 
 namespace gs::framework {
@@ -107,7 +108,10 @@ Json OptionsOf(const Host& host, const PipelineStep& step, const Feature& featur
     mistakes.Try([&] { argument.values = evaluate(entry); });
   }
   Json options;
-  mistakes.Try([&] { options = CheckOptions(feature.name, feature.options, invocation); });
+  mistakes.Try([&] {
+    ReplaceRetiredOptions(host.catalog(), feature, invocation);
+    options = CheckStepOptions(host.catalog(), feature.name, feature, invocation);
+  });
   mistakes.ThrowIfAny();
   return options;
 }

@@ -76,6 +76,11 @@ Provider Catalog::Choose(const Requirement& requirement) const {
   return best;
 }
 
+std::optional<Provider> Catalog::Find(const Requirement& requirement) const {
+  const std::vector<Provider> offers = Eligible(requirement);
+  return offers.empty() ? std::nullopt : std::optional(offers.front());
+}
+
 Provider Catalog::Choose(const Requirement& requirement, std::string_view interface) const {
   const Provider best = Choose(requirement);
   for (const Provider& offer : Eligible(requirement)) {

@@ -49,6 +49,9 @@ class Catalog {
   // The best offer without an obstacle. Throws if there is none, or a tie.
   Provider Choose(const Requirement& requirement) const;
 
+  // The best offer without an obstacle, if there is one. Of a tie, it is the first.
+  std::optional<Provider> Find(const Requirement& requirement) const;
+
   // The same plugin's feature of that name under one interface.
   Provider Choose(const Requirement& requirement, std::string_view interface) const;
 

@@ -27,6 +27,17 @@ StepResult ReadStepResult(const Json& json) {
   return {fields.RequiredText("name"), fields.Text("help")};
 }
 
+RetiredOption ReadRetiredOption(const Json& json) {
+  const Fields fields(json, {"name", "advice", "becomes"});
+  return {fields.RequiredText("name"), fields.RequiredText("advice"), fields.Text("becomes")};
+}
+
+std::string ReadOptionRecipient(const Json& json) {
+  std::string recipient = PlainText(json);
+  if (!Contains(recipient, '/')) Requirement::Parse(recipient);
+  return recipient;
+}
+
 template <typename Enum, size_t kCount>
 Enum ReadEnum(const char* key, const std::string& name,
               const std::array<const char*, kCount>& all) {
@@ -47,6 +58,23 @@ void ReadPathUse(const Fields& fields, Option& option) {
   option.may_replace = fields.List("may_replace", PlainText);
 }
 
+void ReadLink(const Fields& fields, Option& option) {
+  const std::string text = fields.Text("sets");
+  if (text.empty()) return;
+  const Strings path = Split(text, '/');
+  const Strings setting = Split(path.back(), '=');
+  // The dot keeps the feature's name apart from those of the step's options.
+  Require(path.size() == 2 && Contains(path[0], '.') && !setting[0].empty(),
+          R"("sets" takes FEATURE/OPTION or FEATURE/*, not )", Quote(text));
+  OptionLink& sets = option.sets;
+  sets = {.feature = path[0], .name = setting[0], .joined_by = fields.Text("joined_by")};
+  if (setting.size() > 1) sets.value = setting[1];
+  Require(setting.size() == 1 || option.type == OptionType::kBoolean,
+          "only a boolean sets a value other than its own");
+  Require(!option.repeated || sets.is_any() || !sets.joined_by.empty(),
+          R"(several values for one option need "joined_by")");
+}
+
 Strings ReadOptionValues(const Option& option, const Fields& fields, const char* key) {
   const auto read = [&] {
     Strings texts = TextsOfJson(option, fields[key]);
@@ -57,9 +85,9 @@ Strings ReadOptionValues(const Option& option, const Fields& fields, const char*
 }
 
 Option ReadOption(const Json& json) {
-  const Fields fields(
-      json, {"name", "type", "help", "positional", "required", "repeated", "default", "choices",
-             "minimum", "maximum", "access", "opens_with", "may_replace"});
+  const Fields fields(json, {"name", "type", "help", "positional", "required", "repeated",
+                             "default", "choices", "minimum", "maximum", "access", "opens_with",
+                             "may_replace", "sets", "joined_by", "call"});
   Option option{.name = fields.RequiredText("name"),
                 .type = ReadEnum<OptionType>("type", fields.RequiredText("type"), kOptionTypeNames),
                 .help = fields.Text("help"),
@@ -67,16 +95,14 @@ Option ReadOption(const Json& json) {
                 .required = fields.Flag("required"),
                 .repeated = fields.Flag("repeated"),
                 .minimum = fields.Find<double>("minimum"),
-                .maximum = fields.Find<double>("maximum")};
-  Require(IsName(option.name), "the name ", Quote(option.name),
-          " must be letters, digits and underscores");
-  Require(FindNamed(CommonOptions(), option.name) == nullptr, "the name ", Quote(option.name),
-          " belongs to a flag of every command");
+                .maximum = fields.Find<double>("maximum"),
+                .call = fields.Text("call")};
   Require(option.type != OptionType::kBoolean || !(option.positional || option.repeated),
           "a boolean can be neither positional nor repeated");
   // An inner step is the rest of a command line.
   if (option.type == OptionType::kStep) option.positional = option.repeated = true;
   ReadPathUse(fields, option);
+  ReadLink(fields, option);
   option.choices = ReadOptionValues(option, fields, "choices");
   option.defaults = ReadOptionValues(option, fields, "default");
   Require(option.repeated || option.defaults.size() <= 1, "several defaults need \"repeated\"");
@@ -93,8 +119,10 @@ void CheckStepSchema(const Feature& step) {
   bool has_positional = false;
   bool open_ended = false;
   for (const Option& option : step.options) {
-    Require(FindNamed(step.options, option.name) == &option, "two options are named ",
-            Quote(option.name));
+    Require(IsName(option.name), "the name ", Quote(option.name),
+            " must be letters, digits and underscores");
+    Require(FindNamed(CommonOptions(), option.name) == nullptr, "the name ", Quote(option.name),
+            " belongs to a flag of every command");
     if (!option.positional) continue;
     Require(!open_ended, "only the last positional option may be repeated");
     Require(option.type != OptionType::kStep || !has_positional,
@@ -104,15 +132,25 @@ void CheckStepSchema(const Feature& step) {
   }
 }
 
+void CheckRuntimeSchema(const Feature& feature) {
+  for (const Option& option : feature.options) {
+    Require(IsName(option.name, ".-"), Quote(option.name), " is not a name such as toy.streams");
+    Require(!option.positional && !option.repeated && !option.required, "option ",
+            Quote(option.name), ": only a step's can be positional, repeated or required");
+  }
+}
+
 Feature ReadFeature(const Json& json, const Json& option_sets) {
-  const Fields fields(json,
-                      {"name", "version", "interface", "summary", "options", "include", "results"});
+  const Fields fields(json, {"name", "version", "interface", "summary", "options", "include",
+                             "results", "retired_options", "passes_options_to"});
   Feature feature{.name = fields.RequiredText("name"),
                   .version = Version::Parse(fields.RequiredText("version")),
                   .interface = fields.RequiredText("interface"),
                   .summary = fields.Text("summary"),
                   .options = fields.List("options", ReadOption),
-                  .results = fields.List("results", ReadStepResult)};
+                  .results = fields.List("results", ReadStepResult),
+                  .retired_options = fields.List("retired_options", ReadRetiredOption),
+                  .passes_options_to = fields.List("passes_options_to", ReadOptionRecipient)};
   for (const std::string& part : Split(feature.name, '.')) {
     Require(IsName(part, "-"), Quote(feature.name), " is not a name such as backend.cpu");
   }
@@ -120,7 +158,15 @@ Feature ReadFeature(const Json& json, const Json& option_sets) {
   for (const std::vector<Option>& set : fields.List("include", read_set)) {
     feature.options.insert(feature.options.end(), set.begin(), set.end());
   }
-  if (feature.interface == GS_STEP_ID) CheckStepSchema(feature);
+  for (const Option& option : feature.options) {
+    Require(FindNamed(feature.options, option.name) == &option, "two options are named ",
+            Quote(option.name));
+  }
+  if (feature.interface == GS_STEP_ID) {
+    CheckStepSchema(feature);
+  } else {
+    CheckRuntimeSchema(feature);
+  }
   return feature;
 }
 

@@ -21,6 +21,8 @@ struct Feature {
   std::string summary;
   std::vector<Option> options;  // Its own, and then those of the sets that it includes.
   std::vector<StepResult> results;
+  std::vector<RetiredOption> retired_options;
+  Strings passes_options_to;  // Each is FEATURE[@VERSION], or the id of an interface.
 };
 
 // Stands for every feature that implements it, such as all backends.

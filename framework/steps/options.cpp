@@ -1,4 +1,4 @@
-// A step's option schema, and the one validator behind flags, JSON options and pipelines.
+// The schema of options, and the one validator behind flags, JSON options and pipelines.
 #include "steps/options.hpp"
 
 #include <charconv>
@@ -7,13 +7,14 @@
 #include "base/json.hpp"
 #include "base/mistakes.hpp"
 #include "base/paths.hpp"
+#include "gearshift/cpp/byte_amount.hpp"
 
 namespace gs::framework {
 namespace {
 
 const char* Expectation(OptionType type) {
-  constexpr const char* kByType[] = {"text",     "a path",        "a whole number",
-                                     "a number", "true or false", "a step"};
+  constexpr const char* kByType[] = {"text",          "a path", "a whole number", "a number",
+                                     "true or false", "a step", kByteAmountForm};
   return kByType[static_cast<size_t>(type)];
 }
 
@@ -33,11 +34,17 @@ std::optional<Json> ParseBoolean(const std::string& text) {
   return std::nullopt;
 }
 
+std::optional<Json> ParseBytes(const std::string& text) {
+  if (const std::optional<uint64_t> bytes = BytesFromText(text)) return *bytes;
+  return std::nullopt;
+}
+
 std::optional<Json> ParseAs(OptionType type, const std::string& text) {
   switch (type) {
     case OptionType::kInteger: return ParseNumber<int64_t>(text);
     case OptionType::kNumber: return ParseNumber<double>(text);
     case OptionType::kBoolean: return ParseBoolean(text);
+    case OptionType::kBytes: return ParseBytes(text);
     default: return text;
   }
 }
@@ -47,6 +54,7 @@ bool HasJsonType(const Json& json, OptionType type) {
     case OptionType::kInteger:
     case OptionType::kNumber: return json.is_number();
     case OptionType::kBoolean: return json.is_boolean();
+    case OptionType::kBytes: return json.is_number() || json.is_string();
     default: return json.is_string();
   }
 }
@@ -56,7 +64,8 @@ std::string Spell(const Option& option, Spelling spelling) {
   return option.positional ? option.Placeholder() : option.Flag();
 }
 
-Json CheckValues(const Option& option, const Argument& argument, Spelling spelling) {
+Json CheckValues(const Option& option, const Argument& argument, Spelling spelling,
+                 const FurtherCheck& further) {
   const std::string name = Spell(option, spelling);
   At(argument.place, [&] {
     Require(option.repeated || argument.values.size() == 1, name, " takes one value, but has ",
@@ -64,8 +73,13 @@ Json CheckValues(const Option& option, const Argument& argument, Spelling spelli
   });
   Json values = Json::array();
   for (const Value& value : argument.values) {
-    const auto check = [&] { return WithContext([&] { return CheckValue(option, value); }, name); };
-    values.push_back(value.pending ? Json() : At(value.place, check));
+    const auto check = [&] {
+      Json typed = CheckValue(option, value);
+      further(option, value);
+      return typed;
+    };
+    const auto check_named = [&] { return WithContext(check, name); };
+    values.push_back(value.pending ? Json() : At(value.place, check_named));
   }
   return option.repeated ? values : values[0];
 }
@@ -92,6 +106,10 @@ std::string Option::Range() const {
   }
   if (minimum) return "at least " + ShortNumber(*minimum);
   return maximum ? "at most " + ShortNumber(*maximum) : "";
+}
+
+void RetiredOption::Refuse(const std::string& as_spelt) const {
+  Fail(GS_INVALID_ARGUMENT, as_spelt, " has been removed; ", advice);
 }
 
 const std::vector<Option>& CommonOptions() {
@@ -133,7 +151,7 @@ Json CheckValue(const Option& option, const Value& value) {
 }
 
 Json CheckOptions(const std::string& step, const std::vector<Option>& schema,
-                  const Invocation& invocation) {
+                  const Invocation& invocation, const FurtherCheck& further) {
   Mistakes mistakes;
   const Strings names = Collect(schema, &Option::name);
   Strings misspelt;  // These are not reported as missing too.
@@ -153,10 +171,10 @@ Json CheckOptions(const std::string& step, const std::vector<Option>& schema,
     mistakes.Try([&] {
       const Argument* given = FindNamed(invocation.arguments, option.name);
       if (given != nullptr && !given->values.empty()) {
-        options[option.name] = CheckValues(option, *given, invocation.spelling);
+        options[option.name] = CheckValues(option, *given, invocation.spelling, further);
       } else if (!option.defaults.empty()) {
         const Argument fallback = ArgumentOfTexts(option.name, option.defaults);
-        options[option.name] = CheckValues(option, fallback, invocation.spelling);
+        options[option.name] = CheckValues(option, fallback, invocation.spelling, further);
       } else if (option.required && !Contains(misspelt, option.name)) {
         At(invocation.place,
            [&] { Fail(GS_INVALID_ARGUMENT, step, " needs ", Spell(option, invocation.spelling)); });

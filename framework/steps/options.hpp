@@ -1,7 +1,8 @@
-// A step's option schema, and the one validator behind flags, JSON options and pipelines.
+// The schema of options, and the one validator behind flags, JSON options and pipelines.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -11,9 +12,9 @@
 
 namespace gs::framework {
 
-enum class OptionType { kString, kPath, kInteger, kNumber, kBoolean, kStep };
-inline constexpr std::array kOptionTypeNames = {"string", "path",    "integer",
-                                                "number", "boolean", "step"};
+enum class OptionType { kString, kPath, kInteger, kNumber, kBoolean, kStep, kBytes };
+inline constexpr std::array kOptionTypeNames = {"string",  "path", "integer", "number",
+                                                "boolean", "step", "bytes"};
 
 // What the text of one of the host's own options names, for completion.
 enum class Referent { kAnything, kFile, kFeature };
@@ -25,6 +26,16 @@ enum class PathAccess {
   kUpdate,  // Changes it, and itself takes care of what is there.
 };
 inline constexpr std::array kPathAccessNames = {"read", "write", "update"};
+
+// The runtime option that a step's option stands for.
+struct OptionLink {
+  bool is_any() const { return name == "*"; }  // Each value is then NAME=VALUE.
+
+  std::string feature;  // Empty if there is none.
+  std::string name;
+  std::string value = "1";  // What a boolean sets it to.
+  std::string joined_by;    // What stands between repeated values.
+};
 
 struct Option {
   std::string name;
@@ -41,11 +52,23 @@ struct Option {
   PathAccess access = PathAccess::kRead;
   Strings opens_with;   // For a text file that is written: how the step's own outputs begin.
   Strings may_replace;  // The options whose file this one may write over.
+  OptionLink sets;
+  std::string call;  // For a runtime option: the one function of its feature that takes it.
 
   bool NamesFile() const { return type == OptionType::kPath || refers_to == Referent::kFile; }
   std::string Flag() const;         // --no-fallback
   std::string Placeholder() const;  // MODEL
   std::string Range() const;        // "from 1 to 8", or empty
+};
+
+// An option of an earlier release.
+struct RetiredOption {
+  [[noreturn]] void Refuse(const std::string& as_spelt) const;
+
+  std::string name;
+  std::string advice;
+  // In a stored pipeline: NAME, which takes its value; NAME=VALUE, if it is true; or nothing.
+  std::string becomes;
 };
 
 // The flags that every command takes, anywhere on the line.
@@ -74,9 +97,12 @@ struct Invocation {
   std::string place;  // Where a missing option is reported.
 };
 
+// Throws if a value that suits its option is wrong all the same.
+using FurtherCheck = std::function<void(const Option& option, const Value& value)>;
+
 // Returns an object of typed values, with defaults and absolute paths, or throws every mistake.
 nlohmann::ordered_json CheckOptions(const std::string& step, const std::vector<Option>& schema,
-                                    const Invocation& invocation);
+                                    const Invocation& invocation, const FurtherCheck& further);
 
 // The typed value, if it suits the option.
 nlohmann::ordered_json CheckValue(const Option& option, const Value& value);

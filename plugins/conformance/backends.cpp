@@ -44,7 +44,7 @@ void CopiesBothWays(Subject& subject) {
     const std::string first = subject.DrawBytes(offset + bytes);
     const std::string second = subject.DrawBytes(1 + bytes);  // Sent from an odd address.
     std::string back(first.size(), '\0');
-    OpenDevice device(subject.As<gs_backend>());
+    OpenDevice device(subject.host(), subject->name, subject.As<gs_backend>());
     gs_stream* stream = device.NewStream();
     void* block = device.NewBlock(first.size());
     Check(device->upload(stream, first.data(), first.size(), {block, 0}));
@@ -62,7 +62,7 @@ void CopiesBothWays(Subject& subject) {
 
 void WorksInOrder(Subject& subject) {
   Journal journal;
-  OpenDevice device(subject.As<gs_backend>());
+  OpenDevice device(subject.host(), subject->name, subject.As<gs_backend>());
   Require(device->max_streams(device.get()) > 0, "max_streams is 0");
   gs_stream* stream = device.NewStream();
   Check(device->enqueue(stream, Journal::SlowA, &journal));
@@ -73,7 +73,7 @@ void WorksInOrder(Subject& subject) {
 
 void RecoversFromAFailure(Subject& subject) {
   Journal journal;
-  OpenDevice device(subject.As<gs_backend>());
+  OpenDevice device(subject.host(), subject->name, subject.As<gs_backend>());
   gs_stream* stream = device.NewStream();
   Check(device->enqueue(stream, Journal::Failing, &journal));
   Check(device->enqueue(stream, Journal::SlowA, &journal));
@@ -87,7 +87,7 @@ void RecoversFromAFailure(Subject& subject) {
 
 void JoinsStreamsByEvents(Subject& subject) {
   Journal journal;
-  OpenDevice device(subject.As<gs_backend>());
+  OpenDevice device(subject.host(), subject->name, subject.As<gs_backend>());
   gs_stream* first = device.NewStream();
   gs_stream* second = device.NewStream();
   gs_event* event = device.NewEvent();

@@ -3,15 +3,17 @@
 
 #include <vector>
 
-#include "gearshift/cpp/host.hpp"
+#include "gearshift/cpp/options.hpp"
 
 namespace gs::conformance {
 
 class OpenDevice {
  public:
-  explicit OpenDevice(Feature<gs_backend> backend) : backend_(backend.table) {
-    const gs_option threads{"threads", "2"};
-    Check(backend->open(backend.self, {&threads, 1}, &device_));
+  OpenDevice(Host host, const std::string& name, Feature<gs_backend> backend)
+      : backend_(backend.table) {
+    OptionList options = CheckedOptions(host, name);  // Its defaults.
+    options.emplace_back("threads", "2");
+    Check(backend->open(backend.self, OptionView(options).get(), &device_));
   }
 
   ~OpenDevice() {

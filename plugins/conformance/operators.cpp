@@ -78,7 +78,8 @@ void WritesItsOutputAndNoMore(Subject& subject) {
   const gs_operators& table = *subject.As<gs_operators>().table;
   if (table.kernel_count == 0) return subject.Skip("it has no kernels");
   const std::vector<gs_operator> operators = CopiesOf(table.operators, table.operator_count);
-  const OpenDevice cpu(subject.host().Acquire<gs_backend>("backend.cpu", "1", GS_BACKEND_ID));
+  const OpenDevice cpu(subject.host(), "backend.cpu",
+                       subject.host().Acquire<gs_backend>("backend.cpu", "1", GS_BACKEND_ID));
   Coverage coverage(subject);
   for (const gs_kernel& kernel : CopiesOf(table.kernels, table.kernel_count)) {
     // Only these promise to work at once, without a stream or a model.

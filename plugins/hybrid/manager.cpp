@@ -4,23 +4,16 @@
 #include <utility>
 
 #include "async_run.hpp"
-#include "options/tokens.hpp"
+#include "gearshift/cpp/options.hpp"
 
 namespace gs::hybrid {
 namespace {
 
-size_t LimitOption(gs_options options, const char* name, size_t by_default, int64_t most) {
-  const std::string_view text = Trim(FindOption(options, name));
-  if (text.empty()) return by_default;
-  const int64_t limit = WithContext([&] { return ParseInteger(text); }, name);
-  Require(limit >= 1 && limit <= most, name, ": ", Quoted{text}, " is not from 1 to ", most);
-  return static_cast<size_t>(limit);
-}
-
-Workers::Limits ReadLimits(gs_options options) {
-  // Each run has the backend's threads, so more than a few at once only take turns on the CPUs.
-  return {.threads = LimitOption(options, "workers", 2, 256),
-          .queue_length = LimitOption(options, "queue_length", 1024, INT32_MAX)};
+Workers::Limits ReadLimits(Host host, gs_options given) {
+  const OptionList checked = CheckedOptions(host, "hybrid.manager@1:create", given);
+  const OptionView options(checked);
+  return {.threads = NumberOption<size_t>(options.get(), "workers"),
+          .queue_length = NumberOption<size_t>(options.get(), "queue_length")};
 }
 
 // Copies of the result hold the lease, which goes after the graph.
@@ -61,7 +54,7 @@ class InsideRun {
 Manager::Manager(Host host, gs_options options)
     : host_(host),
       lowering_(host.Acquire<gs_lowering>("lowering.compiler", "1", GS_LOWERING_ID)),
-      limits_(ReadLimits(options)) {
+      limits_(ReadLimits(host, options)) {
   BeginLease();
 }
 
@@ -100,7 +93,8 @@ void Manager::Add(gs_graph_id id, const TakenSource& source, gs_options options)
   const auto settings = std::make_shared<GraphSettings>();
   settings->lowering = lowering_;
   settings->warn = [host = host_](const std::string& text) { host.Log(GS_LOG_WARNING, text); };
-  settings->options = ParseGraphOptions(options, settings->warn);
+  const OptionList checked = CheckedOptions(host_, "hybrid.manager@1", options);
+  settings->options = ParseGraphOptions(OptionView(checked).get());
   const auto graph = std::make_shared<Graph>(settings, source);
 
   const auto lock = Lock();

@@ -12,7 +12,7 @@ std::string BaseName(const std::string& path) { return path.substr(path.rfind('/
 
 CallerMemory::CallerMemory(const gs_model_source& source, gs_options options)
     : load_allocators_(CheckedAllocators(source.allocators)),
-      limit_bytes_(CountOption(options, "memory_limit_bytes", SIZE_MAX)) {
+      limit_bytes_(OptionalNumber<size_t>(options, "memory_limit_bytes").value_or(SIZE_MAX)) {
   SetLoweringOption(ReadLoweringOption(options));
   if (source.fixed_device_memory != nullptr) SetFixedFeatureMemoryBase(*source.fixed_device_memory);
   if (source.fixed_accelerator_memory != nullptr) {

@@ -1,6 +1,8 @@
 #include "interface.hpp"
 
 #include "gearshift/cpp/model_source.hpp"
+#include "gearshift/cpp/options.hpp"
+#include "gearshift/cpp/usable_cpus.hpp"
 #include "program.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/launcher.hpp"
@@ -31,14 +33,28 @@ void CheckSource(const gs_model_source& source) {
   if (const gs_tracer* tracer = TracerOf(source.observer)) RequireStruct(tracer);
 }
 
+// The one default that a manifest cannot state is added here.
+OptionList ModelOptions(Host host, gs_options given) {
+  OptionList options = CheckedOptions(host, "lowering.compiler@1", given);
+  const OptionView view(options);
+  if (FindOption(view.get(), "threads").empty()) {
+    const size_t threads =
+        ThreadsBesideStreams(UsableCpus(), NumberOption<size_t>(view.get(), "streams"));
+    options.emplace_back("threads", StrCat(threads));
+  }
+  return options;
+}
+
 gs_status* OpenModel(void* self, const gs_model_source* source, gs_options options,
                      gs_model** out) {
   return Guard([&] {
     const TakenSource taken = TakeSource(source);
     CheckSource(taken.source);
+    const Host host = Host::FromSelf(self);
+    const OptionList checked = ModelOptions(host, options);
     // The caller's memory is released after the model, whichever handle goes last.
     const auto end = [lease = taken.lease](const Model* model) { delete model; };
-    *out = new gs_model{{new Model(Host::FromSelf(self), taken.source, options), end}};
+    *out = new gs_model{{new Model(host, taken.source, OptionView(checked).get()), end}};
   });
 }
 

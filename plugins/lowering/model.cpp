@@ -1,6 +1,5 @@
 #include "model.hpp"
 
-#include "gearshift/cpp/usable_cpus.hpp"
 #include "passes/kv_cache.hpp"
 #include "passes/optimize.hpp"
 #include "support/options.hpp"
@@ -48,7 +47,7 @@ void KeepConstants(const Graph& graph) {
 Model::Model(Host host, const gs_model_source& source, gs_options options)
     : target_(host, options, source),
       resources_(target_.devices(), source.weights),
-      thread_limit_(CountOption(options, "threads", UsableCpus())),
+      thread_limit_(NumberOption<size_t>(options, "threads")),
       caller_memory_(source, options),
       kv_cache_in_place_(SwitchOption(options, "kv_cache_in_place")),
       has_fixed_programs_(SwitchOption(options, "fixed_programs")) {

@@ -13,9 +13,7 @@ DetailChooser::DetailChooser(Host host, gs_options options)
 
 DetailChooser::Wish DetailChooser::WishFrom(gs_options options, const char* name) {
   const std::string_view value = FindOption(options, name);
-  if (value.empty() || value == "auto") return Wish::kAuto;
-  Require(value == "on" || value == "off", "option ", name, ": '", value,
-          "' is not auto, on or off");
+  if (value == "auto") return Wish::kAuto;
   return value == "on" ? Wish::kOn : Wish::kOff;
 }
 

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "chrome_trace.hpp"
+#include "gearshift/cpp/options.hpp"
 #include "gearshift/io/files.hpp"
 #include "recorder.hpp"
 #include "summary.hpp"
@@ -50,7 +51,9 @@ gs_status* CreateProfile(void* self, const char* path, gs_options options, const
   return Guard([&] {
     Require(path != nullptr && *path != '\0', "the profile has no path");
     if (next != nullptr) RequireStruct(next);
-    auto profile = std::make_unique<gs_profile>(Host::FromSelf(self), path, options, next);
+    const Host host = Host::FromSelf(self);
+    const OptionList checked = CheckedOptions(host, "profile.profiler@1", options);
+    auto profile = std::make_unique<gs_profile>(host, path, OptionView(checked).get(), next);
     PrepareToWrite(path);
     *out = profile.release();
   });

@@ -5,20 +5,12 @@
 #include <fstream>
 
 #include "attributes.hpp"
-#include "gearshift/cpp/numbers.hpp"
+#include "gearshift/cpp/options.hpp"
 #include "gearshift/cpp/tensor.hpp"
 #include "gearshift/cpp/tracing.hpp"
 
 namespace gs::profile {
 namespace {
-
-constexpr size_t kDefaultMaxEvents = 100'000;
-constexpr size_t kHighestMaxEvents = 5'000'000;
-
-size_t MaxEvents(gs_options options) {
-  return FindNumberOption<size_t>(options, "max_events", 1, kHighestMaxEvents)
-      .value_or(kDefaultMaxEvents);
-}
 
 // CLOCK_MONOTONIC belongs to one boot of one machine, and a time namespace shifts it.
 std::string ClockName() {
@@ -61,7 +53,7 @@ Recorder::Recorder(Host host, gs_options options)
                 .kernel_ran = Hear<&Recorder::KernelRan>,
                 .model_ran = Hear<&Recorder::ModelRan>,
                 .experts_ran = Hear<&Recorder::ExpertsRan>},
-      max_events_(MaxEvents(options)),
+      max_events_(NumberOption<size_t>(options, "max_events")),
       details_(host, options),
       record_{.clock_name = ClockName(), .mark_ns = NowNs()} {
   // Growing would copy them in the middle of a run. Pages that no event reaches cost nothing.

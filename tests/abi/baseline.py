@@ -27,8 +27,7 @@ def _facts(build: Path) -> Facts:
     yield from header_facts(INCLUDE)
     yield from contract_facts(INCLUDE)
     yield from export_facts(build / "lib/libgearshift.so")
-    for plugin in (build / "lib/gearshift").glob("*.so"):
-        yield from manifest_facts(read_manifest(plugin))
+    yield from manifest_facts(*map(read_manifest, (build / "lib/gearshift").glob("*.so")))
     for module in ("gearshift", "gearshift.backend"):
         yield from python_facts(importlib.import_module(module))
 

@@ -1,9 +1,9 @@
-"""Lists the names that scripts are written against: those of steps, and those of Python."""
+"""Lists the names that scripts are written against: those of manifests, and those of Python."""
 
 import enum
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 
 from tests.abi.c_abi import Facts
+
+STEP_ID = "gearshift.step/1"
 
 
 def read_manifest(plugin: Path) -> Any:
@@ -20,31 +22,46 @@ def read_manifest(plugin: Path) -> Any:
     return json.loads(note["n_descdata"].rstrip(b"\0"))
 
 
-def _step(step: str, options: list[Any], results: list[Any]) -> Facts:
+def _option(key: str, option: Any, choices: Iterable[Any]) -> Facts:
+    yield key, option["type"]
+    if option.get("repeated"):
+        yield f"{key} repeated", ""
+    if "default" in option:
+        yield f"{key} default", json.dumps(option["default"])
+    yield from ((f"{key} choice {choice}", "") for choice in option.get("choices", choices))
+
+
+def _step(step: str, options: list[Any], results: list[Any], runtime: Mapping[str, Any]) -> Facts:
     # A new option that must be given would break every script.
     yield f"step {step} requires", " ".join(sorted(o["name"] for o in options if o.get("required")))
     for place, option in enumerate(o for o in options if o.get("positional")):
         yield f"step {step} positional {place}", option["name"]
     for option in options:
+        target = runtime.get(option.get("sets", "").partition("/")[2], {})
         key = f"step {step} option {option['name']}"
-        yield key, option["type"]
-        if option.get("repeated"):
-            yield f"{key} repeated", ""
-        if "default" in option:
-            yield f"{key} default", json.dumps(option["default"])
-        yield from ((f"{key} choice {choice}", "") for choice in option.get("choices", ()))
+        yield from _option(key, option, target.get("choices", ()))
     yield from ((f"step {step} result {result['name']}", "") for result in results)
 
 
-def manifest_facts(manifest: Any) -> Facts:
-    for feature in manifest["features"]:
+def manifest_facts(*manifests: Any) -> Facts:
+    features = [(manifest, feature) for manifest in manifests for feature in manifest["features"]]
+    runtime = {
+        option["name"]: option
+        for _, feature in features
+        if feature["interface"] != STEP_ID
+        for option in feature.get("options", ())
+    }
+    for manifest, feature in features:
         name = f"{feature['name']}@{feature['version'].split('.')[0]}"
         yield f"feature {name} {feature['interface']}", ""
-        if feature["interface"] == "gearshift.step/1":
-            options = list(feature.get("options", ()))
-            for shared in feature.get("include", ()):
-                options += manifest["option_sets"][shared]
-            yield from _step(name, options, feature.get("results", []))
+        options = list(feature.get("options", ()))
+        for shared in feature.get("include", ()):
+            options += manifest["option_sets"][shared]
+        if feature["interface"] == STEP_ID:
+            yield from _step(name, options, feature.get("results", []), runtime)
+        else:
+            for option in options:
+                yield from _option(f"feature {name} option {option['name']}", option, ())
 
 
 def _arguments(key: str, function: Callable[..., Any]) -> Facts:

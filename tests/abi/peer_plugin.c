@@ -65,6 +65,10 @@ static const gs_operators* make_operators(void) {
 /* The backend does all work at once, so its device, streams and events need no state. */
 
 static gs_status* open_device(void* self, gs_options options, gs_device** out) {
+  for (size_t i = 0; i < options.count; ++i) {
+    if (strcmp(options.items[i].name, "peer.refuse_with") != 0) continue;
+    return gs_status_new(GS_INVALID_ARGUMENT, options.items[i].value);
+  }
   *out = self;
   return NULL;
 }

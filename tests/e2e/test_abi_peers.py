@@ -149,3 +149,9 @@ def test_a_plugins_short_struct_is_refused_by_name(gearshift, resize, struct, co
 def test_a_programs_short_struct_is_refused_by_name(resize, program, struct):
     resize({struct: 8})
     assert f"{struct} is too short: its struct_size of 8" in program(status=1).stderr
+
+
+def test_a_backend_that_declares_no_options_gets_those_with_its_name(gearshift, resize):
+    assert "it arrived" in gearshift.refusal(*ON_PEER, "--option", "peer.refuse_with=it arrived")
+    gearshift(*ON_PEER, "--option", "peer.anything=1")
+    assert 'no option "peers.level"' in gearshift.refusal(*ON_PEER, "--option", "peers.level=1")

@@ -46,7 +46,7 @@ def test_results_and_their_keys(gearshift, adder, batches, tmp_path):
         ("--gear batch=1 --gear batch=2 --no-fallback --threads 2 --backend cpu", "gear gear"),
         ("--input-shape a:-1,3;b:-1,3 --dynamic-dims 1,1;5,5", "gear dynamic"),
         ("--input-shape a:-1,3;b:-1,3 --dynamic-batch-size 2,4", "dynamic gear"),
-        ("--input-shape-range a:[1~2,3];b:[1~2,3]", "dynamic dynamic"),
+        ("--input-shape a:1~2,3;b:1~2,3", "dynamic dynamic"),
         ("--option gears=batch=2", "dynamic gear"),
     ],
 )
@@ -69,7 +69,7 @@ def test_image_gears(gearshift, tmp_path):
     ("options", "cause"),
     [
         ("--gear batch=1 --no-fallback", "two"),
-        ("--input-shape-range a:[0~1,3];b:[0~1,3]", "two"),
+        ("--input-shape a:[0~1,3];b:[0~1,3]", "two"),
         ("--no-fallback", "--gear"),
         ("--gear bacth=1", "bacth"),
         ("--gear batch=many", "many"),
@@ -177,4 +177,6 @@ def test_a_memory_limit_has_units(gearshift, tmp_path):
     assert "512000" in gearshift(*step, "512kB", status=1).stderr
     assert "524288" in gearshift(*step, "512K", status=1).stderr
     for size in ("0", "-1M", "M", "nan", "1e30", "5 bits"):
-        assert "not an amount of memory" in gearshift.refusal(*step[:-1], f"--memory-limit={size}")
+        assert "expected an amount of memory" in gearshift.refusal(
+            *step[:-1], f"--memory-limit={size}"
+        )

@@ -23,7 +23,7 @@ void PlanGears(std::string_view input) {
     list.emplace_back(name, value);
   }
   const auto ignore = [](const std::string&) {};
-  const hybrid::GraphOptions options = hybrid::ParseGraphOptions(OptionView(list).get(), ignore);
+  const hybrid::GraphOptions options = hybrid::ParseGraphOptions(OptionView(list).get());
 
   const gs_port ids = PortOf("ids", MakeShape({-1, -1}), "batch", "sequence");
   const gs_port mask = PortOf("mask", MakeShape({-1, -1}), "batch", "");

@@ -146,11 +146,11 @@ def pipelines(_folder):
 def gear_options(_folder):
     for text in (
         "gears=batch=1,sequence=16,mask[1]=4;batch=8,sequence=0,mask[1]=2\nge.compileHybridMode=1",
-        "ge.inputShape=ids:-1,-1;mask:-1,8\nge.dynamicDims=1,2,1;4,8,4\nge.dynamicNodeType=1",
+        "ge.inputShape=ids:-1,-1;mask:-1,8\nge.dynamicDims=1,2,1;4,8,4",
         "ge.inputShape=ids:-1,4\nge.dynamicBatchSize=1,2,4\nge.graph_key=key\nthreads=2",
         "ge.inputShape=image:1,3,-1,-1;scale:\nge.dynamicImageSize=8,8;4,6\ninput_format=NCHW",
-        "input_shape_range=[1~8,3],[-1,4]",
-        "input_shape_range=ids:[1~8,-1]\nge.inputShape=1,2",
+        "ge.inputShape=[1~8,3],[-1,4]",
+        "ge.inputShape=ids:[1~8,-1];mask:1,2",
     ):
         yield text.encode()
 

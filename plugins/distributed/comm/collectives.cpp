@@ -35,8 +35,10 @@ gs_status* CollectiveCall(gs_communicator* self, Collective collective, const Bo
 }
 
 gs_status* OpenCommunicator(void* self, gs_options options, gs_communicator** out) {
-  return Guard(
-      [&] { *out = new gs_communicator(Host::FromSelf(self), CommSettings::From(options)); });
+  return Guard([&] {
+    const Host host = Host::FromSelf(self);
+    *out = new gs_communicator(host, CommSettings::From(host, options));
+  });
 }
 
 gs_status* CloseCommunicator(gs_communicator* self) {

@@ -3,44 +3,19 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "gearshift/cpp/host.hpp"
-#include "gearshift/cpp/numbers.hpp"
+#include "gearshift/cpp/options.hpp"
 
 namespace gs::distributed {
-namespace {
 
-constexpr std::string_view kCommOptions[] = {"deadline", "window_bytes", "transport",
-                                             "ranks_per_node", "opcode"};
-
-}  // namespace
-
-CommSettings CommSettings::From(gs_options options) {
-  for (const gs_option& option : std::span(options.items, options.count)) {
-    Require(std::ranges::count(kCommOptions, option.name) > 0 ||
-                FindOption(options, option.name).empty(),
-            "a communicator has no option \"", option.name,
-            "\"; it has deadline, window_bytes, transport, ranks_per_node and opcode");
-  }
-  CommSettings settings;
-  const auto read = [&]<typename Number>(const char* name, Number& value, Number least,
-                                         Number most) {
-    value = FindNumberOption(options, name, least, most).value_or(value);
-  };
-  double seconds = settings.deadline.count();
-  read("deadline", seconds, 0.001, 1e7);
-  settings.deadline = Seconds(seconds);
-  // MPI counts a put's bytes in an int.
-  read("window_bytes", settings.window_bytes, size_t{4096}, size_t{1} << 31);
-  read("ranks_per_node", settings.ranks_per_node, 1, INT32_MAX);
-  read("opcode", settings.opcode, INT32_MIN, INT32_MAX);
-  if (const std::string_view text = FindOption(options, "transport"); !text.empty()) {
-    Require(text == "auto" || text == "shared" || text == "rma", "transport is \"", text,
-            "\", must be auto, shared or rma");
-    settings.transport = text;
-  }
-  return settings;
+CommSettings CommSettings::From(Host host, gs_options given) {
+  const OptionList checked = CheckedOptions(host, "distributed.collectives@1", given);
+  const OptionView view(checked);
+  const gs_options options = view.get();
+  return {.deadline = Seconds(NumberOption<double>(options, "deadline")),
+          .window_bytes = NumberOption<size_t>(options, "window_bytes"),
+          .transport = std::string(FindOption(options, "transport")),
+          .ranks_per_node = OptionalNumber<int32_t>(options, "ranks_per_node").value_or(0),
+          .opcode = NumberOption<int32_t>(options, "opcode")};
 }
 
 std::string CommSettings::Shared() const {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "aicpu/task_code.hpp"
-#include "gearshift/base.h"
+#include "gearshift/cpp/host.hpp"
 
 namespace gs::distributed {
 
@@ -13,16 +13,16 @@ using Seconds = std::chrono::duration<double>;
 
 struct CommSettings {
   // Throws for an unknown option or a bad value.
-  static CommSettings From(gs_options options);
+  static CommSettings From(Host host, gs_options given);
 
   // Those that must be the same on every rank.
   std::string Shared() const;
 
-  Seconds deadline{60};
-  size_t window_bytes = size_t{8} << 20;
-  std::string transport = "auto";
+  Seconds deadline{};
+  size_t window_bytes = 0;  // At most 2 GiB, since MPI counts the bytes of a put in an int.
+  std::string transport;
   int32_t ranks_per_node = 0;  // 0 for all that the node has.
-  int32_t opcode = kDefaultWaitOpcode;
+  int32_t opcode = 0;
 };
 
 // Such as "0.5 s".

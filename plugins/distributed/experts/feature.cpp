@@ -1,6 +1,7 @@
 #include "experts/feature.hpp"
 
 #include "experts/group.hpp"
+#include "gearshift/cpp/options.hpp"
 
 struct gs_expert_group : gs::distributed::ExpertGroup {
   using ExpertGroup::ExpertGroup;
@@ -10,7 +11,11 @@ namespace gs::distributed {
 namespace {
 
 gs_status* CreateGroup(void* self, gs_options options, gs_expert_group** out) {
-  return Guard([&] { *out = new gs_expert_group(Host::FromSelf(self), options); });
+  return Guard([&] {
+    const Host host = Host::FromSelf(self);
+    const OptionList checked = CheckedOptions(host, "distributed.expert_parallel@1", options);
+    *out = new gs_expert_group(host, OptionView(checked).get());
+  });
 }
 
 gs_status* AttachGroup(gs_expert_group* group, gs_model_source* source) {

@@ -1,7 +1,6 @@
 #include "experts/options.hpp"
 
-#include "gearshift/cpp/host.hpp"
-#include "gearshift/cpp/numbers.hpp"
+#include "gearshift/cpp/options.hpp"
 
 namespace gs::distributed {
 namespace {
@@ -13,10 +12,9 @@ constexpr std::string_view kBudgetOption = "max_moves";
 }  // namespace
 
 GroupOptions GroupOptions::From(gs_options options) {
-  GroupOptions parsed{
-      .placement = std::string(FindOption(options, kPlacementOption)),
-      .rebalance_every = FindNumberOption<size_t>(options, kPeriodOption, 0).value_or(0),
-      .max_moves = FindNumberOption<size_t>(options, kBudgetOption, 0)};
+  GroupOptions parsed{.placement = std::string(FindOption(options, kPlacementOption)),
+                      .rebalance_every = NumberOption<size_t>(options, kPeriodOption),
+                      .max_moves = OptionalNumber<size_t>(options, kBudgetOption)};
   Require(!parsed.max_moves || parsed.rebalance_every > 0,
           "option max_moves needs rebalance_every");
   return parsed;

@@ -1,13 +1,10 @@
 // Reads a graph's options, and applies the rules that hold between them.
 #include "options/graph_options.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <span>
 
-#include "gearshift/cpp/suggest.hpp"
 #include "options/joined.hpp"
 #include "options/tokens.hpp"
 
@@ -17,72 +14,18 @@ namespace {
 constexpr std::string_view kGearsOption = "gears";
 constexpr std::string_view kBatchSizeOption = "ge.dynamicBatchSize";
 constexpr std::string_view kImageSizeOption = "ge.dynamicImageSize";
-constexpr std::string_view kShapeRangeOption = "input_shape_range";
 constexpr std::string_view kInputFormatOption = "input_format";
-constexpr std::string_view kNodeTypeOption = "ge.dynamicNodeType";
-constexpr std::string_view kExternalWeightOption = "ge.externalWeight";
-constexpr std::string_view kCacheKeyOption = "ge.graph_key";
-constexpr std::string_view kCacheFolderOption = "ge.graph_compiler_cache_dir";
+constexpr std::string_view kHybridModeOption = "ge.compileHybridMode";
 
-constexpr std::array kShapeOptions{kGearsOption,     kInputShapeOption, kDynamicDimsOption,
-                                   kBatchSizeOption, kImageSizeOption,  kShapeRangeOption,
-                                   kNodeTypeOption,  kInputFormatOption};
-constexpr std::array kOtherOptions{kHybridModeOption, kExternalWeightOption, kCacheKeyOption,
-                                   kCacheFolderOption};
+constexpr std::array kOwnOptions{kGearsOption,     kInputShapeOption, kDynamicDimsOption,
+                                 kBatchSizeOption, kImageSizeOption,  kInputFormatOption,
+                                 kHybridModeOption};
 
-std::string_view ValueOf(gs_options options, std::string_view name) {
-  return Trim(FindOption(options, name));
-}
-
-// Empty if the option is absent.
-std::string_view ReadChoice(gs_options options, std::string_view name,
-                            std::initializer_list<std::string_view> choices) {
-  const std::string_view value = ValueOf(options, name);
-  Require(value.empty() || std::ranges::count(choices, value) > 0, name, ": ", Quoted{value},
-          " is not ", Joined(choices, " or "));
-  return value;
-}
-
-void CheckCacheOptions(gs_options options, const Warn& warn) {
-  constexpr size_t kLongestKey = 128;
-  const auto is_key_character = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-           c == '-';
-  };
-  const std::string_view key = ValueOf(options, kCacheKeyOption);
-  Require(key.size() <= kLongestKey && std::ranges::all_of(key, is_key_character), kCacheKeyOption,
-          ": ", Quoted{key}, " is not 1 to ", kLongestKey, " letters, digits, '_' or '-'");
-
-  const std::string folder(ValueOf(options, kCacheFolderOption));
-  struct stat found{};
-  Require(folder.empty() || (stat(folder.c_str(), &found) == 0 && S_ISDIR(found.st_mode)),
-          kCacheFolderOption, ": ", Quoted{folder}, " is not an existing directory");
-
-  // It says how a cache stores weights. In memory they are always shared.
-  ReadChoice(options, kExternalWeightOption, {"0", "1", "2"});
-  if (key.empty() != folder.empty()) {
-    warn(StrCat("caching is off: it needs both ", kCacheKeyOption, " and ", kCacheFolderOption));
-  }
-}
-
-// A misspelt gear list would otherwise cost the gears in silence.
-void WarnIfMisspelt(std::string_view name, const Warn& warn) {
-  std::vector<std::string_view> known(kShapeOptions.begin(), kShapeOptions.end());
-  known.insert(known.end(), kOtherOptions.begin(), kOtherOptions.end());
-  if (std::ranges::count(known, name) > 0) return;
-  const std::string suggestion = DidYouMean(name, known);
-  if (name.starts_with("ge.") || !suggestion.empty()) {
-    warn(StrCat("option ", Quoted{name}, " is unknown to the graph manager", suggestion));
-  }
-}
-
-OptionList OptionsForLowering(gs_options options, const Warn& warn) {
+OptionList OptionsForLowering(gs_options options) {
   OptionList kept;
   for (const gs_option& option : std::span(options.items, options.count)) {
-    Require(option.name != nullptr, "an option has no name");
-    if (std::ranges::count(kShapeOptions, option.name) > 0) continue;
-    WarnIfMisspelt(option.name, warn);
-    kept.emplace_back(option.name, Trim(option.value != nullptr ? option.value : ""));
+    if (std::ranges::count(kOwnOptions, option.name) == 0)
+      kept.emplace_back(option.name, option.value);
   }
   return kept;
 }
@@ -91,25 +34,12 @@ OptionList OptionsForLowering(gs_options options, const Warn& warn) {
 std::string_view FindGearOption(gs_options options) {
   std::string_view found;
   for (const std::string_view name :
-       {kGearsOption, kDynamicDimsOption, kBatchSizeOption, kImageSizeOption, kShapeRangeOption}) {
-    if (ValueOf(options, name).empty()) continue;
+       {kGearsOption, kDynamicDimsOption, kBatchSizeOption, kImageSizeOption}) {
+    if (FindOption(options, name).empty()) continue;
     Require(found.empty(), found, " and ", name, " cannot be used together");
     found = name;
   }
-  return found == kShapeRangeOption ? "" : found;
-}
-
-void ReadShapes(gs_options options, const Warn& warn, GraphOptions& graph) {
-  const std::string_view shapes = ValueOf(options, kInputShapeOption);
-  const std::string_view ranges = ValueOf(options, kShapeRangeOption);
-  if (!ranges.empty()) {
-    if (!shapes.empty()) warn(StrCat(kInputShapeOption, " is ignored for ", kShapeRangeOption));
-    graph.shape_option = kShapeRangeOption;
-    graph.shapes = WithContext([&] { return ParseBracketedShapes(ranges); }, kShapeRangeOption);
-  } else if (!shapes.empty()) {
-    graph.shape_option = kInputShapeOption;
-    graph.shapes = WithContext([&] { return ParseShapes(shapes); }, kInputShapeOption);
-  }
+  return found;
 }
 
 std::vector<size_t> VariableAxes(const ShapeEntry& entry) {
@@ -202,24 +132,18 @@ void ReadGears(std::string_view text, std::string_view format, GraphOptions& gra
 
 }  // namespace
 
-GraphOptions ParseGraphOptions(gs_options options, const Warn& warn) {
-  GraphOptions graph;
-  graph.for_lowering = OptionsForLowering(options, warn);
-  graph.fallback = ReadChoice(options, kHybridModeOption, {"0", "1"}) == "1";
-  const bool channels_last = ReadChoice(options, kInputFormatOption, {"NCHW", "NHWC"}) == "NHWC";
-  RequireSupport(ReadChoice(options, kNodeTypeOption, {"0", "1"}) != "0", kNodeTypeOption,
-                 ": '0', for inputs from a dataset iterator, is not supported");
-  CheckCacheOptions(options, warn);
-
-  graph.gear_option = FindGearOption(options);
-  ReadShapes(options, warn, graph);
-  if (graph.gear_option.empty()) {
-    Require(!graph.fallback, kHybridModeOption, ": '1' needs a gear list, such as ", kGearsOption,
-            " or ", kDynamicDimsOption);
-    return graph;
+GraphOptions ParseGraphOptions(gs_options checked) {
+  GraphOptions graph{.gear_option = FindGearOption(checked),
+                     .fallback = SwitchOption(checked, kHybridModeOption),
+                     .for_lowering = OptionsForLowering(checked)};
+  if (const std::string_view shapes = FindOption(checked, kInputShapeOption); !shapes.empty()) {
+    graph.shape_option = kInputShapeOption;
+    graph.shapes = WithContext([&] { return ParseShapes(shapes); }, kInputShapeOption);
   }
-  const std::string_view gears = ValueOf(options, graph.gear_option);
-  WithContext([&] { ReadGears(gears, channels_last ? "NHWC" : "NCHW", graph); }, graph.gear_option);
+  if (graph.gear_option.empty()) return graph;
+  const std::string_view gears = FindOption(checked, graph.gear_option);
+  const std::string_view format = FindOption(checked, kInputFormatOption);
+  WithContext([&] { ReadGears(gears, format, graph); }, graph.gear_option);
   return graph;
 }
 

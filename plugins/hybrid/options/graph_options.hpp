@@ -13,7 +13,6 @@ namespace gs::hybrid {
 
 inline constexpr std::string_view kInputShapeOption = "ge.inputShape";
 inline constexpr std::string_view kDynamicDimsOption = "ge.dynamicDims";
-inline constexpr std::string_view kHybridModeOption = "ge.compileHybridMode";
 
 using Warn = std::function<void(const std::string& message)>;
 
@@ -29,9 +28,10 @@ struct GraphOptions {
   std::vector<SymbolicGear> symbolic_gears;
 
   bool fallback = false;
-  OptionList for_lowering;  // All that is not about shapes.
+  OptionList for_lowering;  // All that is not the manager's own.
 };
 
-GraphOptions ParseGraphOptions(gs_options options, const Warn& warn);
+// The options have been checked against the manifest, and have their defaults.
+GraphOptions ParseGraphOptions(gs_options checked);
 
 }  // namespace gs::hybrid

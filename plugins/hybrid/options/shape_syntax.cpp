@@ -37,30 +37,33 @@ Extent ParseExtent(std::string_view token) {
   return {Extent::Kind::kRange, low, high};
 }
 
-Extents ParseExtents(std::string_view text) { return ParseEach(Split(text, ','), ParseExtent); }
-
-Extents ParseBracketedExtents(std::string_view text) {
-  Require(text.starts_with('[') && text.ends_with(']'), Quoted{text}, " is not in square brackets");
-  return ParseExtents(text.substr(1, text.size() - 2));
+// In square brackets or not.
+Extents ParseExtents(std::string_view text) {
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  return ParseEach(Split(text, ','), ParseExtent);
 }
 
-// Either every entry has a name or none has. Names may hold colons, so the last one ends them.
-std::vector<ShapeEntry> ParseEntries(std::string_view text,
-                                     Extents (*parse_extents)(std::string_view)) {
-  const bool named = text.find(':') != kAbsent;
-  return ParseEach(Split(text, ';'), [&](std::string_view token) {
-    const size_t colon = token.rfind(':');
-    if (!named) {
-      return WithContext([&] { return ShapeEntry{"", parse_extents(token)}; }, Quoted{token},
-                         " has no colon, so it is read as sizes");
-    }
-    Require(colon != kAbsent, Quoted{token}, " has no colon; write NAME:SIZES");
-    const std::string name(Trim(token.substr(0, colon)));
-    Require(!name.empty(), Quoted{token}, " has an empty name");
-    return WithContext(
-        [&] { return ShapeEntry{name, parse_extents(Trim(token.substr(colon + 1)))}; }, "input ",
-        Quoted{name});
+// Brackets tell where an entry ends, so commas may join those: [1~8,3],[-1,4].
+std::vector<ShapeEntry> ParseUnnamedEntries(std::string text) {
+  bool after_brackets = false;
+  for (char& character : text) {
+    if (character == ',' && after_brackets) character = ';';
+    if (character == '[' || character == ']' || character == ';') after_brackets = character == ']';
+  }
+  return ParseEach(Split(text, ';'), [](std::string_view token) {
+    return WithContext([&] { return ShapeEntry{"", ParseExtents(token)}; }, Quoted{token},
+                       " has no colon, so it is read as sizes");
   });
+}
+
+// Names may hold colons, so the last one ends them.
+ShapeEntry ParseNamedEntry(std::string_view token) {
+  const size_t colon = token.rfind(':');
+  Require(colon != kAbsent, Quoted{token}, " has no colon; write NAME:SIZES");
+  const std::string name(Trim(token.substr(0, colon)));
+  Require(!name.empty(), Quoted{token}, " has an empty name");
+  return WithContext([&] { return ShapeEntry{name, ParseExtents(Trim(token.substr(colon + 1)))}; },
+                     "input ", Quoted{name});
 }
 
 int64_t ParseAtLeast(int64_t least, std::string_view token) {
@@ -95,20 +98,9 @@ auto ParseGears(std::string_view text, char separator, const ParseValue& parse_v
 }  // namespace
 
 std::vector<ShapeEntry> ParseShapes(std::string_view text) {
-  return ParseEntries(text, ParseExtents);
-}
-
-std::vector<ShapeEntry> ParseBracketedShapes(std::string_view text) {
-  // With no names, this spelling joins its entries by commas: [1~8,3],[-1,4].
-  std::string entries(text);
-  if (text.find(':') == kAbsent) {
-    bool inside = false;
-    for (char& character : entries) {
-      if (character == '[' || character == ']') inside = character == '[';
-      if (character == ',' && !inside) character = ';';
-    }
-  }
-  return ParseEntries(entries, ParseBracketedExtents);
+  // Either every entry has a name or none has.
+  if (text.find(':') == kAbsent) return ParseUnnamedEntries(std::string(text));
+  return ParseEach(Split(text, ';'), ParseNamedEntry);
 }
 
 std::vector<GearValues> ParseGearGroups(std::string_view text) {

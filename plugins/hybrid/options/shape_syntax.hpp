@@ -41,8 +41,7 @@ struct SymbolValue {
 using GearValues = std::vector<int64_t>;
 using SymbolicGear = std::vector<SymbolValue>;
 
-std::vector<ShapeEntry> ParseShapes(std::string_view text);           // x:1~8,-1;m:4
-std::vector<ShapeEntry> ParseBracketedShapes(std::string_view text);  // x:[1~8,-1];m:[4]
+std::vector<ShapeEntry> ParseShapes(std::string_view text);           // x:1~8,-1;m:[4]
 std::vector<GearValues> ParseGearGroups(std::string_view text);       // 1,16;4,32
 std::vector<GearValues> ParseGearSizes(std::string_view text);        // 1,4
 std::vector<SymbolicGear> ParseSymbolicGears(std::string_view text);  // batch=1;batch=4

@@ -28,6 +28,13 @@ bool IsCacheFileName(const std::string& name) {
          fnmatch((pattern + ".[0-9]*.tmp").c_str(), name.c_str(), 0) == 0;
 }
 
+// One that exists keeps its mode.
+void MakePrivateFolder(const std::string& path) {
+  const std::string folder = WithoutTrailingSlashes(path);
+  MakeFolder(FolderOf(folder));
+  if (mkdir(folder.c_str(), S_IRWXU) != 0) MakeFolder(folder);  // Which tells why, if it matters.
+}
+
 }  // namespace
 
 // The process may change its working folder between opening a model and building it.
@@ -36,7 +43,9 @@ CacheFolder::CacheFolder(const std::string& path, FileAccess access, size_t limi
     : path_(std::filesystem::absolute(path)),
       access_(access),
       limit_bytes_(limit_bytes),
-      thread_limit_(thread_limit) {}
+      thread_limit_(thread_limit) {
+  MakePrivateFolder(path_);
+}
 
 bool CacheFolder::Has(const CacheName& name) const {
   return access(PathOf(name).c_str(), F_OK) == 0;

@@ -13,7 +13,6 @@ namespace {
 
 constexpr const char* kFolderOption = "ge.graph_compiler_cache_dir";
 constexpr const char* kKeyOption = "ge.graph_key";
-constexpr size_t kDefaultLimitBytes = size_t{8} << 30;
 constexpr const char* kCompiledAnew =
     "the model is compiled anew, since its cache entry is unusable";
 constexpr const char* kNotStored = "the model is not stored in the cache";
@@ -26,13 +25,6 @@ std::string ReadUserKey(gs_options options) {
   Require(key.size() <= kLongest && std::ranges::all_of(key, is_allowed), "option ", kKeyOption,
           ": '", key, "' is not 1 to ", kLongest, " letters, digits, '_' or '-'");
   return std::string(key);
-}
-
-int ReadWeightFiles(gs_options options) {
-  const std::string_view text = FindOption(options, "ge.externalWeight");
-  Require(text.empty() || text == "0" || text == "1" || text == "2", "option ge.externalWeight: '",
-          text, "' is not 0, 1 or 2");
-  return text.empty() ? 1 : text[0] - '0';
 }
 
 Bytes BytesOf(const std::string& text) { return std::as_bytes(std::span(text)); }
@@ -62,9 +54,7 @@ void AppendTo(std::string& text, GearSet gears) {
 std::unique_ptr<CompileCache> CompileCache::Open(const Target& target, gs_options options,
                                                  const gs_model_source& source,
                                                  const ImportedModel& model, size_t thread_limit) {
-  if (FindOption(options, kFolderOption).empty() || FindOption(options, kKeyOption).empty()) {
-    return nullptr;
-  }
+  if (FindOption(options, kFolderOption).empty()) return nullptr;
   std::unique_ptr<CompileCache> cache(new CompileCache(target, options, thread_limit));
   std::unique_ptr<CompileCache> usable;
   cache->WarnIfFailing("caching is off", [&] {
@@ -79,9 +69,9 @@ std::unique_ptr<CompileCache> CompileCache::Open(const Target& target, gs_option
 CompileCache::CompileCache(const Target& target, gs_options options, size_t thread_limit)
     : target_(target),
       user_key_(ReadUserKey(options)),
-      weight_files_(static_cast<WeightFiles>(ReadWeightFiles(options))),
+      weight_files_(static_cast<WeightFiles>(NumberOption<int>(options, "ge.externalWeight"))),
       folder_(std::string(FindOption(options, kFolderOption)), FileAccessOption(options),
-              CountOption(options, "cache_limit_bytes", kDefaultLimitBytes), thread_limit) {}
+              NumberOption<size_t>(options, "cache_limit_bytes"), thread_limit) {}
 
 void CompileCache::Identify(gs_options options, const ImportedModel& model, size_t thread_limit) {
   environment_ = DigestOfEnvironment(target_, options);

@@ -13,8 +13,8 @@ namespace gs::lowering {
 namespace {
 
 // Any other option counts, so that a new one is safe before anybody has thought about the cache.
-constexpr std::array<std::string_view, 7> kOptionsOutsideTheKey = {
-    "cache_limit_bytes", "fixed_programs", "ge.compileHybridMode", "ge.graph_compiler_cache_dir",
+constexpr std::array<std::string_view, 6> kOptionsOutsideTheKey = {
+    "cache_limit_bytes", "fixed_programs", "ge.graph_compiler_cache_dir",
     "ge.graph_key",      "map_weights",    "memory_limit_bytes"};
 
 std::string DescribeOptions(gs_options options) {

@@ -1,15 +1,21 @@
 #include "target/device.hpp"
 
 #include "gearshift/cpp/feature.hpp"
+#include "gearshift/cpp/options.hpp"
 
 namespace gs::lowering {
 
 Device::Device(Host host, std::string backend_name, gs_options options)
     : backend_name_(std::move(backend_name)) {
-  const auto feature = host.Acquire<gs_backend>("backend." + backend_name_, "1", GS_BACKEND_ID);
+  const std::string name = "backend." + backend_name_;
+  const auto feature = host.Acquire<gs_backend>(name, "1", GS_BACKEND_ID);
   backend_ = feature.table;
   InitFeatures(host, backend_name_);
-  Check(backend_->open(feature.self, options, &device_));
+  OptionList with_defaults = CheckedOptions(host, name + "@1");
+  for (const gs_option& option : std::span(options.items, options.count)) {
+    with_defaults.emplace_back(option.name, option.value);
+  }
+  Check(backend_->open(feature.self, OptionView(with_defaults).get(), &device_));
 }
 
 Device::~Device() { backend_->close(device_); }

@@ -14,9 +14,8 @@ Devices::Devices(Host host, gs_options options) : host_(host), cpu_(host, "cpu",
     available = std::min({available, accelerator.max_streams(), kMaxStreams / 2});
   }
 
-  const size_t wanted = CountOption(options, "streams", 1);
-  Require(wanted <= kMaxStreams, "option streams: ", wanted, " is above the limit, ", kMaxStreams);
-  if (wanted == 1 || ReadLoweringOption(options).enable_single_stream) return;
+  const auto wanted = NumberOption<size_t>(options, "streams");
+  if (wanted == 1) return;
   if (wanted <= available) {
     streams_each_ = wanted;
   } else {

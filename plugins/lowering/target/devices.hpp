@@ -26,7 +26,7 @@ constexpr const char* NameOf(Placement placement) {
 // the same number of streams, and the CPU's come first.
 class Devices {
  public:
-  // Reads the options "backend", "streams" and "enable_single_stream".
+  // Reads the options "backend" and "streams".
   Devices(Host host, gs_options options);
 
   Host host() const { return host_; }

@@ -8,8 +8,7 @@
 
 namespace gs::model {
 
-// Of an option such as "4096", "64M", "1.5 GiB" or "500MB". KB, MB, GB and TB are powers of 1000;
-// the other units are powers of 1024.
+// Of an option such as "64M" or "1.5 GiB".
 uint64_t BytesOption(const StepCall& call, const char* option);
 
 // Such as "1.5 MiB".

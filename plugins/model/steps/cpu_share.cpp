@@ -1,12 +1,10 @@
-// How many threads a run takes when the user names no number.
+// How many ranks share the CPUs of this one.
 #include "steps/cpu_share.hpp"
 
 #include <sched.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
-
-#include "gearshift/cpp/usable_cpus.hpp"
 
 namespace gs::model {
 namespace {
@@ -25,11 +23,6 @@ std::string NameOfCpus() {
 size_t RanksOnSameCpus(Ranks& ranks) {
   const std::vector<Json> cpus = ranks.Gather(NameOfCpus());
   return std::ranges::count(cpus, cpus[ranks.rank()]);
-}
-
-size_t DefaultThreads(size_t ranks_on_same_cpus, size_t streams) {
-  const size_t share = UsableCpus() / ranks_on_same_cpus;
-  return std::max(share, streams) - (streams - 1);
 }
 
 }  // namespace gs::model

@@ -1,61 +1,19 @@
-// From the options that the model steps share to the graph manager's.
+// The graph manager's options for a step.
 #include "steps/graph_options.hpp"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
 #include "gearshift/cpp/tensor.hpp"
-#include "gearshift/io/files.hpp"
-#include "steps/byte_size.hpp"
-#include "steps/cpu_share.hpp"
+#include "gearshift/cpp/usable_cpus.hpp"
 #include "tensors/open_sizes.hpp"
 
 namespace gs::model {
 namespace {
 
-constexpr std::pair<const char*, const char*> kTextOptions[] = {
-    {"input_shape", "ge.inputShape"},
-    {"dynamic_dims", "ge.dynamicDims"},
-    {"dynamic_batch_size", "ge.dynamicBatchSize"},
-    {"dynamic_image_size", "ge.dynamicImageSize"},
-    {"input_format", "input_format"},
-    {"input_shape_range", "input_shape_range"},
-    {"opp_kernel", "opp_kernel"},
-    {"backend", "backend"}};
-
 constexpr const char* kGearLists[] = {"gears", "ge.dynamicDims", "ge.dynamicBatchSize",
                                       "ge.dynamicImageSize"};
-
-// Entries are told apart by their content, so one key serves every model, wherever its file lies.
-constexpr const char* kDefaultCacheKey = "model";
-
-// One that exists keeps its mode.
-void MakePrivateFolder(const std::string& path) {
-  const std::string folder = WithoutTrailingSlashes(path);
-  MakeFolder(FolderOf(folder));
-  if (mkdir(folder.c_str(), S_IRWXU) != 0) MakeFolder(folder);  // Which tells why, if it matters.
-}
-
-void AddResourceOptions(const StepCall& call, size_t ranks_on_same_cpus, OptionList& options) {
-  const size_t streams = call.Has("streams") ? call.Integer("streams") : 1;
-  if (call.Has("streams")) options.emplace_back("streams", StrCat(streams));
-  if (call.Has("threads")) {
-    options.emplace_back("threads", StrCat(call.Integer("threads")));
-  } else if (ranks_on_same_cpus > 1 || streams > 1) {
-    options.emplace_back("threads", StrCat(DefaultThreads(ranks_on_same_cpus, streams)));
-  }
-  if (call.Has("memory_limit")) {
-    options.emplace_back("memory_limit_bytes", StrCat(BytesOption(call, "memory_limit")));
-  }
-  if (call.Flag("map_weights")) options.emplace_back("map_weights", "1");
-  if (call.Has("cache")) {
-    MakePrivateFolder(call.Text("cache"));
-    options.emplace_back("ge.graph_compiler_cache_dir", call.Text("cache"));
-    options.emplace_back("ge.graph_key", kDefaultCacheKey);
-  }
-}
 
 // It has no size to name, but -1 may stand for a fixed one too. Such a gear's sizes start at 1.
 OptionList GearOfFixedModel(Ports inputs) {
@@ -74,37 +32,15 @@ OptionList GearOfFixedModel(Ports inputs) {
 
 OptionList GraphOptions(const StepCall& call, const OptionList& extra, size_t ranks_on_same_cpus) {
   OptionList options = extra;
-  for (const auto& [flag, name] : kTextOptions) {
-    if (call.Has(flag)) options.emplace_back(name, call.Text(flag));
-  }
-  if (call.Has("gear")) {
-    options.emplace_back("gears", fmt::format("{}", fmt::join(call.Texts("gear"), ";")));
-  }
-  if (call.Has("prefer")) {
-    options.emplace_back("prefer", fmt::format("{}", fmt::join(call.Texts("prefer"), ",")));
-  }
-  AddResourceOptions(call, ranks_on_same_cpus, options);
-  std::ranges::move(NamedValues(call, "option"), std::back_inserter(options));
-
-  if (call.Flag("no_fallback")) {
-    Require(HasGears(options) || call.Flag("gears_from_data"),
-            "--no-fallback leaves nothing to run on; add a --gear");
-    options.emplace_back("ge.compileHybridMode", "0");
-  } else if (HasGears(options)) {
-    options.emplace(options.begin(), "ge.compileHybridMode", "1");  // First, so --option wins.
+  std::ranges::move(OptionsFor(call, "hybrid.manager"), std::back_inserter(options));
+  Require(!call.Flag("no_fallback") || HasGears(options) || call.Flag("gears_from_data"),
+          "--no-fallback leaves nothing to run on; add a --gear");
+  if (ranks_on_same_cpus > 1) {
+    const size_t streams = OptionalNumber<size_t>(OptionView(options).get(), "streams").value_or(1);
+    const size_t threads = ThreadsBesideStreams(UsableCpus() / ranks_on_same_cpus, streams);
+    options.emplace(options.begin(), "threads", StrCat(threads));  // First, so the user's wins.
   }
   return options;
-}
-
-OptionList NamedValues(const StepCall& call, const char* option) {
-  OptionList values;
-  for (const std::string& text : call.Texts(option)) {
-    const size_t equals = text.find('=');
-    Require(equals != std::string::npos && equals > 0, "the option '", text,
-            "' should be NAME=VALUE");
-    values.emplace_back(text.substr(0, equals), text.substr(equals + 1));
-  }
-  return values;
 }
 
 bool HasGears(const OptionList& options) {

@@ -1,4 +1,4 @@
-// From the options that the model steps share to the graph manager's.
+// The graph manager's options for a step.
 #pragma once
 
 #include <vector>
@@ -9,12 +9,9 @@
 
 namespace gs::model {
 
-// extra is added to what the call asks for. Gears come with the fallback unless it is refused.
+// extra is added to what the call asks for.
 OptionList GraphOptions(const StepCall& call, const OptionList& extra = {},
                         size_t ranks_on_same_cpus = 1);
-
-// The values of a repeated option that takes NAME=VALUE.
-OptionList NamedValues(const StepCall& call, const char* option);
 
 bool HasGears(const OptionList& options);
 

@@ -1,21 +1,12 @@
 #include "steps/profiling.hpp"
 
-#include "gearshift/cpp/hybrid.hpp"
+#include "gearshift/cpp/options.hpp"
 #include "steps/report.hpp"
 
 namespace gs::model {
 namespace {
 
 constexpr size_t kShownOperators = 10;
-
-OptionList ProfileOptions(const StepCall& call) {
-  OptionList options = {{"attributes", call.Text("profile_attributes")},
-                        {"memory", call.Text("profile_memory")}};
-  if (call.Has("profile_events")) {
-    options.emplace_back("max_events", StrCat(call.Integer("profile_events")));
-  }
-  return options;
-}
 
 std::string CostliestOperatorsText(const Json& operators) {
   const auto has_memory = [](const Json& item) { return item.contains("memory"); };
@@ -42,7 +33,7 @@ Profiling::Profiling(const StepCall& call, const gs_observer* next) : call_(call
     return;
   }
   profiler_ = call.host().Acquire<gs_profiler>("profile.profiler", "1", GS_PROFILER_ID);
-  const OptionList options = ProfileOptions(call);
+  const OptionList options = OptionsFor(call, "profile.profiler");
   gs_profile* profile = nullptr;
   Check(profiler_->create(profiler_.self, call.Text("profile").c_str(), OptionView(options).get(),
                           next, &profile));

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "gearshift/cpp/exit_status.hpp"
-#include "steps/graph_options.hpp"
+#include "gearshift/cpp/options.hpp"
 #include "steps/report.hpp"
 
 namespace gs::model {
@@ -15,18 +15,6 @@ namespace {
 
 constexpr std::string_view kRankOptions[] = {"placement", "rebalance_every", "max_moves",
                                              "deadline", "rank_option"};
-
-OptionList GroupOptions(const StepCall& call) {
-  OptionList options = NamedValues(call, "rank_option");
-  if (call.Has("placement")) options.emplace_back("placement", call.Text("placement"));
-  if (call.Has("deadline")) {
-    options.emplace_back("deadline", fmt::format("{}", call.Number("deadline")));
-  }
-  for (const char* name : {"rebalance_every", "max_moves"}) {
-    if (call.Has(name)) options.emplace_back(name, StrCat(call.Integer(name)));
-  }
-  return options;
-}
 
 Json StatisticsJson(const gs_expert_statistics& group) {
   Json ranks = Json::array();
@@ -68,7 +56,7 @@ std::string RebalancesText(const Json& rebalances) {
 
 Ranks::Ranks(const StepCall& call) {
   if (!call.Flag("expert_parallel")) return;
-  const OptionList options = GroupOptions(call);
+  const OptionList options = OptionsFor(call, "distributed.expert_parallel");
   table_ = call.host().Acquire<gs_expert_parallel>("distributed.expert_parallel", "1",
                                                    GS_EXPERT_PARALLEL_ID);
   gs_expert_group* group = nullptr;

@@ -1,5 +1,5 @@
 /* hybrid.manager: graphs that run on a static gear when their inputs fit one, and on a dynamic
- * graph otherwise. docs/graph-manager.md lists the options.
+ * graph otherwise. `gearshift plugins options` lists the options.
  *
  * Every function is [concurrent] unless tagged. An unknown id is NOT_FOUND unless stated.
  *
@@ -88,8 +88,8 @@ typedef struct gs_hybrid {
 
   /* Opens the model and checks the options against it; a failure leaves nothing behind. Gears come
    * from "gears" ("batch=1,sequence=16;batch=8,sequence=128") or from the "ge." options, and
-   * "ge.compileHybridMode" = "1" adds the fallback to either. Options that are not about shapes,
-   * such as "threads" and "backend", go on to lowering. ALREADY_EXISTS for a live id. */
+   * have the fallback unless "ge.compileHybridMode" is "0". Lowering's options, such as "threads",
+   * go on to it; one that no manifest declares is refused. ALREADY_EXISTS for a live id. */
   gs_status* (*add_graph)(gs_manager* manager, gs_graph_id id, const gs_model_source* source,
                           gs_options options);
 

@@ -54,10 +54,10 @@ enum { GS_CACHE_OFF = 0, GS_CACHE_MISS = 1, GS_CACHE_HIT = 2 };
 typedef struct gs_lowering {
   size_t struct_size;
 
-  /* Imports and checks a model; UNSUPPORTED lists every operator that nothing can run. Reads the
-   * options "backend" (default "cpu"), "threads" (default: the CPUs that the process may use),
-   * "streams" (default 1), those for memory in docs/graph-manager.md and "fixed_programs" of
-   * docs/lowering.md, and passes all of them to the backend. [concurrent] */
+  /* Imports and checks a model; UNSUPPORTED lists every operator that nothing can run. Takes the
+   * options that its manifest declares, such as "backend", "threads" and "streams", and those of
+   * the backends, and refuses any other. Each backend is given all of them, checked, and the
+   * defaults of its own. [concurrent] */
   gs_status* (*open_model)(void* self, const gs_model_source* source, gs_options options,
                            gs_model** out);
   void (*close_model)(gs_model* model);

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 RELEASE: str
 
-def usable_cpus() -> int: ...
-
 @final
 class Host:
     def __init__(self, plugin_folders: Sequence[str], /) -> None: ...

@@ -47,7 +47,7 @@ class Session:
     kv_cache_in_place: runs take a KvCache in place of a decoder's past inputs.
     workers: how many asynchronous runs may be under way at once.
     queue_length: how many may wait behind them, before run_async itself waits.
-    options: any other option of the graph manager. They override the arguments above.
+    options: any other that `gearshift plugins options` lists. They override the arguments above.
     """
 
     def __init__(
@@ -74,17 +74,21 @@ class Session:
         self._async_runs = AsyncRuns(workers, queue_length)
         if threads is None:
             threads = getattr(sess_options, "intra_op_num_threads", 0) or None
-        others = dict(options or {})
-        settings = (
-            _options.gear_options(gears, fallback, others)
-            | _options.thread_options(threads, streams)
-            | _options.cache_options(cache)
-            | {"backend": backend, "kv_cache_in_place": kv_cache_in_place or None}
-            | {"map_weights": map_weights or None}
-            | others
-        )
+        settings = {
+            "gears": _options.gears_text(gears),
+            "ge.compileHybridMode": bool(fallback),
+            "threads": threads,
+            "streams": streams,
+            "ge.graph_compiler_cache_dir": None if cache is None else path_text(cache),
+            "backend": backend,
+            "kv_cache_in_place": kv_cache_in_place,
+            "map_weights": map_weights,
+            **(options or {}),
+        }
         path, content = _source_of(path_or_bytes)
         self._graph = Graph(make_host(plugin_path), path, content, _options.as_text(settings))
+        if not fallback and not self.statistics().gear_hits:
+            raise InvalidArgumentError("fallback=False leaves nothing to run on; add a gear")
         self._inputs = self.get_inputs()
         self._outputs = self.get_outputs()
         self._positions = {port.name: i for i, port in enumerate(self._outputs)}

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <new>
 
+#include "gearshift/cpp/options.hpp"
 #include "gearshift/cpp/plugin.hpp"
 #include "gearshift/feature.h"
 
@@ -19,10 +20,8 @@ constexpr std::align_val_t kAlignment{GS_BLOCK_ALIGNMENT};
 
 gs_status* Open(void* /*self*/, gs_options options, gs_device** out) {
   return gs::Guard([&] {
-    const std::string_view count = gs::FindOption(options, "toy.streams");
-    const bool is_digit = count.size() == 1 && count[0] >= '1' && count[0] <= '9';
-    gs::Require(count.empty() || is_digit, "option toy.streams: '", count, "' is not from 1 to 9");
-    *out = new gs_device{.max_streams = is_digit ? static_cast<size_t>(count[0] - '0') : 4};
+    // The options have been checked against the manifest, and have their defaults.
+    *out = new gs_device{.max_streams = gs::NumberOption<size_t>(options, "toy.streams")};
   });
 }
 

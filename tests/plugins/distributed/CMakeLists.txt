@@ -2,12 +2,13 @@ gearshift_test(distributed_test SOURCES aicpu_test.cpp LIBRARIES distributed_cor
 
 if(TARGET MPI::MPI_CXX)
   add_executable(rank_program rank_program.cpp)
-  target_link_libraries(rank_program PRIVATE distributed_core)
+  target_link_libraries(rank_program PRIVATE distributed_core test_host)
+  add_dependencies(rank_program distributed_plugin) # For its manifest.
   target_compile_options(rank_program PRIVATE -O1 -ffp-contract=off)
   set_target_properties(rank_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
   target_sources(distributed_test PRIVATE collectives_test.cpp)
-  target_link_libraries(distributed_test PRIVATE test_support)
+  target_link_libraries(distributed_test PRIVATE test_host test_support)
   target_compile_definitions(distributed_test PRIVATE
     MPIRUN="${MPIEXEC_EXECUTABLE}" RANK_PROGRAM="$<TARGET_FILE:rank_program>")
   add_dependencies(distributed_test rank_program)

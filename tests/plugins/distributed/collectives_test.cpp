@@ -12,6 +12,7 @@
 #include "comm/signal_board.hpp"
 #include "gearshift/cpp/collectives.hpp"
 #include "support/temp_dir.hpp"
+#include "support/test_host.hpp"
 
 namespace gs::distributed {
 namespace {
@@ -141,17 +142,16 @@ TEST_F(Job, ARankInAnotherCollectiveIsNamed) {
 }
 
 Communicator LoneRank(gs_option option = {"window_bytes", "4096"}) {
-  static gs_host host{.struct_size = sizeof(host),
-                      .is_cancelled = [](const gs_host*) { return 0; }};
-  return {{&CollectivesTable(), &host}, {&option, 1}};
+  static const testing::TestHost host;
+  return {{&CollectivesTable(), const_cast<gs_host*>(host.table())}, {&option, 1}};
 }
 
 auto Says(const char* text) { return ThrowsMessage<Error>(HasSubstr(text)); }
 
 TEST(Collectives, BadOptionsAreRefused) {
-  EXPECT_THAT([] { LoneRank({"deadline", "nan"}); }, Says("deadline: 'nan' is not a number"));
-  EXPECT_THAT([] { LoneRank({"window_bytes", "8M"}); }, Says("window_bytes: '8M'"));
-  EXPECT_THAT([] { LoneRank({"transport", "udp"}); }, Says("must be auto, shared or rma"));
+  EXPECT_THAT([] { LoneRank({"deadline", "nan"}); }, Says("expected a number, not \"nan\""));
+  EXPECT_THAT([] { LoneRank({"window_bytes", "8M"}); }, Says("a whole number, not \"8M\""));
+  EXPECT_THAT([] { LoneRank({"transport", "udp"}); }, Says("\"udp\" is not a choice"));
   EXPECT_THAT([] { LoneRank({"timeout", "1"}); }, Says("has no option \"timeout\""));
 }
 

@@ -11,6 +11,7 @@
 
 #include "comm/collectives.hpp"
 #include "gearshift/cpp/collectives.hpp"
+#include "support/test_host.hpp"
 
 namespace gs::distributed {
 namespace {
@@ -207,9 +208,17 @@ void RunScenario(const gs_host& host, std::string_view scenario, std::vector<gs_
 int main(int argc, char** argv) {
   std::printf("pid %d\n", getpid());
   std::fflush(stdout);
-  const gs_host host{.struct_size = sizeof(host), .is_cancelled = [](const gs_host*) -> int32_t {
+  static const gs::testing::TestHost real;
+  const gs_host host{.struct_size = sizeof(host),
+                     .is_cancelled = [](const gs_host*) -> int32_t {
                        return gs::distributed::interrupted ? 1 : 0;
-                     }};
+                     },
+                     .check_options =
+                         [](const gs_host*, const char* owner, gs_options options,
+                            void (*visit)(void*, const gs_option*), void* context) {
+                           return real.table()->check_options(real.table(), owner, options, visit,
+                                                              context);
+                         }};
   const gs::OwnedStatus failure(gs::Guard([&] {
     gs::Require(argc >= 2, "usage: rank_program SCENARIO [OPTION=VALUE]...");
     std::vector<gs_option> options;

@@ -82,9 +82,9 @@ TEST_F(Failure, LoweringOpensOneModelAndNeverSeesTheShapeOptions) {
     if (call == Call::kOpen) opened.push_back(subject);
     return nullptr;
   };
-  manager_.AddGraph(0, "copy.onnx", TwoGears({{"ge.dynamicNodeType", "1"}, {"threads", " 2 "}}));
+  manager_.AddGraph(0, "copy.onnx", TwoGears({{"threads", " 2 "}}));
   manager_.BuildGraph(0);
-  EXPECT_THAT(opened, ElementsAre("ge.compileHybridMode=1;threads=2;fixed_programs=1;"));
+  EXPECT_THAT(opened, ElementsAre("threads=2;fixed_programs=1;"));
 }
 
 }  // namespace

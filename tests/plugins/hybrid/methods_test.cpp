@@ -45,7 +45,7 @@ class EveryMode : public HybridTest, public ::testing::WithParamInterface<Mode> 
 INSTANTIATE_TEST_SUITE_P(Modes, EveryMode,
                          ::testing::Values(Mode{"Hybrid", TwoGears(), 1},
                                            Mode{"GearsOnly",
-                                                TwoGears({{"ge.compileHybridMode", ""}}), 1},
+                                                TwoGears({{"ge.compileHybridMode", "0"}}), 1},
                                            Mode{"Ordinary", {}, kDynamic}));
 
 TEST_P(EveryMode, BuildsOnceUntilTheFlagIsCleared) {
@@ -171,7 +171,7 @@ TEST_F(Methods, TheSignatureAndTheGearsNeedNoBuild) {
                     {{"ge.inputShape", "m:1,-1;x:-1,-1"}, {"ge.dynamicDims", "16,1,16;32,4,32"}});
   const gs_graph_info& info = manager_.Info(0);
   EXPECT_EQ(info.gear_count, 2);
-  EXPECT_EQ(info.has_dynamic, 0);
+  EXPECT_EQ(info.has_dynamic, 1);
   EXPECT_STREQ(info.signature->inputs[1]->name, "m");
   EXPECT_STREQ(info.signature->outputs[0]->name, "y");
   const auto shapes = manager_.GearShapes(0, 1);

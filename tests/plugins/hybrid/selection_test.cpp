@@ -78,9 +78,8 @@ TEST_F(Selection, InputsThatBreakTheModelAreRefusedWithNoCallback) {
 }
 
 TEST_F(Selection, TheOrderOfTheOptionDoesNotMatter) {
-  AddAndBuild(0, TwoGears({{"ge.inputShape", "m:1,-1;x:-1,-1"},
-                           {"ge.dynamicDims", "16,1,16;32,4,32"},
-                           {"ge.dynamicNodeType", "1"}}));
+  AddAndBuild(
+      0, TwoGears({{"ge.inputShape", "m:1,-1;x:-1,-1"}, {"ge.dynamicDims", "16,1,16;32,4,32"}}));
   EXPECT_EQ(RunSum(0, {4, 32}, {1, 32}), 1);
 }
 
@@ -155,8 +154,8 @@ TEST_F(Selection, RangesAreEnforcedInEverySpelling) {
   const OptionList spellings{{"ge.inputShape", "x:1~8,16;m:1,16"},
                              {"ge.inputShape", "1 ~ 8,16;1,-1"},
                              {"ge.inputShape", "x:1~8,16"},
-                             {"input_shape_range", "m:[1,16];x:[1~8,16]"},
-                             {"input_shape_range", "[1~8,16], [1,16],"}};
+                             {"ge.inputShape", "m:[1,16];x:[1~8,16]"},
+                             {"ge.inputShape", "[1~8,16], [1,16],"}};
   for (const auto& option : spellings) {
     SCOPED_TRACE(option.second);
     AddAndBuild(0, {option});

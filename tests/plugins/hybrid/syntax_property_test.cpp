@@ -56,7 +56,7 @@ class SyntaxProperty : public ::testing::Test {
   std::mt19937_64 random_{2026};
 };
 
-TEST_F(SyntaxProperty, ShapesAreReadBackInBothSpellings) {
+TEST_F(SyntaxProperty, ShapesAreReadBackWithAndWithoutBrackets) {
   for (int trial = 0; trial < 500; ++trial) {
     const bool named = Below(4) > 0;
     const auto entries = Several(1, [&] {
@@ -65,14 +65,14 @@ TEST_F(SyntaxProperty, ShapesAreReadBackInBothSpellings) {
     const std::string plain = Loosely(StrCat(Joined(entries, ";")), ';');
     ASSERT_TRUE(ParseShapes(plain) == entries) << plain;
 
-    std::vector<std::string> older;
-    older.reserve(entries.size());
+    std::vector<std::string> in_brackets;
+    in_brackets.reserve(entries.size());
     for (const auto& [name, extents] : entries) {
-      older.push_back(StrCat(name, named ? ":[" : "[", Joined(extents, ","), ']'));
+      in_brackets.push_back(StrCat(name, named ? ":[" : "[", Joined(extents, ","), ']'));
     }
     const char* separator = named ? ";" : ",";
-    const std::string bracketed = Loosely(StrCat(Joined(older, separator)), *separator);
-    ASSERT_TRUE(ParseBracketedShapes(bracketed) == entries) << bracketed;
+    const std::string bracketed = Loosely(StrCat(Joined(in_brackets, separator)), *separator);
+    ASSERT_TRUE(ParseShapes(bracketed) == entries) << bracketed;
   }
 }
 
@@ -103,8 +103,8 @@ TEST_F(SyntaxProperty, DamagedOptionsGiveAPlanThatFitsTheModelOrAnErrorThatNames
       {{"ge.inputShape", "x:1,3,-1,-1;m:1"}, {"ge.dynamicImageSize", "8,8;16,8"}},
       {{"gears", "N=1,H=8,W=8;N=2,H=8,W=16"}},
       {{"ge.inputShape", "1~8,3,-1,4;1~8"}},
-      {{"input_shape_range", "x:[1~8,3,-1,4];m:[2]"}},
-      {{"input_shape_range", "[1~8,3,-1,4],[2]"}}};
+      {{"ge.inputShape", "x:[1~8,3,-1,4];m:[2]"}},
+      {{"ge.inputShape", "[1~8,3,-1,4],[2]"}}};
   const Warn ignore = [](const std::string&) {};
 
   int accepted = 0;
@@ -114,9 +114,11 @@ TEST_F(SyntaxProperty, DamagedOptionsGiveAPlanThatFitsTheModelOrAnErrorThatNames
     for (size_t edits = 1 + Below(3); edits > 0; --edits) {
       Damage(options[Below(options.size())].second);
     }
+    OptionList with_default = options;
+    with_default.emplace_back("input_format", "NCHW");
     ShapePlan plan;
     const OwnedStatus status(Guard([&] {
-      plan = PlanShapes(ParseGraphOptions(OptionView(options).get(), ignore), signature, ignore);
+      plan = PlanShapes(ParseGraphOptions(OptionView(with_default).get()), signature, ignore);
     }));
     if (status != nullptr) {
       ASSERT_EQ(status->code, GS_INVALID_ARGUMENT) << status->message;

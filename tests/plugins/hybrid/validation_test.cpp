@@ -55,9 +55,8 @@ TEST_F(Validation, ShapeSyntax) {
                   {"x:8~1,2", "'8~1' starts above its end"},
                   {"x:1~,2", "range '1~'"},
                   {"x:1~2~3,2", "range '1~2~3'"}});
-  ExpectRefusals({}, "input_shape_range",
-                 {{"x:1~8,2", "'1~8,2' is not in square brackets"},
-                  {"x:[1~8,2", "square brackets"},
+  ExpectRefusals({}, "ge.inputShape",
+                 {{"x:[1~8,2", "'[1' is not a whole"},
                   {"[1,2],,[1,2]", "empty token"},
                   {"x:[8~1,2]", "'8~1' starts above its end"}});
 }
@@ -80,22 +79,16 @@ TEST_F(Validation, ShapesAgainstTheModel) {
 }
 
 TEST_F(Validation, Switches) {
-  ExpectRefusals(TwoGears(), "ge.compileHybridMode", {{"true", "'true' is not 0 or 1"}});
-  ExpectRefusals(TwoGears(), "ge.dynamicNodeType", {{"2", "'2' is not 0 or 1"}});
-  ExpectRefusals(TwoGears(), "input_format", {{"CHWN", "'CHWN' is not NCHW or NHWC"}});
-  ExpectRefusals(TwoGears(), "ge.externalWeight", {{"3", "'3' is not 0 or 1 or 2"}});
-  ExpectRefusals({{"ge.inputShape", "x:-1,-1"}}, "ge.compileHybridMode",
-                 {{"1", "needs a gear list"}});
-  EXPECT_TRUE(Refuses(TwoGears({{"ge.dynamicNodeType", "0"}}), {"ge.dynamicNodeType", "'0'"},
-                      GS_UNSUPPORTED));
+  ExpectRefusals(TwoGears(), "ge.compileHybridMode", {{"2", "expected true or false"}});
+  ExpectRefusals(TwoGears(), "input_format", {{"NC", "choose from NCHW, NHWC"}});
+  ExpectRefusals(TwoGears(), "ge.externalWeight", {{"3", "is not a choice"}});
 }
 
 TEST_F(Validation, OptionsThatExcludeEachOther) {
   const OptionList lists{{"gears", "N=1,M=1,S=1"},
                          {"ge.dynamicDims", "1"},
                          {"ge.dynamicBatchSize", "1"},
-                         {"ge.dynamicImageSize", "1,1"},
-                         {"input_shape_range", "x:[1,1]"}};
+                         {"ge.dynamicImageSize", "1,1"}};
   for (size_t i = 0; i < lists.size(); ++i) {
     for (size_t j = 0; j < i; ++j) {
       EXPECT_TRUE(Refuses({lists[i], lists[j]}, {lists[i].first, lists[j].first, "together"}));
@@ -170,12 +163,11 @@ TEST_F(Validation, SymbolicGears) {
   ExpectRefusals({}, "gears", {{"batch=1", "all fixed"}});
 }
 
-TEST_F(Validation, CacheOptionsAreCheckedAndNeedEachOther) {
-  ExpectRefusals({}, "ge.graph_key",
+TEST_F(Validation, CacheOptionsAreChecked) {
+  ExpectRefusals({{"ge.graph_compiler_cache_dir", folder_.path()}}, "ge.graph_key",
                  {{"a/b", "'a/b' is not 1 to 128 letters"}, {std::string(129, 'k'), "1 to 128"}});
-  ExpectRefusals(
-      {}, "ge.graph_compiler_cache_dir",
-      {{folder_ / "absent", "not an existing directory"}, {model_, "not an existing directory"}});
+  EXPECT_TRUE(
+      Refuses({{"ge.graph_compiler_cache_dir", model_}}, {"cannot make the folder"}, GS_IO_ERROR));
   EXPECT_THAT(host_.log(), IsEmpty());
   AddAndBuild(0, TwoGears({{"ge.graph_key", std::string(128, 'k')},
                            {"ge.graph_compiler_cache_dir", folder_.path()},
@@ -184,13 +176,6 @@ TEST_F(Validation, CacheOptionsAreCheckedAndNeedEachOther) {
   EXPECT_THAT(host_.log(), IsEmpty());
   AddAndBuild(1, TwoGears({{"ge.graph_key", "alone"}}));
   EXPECT_EQ(manager_.CacheOutcome(1), GS_CACHE_OFF);
-  EXPECT_THAT(host_.log(), HasSubstr("caching is off"));
-}
-
-TEST_F(Validation, TheOlderSpellingWinsWithAWarning) {
-  AddAndBuild(0, {{"ge.inputShape", "x:1~2,16"}, {"input_shape_range", "x:[1~8,16]"}});
-  EXPECT_THAT(host_.log(), HasSubstr("ge.inputShape is ignored for input_shape_range"));
-  EXPECT_EQ(RunSum(0, {8, 16}, {1, 16}), kDynamic);
 }
 
 TEST_F(Validation, TwoSizesForOneNameOnlyWarnUntilAnOperatorObjects) {
@@ -201,11 +186,14 @@ TEST_F(Validation, TwoSizesForOneNameOnlyWarnUntilAnOperatorObjects) {
   EXPECT_FALSE(manager_.GetCompiledFlag(0));
 }
 
-TEST_F(Validation, AMisspeltOptionWarns) {
-  manager_.AddGraph(0, model_, TwoGears({{"threads", "1"}, {"backend", "cpu"}}));
-  EXPECT_THAT(host_.log(), IsEmpty());
-  manager_.AddGraph(1, model_, {{"ge.dynamicDim", "1"}});
-  EXPECT_THAT(host_.log(), HasSubstr("did you mean 'ge.dynamicDims'?"));
+TEST_F(Validation, EveryMistakeInTheOptionsIsNamedAtOnce) {
+  EXPECT_TRUE(Refuses({{"ge.dynamicDim", "1"}, {"threads", "0"}},
+                      {R"(did you mean "ge.dynamicDims"?)", "from 1 to 1024"}));
+}
+
+TEST_F(Validation, OnlyTheLastValueOfAnOptionCounts) {
+  AddAndBuild(0, {{"threads", "0"}, {"threads", "1"}, {"unknown", "1"}, {"unknown", ""}});
+  EXPECT_EQ(RunSum(0, {8, 16}, {1, 16}), kDynamic);
 }
 
 TEST_F(Validation, LoweringJudgesTheRest) {

@@ -90,12 +90,12 @@ class CacheTest : public LoweringTest {
   const std::string path_ = folder_ / "layers.onnx";
 };
 
-TEST_F(CacheTest, ItIsOnOnlyWithBothOptions) {
+TEST_F(CacheTest, ItIsOnOnlyWithAFolder) {
   EXPECT_EQ(Build(Open(path_, {{"ge.graph_key", "test"}})).outcome(), GS_CACHE_OFF);
-  EXPECT_EQ(OutcomeWith({{"ge.graph_key", ""}}), GS_CACHE_OFF);
   EXPECT_THAT(Files(), IsEmpty());
   EXPECT_THAT(ErrorOf(GS_INVALID_ARGUMENT, [&] { OpenCached({{"ge.graph_key", "../up"}}); }),
               Mentions("ge.graph_key", "'../up'"));
+  EXPECT_EQ(OutcomeWith({{"ge.graph_key", ""}}), GS_CACHE_MISS);
 }
 
 TEST_F(CacheTest, AHitHasTheSamePlanAndCanMapItsPackedWeights) {
@@ -182,11 +182,12 @@ TEST_F(CacheTest, ExternalWeightSaysWhichFilesHoldTheWeights) {
 
 TEST_F(CacheTest, OnlyOptionsThatReachTheGraphAreInTheKey) {
   const std::string longest(128, 'k');
-  OutcomeWith({{"streams", "2"}, {"cpu.instruction_set", ""}, {"vendor.level", "1"}});
-  EXPECT_EQ(OutcomeWith({{"vendor.level", "1"}, {"ge.compileHybridMode", "1"}, {"streams", "2"}}),
-            GS_CACHE_HIT);
+  OutcomeWith({{"streams", "2"}, {"cpu.instruction_set", ""}, {"prefer", "operators.cpu"}});
+  EXPECT_EQ(
+      OutcomeWith({{"prefer", "operators.cpu"}, {"cache_limit_bytes", "1GiB"}, {"streams", "2"}}),
+      GS_CACHE_HIT);
   for (const gs_cache_outcome expected : {GS_CACHE_MISS, GS_CACHE_HIT}) {
-    EXPECT_EQ(OutcomeWith({{"streams", "2"}, {"vendor.level", "2"}}), expected);
+    EXPECT_EQ(OutcomeWith({{"streams", "2"}}), expected);
     EXPECT_EQ(OutcomeWith(), expected);
     EXPECT_EQ(OutcomeWith({{"ge.graph_key", longest.c_str()}}), expected);
     EXPECT_EQ(OutcomeWith({{"ge.graph_key", longest.c_str()}}, gears_), expected);
@@ -260,8 +261,9 @@ TEST_F(CacheTest, AnyDamageToAnyFileIsAMissWithAWarningAndIsMended) {
 TEST_F(CacheTest, AFailedWriteOnlyWarns) {
   EXPECT_EQ(OutcomeWith({{"cache_limit_bytes", "1000"}}), GS_CACHE_MISS);
   EXPECT_THAT(watched_.log(), Mentions("not stored", "cache_limit_bytes is 1000"));
+  const ModelHandle model = OpenCached();
   std::filesystem::remove_all(cache_);
-  EXPECT_EQ(OutcomeWith(), GS_CACHE_MISS);
+  EXPECT_EQ(Build(model).outcome(), GS_CACHE_MISS);
   EXPECT_THAT(watched_.log(), Mentions("cannot write"));
 }
 

@@ -43,7 +43,8 @@ class FramesTest : public LoweringTest {
   }
 
   Journal journal_;
-  Devices devices_{watched_.host(), {}};
+  const gs_option one_stream_{"streams", "1"};
+  Devices devices_{watched_.host(), {&one_stream_, 1}};
   LoweredProgram program_;
   LoweringGlobalData global_{program_, devices_};
   Frames& frames_ = global_.frames();

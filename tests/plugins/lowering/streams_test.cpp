@@ -274,8 +274,7 @@ TEST_P(StreamsTest, AFailureOnAnyStreamIsReportedAndTheNextRunWorks) {
 TEST_P(StreamsTest, ASingleStreamHasNoSignals) {
   WriteRandomGraph(1, x_.values<float>());
   EXPECT_EQ(Description(Build({{"streams", "2"}}))["entries"][0]["streams"], 2);
-  const auto entry =
-      Description(Build({{"streams", "2"}, {"enable_single_stream", "1"}}))["entries"][0];
+  const auto entry = Description(Build({{"streams", "1"}}))["entries"][0];
   EXPECT_EQ(entry["streams"], 1);
   EXPECT_EQ(entry["events"], 0);
   EXPECT_EQ(entry["notifies"], 0);

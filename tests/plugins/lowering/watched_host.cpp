@@ -52,6 +52,10 @@ WatchedHost::WatchedHost(const std::vector<std::string>& extra_folders)
                             void (*visit)(void*, const gs_feature_info*), void* context) {
     real_host->list_features(real_host, id, visit, context);
   };
+  table_.check_options = [](const gs_host*, const char* owner, gs_options options,
+                            void (*visit)(void*, const gs_option*), void* context) {
+    return real_host->check_options(real_host, owner, options, visit, context);
+  };
   table_.acquire = [](const gs_host*, const char* name, const char* version, const char* id,
                       gs_feature* out) {
     gs_status* status = real_host->acquire(real_host, name, version, id, out);

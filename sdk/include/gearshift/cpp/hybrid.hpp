@@ -1,7 +1,7 @@
 // The graph manager, for C++. Failures are thrown as gs::Error.
 //
 //   gs::GraphManager manager(host);
-//   manager.AddGraph(0, "model.onnx", {{"gears", "batch=1"}, {"ge.compileHybridMode", "1"}});
+//   manager.AddGraph(0, "model.onnx", {{"gears", "batch=1"}});
 //   manager.BuildGraph(0);
 //   const gs_route route = manager.RunGraph(0, inputs, allocator);
 #pragma once
@@ -15,23 +15,10 @@
 #include <vector>
 
 #include "gearshift/cpp/host.hpp"
+#include "gearshift/cpp/options.hpp"
 #include "gearshift/hybrid.h"
 
 namespace gs {
-
-using OptionList = std::vector<std::pair<std::string, std::string>>;
-
-// Shows a list, which must outlive it, as gs_options.
-class OptionView {
- public:
-  explicit OptionView(const OptionList& list) {
-    for (const auto& [name, value] : list) items_.push_back({name.c_str(), value.c_str()});
-  }
-  gs_options get() const { return {items_.data(), items_.size()}; }
-
- private:
-  std::vector<gs_option> items_;
-};
 
 inline const char* PathName(gs_path path) { return path == GS_PATH_GEAR ? "gear" : "dynamic"; }
 

@@ -59,4 +59,10 @@ inline size_t UsableCpus() {
   return std::min<size_t>(CPU_COUNT_S(sizeof(mask), mask.data()), CpuQuota().value_or(SIZE_MAX));
 }
 
+// The threads that a run gets by default, at least 1. Each side stream brings a thread of its own,
+// for which a CPU is left free.
+inline size_t ThreadsBesideStreams(size_t cpus, size_t streams) {
+  return std::max(cpus, streams) - (streams - 1);
+}
+
 }  // namespace gs
