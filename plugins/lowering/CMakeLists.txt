@@ -49,6 +49,7 @@ gearshift_add_testable_plugin(lowering
     onnx/inline_functions.cpp
     onnx/model_file.cpp
     onnx/nibbles.cpp
+    onnx/skeleton.cpp
     onnx/tensor_reader.cpp
     passes/control_flow.cpp
     passes/evaluate.cpp

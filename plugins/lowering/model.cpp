@@ -57,7 +57,9 @@ Model::Model(Host host, const gs_model_source& source, gs_options options)
 
 void Model::Import(const gs_model_source& source, gs_options options) {
   Refusals refusals;
-  imported_ = ImportModel(source, caller_memory_, FileAccessOption(options), refusals);
+  skeleton_ = ReadSkeleton(target_.devices().host(), source, options);
+  imported_ = ImportModel(source, skeleton_ ? &*skeleton_ : nullptr, caller_memory_,
+                          FileAccessOption(options), refusals);
   for (const std::string& name : imported_.unused_files) {
     target_.devices().host().Log(GS_LOG_WARNING, "the model does not use the supplied file '", name,
                                  "'");

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,7 @@ class Model {
   std::vector<Value> InferOutputs(Refusals refusals);
   void BuildSignature();
 
+  std::optional<Skeleton> skeleton_;  // First, since constants borrow it.
   Target target_;
   HostResourceCenter resources_;
   Attachments attachments_;

@@ -5,6 +5,9 @@ gearshift_add_plugin(example_greet NAME greet SOURCES greet.c FOLDER "${folder}"
 
 gearshift_add_plugin(example_fuse_mish NAME fuse_mish SOURCES fuse_mish.c FOLDER "${folder}")
 
+gearshift_add_plugin(example_dense_stack NAME dense_stack SOURCES dense_stack.cpp FOLDER "${folder}")
+target_link_libraries(example_dense_stack PRIVATE Gearshift::onnx)
+
 gearshift_add_plugin(example_strict_relu
   NAME strict_relu MANIFEST strict_relu.json SOURCES strict_relu.cpp FOLDER "${folder}")
 

@@ -299,15 +299,17 @@ class Importer {
 
 }  // namespace
 
-ImportedModel ImportModel(const gs_model_source& source, const CallerMemory& callers,
-                          FileAccess access, Refusals& refusals) {
-  const auto own = source.content != nullptr
-                       ? std::make_shared<SourceFile>(Bytes(
-                             static_cast<const std::byte*>(source.content), source.content_bytes))
-                       : std::make_shared<SourceFile>(source.path, access);
+ImportedModel ImportModel(const gs_model_source& source, const Skeleton* skeleton,
+                          const CallerMemory& callers, FileAccess access, Refusals& refusals) {
+  const Bytes content = skeleton != nullptr ? Bytes(skeleton->onnx)
+                                            : Bytes(static_cast<const std::byte*>(source.content),
+                                                    source.content_bytes);
+  const auto own = content.data() != nullptr ? std::make_shared<SourceFile>(content)
+                                             : std::make_shared<SourceFile>(source.path, access);
   ModelFile file = ParseModelFile(*own);
   InlineFunctions(file);
-  FileContext context{TensorReader(source.path, own, callers, access), ReadOpsets(file.model)};
+  FileContext context{TensorReader(source.path, skeleton, own, callers, access),
+                      ReadOpsets(file.model)};
   ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
   DeclareStates(model.graph, refusals);
   NumberNodes(model.graph);

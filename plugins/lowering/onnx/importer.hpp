@@ -8,6 +8,7 @@
 #include "caller_memory.hpp"
 #include "graph/graph.hpp"
 #include "graph/refusals.hpp"
+#include "onnx/skeleton.hpp"
 
 namespace gs::lowering {
 
@@ -33,9 +34,9 @@ struct ImportedModel {
 };
 
 // Throws if the file is damaged. A tensor that is merely unsupported is left without a type, and
-// noted in refusals.
-ImportedModel ImportModel(const gs_model_source& source, const CallerMemory& callers,
-                          FileAccess access, Refusals& refusals);
+// noted in refusals. A skeleton is read in place of the file, and must outlive the constants.
+ImportedModel ImportModel(const gs_model_source& source, const Skeleton* skeleton,
+                          const CallerMemory& callers, FileAccess access, Refusals& refusals);
 
 // For messages.
 inline const char* NameOf(const gs_model_source& source) {

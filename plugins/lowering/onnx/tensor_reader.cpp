@@ -24,9 +24,11 @@ size_t ParseByteCount(const onnx::KeyValue& entry) {
 
 }  // namespace
 
-TensorReader::TensorReader(const char* model_path, std::shared_ptr<const SourceFile> model_file,
+TensorReader::TensorReader(const char* model_path, const Skeleton* skeleton,
+                           std::shared_ptr<const SourceFile> model_file,
                            const CallerMemory& callers, FileAccess access)
     : callers_(callers),
+      skeleton_(skeleton),
       access_(access),
       model_path_(model_path != nullptr ? fs::absolute(model_path) : fs::path()),
       model_file_(std::move(model_file)) {}
@@ -78,14 +80,19 @@ std::shared_ptr<const SourceFile> TensorReader::OpenExternal(const std::string& 
   if (file) return file;
 
   const Bytes* supplied = callers_.GetFileConstantMem(location);
-  if (supplied == nullptr) return file = OpenBesideModel(location);
+  if (supplied == nullptr) return file = OpenOnDisk(location);
   const fs::path path = fs::path(location).lexically_normal();
   const fs::path& first = supplied_for_.emplace(supplied, path).first->second;
   Require(first == path, "the supplied file of that name could also be '", first.string(), "'");
   return file = std::make_shared<SourceFile>(*supplied);
 }
 
-std::shared_ptr<const SourceFile> TensorReader::OpenBesideModel(const std::string& location) const {
+std::shared_ptr<const SourceFile> TensorReader::OpenOnDisk(const std::string& location) const {
+  if (skeleton_ != nullptr) {
+    const auto found = skeleton_->files.find(location);
+    Require(found != skeleton_->files.end(), "the model's source names no file for it");
+    return std::make_shared<SourceFile>(found->second, access_);
+  }
   if (model_path_.empty()) {
     Fail(GS_NOT_FOUND,
          callers_.IsUserSetFileConstantMem() ? "it is not among the supplied files"

@@ -10,14 +10,17 @@
 #include "caller_memory.hpp"
 #include "graph/graph.hpp"
 #include "onnx/model_file.hpp"
+#include "onnx/skeleton.hpp"
 
 namespace gs::lowering {
 
 class TensorReader {
  public:
-  // With a null path, all external data must be among the caller's files.
-  TensorReader(const char* model_path, std::shared_ptr<const SourceFile> model_file,
-               const CallerMemory& callers, FileAccess access);
+  // With a null path, all external data must be among the caller's files. With a skeleton, it
+  // must be among those or the skeleton's.
+  TensorReader(const char* model_path, const Skeleton* skeleton,
+               std::shared_ptr<const SourceFile> model_file, const CallerMemory& callers,
+               FileAccess access);
 
   // A constant value with no name. Elements that need no decoding are not read.
   Value Read(const FileTensor& tensor);
@@ -28,9 +31,10 @@ class TensorReader {
  private:
   ConstantPtr ReadExternal(const onnx::Tensor& message, const gs_tensor& tensor);
   std::shared_ptr<const SourceFile> OpenExternal(const std::string& location);
-  std::shared_ptr<const SourceFile> OpenBesideModel(const std::string& location) const;
+  std::shared_ptr<const SourceFile> OpenOnDisk(const std::string& location) const;
 
   const CallerMemory& callers_;
+  const Skeleton* skeleton_;
   FileAccess access_;
   std::map<const Bytes*, std::filesystem::path> supplied_for_;
   std::filesystem::path model_path_;

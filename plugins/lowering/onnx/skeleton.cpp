@@ -1,0 +1,76 @@
+#include "onnx/skeleton.hpp"
+
+#include <string_view>
+
+#include "gearshift/draft/model_source.h"
+
+namespace gs {
+
+GS_CONTRACT(gs_model_reader, read, recognize, read);
+
+}  // namespace gs
+
+namespace gs::lowering {
+namespace {
+
+struct SkeletonSink : gs_skeleton_sink {
+  SkeletonSink() : gs_skeleton_sink{sizeof(gs_skeleton_sink), SetModel, AddFile} {}
+
+  static gs_status* SetModel(gs_skeleton_sink* sink, const void* onnx, size_t bytes) {
+    return Guard([&] {
+      std::vector<std::byte>& kept = static_cast<SkeletonSink*>(sink)->skeleton.onnx;
+      Require(onnx != nullptr && bytes > 0, "the skeleton is empty");
+      Require(kept.empty(), "the skeleton is set twice");
+      kept.assign(static_cast<const std::byte*>(onnx), static_cast<const std::byte*>(onnx) + bytes);
+    });
+  }
+
+  static gs_status* AddFile(gs_skeleton_sink* sink, const char* location, const char* path) {
+    return Guard([&] {
+      Require(location != nullptr && path != nullptr, "a file needs a location and a path");
+      Require(static_cast<SkeletonSink*>(sink)->skeleton.files.emplace(location, path).second,
+              "the location '", location, "' is added twice");
+    });
+  }
+
+  Skeleton skeleton;
+};
+
+struct NamedReader {
+  std::string name;
+  Feature<gs_model_reader> feature;
+};
+
+std::vector<NamedReader> ReadersThatRecognize(Host host, const char* path) {
+  std::vector<NamedReader> readers;
+  for (const std::string& name : host.FeatureNames(GS_MODEL_SOURCE_ID)) {
+    try {
+      const auto feature = host.Acquire<gs_model_reader>(name, nullptr, GS_MODEL_SOURCE_ID);
+      if (feature->recognize(feature.self, path) != 0) readers.push_back({name, feature});
+    } catch (const Error& error) {
+      host.Log(GS_LOG_WARNING, "the model source ", name, " is left out: ", error.what());
+    }
+  }
+  return readers;
+}
+
+}  // namespace
+
+std::optional<Skeleton> ReadSkeleton(Host host, const gs_model_source& source, gs_options options) {
+  // An ONNX model need not wait for other plugins to load.
+  if (source.content != nullptr || std::string_view(source.path).ends_with(".onnx")) {
+    return std::nullopt;
+  }
+  const std::vector<NamedReader> readers = ReadersThatRecognize(host, source.path);
+  if (readers.empty()) return std::nullopt;
+  const NamedReader& reader = readers.front();
+  Require(readers.size() == 1, "both ", reader.name, " and ", readers.back().name,
+          " recognise it; remove one: `gearshift plugins list` shows their files");
+
+  SkeletonSink sink;
+  Check(reader.feature->read(reader.feature.self, source.path, options, &sink));
+  Require(!sink.skeleton.onnx.empty(), reader.name, " gives no skeleton for it");
+  return std::move(sink.skeleton);
+}
+
+}  // namespace gs::lowering
