@@ -68,7 +68,7 @@ LoadSplit SplitAsAsked(const std::vector<Workload>& workloads, const std::string
 
 bool HasLoad(const Loads& loads) { return std::ranges::max(loads.weights) > 0; }
 
-Change ChangeOn(const Loads& loads, const Placement& before, const Placement& after) {
+ImbalanceChange ChangeOn(const Loads& loads, const Placement& before, const Placement& after) {
   return {ScorePlacement(loads, before).mean, ScorePlacement(loads, after).mean};
 }
 

@@ -23,7 +23,7 @@ LoadSplit SplitAsAsked(const std::vector<Workload>& workloads, const std::string
 
 // Of what GatherLoads gives.
 bool HasLoad(const Loads& loads);
-Change ChangeOn(const Loads& loads, const Placement& before, const Placement& after);
+ImbalanceChange ChangeOn(const Loads& loads, const Placement& before, const Placement& after);
 
 // A plan flatters itself on the load that it was made from. A quick one, made without the last
 // quarter of the windows, shows on that quarter how much of the gain to expect later. Nothing if a

@@ -86,7 +86,7 @@ std::string PlanInWords(const PlanSummary& summary, const Verdict& verdict) {
 
 void ShowPlan(const StepCall& call, const PlanSummary& summary) {
   const Plan& plan = summary.plan;
-  std::optional<Change> held_change;
+  std::optional<ImbalanceChange> held_change;
   Json held_out;
   if (summary.held_out) {
     held_change = summary.held_out->change;

@@ -7,7 +7,7 @@
 namespace gs::hotspot {
 
 // An imbalance under the starting placement, and under the plan.
-struct Change {
+struct ImbalanceChange {
   double before = 1;
   double after = 1;
 
@@ -17,7 +17,7 @@ struct Change {
 
 struct NamedChange {
   std::string name;
-  Change change;
+  ImbalanceChange change;
 };
 
 struct Verdict {
@@ -26,6 +26,6 @@ struct Verdict {
 };
 
 // `held_out` is the change on load that the planner did not see.
-Verdict Judge(Change planned, std::optional<Change> held_out = std::nullopt);
+Verdict Judge(ImbalanceChange planned, std::optional<ImbalanceChange> held_out = std::nullopt);
 
 }  // namespace gs::hotspot
