@@ -24,6 +24,13 @@ def test_every_promise_is_kept(facts):
     assert {key.split()[0] for key in promised} == {key.split()[0] for key in facts}
 
 
+def test_drafts_promise_nothing(facts):
+    drafts = "".join(path.read_text() for path in baseline.INCLUDE.glob("gearshift/draft/*.h"))
+    for name in ("gs_fusion", "GS_FUSION_ID", "gs_model_reader", "GS_MODEL_SOURCE_ID"):
+        assert name in drafts
+        assert [key for key in facts if name in key] == []
+
+
 def test_the_library_exports_its_header_and_nothing_else(facts):
     header = (baseline.INCLUDE / "gearshift/embed.h").read_text()
     exports = [key.split()[1] for key in facts if key.startswith("export ")]
