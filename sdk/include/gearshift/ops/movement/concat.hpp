@@ -71,7 +71,7 @@ class Split {
       node.output(i).shape.sizes[axis] = GS_UNKNOWN_SIZE;
     }
     if (node.HasInput(kSizes)) {
-      RequireInt64List(node, 1, "split");
+      RequireInt64List(node, kSizes, "split");
       if (node.HasValue(kSizes)) SplitInto(node, axis, Elements<const int64_t>(node.input(kSizes)));
     } else if (listed_count_ > 0) {
       SplitInto(node, axis, std::span(listed_).first(listed_count_));

@@ -98,7 +98,7 @@ struct ReverseSequence {
 
   void Infer(Node node) const {
     const gs_tensor& data = node.input(kData);
-    const int64_t lengths = RequireInt64List(node, 1, "sequence_lens");
+    const int64_t lengths = RequireInt64List(node, kLengths, "sequence_lens");
     Require(data.shape.rank >= 2 && MayBeEqual(lengths, data.shape.sizes[batch_axis]),
             "sequence_lens of shape ", node.input(kLengths).shape, " does not fit shape ",
             data.shape);

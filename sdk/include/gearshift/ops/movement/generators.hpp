@@ -68,7 +68,7 @@ struct OneHot {
 
  private:
   static int64_t Depth(Node node) {
-    RequireOneElement(node, 1);
+    RequireOneElement(node, kDepth);
     switch (TypedInput(node, kDepth, kNumbers).type) {
       case GS_FLOAT32: return DepthOf<float>(node);
       case GS_FLOAT64: return DepthOf<double>(node);

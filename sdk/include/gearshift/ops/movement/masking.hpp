@@ -19,7 +19,7 @@ struct Trilu {
     if (node.HasInput(kDiagonal)) {
       Require(node.input(kDiagonal).type == GS_INT64, "k is ", TypeName(node.input(kDiagonal).type),
               ", not int64");
-      RequireOneElement(node, 1);
+      RequireOneElement(node, kDiagonal);
     }
     node.SetOutput(0, data.type, data.shape);
   }

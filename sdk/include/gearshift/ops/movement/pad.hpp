@@ -59,10 +59,10 @@ class Pad {
 
   void Infer(Node node) const {
     const gs_tensor& data = node.input(kData);
-    if (node.HasInput(kPads)) RequireInt64List(node, 1, "pads");
+    if (node.HasInput(kPads)) RequireInt64List(node, kPads, "pads");
     if (node.HasInput(kConstant)) {
       InputLike(node, kConstant, data);
-      RequireOneElement(node, 2);
+      RequireOneElement(node, kConstant);
     }
     const PaddedAxes axes = Axes(node);
     gs_shape shape = data.shape;

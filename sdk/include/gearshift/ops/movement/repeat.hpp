@@ -14,7 +14,7 @@ struct Expand {
 
   static void Infer(Node node) {
     const gs_tensor& data = node.input(kData);
-    node.SetOutput(0, data.type, Broadcast(data.shape, ShapeFromInput(node, 1)));
+    node.SetOutput(0, data.type, Broadcast(data.shape, ShapeFromInput(node, kShape)));
   }
 };
 

@@ -27,7 +27,7 @@ struct ScatterElements : Indexed {
   static void Check(Node node) { RequireArity(node, 3); }
 
   void Infer(Node node) const {
-    RequireUpdatesOfShape(node, 2, ElementIndices(node, axis));
+    RequireUpdatesOfShape(node, kUpdates, ElementIndices(node, axis));
     node.SetOutput(0, node.input(kData).type, node.input(kData).shape);
   }
 
@@ -52,7 +52,7 @@ struct ScatterND : Indexed {
       for (const int64_t size : SubShape(data.shape, static_cast<size_t>(depth), data.shape.rank)) {
         Append(updates, size);
       }
-      RequireUpdatesOfShape(node, 2, updates);
+      RequireUpdatesOfShape(node, kUpdates, updates);
     }
     node.SetOutput(0, data.type, data.shape);
   }
@@ -74,12 +74,12 @@ struct TensorScatter {
     Require(sequence > 0, "axis ", axis, " is the batch's");
     gs_shape update = cache.shape;
     update.sizes[sequence] = GS_UNKNOWN_SIZE;
-    RequireUpdatesOfShape(node, 1, update);
+    RequireUpdatesOfShape(node, kUpdate, update);
     const int64_t room = cache.shape.sizes[sequence];
     Require(room < 0 || node.input(kUpdate).shape.sizes[sequence] <= room, "an update of shape ",
             node.input(kUpdate).shape, " is longer than a cache of shape ", cache.shape);
     if (node.HasInput(kStarts)) {
-      Require(MayBeEqual(RequireInt64List(node, 2, "write_indices"), cache.shape.sizes[0]),
+      Require(MayBeEqual(RequireInt64List(node, kStarts, "write_indices"), cache.shape.sizes[0]),
               "write_indices of shape ", node.input(kStarts).shape, " does not fit shape ",
               cache.shape);
     }

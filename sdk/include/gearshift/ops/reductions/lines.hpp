@@ -63,7 +63,7 @@ struct Cumulative {
   static void Infer(Node node) {
     const gs_tensor& x = TypedInput(node, kX, kNumbers);
     TypedInput(node, kAxis, kIndexTypes);
-    RequireOneElement(node, 1);
+    RequireOneElement(node, kAxis);
     node.SetOutput(0, x.type, x.shape);
   }
 

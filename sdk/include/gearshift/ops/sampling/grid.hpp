@@ -56,7 +56,7 @@ struct AffineGrid {
 
   static void Infer(Node node) {
     const gs_tensor& theta = TypedInput(node, kTheta, kFloats);
-    const gs_shape size = ShapeFromInput(node, 1);
+    const gs_shape size = ShapeFromInput(node, kSize);
     Require(size.rank == 4 || size.rank == 5, "size is ", size, ", but needs 4 or 5 entries");
     const int64_t axes = static_cast<int64_t>(size.rank) - 2;
     RequireShape("theta", theta.shape, MakeShape({size.sizes[0], axes, axes + 1}));

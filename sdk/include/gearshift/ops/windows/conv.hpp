@@ -66,7 +66,7 @@ struct Conv : FilterRule {
   void Infer(Node node) const {
     const gs_tensor& x = TypedInput(node, kX, kFloats);
     const gs_shape y = Convolved(x.shape, InputLike(node, kWeights, x).shape);
-    RequireFilterBias(node, 2, x.type, layout.Channels(y));
+    RequireFilterBias(node, kBias, x.type, layout.Channels(y));
     node.SetOutput(
         0, x.type,
         node.HasInput(kResidual) ? Broadcast(y, InputLike(node, kResidual, x).shape) : y);
@@ -88,7 +88,7 @@ struct ConvTranspose : FilterRule {
     const Window placed = window.Under(layout.Extent(x.shape), Kernel(x.shape, w));
     RequireChannels(x.shape, w.sizes[0]);
     const int64_t channels = InAllGroups(w.sizes[1]);
-    RequireFilterBias(node, 2, x.type, channels);
+    RequireFilterBias(node, kBias, x.type, channels);
     node.SetOutput(0, x.type,
                    layout.Shape(x.shape.sizes[0], channels, placed.Sizes(&WindowAxis::pixels)));
   }

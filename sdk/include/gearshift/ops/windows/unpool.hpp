@@ -24,7 +24,7 @@ struct MaxUnpool {
     const Window placed = window.Under(layout.Extent(x.shape), window.kernel());
     gs_shape y =
         layout.Shape(x.shape.sizes[0], x.shape.sizes[1], placed.Sizes(&WindowAxis::pixels));
-    if (node.HasInput(kShape)) y = ShapeFromInput(node, 2);
+    if (node.HasInput(kShape)) y = ShapeFromInput(node, kShape);
     Require(y.rank == x.shape.rank, "output_shape is ", y, ", but the input is ", x.shape);
     node.SetOutput(0, x.type, y);
   }
@@ -44,8 +44,8 @@ struct Col2Im {
   void Infer(Node node) const {
     const gs_tensor& x = TypedInput(node, kColumns, kAllTypes);
     Require(x.shape.rank == 3, "the columns have shape ", x.shape, ", but need three axes");
-    const gs_shape extent = ShapeFromInput(node, 1);
-    const gs_shape block = ShapeFromInput(node, 2);
+    const gs_shape extent = ShapeFromInput(node, kExtent);
+    const gs_shape block = ShapeFromInput(node, kBlock);
     const Window placed = window.Over(extent, block);
     int64_t channels = GS_UNKNOWN_SIZE;
     if (IsStatic(x.shape) && IsStatic(extent) && IsStatic(block)) {
