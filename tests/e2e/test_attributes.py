@@ -141,6 +141,24 @@ def test_the_operators_that_the_import_reads_have_their_schemas_attributes(gears
         assert set(listed.strip().split(", ")) == set(schemas[op])
 
 
+@pytest.mark.parametrize("op", ["MatMul", "Gemm", "Gather", "DequantizeLinear", "Transpose"])
+def test_a_node_that_lowering_replaces_is_checked_too(gearshift, tmp_path, op):
+    g = GraphWriter(21)
+
+    def node(kind, *inputs):
+        return g.node(kind, inputs, 1, **({"a_novelty": 1} if kind == op else {}))[0]
+
+    x = g.input("x", [2, 4])
+    weight = node("DequantizeLinear", np.ones([4, 4], np.int8), 0.5)
+    outputs = [
+        node("MatMul", x, node("Transpose", weight)),
+        node("Gemm", x, weight),
+        node("Gather", weight, g.input("ids", [2], np.int64)),
+    ]
+    message = gearshift.refusal("model", "inspect", g.save_model(tmp_path / "m.onnx", outputs))
+    assert f"\n  {op}: the attribute a_novelty is not supported" in message
+
+
 def test_a_dequantiser_of_four_bits_is_checked_too(gearshift, tmp_path):
     g = GraphWriter(21)
     g.graph.initializer.append(onnx.helper.make_tensor("w", onnx.TensorProto.INT4, [2], [1, 2]))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gearshift/ops/movement/generators.hpp"
 #include "graph/control_layout.hpp"
 #include "passes/optimize.hpp"
 #include "passes/rewriter.hpp"
@@ -60,7 +61,7 @@ Graph FailingBody(const Node& node, const Body& body, std::span<const gs_tensor>
 
 void ThrowIfFailing(const Graph& body) {
   if (body.nodes.size() != 1 || body.nodes[0].QualifiedOp() != "gearshift.Fail") return;
-  Fail(GS_INVALID_ARGUMENT, AttributeReader(body.nodes[0]).String("message", ""));
+  Fail(GS_INVALID_ARGUMENT, ops::Failure::Message(AttributeReader(body.nodes[0])));
 }
 
 // True on a gear, whose graph has been through the passes once with open sizes.

@@ -1,7 +1,12 @@
 // Moves the widening of a weight into the nodes that read it. Only constants have types here.
+#include "gearshift/ops/elementwise/cast.hpp"
 #include "gearshift/ops/moe/inputs.hpp"
+#include "gearshift/ops/movement/gather.hpp"
+#include "gearshift/ops/movement/transpose.hpp"
 #include "gearshift/ops/products/inputs.hpp"
-#include "gearshift/ops/quantisation/form.hpp"
+#include "gearshift/ops/products/matmul.hpp"
+#include "gearshift/ops/quantisation/conversions.hpp"
+#include "graph/node_binding.hpp"
 #include "passes/precision.hpp"
 #include "passes/propagate.hpp"
 #include "passes/rewriter.hpp"
@@ -45,6 +50,15 @@ class WeightNarrower {
            placer_.target().registry().IsStandard(node);
   }
 
+  // One that its definition refuses stays as it is, to be refused by name when shapes are inferred.
+  bool IsAccepted(const Node& node) const {
+    const OwnedStatus refusal(Guard([&] {
+      const ShapeFunction configured(placer_.target().registry().OperatorFor(node),
+                                     LoadTimeNode(graph_, node).get());
+    }));
+    return refusal == nullptr;
+  }
+
   bool TakesFromAccelerator(const Node& plain, Node narrow) {
     if (narrow.inputs == plain.inputs) return false;
     if (!typed_) PropagateShapes(typed_.emplace(written_), placer_.target());
@@ -65,8 +79,8 @@ class WeightNarrower {
 
   // Returns a node that must follow the rewritten one.
   std::optional<Node> Visit(Node& node) {
-    if (node.Is("MatMul") || node.Is("Gemm")) return VisitProduct(node);
-    if (node.Is("Gather") && node.inputs.size() == 2) return VisitGather(node);
+    if ((node.Is("MatMul") || node.Is("Gemm")) && IsAccepted(node)) return VisitProduct(node);
+    if (node.Is("Gather") && IsAccepted(node)) return VisitGather(node);
     if (node.domain == kFusedDomain && node.op == "Linear") VisitLinear(node);
     if (node.domain != "com.microsoft") return std::nullopt;
     if (node.op == "MatMulNBits") SkipCast(node, ProductInputs(node.op).b_scale);
@@ -81,7 +95,7 @@ class WeightNarrower {
   const Node* ProducerOf(ValueId id) const {
     if (id >= producers_.size() || producers_[id] == kNoNode) return nullptr;
     const Node& node = graph_.nodes[producers_[id]];
-    return MayRewrite(node) ? &node : nullptr;
+    return MayRewrite(node) && IsAccepted(node) ? &node : nullptr;
   }
 
   bool IsConstant(ValueId id) const { return id != kNoValue && graph_.values[id].constant; }
@@ -91,7 +105,7 @@ class WeightNarrower {
     const Node* cast = ProducerOf(id);
     const bool widens = cast != nullptr && cast->Is("Cast") && IsConstant(cast->input(0)) &&
                         IsHalf(graph_.values[cast->input(0)].type) &&
-                        AttributeReader(*cast).Int("to", 0) == GS_FLOAT32;
+                        DefinitionOf<ops::Cast>(*cast).to == GS_FLOAT32;
     return widens ? cast->input(0) : id;
   }
 
@@ -108,7 +122,7 @@ class WeightNarrower {
     }
     const bool is_constant = IsConstant(node->input(0)) && IsConstant(BeforeCast(node->input(1))) &&
                              (node->input(2) == kNoValue || IsConstant(node->input(2)));
-    const int64_t named = AttributeReader(*node).Int("output_dtype", 0);
+    const gs_type named = DefinitionOf<ops::Dequantize>(*node).type;
     return is_constant && graph_.values[node->input(1)].type == GS_FLOAT32 &&
                    (named == 0 || named == GS_FLOAT32)
                ? node
@@ -136,12 +150,13 @@ class WeightNarrower {
 
   std::optional<Node> VisitGather(Node& gather) {
     const ValueId table = gather.inputs[0];
-    if (const Node* from = DequantiserOf(table); from && gather.input(1) != kNoValue) {
+    if (const Node* from = DequantiserOf(table); from != nullptr) {
       Attributes attributes = from->attributes;
-      attributes.SetInt("gather_axis", AttributeReader(gather).Int("axis", 0))
+      attributes.SetInt("gather_axis", DefinitionOf<ops::Gather>(gather).axis)
           .SetInt("output_dtype", GS_FLOAT32);
       BecomeFused(gather, "Dequantize",
-                  {from->input(0), BeforeCast(from->input(1)), from->input(2), gather.input(1)},
+                  {from->input(0), BeforeCast(from->input(1)), from->input(2),
+                   gather.input(ops::Gather::kIndices)},
                   attributes);
     }
     if (BeforeCast(table) == table) return std::nullopt;
@@ -152,19 +167,16 @@ class WeightNarrower {
   }
 
   std::optional<Node> VisitProduct(Node& product) {
-    ValueId weight = product.input(1);
+    ValueId weight = product.input(ops::Gemm::kB);
     bool transposed = false;
-    if (product.inputs.size() > (product.Is("Gemm") ? 3 : 2)) return std::nullopt;
     if (product.Is("Gemm")) {
-      const AttributeReader gemm(product);
-      if (gemm.Int("transA", 0) != 0 || gemm.Float("alpha", 1) != 1 || gemm.Float("beta", 1) != 1) {
-        return std::nullopt;
-      }
-      transposed = gemm.Int("transB", 0) != 0;
+      const auto gemm = DefinitionOf<ops::Gemm>(product);
+      if (gemm.transposes_a || gemm.alpha != 1 || gemm.beta != 1) return std::nullopt;
+      transposed = gemm.transposes_b;
     }
     if (const Node* transpose = ProducerOf(weight); transpose && transpose->Is("Transpose")) {
-      const AttributeReader attributes(*transpose);
-      const std::span<const int64_t> order = attributes.Ints("perm");
+      const auto op = DefinitionOf<ops::Transpose>(*transpose);
+      const std::span<const int64_t> order = op.order.axes();
       if (!order.empty() && !std::ranges::equal(order, std::array{1, 0})) return std::nullopt;
       weight = transpose->input(0);
       transposed = !transposed;
@@ -179,7 +191,7 @@ class WeightNarrower {
     } else if (BeforeCast(weight) == weight || !IsMatrix(graph_.values[BeforeCast(weight)].shape)) {
       return std::nullopt;
     }
-    const Node sum{.op = "Add", .opset = product.opset, .inputs = {product.input(2)}};
+    const Node sum{.op = "Add", .opset = product.opset, .inputs = {product.input(ops::Gemm::kC)}};
     BecomeFused(product, "NarrowLinear", inputs, attributes.SetInt("transB", transposed ? 1 : 0));
     if (sum.inputs[0] == kNoValue) return std::nullopt;
     return Follow(product, sum);
@@ -197,8 +209,7 @@ class WeightNarrower {
 
   // True for a matrix of 4 or 8 bits with one scale, or with scales of their own for the columns.
   bool ScalesFollowColumns(const Node& dequantiser, bool transposed) const {
-    const AttributeReader attributes(dequantiser);
-    const Quantisation form(attributes);
+    const Quantisation form = DefinitionOf<ops::Dequantize>(dequantiser).form;
     const Value& codes = graph_.values[dequantiser.input(0)];
     const gs_tensor weight = form.stored.Of(MakeTensor(codes.type, codes.shape, nullptr));
     if (!IsMatrix(weight.shape) || BitsOf(weight.type) > 8 || form.block % 8 != 0) return false;

@@ -27,8 +27,8 @@ void MarkPaddedWeights(Graph& graph) {
     if (weights.empty()) continue;
     const bool all_fit = std::ranges::all_of(weights, fits);
     // A model's own word for it is not taken.
-    if (all_fit || AttributeReader(node).Has("fits_bfloat16")) {
-      node.attributes.SetInt("fits_bfloat16", all_fit ? 1 : 0);
+    if (all_fit || AttributeReader(node).Has(kFitsBFloat16)) {
+      node.attributes.SetInt(kFitsBFloat16, all_fit ? 1 : 0);
     }
   }
 }

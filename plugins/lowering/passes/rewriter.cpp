@@ -7,6 +7,7 @@
 
 #include "gearshift/cpp/broadcast.hpp"
 #include "gearshift/cpp/halves.hpp"
+#include "gearshift/ops/movement/reshape.hpp"
 #include "gearshift/ops/types.hpp"
 #include "passes/evaluate.hpp"
 
@@ -293,7 +294,7 @@ std::optional<int64_t> Rewriter::Integer(ValueId id) const {
 
 std::optional<gs_shape> Rewriter::Request(const Node& reshape) const {
   std::optional<gs_shape> request = Sizes(reshape.input(1));
-  if (!request || AttributeReader(reshape).Int("allowzero", 0) != 0) return request;
+  if (!request || DefinitionOf<ops::Reshape>(reshape).allows_zero) return request;
   for (size_t axis = 0; axis < request->rank; ++axis) {
     if (request->sizes[axis] != 0) continue;
     request->sizes[axis] = value(reshape.input(0)).shape.sizes[axis];

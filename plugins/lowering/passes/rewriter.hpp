@@ -37,6 +37,13 @@ class AttributeReader : public gs::Node {
   gs_node described_;
 };
 
+// The node's attributes with their defaults, by a definition of gearshift/ops that has accepted it.
+template <typename Definition>
+Definition DefinitionOf(const Node& node) {
+  const AttributeReader reader(node);
+  return Definition(reader);
+}
+
 // A fusion replaces only the last node of its pattern. The others die unless something else reads
 // them, so an inner value that is used elsewhere is still computed.
 //

@@ -4,15 +4,13 @@
 #include "gearshift/cpp/broadcast.hpp"
 #include "gearshift/ops/attention/fused.hpp"
 #include "gearshift/ops/attention/standard.hpp"
+#include "gearshift/ops/norms/softmax.hpp"
 #include "gearshift/ops/types.hpp"
 #include "passes/fusion.hpp"
 #include "passes/fusions/head_operand.hpp"
 
 namespace gs::lowering {
 namespace {
-
-constexpr int64_t kSoftmaxByAxisOpset = 13;
-constexpr int64_t kPaddedMaskOpset = 24;
 
 // Adding an ordinary score to a float this low leaves it as it is, so a kernel may add it in place
 // of filling it in. Attention's input `visible` tells it what to do about the other scores.
@@ -108,8 +106,7 @@ std::optional<AttentionMatch> MatchProducts(const Rewriter& graph, const Node& p
   const Node* softmax = guarded != nullptr ? guarded : graph.SoleProducer(weights, "Softmax");
   if (softmax == nullptr) return std::nullopt;
   const size_t rank = graph.rank(softmax->input(0));
-  const int64_t default_axis = softmax->opset < kSoftmaxByAxisOpset ? 1 : -1;
-  const int64_t axis = AttributeReader(*softmax).Int("axis", default_axis);
+  const int64_t axis = DefinitionOf<ops::Softmax>(*softmax).axis;
   std::optional<AttentionMatch> match =
       MatchScores(graph, BeforeSoftmaxCasts(graph, softmax->input(0), type));
   if (!match || ResolveAxis(axis, rank) != rank - 1) return std::nullopt;
@@ -124,32 +121,27 @@ std::optional<AttentionMatch> MatchProducts(const Rewriter& graph, const Node& p
 // The standard operator, in the uses that ours covers. Ours then takes in the nodes around it.
 std::optional<AttentionMatch> MatchStandard(const Rewriter& graph, const Node& node) {
   using enum ops::Attention::Input;
-  const AttributeReader attributes(node);
-  const auto is_plain = [&](const gs_attribute& attribute) {
-    const std::string_view name = attribute.name;
-    return name == "scale" || name == "qk_matmul_output_mode" ||
-           (name == "softcap" && attributes.Float(name, 0) == 0) ||
-           (name == "is_causal" && attributes.Int(name, 0) == 0);
-  };
+  const auto op = DefinitionOf<ops::Attention>(node);
+  const bool is_plain = op.softcap == 0 && !op.causal && op.softmax_type == GS_FLOAT32 &&
+                        op.q_heads == 0 && op.kv_heads == 0 && !op.cache.length_first;
   const ValueId mask = node.input(kMask);
   const int64_t head_size = SizeFromEnd(graph.shape(node.input(kQ)), 1);
   const bool may_pad =
-      node.opset >= kPaddedMaskOpset && mask != kNoValue &&
+      op.mask_may_be_short && mask != kNoValue &&
       !IsSameSize(SizeFromEnd(graph.shape(mask), 1), SizeFromEnd(graph.shape(node.input(kK)), 2));
   if (node.inputs.size() > kPastKey || graph.rank(node.input(kQ)) != kHeadsRank || head_size <= 0 ||
-      may_pad || !std::ranges::all_of(node.attributes.items(), is_plain)) {
+      may_pad || !is_plain) {
     return std::nullopt;
   }
   const auto peeled = [&](size_t input, Axes axes) {
     return PeelOperand(graph, {node.input(input), std::move(axes)}, Peel::kTransposes);
   };
-  return AttentionMatch{
-      .query = peeled(kQ, {0, 1, 2, 3}),
-      .key = peeled(kK, {0, 1, 3, 2}),
-      .value = peeled(kV, {0, 1, 2, 3}),
-      .scale = attributes.Float("scale", 1 / std::sqrt(static_cast<float>(head_size))),
-      .mask = mask,
-      .zeroing = "masked_to_zero"};
+  return AttentionMatch{.query = peeled(kQ, {0, 1, 2, 3}),
+                        .key = peeled(kK, {0, 1, 3, 2}),
+                        .value = peeled(kV, {0, 1, 2, 3}),
+                        .scale = op.scale.value_or(1 / std::sqrt(static_cast<float>(head_size))),
+                        .mask = mask,
+                        .zeroing = "masked_to_zero"};
 }
 
 // One mask that does the work of the fill and the sum. A bool one is a quarter of the bytes.
@@ -221,8 +213,9 @@ std::optional<Node> AbsorbTranspose(Rewriter& graph, const Node& transpose) {
     return std::nullopt;
   }
   Node fused = *attention;
-  fused.attributes.SetInts("output_perm",
-                           Compose(AxesOf(*attention, "output_perm"), AxesOf(transpose, "perm")));
+  fused.attributes.SetInts(
+      "output_perm", Compose(AxesOf(DefinitionOf<ops::FusedAttention>(*attention).output_order),
+                             AxesOfTranspose(transpose)));
   return result == read ? fused : CastNode(graph.Emit(fused), graph.value(read).type);
 }
 
@@ -248,7 +241,7 @@ std::optional<Node> FuseStackedTranspose(Rewriter& graph, const Node& root) {
   if (stack == nullptr || graph.rank(stack->input(0)) != kHeadsRank) return std::nullopt;
   const std::optional<gs_shape> stacked = graph.Request(*stack);
   gs_shape shape = graph.shape(stack->input(0));
-  if (!stacked || stacked->rank != 3 || AxesOf(*transpose, "perm", 3) != Axes{0, 2, 1} ||
+  if (!stacked || stacked->rank != 3 || AxesOfTranspose(*transpose, 3) != Axes{0, 2, 1} ||
       !IsSameSize(stacked->sizes[1], shape.sizes[2]) ||
       !IsSameSize(stacked->sizes[2], shape.sizes[3])) {
     return std::nullopt;

@@ -1,5 +1,6 @@
 // Gives Attention the keys and values as they are stored: not repeated, and not joined to a past.
 #include "gearshift/ops/attention/fused.hpp"
+#include "gearshift/ops/movement/concat.hpp"
 #include "gearshift/ops/movement/shape.hpp"
 #include "passes/fusion.hpp"
 #include "passes/fusions/head_operand.hpp"
@@ -24,9 +25,10 @@ constexpr Side kValues{
     ops::FusedAttention::kV, ops::FusedAttention::kPastValue, "v_perm", {0, 1, 2, 3}};
 
 bool ReadsAsStored(const Node& node) {
-  return node.domain == kFusedDomain && node.op == "Attention" &&
-         node.input(kKeys.past) == kNoValue && AxesOf(node, kKeys.perm) == kKeys.axes() &&
-         AxesOf(node, kValues.perm) == kValues.axes();
+  if (node.domain != kFusedDomain || node.op != "Attention") return false;
+  const auto op = DefinitionOf<ops::FusedAttention>(node);
+  return node.input(kKeys.past) == kNoValue && AxesOf(op.k_order) == kKeys.axes() &&
+         AxesOf(op.v_order) == kValues.axes();
 }
 
 void ReadFrom(const Rewriter& graph, ValueId source, const Side& side, Node& attention) {
@@ -40,7 +42,7 @@ const Node* CacheOf(const Rewriter& graph, ValueId id) {
   const Node* concat = graph.Producer(id, "Concat");
   const bool matches =
       concat != nullptr && concat->inputs.size() == 2 && graph.rank(id) == kHeadsRank &&
-      ResolveAxis(AttributeReader(*concat).Int("axis"), kHeadsRank) == ops::kTokenAxis;
+      ResolveAxis(DefinitionOf<ops::Concat>(*concat).axis, kHeadsRank) == ops::kTokenAxis;
   return matches ? concat : nullptr;
 }
 
@@ -102,7 +104,8 @@ bool HasBatch(const Rewriter& graph, ValueId id, int64_t batch) {
 
 // Attention that reads grouped keys and values in place of their repeats.
 std::optional<Node> FuseRepeatedHeads(Rewriter& graph, const Node& root) {
-  if (!ReadsAsStored(root) || AttributeReader(root).Has("repeats")) return std::nullopt;
+  if (!ReadsAsStored(root) || DefinitionOf<ops::FusedAttention>(root).repeats > 0)
+    return std::nullopt;
   const std::optional<Repeat> keys = MatchRepeat(graph, root.inputs[kKeys.input]);
   const std::optional<Repeat> values = MatchRepeat(graph, root.inputs[kValues.input]);
   if (!keys || !values || keys->times != values->times || keys->heads != values->heads) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/movement/transpose.hpp"
 #include "gearshift/ops/norms/image_norms.hpp"
 #include "gearshift/ops/types.hpp"
 #include "gearshift/ops/windows/conv.hpp"
@@ -32,8 +33,8 @@ ValueId BeforeTranspose(const Rewriter& graph, ValueId id) {
   const Node* transpose = graph.Producer(id, "Transpose");
   if (transpose == nullptr || graph.rank(id) < 3) return kNoValue;
   const size_t rank = graph.rank(id);
-  const bool matches =
-      std::ranges::equal(AttributeReader(*transpose).Ints("perm"), MovingAxis(rank - 1, 1, rank));
+  const auto op = DefinitionOf<ops::Transpose>(*transpose);
+  const bool matches = std::ranges::equal(op.order.axes(), MovingAxis(rank - 1, 1, rank));
   return matches ? transpose->input(0) : kNoValue;
 }
 
@@ -64,7 +65,7 @@ std::optional<Node> StartConv(Rewriter& graph, const Node& conv) {
 std::optional<Node> OpenConv(const Rewriter& graph, ValueId id) {
   const Node* conv =
       graph.SoleProducer(BeforeTranspose(graph, id), "ChannelsLastConv", kFusedDomain);
-  if (conv == nullptr || graph.readers(id) != 1 || AttributeReader(*conv).Has("activation")) {
+  if (conv == nullptr || graph.readers(id) != 1 || DefinitionOf<ops::Conv>(*conv).applies_relu) {
     return std::nullopt;
   }
   return *conv;

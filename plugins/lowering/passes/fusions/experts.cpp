@@ -7,6 +7,10 @@
 // Views keep the order of the elements, so it looks through any number of them, and checks the
 // shapes where a node computes something. A model of 16 bits routes and sums in float32.
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/movement/gather.hpp"
+#include "gearshift/ops/norms/softmax.hpp"
+#include "gearshift/ops/reductions/lines.hpp"
+#include "gearshift/ops/reductions/reduce.hpp"
 #include "gearshift/ops/types.hpp"
 #include "passes/fusion.hpp"
 #include "passes/fusions/gated_silu.hpp"
@@ -40,17 +44,18 @@ bool HasRowsOf(const Rewriter& graph, ValueId id, std::initializer_list<int64_t>
 ValueId SummedAlongSecondAxis(const Rewriter& graph, ValueId id) {
   const Node* sum = graph.Producer(id, "ReduceSum");
   if (sum == nullptr) return kNoValue;
-  const AttributeReader attributes(*sum);
-  const std::span<const int64_t> listed = attributes.Ints("axes");
-  const std::optional<int64_t> axis = listed.size() == 1 ? listed[0] : graph.Integer(sum->input(1));
+  const IntList listed = DefinitionOf<ops::Reduce>(*sum).listed_axes();
+  const std::optional<int64_t> axis =
+      listed.length() == 1 ? listed.values()[0] : graph.Integer(sum->input(ops::Reduce::kAxes));
   return axis && ResolveAxis(*axis, graph.rank(sum->input(0))) == 1 ? sum->input(0) : kNoValue;
 }
 
 // The producer, if it is this operator and works on each row of a matrix.
+template <typename Definition>
 const Node* RowWise(const Rewriter& graph, ValueId id, std::string_view op) {
   const Node* node = graph.Producer(id, op);
   if (node == nullptr || graph.rank(node->input(0)) != 2) return nullptr;
-  return ResolveAxis(AttributeReader(*node).Int("axis", 1), 2) == 1 ? node : nullptr;
+  return ResolveAxis(DefinitionOf<Definition>(*node).axis, 2) == 1 ? node : nullptr;
 }
 
 struct ExpertRouting {
@@ -69,19 +74,20 @@ ValueId BeforeNormalizing(const Rewriter& graph, ValueId id) {
 
 // The softmax comes before the choice or after it. One that comes before may be normalised again.
 std::optional<ExpertRouting> MatchRouting(const Rewriter& graph, ValueId weights) {
-  const Node* late_softmax = RowWise(graph, weights, "Softmax");
+  const Node* late_softmax = RowWise<ops::Softmax>(graph, weights, "Softmax");
   const ValueId raw = late_softmax ? late_softmax->input(0) : BeforeNormalizing(graph, weights);
   const bool normalized = raw != kNoValue;
   const ValueId kept = normalized ? raw : weights;
-  const Node* top = RowWise(graph, kept, "TopK");
+  const Node* top = RowWise<ops::TopK>(graph, kept, "TopK");
   if (top == nullptr || top->outputs.size() != 2 || top->outputs[0] != kept ||
-      AttributeReader(*top).Int("largest", 1) != 1) {
+      !DefinitionOf<ops::TopK>(*top).largest) {
     return std::nullopt;
   }
   const Node* source =
-      late_softmax ? top : RowWise(graph, graph.BeforeWidening(top->input(0)), "Softmax");
+      late_softmax ? top
+                   : RowWise<ops::Softmax>(graph, graph.BeforeWidening(top->input(0)), "Softmax");
   if (source == nullptr) return std::nullopt;
-  return ExpertRouting{source->input(0), top->outputs[1], normalized};
+  return ExpertRouting{source->input(0), top->outputs[ops::TopK::kPlaces], normalized};
 }
 
 struct GatheredProduct {
@@ -96,14 +102,16 @@ std::optional<GatheredProduct> MatchGatheredProduct(const Rewriter& graph, Value
   if (product == nullptr || graph.rank(product->input(0)) != 3) return std::nullopt;
   const ValueId matrices = graph.BeforeWidening(product->input(0));
   const Node* gather = graph.Producer(matrices, "GatherND");
-  if (gather != nullptr && !HasRowsOf(graph, gather->input(1), {1})) return std::nullopt;
+  if (gather != nullptr && !HasRowsOf(graph, gather->input(ops::Indexed::kIndices), {1}))
+    return std::nullopt;
   if (gather == nullptr) gather = graph.Producer(matrices, "Gather");
-  if (gather == nullptr || BeforeViews(graph, gather->input(1)) != ids) return std::nullopt;
+  if (gather == nullptr || BeforeViews(graph, gather->input(ops::Indexed::kIndices)) != ids)
+    return std::nullopt;
 
-  const AttributeReader attributes(*gather);
+  const int64_t axis = gather->Is("Gather") ? DefinitionOf<ops::Gather>(*gather).axis
+                                            : DefinitionOf<ops::GatherND>(*gather).batch_axes;
   const ValueId stack = gather->input(0);
-  if (attributes.Int("axis", 0) != 0 || attributes.Int("batch_dims", 0) != 0 ||
-      !graph.value(stack).constant || graph.rank(stack) != 3 ||
+  if (axis != 0 || !graph.value(stack).constant || graph.rank(stack) != 3 ||
       !HasRowsOf(graph, product->input(1), {graph.shape(stack).sizes[2], 1})) {
     return std::nullopt;
   }

@@ -5,6 +5,8 @@
 
 #include "gearshift/cpp/broadcast.hpp"
 
+#include "gearshift/ops/movement/transpose.hpp"
+
 namespace gs::lowering {
 
 Axes InOrder(size_t rank) {
@@ -13,17 +15,16 @@ Axes InOrder(size_t rank) {
   return axes;
 }
 
-Axes AxesOf(const Node& node, std::string_view attribute, size_t rank) {
-  Axes axes;
-  const AttributeReader attributes(node);
-  for (const int64_t axis : attributes.Ints(attribute)) {
-    axes.push_back(static_cast<int64_t>(ResolveAxis(axis, rank)));
-  }
-  if (axes.empty()) {
-    axes = InOrder(rank);
-    std::ranges::reverse(axes);
+Axes AxesOf(const Permutation& order, size_t rank) {
+  Axes axes(rank);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    axes[axis] = static_cast<int64_t>(order.Source(axis, rank));
   }
   return axes;
+}
+
+Axes AxesOfTranspose(const Node& transpose, size_t rank) {
+  return AxesOf(DefinitionOf<ops::Transpose>(transpose).order, rank);
 }
 
 Axes Compose(const Axes& first, const Axes& second) {
@@ -37,7 +38,7 @@ HeadOperand PeelOperand(const Rewriter& graph, HeadOperand operand, Peel peel) {
   while (graph.rank(operand.source) == rank) {
     const auto scaled = graph.Scaled(operand.source);
     if (const Node* transpose = graph.Producer(operand.source, "Transpose")) {
-      operand.axes = Compose(AxesOf(*transpose, "perm", rank), operand.axes);
+      operand.axes = Compose(AxesOfTranspose(*transpose, rank), operand.axes);
       operand.source = transpose->input(0);
     } else if (peel == Peel::kTransposesAndScales && scaled && graph.rank(scaled->first) == rank) {
       operand.scale *= scaled->second;

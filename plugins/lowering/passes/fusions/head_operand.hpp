@@ -14,8 +14,9 @@ using Axes = std::vector<int64_t>;
 
 Axes InOrder(size_t rank);
 
-// A perm attribute of a node whose tensors have this rank.
-Axes AxesOf(const Node& node, std::string_view attribute, size_t rank = kHeadsRank);
+// The order in full, for tensors of this rank.
+Axes AxesOf(const Permutation& order, size_t rank = kHeadsRank);
+Axes AxesOfTranspose(const Node& transpose, size_t rank = kHeadsRank);
 
 // The one transpose that does `first`, then `second`.
 Axes Compose(const Axes& first, const Axes& second);

@@ -1,6 +1,8 @@
 // Linear, from a product with a constant; then its bias, reshape, activation and residual in turn.
+#include "gearshift/ops/products/linear.hpp"
 #include "gearshift/cpp/broadcast.hpp"
-#include "gearshift/ops/products/inputs.hpp"
+#include "gearshift/ops/elementwise/activations.hpp"
+#include "gearshift/ops/movement/transpose.hpp"
 #include "passes/fusion.hpp"
 
 namespace gs::lowering {
@@ -12,13 +14,13 @@ std::optional<Node> StartLinear(Rewriter& graph, const Node& product) {
   Node linear = FusedNode("Linear", {product.input(0), weight, kNoValue, kNoValue});
   if (product.Is("MatMul")) return linear;
 
-  const AttributeReader gemm(product);
-  if (gemm.Int("transA", 0) != 0 || gemm.Float("alpha", 1) != 1) return std::nullopt;
-  linear.attributes.SetInt("transB", gemm.Int("transB", 0) != 0 ? 1 : 0);
-  if (product.input(2) == kNoValue) return linear;
+  const auto gemm = DefinitionOf<ops::Gemm>(product);
+  if (gemm.transposes_a || gemm.alpha != 1) return std::nullopt;
+  linear.attributes.SetInt("transB", gemm.transposes_b ? 1 : 0);
+  if (product.input(ops::Gemm::kC) == kNoValue) return linear;
   const int64_t columns = SizeFromEnd(graph.value(product.outputs[0]).shape, 1);
-  linear.inputs[kLinearBias] = graph.AsVector(product.input(2), columns);
-  if (linear.inputs[kLinearBias] == kNoValue || gemm.Float("beta", 1) != 1) return std::nullopt;
+  linear.inputs[kLinearBias] = graph.AsVector(product.input(ops::Gemm::kC), columns);
+  if (linear.inputs[kLinearBias] == kNoValue || gemm.beta != 1) return std::nullopt;
   return linear;
 }
 
@@ -35,7 +37,7 @@ std::optional<Node> OpenLinear(const Rewriter& graph, ValueId id) {
 }
 
 bool HasActivation(const Node& linear) {
-  return AttributeReader(linear).String("activation", "none") != "none";
+  return ops::ReadLinearActivation(AttributeReader(linear)) != ops::LinearActivation::kNone;
 }
 
 std::optional<Node> AbsorbSum(Rewriter& graph, const Node& sum) {
@@ -58,7 +60,7 @@ std::optional<Node> AbsorbSum(Rewriter& graph, const Node& sum) {
 std::optional<Node> AbsorbActivation(const Rewriter& graph, const Node& activation) {
   std::optional<Node> linear = OpenLinear(graph, activation.input(0));
   if (!linear || HasActivation(*linear)) return std::nullopt;
-  const bool approximate = AttributeReader(activation).String("approximate", "none") == "tanh";
+  const bool approximate = DefinitionOf<ops::Gelu>(activation).by_tanh;
   const char* gelu = approximate ? "gelu_tanh" : "gelu";
   linear->attributes.SetString("activation", activation.Is("Relu") ? "relu" : gelu);
   return linear;
@@ -110,13 +112,13 @@ std::optional<Node> FuseTransposedWeight(Rewriter& graph, const Node& root) {
   if (!root.Is("MatMul") && !root.Is("Gemm")) return std::nullopt;
   const Node* transpose = graph.Producer(root.input(1), "Transpose");
   if (transpose == nullptr || !graph.value(transpose->inputs[0]).constant) return std::nullopt;
-  const AttributeReader attributes(*transpose);
-  const std::span<const int64_t> order = attributes.Ints("perm");
+  const auto op = DefinitionOf<ops::Transpose>(*transpose);
+  const std::span<const int64_t> order = op.order.axes();
   if (!order.empty() && order[0] != 1) return std::nullopt;
   std::optional<Node> linear = StartLinear(graph, root);
   if (!linear) return std::nullopt;
   linear->inputs[kLinearWeight] = transpose->inputs[0];
-  linear->attributes.SetInt("transB", AttributeReader(*linear).Int("transB", 0) != 0 ? 0 : 1);
+  linear->attributes.SetInt("transB", DefinitionOf<ops::Linear>(*linear).transposes_weight ? 0 : 1);
   return linear;
 }
 

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/reductions/reduce.hpp"
 #include "passes/fusion.hpp"
 
 namespace gs::lowering {
@@ -14,9 +15,10 @@ constexpr int64_t kRmsNormalizationOpset = 23;
 constexpr int64_t kMaxUnscaledRow = 1 << 20;
 
 std::optional<int64_t> OnlyAxis(const Rewriter& graph, const Node& reduction) {
-  if (const auto axes = AttributeReader(reduction).Ints("axes"); axes.size() == 1) return axes[0];
-  if (reduction.input(1) == kNoValue) return std::nullopt;
-  const Value& axes = graph.value(reduction.input(1));
+  const IntList listed = DefinitionOf<ops::Reduce>(reduction).listed_axes();
+  if (listed.length() == 1) return listed.values()[0];
+  if (reduction.input(ops::Reduce::kAxes) == kNoValue) return std::nullopt;
+  const Value& axes = graph.value(reduction.input(ops::Reduce::kAxes));
   if (!axes.constant || axes.type != GS_INT64 || ElementCount(axes.shape) != 1) return std::nullopt;
   int64_t axis = 0;
   std::memcpy(&axis, axes.constant->bytes().data(), sizeof(axis));

@@ -1,5 +1,6 @@
 // Finds a rotary position embedding: x * cos + rotate_half(x) * sin.
 #include "gearshift/cpp/broadcast.hpp"
+#include "gearshift/ops/movement/concat.hpp"
 #include "passes/fusion.hpp"
 #include "passes/fusions/halves.hpp"
 #include "passes/fusions/head_operand.hpp"
@@ -10,7 +11,7 @@ namespace {
 bool IsRotated(const Rewriter& graph, ValueId id, ValueId x) {
   const Node* concat = graph.Producer(id, "Concat");
   return concat != nullptr && concat->inputs.size() == 2 &&
-         ResolveAxis(AttributeReader(*concat).Int("axis"), graph.rank(id)) == kHeadsRank - 1 &&
+         ResolveAxis(DefinitionOf<ops::Concat>(*concat).axis, graph.rank(id)) == kHeadsRank - 1 &&
          IsHalfOf(graph, graph.Operand(concat->inputs[0], "Neg"), Half::kSecond, x) &&
          IsHalfOf(graph, concat->inputs[1], Half::kFirst, x);
 }

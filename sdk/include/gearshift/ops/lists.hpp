@@ -65,6 +65,7 @@ class ListArgument {
   }
 
   bool is_input() const { return is_input_; }
+  const IntList& attribute() const { return attribute_; }
   bool IsGiven(Node node) const { return has_attribute_ || node.HasInput(input_); }
 
   void Check(Node node, const char* what) const {

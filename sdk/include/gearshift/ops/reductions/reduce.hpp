@@ -29,6 +29,7 @@ class Reduce {
         takes_booleans_(given.op() == "ReduceMax" || given.op() == "ReduceMin") {}
 
   bool keeps_axes() const { return keeps_axes_; }
+  IntList listed_axes() const { return axes_.attribute(); }  // Empty where they are an input.
   IntList List(Node node) const { return axes_.Read(node); }
 
   void Check(Node node) const {
