@@ -96,20 +96,19 @@ struct OneHotKernel {
 };
 
 struct RangeKernel {
-  using enum ops::Range::Input;
   using Types = TypeList<int64_t, int32_t, int16_t, float, double>;
 
   explicit RangeKernel(Node node) {
-    const gs_type type = node.input(kStart).type;
+    const gs_type type = node.input(ops::Range::kStart).type;
     RequireSupport(WithType(Types{}, type, [](auto) { return true; }), "the CPU has no Range of ",
                    TypeName(type));
   }
 
   void Run(const Launch& launch) const {
-    WithType(Types{}, launch.input(kStart).type, [&]<typename T>(T) {
+    WithType(Types{}, launch.input(ops::Range::kStart).type, [&]<typename T>(T) {
       // An integer product may overflow on its way to a sum that does not.
-      const auto start = Wrapping(*Data<T>(launch.input(kStart)));
-      const auto delta = Wrapping(*Data<T>(launch.input(kDelta)));
+      const auto start = Wrapping(*Data<T>(launch.input(ops::Range::kStart)));
+      const auto delta = Wrapping(*Data<T>(launch.input(ops::Range::kDelta)));
       const std::span<T> output = Elements<T>(launch.output(0));
       for (size_t i = 0; i < output.size(); ++i) {
         output[i] = static_cast<T>(start + static_cast<decltype(delta)>(i) * delta);
