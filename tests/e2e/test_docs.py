@@ -149,8 +149,8 @@ def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) - {file for file, _ in links_of(PAGES[0])} == set()
 
 
-def test_the_tables_of_options_are_current(build_folder):
-    for page, fresh in write_option_tables.fresh_pages(build_folder).items():
+def test_the_tables_of_options_are_current(gearshift):
+    for page, fresh in write_option_tables.fresh_pages(gearshift.program).items():
         assert page.read_text() == fresh, "run tools.write_option_tables"
 
 
