@@ -1,6 +1,7 @@
 // Looks inside a shared library without running any of it.
 #pragma once
 
+#include <cstring>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,9 @@ namespace gs::framework {
 struct ElfContents {
   // True if it imports or exports the symbol. A file without section headers names none.
   bool Names(const std::string& symbol) const {
-    return dynamic_names.find(symbol + '\0') != std::string::npos;
+    // std::string::find stops at every underscore, and is many times slower here.
+    const size_t with_zero = symbol.size() + 1;
+    return memmem(dynamic_names.data(), dynamic_names.size(), symbol.c_str(), with_zero) != nullptr;
   }
 
   std::string manifest;

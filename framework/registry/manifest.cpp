@@ -1,6 +1,8 @@
 // What a plugin says about itself. docs/plugins.md describes the JSON.
 #include "registry/manifest.hpp"
 
+#include <map>
+
 #include "base/fields.hpp"
 #include "gearshift/step.h"
 
@@ -109,9 +111,29 @@ Option ReadOption(const Json& json) {
   return option;
 }
 
-std::vector<Option> ReadOptionSet(const Json& sets, const std::string& name) {
-  Require(sets.is_object() && sets.contains(name), "\"option_sets\" has no ", Quote(name));
-  return Fields(sets, {}).List(name.c_str(), ReadOption);
+// Every start parses manifests, so a set is read once, however many features include it.
+class OptionSets {
+ public:
+  explicit OptionSets(const Json& sets) : sets_(&sets) {}
+
+  const std::vector<Option>& Get(const std::string& name) {
+    if (const auto found = read_.find(name); found != read_.end()) return found->second;
+    Require(sets_->is_object() && sets_->contains(name), "\"option_sets\" has no ", Quote(name));
+    return read_[name] = Fields(*sets_, {}).List(name.c_str(), ReadOption);
+  }
+
+ private:
+  const Json* sets_;
+  std::map<std::string, std::vector<Option>> read_;
+};
+
+void CheckFlagName(const std::string& name) {
+  if (!IsName(name)) {
+    Fail(GS_INVALID_ARGUMENT, "the name ", Quote(name), " must be letters, digits and underscores");
+  }
+  if (FindNamed(CommonOptions(), name) != nullptr) {
+    Fail(GS_INVALID_ARGUMENT, "the name ", Quote(name), " belongs to a flag of every command");
+  }
 }
 
 void CheckStepSchema(const Feature& step) {
@@ -119,10 +141,7 @@ void CheckStepSchema(const Feature& step) {
   bool has_positional = false;
   bool open_ended = false;
   for (const Option& option : step.options) {
-    Require(IsName(option.name), "the name ", Quote(option.name),
-            " must be letters, digits and underscores");
-    Require(FindNamed(CommonOptions(), option.name) == nullptr, "the name ", Quote(option.name),
-            " belongs to a flag of every command");
+    CheckFlagName(option.name);
     if (!option.positional) continue;
     Require(!open_ended, "only the last positional option may be repeated");
     Require(option.type != OptionType::kStep || !has_positional,
@@ -140,7 +159,7 @@ void CheckRuntimeSchema(const Feature& feature) {
   }
 }
 
-Feature ReadFeature(const Json& json, const Json& option_sets) {
+Feature ReadFeature(const Json& json, OptionSets& option_sets) {
   const Fields fields(json, {"name", "version", "interface", "summary", "options", "include",
                              "results", "retired_options", "passes_options_to"});
   Feature feature{.name = fields.RequiredText("name"),
@@ -154,13 +173,13 @@ Feature ReadFeature(const Json& json, const Json& option_sets) {
   for (const std::string& part : Split(feature.name, '.')) {
     Require(IsName(part, "-"), Quote(feature.name), " is not a name such as backend.cpu");
   }
-  const auto read_set = [&](const Json& set) { return ReadOptionSet(option_sets, PlainText(set)); };
-  for (const std::vector<Option>& set : fields.List("include", read_set)) {
-    feature.options.insert(feature.options.end(), set.begin(), set.end());
+  const auto find_set = [&](const Json& name) { return &option_sets.Get(PlainText(name)); };
+  for (const std::vector<Option>* set : fields.List("include", find_set)) {
+    feature.options.insert(feature.options.end(), set->begin(), set->end());
   }
   for (const Option& option : feature.options) {
-    Require(FindNamed(feature.options, option.name) == &option, "two options are named ",
-            Quote(option.name));
+    if (FindNamed(feature.options, option.name) == &option) continue;
+    Fail(GS_INVALID_ARGUMENT, "two options are named ", Quote(option.name));
   }
   if (feature.interface == GS_STEP_ID) {
     CheckStepSchema(feature);
@@ -192,9 +211,8 @@ Manifest Manifest::Parse(std::string_view text) {
 
   const Fields fields(json, {"name", "version", "abi", "summary", "needs", "uses",
                              "uses_interfaces", "cpu", "sanitizer", "option_sets", "features"});
-  const auto read_feature = [&](const Json& feature) {
-    return ReadFeature(feature, fields["option_sets"]);
-  };
+  OptionSets option_sets(fields["option_sets"]);
+  const auto read_feature = [&](const Json& feature) { return ReadFeature(feature, option_sets); };
   Manifest manifest{.name = fields.RequiredText("name"),
                     .version = fields.RequiredText("version"),
                     .summary = fields.Text("summary"),

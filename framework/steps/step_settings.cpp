@@ -102,6 +102,7 @@ Json WithSettings(const Feature& step, Json options) {
 
 Feature Described(const Catalog& catalog, Feature step) {
   for (Option& option : step.options) {
+    if (option.sets.is_any()) continue;
     const std::optional<RuntimeOptions> owner = OptionsSetBy(catalog, option);
     const Option* target = owner ? owner->Find(option.sets.name) : nullptr;
     if (target == nullptr) continue;
