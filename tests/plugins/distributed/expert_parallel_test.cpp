@@ -311,7 +311,7 @@ TEST_F(ExpertParallel, RefusesBadOptions) {
     return [&, options] { const ExpertJob job(host_, model, options); };
   };
   EXPECT_THAT(create_with({{"rebalance_every", "-1"}}),
-              ThrowsMessage<Error>(HasSubstr("rebalance_every: '-1'")));
+              ThrowsMessage<Error>(HasSubstr("must be at least 0, not -1")));
   EXPECT_THAT(create_with({{"max_moves", "1"}}),
               ThrowsMessage<Error>(HasSubstr("needs rebalance_every")));
 }
