@@ -32,10 +32,12 @@ counts as absent. A boolean is `1`, `true`, `yes` or `on`, or their opposites. B
 unit: `KB` to `TB` are powers of 1000, and `K`, `KiB` and so on powers of 1024."""
 LEAST_STEPS_TO_SHARE = 3
 
+
 def built_in_features(program: Path) -> list[Json]:
     environment = {k: v for k, v in os.environ.items() if k != "GEARSHIFT_PLUGIN_PATH"}
     listing = subprocess.check_output([program, "plugins", "options", "--json"], env=environment)
     return list(json.loads(listing)["features"])
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
     """Gives no block if there are no rows. Markdown would strike out what two tildes enclose."""
@@ -45,8 +47,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]
         top = [f"| {' | '.join(header)} |", "|---" * len(header) + "|"]
         yield "\n".join(top + [f"| {line} |" for line in lines])
 
+
 def as_typed(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
 
 def allowed_values(option: Json) -> str:
     if "choices" in option:
@@ -57,6 +61,7 @@ def allowed_values(option: Json) -> str:
         return f"{as_typed(option['minimum'])} or more"
     return "text" if option["type"] == "string" else str(option["type"])
 
+
 def values(option: Json) -> str:
     if option.get("required"):
         return f"{allowed_values(option)}; required"
@@ -66,19 +71,23 @@ def values(option: Json) -> str:
         return allowed_values(option)
     return f"{allowed_values(option)}; default `{as_typed(option['default'])}`"
 
+
 def spelling(option: Json) -> str:
     word = (
         option["name"].upper() if option.get("positional") else option.get("flag", option["name"])
     )
     return f"`{word}...`" if option.get("repeated") else f"`{word}`"
 
+
 def meaning(option: Json) -> str:
     only = f". Only for the call `{option['call']}`" if "call" in option else ""
     return f"{option['help']}{only}"
 
+
 def option_table(options: Iterable[Json]) -> Iterator[str]:
     rows = ((spelling(each), values(each), meaning(each)) for each in options)
     return table(("Option", "Values", "Meaning"), rows)
+
 
 def shared_options(steps: Sequence[Json]) -> dict[tuple[str, ...], list[Json]]:
     """The optional ones that several steps have alike, by the names of those steps."""
@@ -89,9 +98,11 @@ def shared_options(steps: Sequence[Json]) -> dict[tuple[str, ...], list[Json]]:
             shared[names].append(option)
     return shared
 
+
 def title(names: Sequence[str]) -> str:
     """Such as "model infer, verify, bench"."""
     return ", ".join([names[0].replace(".", " "), *(name.split(".")[1] for name in names[1:])])
+
 
 def group_sections(group: str, steps: Sequence[Json]) -> Iterator[str]:
     shared = shared_options(steps)
@@ -110,6 +121,7 @@ def group_sections(group: str, steps: Sequence[Json]) -> Iterator[str]:
         yield f"### {title(names)}"
         yield from option_table(options)
 
+
 def steps_page(features: Sequence[Json]) -> Iterator[str]:
     yield from ("# Steps", NOTICE, STEPS_OPENING)
     groups = defaultdict(list)
@@ -118,6 +130,7 @@ def steps_page(features: Sequence[Json]) -> Iterator[str]:
     for group, steps in sorted(groups.items()):
         yield from group_sections(group, steps)
 
+
 def runtime_page(features: Sequence[Json]) -> Iterator[str]:
     yield from ("# Runtime options", NOTICE, RUNTIME_OPENING)
     for feature in sorted(features, key=lambda each: each["name"]):
@@ -125,16 +138,19 @@ def runtime_page(features: Sequence[Json]) -> Iterator[str]:
             yield f"## {feature['name']}"
             yield from option_table(feature["options"])
 
+
 def fresh_pages(program: Path) -> dict[Path, str]:
     features = built_in_features(program)
     pages = {"steps.md": steps_page(features), "runtime-options.md": runtime_page(features)}
     return {REFERENCE / name: "\n\n".join(blocks) + "\n" for name, blocks in pages.items()}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gearshift", nargs="?", type=Path, default=ROOT / "build/bin/gearshift")
     for page, text in fresh_pages(parser.parse_args().gearshift).items():
         page.write_text(text)
+
 
 if __name__ == "__main__":
     main()

@@ -19,6 +19,7 @@ ALL_ROWS = 211
 BATCHES = (1, 1, 2, 3, 4, 5, 8, 9, 16, 50)
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
+
 def nbits(g, x, depth, columns, bits, block, level):
     blocks = (columns, -(-depth // block))
     return g.MatMulNBits(
@@ -29,6 +30,7 @@ def nbits(g, x, depth, columns, bits, block, level):
         **{"K": depth, "N": columns, "bits": bits, "block_size": block, "accuracy_level": level},
         **MICROSOFT,
     )
+
 
 def float_products(g, x, depth, columns):
     """Each kind of weight alone, and with what can be fused to it."""
@@ -44,6 +46,7 @@ def float_products(g, x, depth, columns):
     yield g.Einsum(x, computed, equation="rd,dc->rc")
     yield g.Einsum(x, g.random(depth), equation="rd,d->r")
 
+
 def quantised_products(g, x, depth, columns):
     for bits, level in itertools.product((4, 8), (0, 4)):
         yield nbits(g, x, depth, columns, bits, int(g.rng.choice([16, 32, 256])), level)
@@ -53,6 +56,7 @@ def quantised_products(g, x, depth, columns):
     for bits in (7, 8):
         b = codes(g, (depth, columns), np.int8, bits)
         yield g.MatMulIntegerToFloat(a, b, 0.02, -scales(g, columns), np.uint8(128), **MICROSOFT)
+
 
 def experts(g, x, hidden, _):
     count, inner = 4, 32
@@ -74,6 +78,7 @@ def experts(g, x, hidden, _):
         form = {"expert_weight_bits": bits, "block_size": 32, "accuracy_level": level}
         yield g.QMoE(x, logits, *stored, k=3, **form, **SWIGLU, **MICROSOFT)
 
+
 def row_kernels(g, x, length, _):
     gain, bias, other = g.random(length), g.random(length), g.Neg(g.Abs(x))
     yield g.LayerNormalization(x, gain, bias)
@@ -88,6 +93,7 @@ def row_kernels(g, x, length, _):
     for op in ("ReduceSum", "ReduceL2", "ReduceLogSumExp"):
         yield g.node(op, [x, [-1]], 1)[0]
 
+
 def write_model(folder, family, seed):
     """Returns the model and its rows, of which the first few are special."""
     g = GraphWriter(opset=21, seed=seed)
@@ -101,17 +107,21 @@ def write_model(folder, family, seed):
     x[1], x[2, 3], x[3, 5], x[4] = 0, np.nan, np.inf, x[4] * 1e6
     return g.save_model(folder / "model.onnx", outputs), x
 
+
 def bits_of(y):
     """All NaNs count as one."""
     return np.where(np.isnan(y), np.float32(np.nan), y).view(np.uint32)
+
 
 def run(session, x):
     feed = {"x": x, "one": np.ones((), np.float32)}
     outputs = session.run(None, {port.name: feed[port.name] for port in session.get_inputs()})
     return {port.name: bits_of(y) for port, y in zip(session.get_outputs(), outputs, strict=True)}
 
+
 def load(model, instruction_set, **arguments):
     return gs.Session(model, options={"cpu.instruction_set": instruction_set}, **arguments)
+
 
 @on_each_dot_product
 @pytest.mark.parametrize("seed", range(2))
@@ -131,12 +141,14 @@ def test_a_row_has_the_same_bits_in_any_batch(tmp_path, family, seed, instructio
                     changed.add((name, len(rows)))
     assert not changed
 
+
 @on_each(WITHOUT_VNNI)
 @pytest.mark.parametrize("seed", range(2))
 def test_vnni_changes_no_bit(tmp_path, seed, instruction_set):
     model, x = write_model(tmp_path, quantised_products, seed)
     with_vnni = load(model, instruction_set.partition(",")[0])
     np.testing.assert_equal(run(load(model, instruction_set), x), run(with_vnni, x))
+
 
 def test_a_row_has_the_same_bits_on_ranks(gearshift, tmp_path):
     model, x = write_model(tmp_path, experts, 0)
@@ -149,6 +161,7 @@ def test_a_row_has_the_same_bits_on_ranks(gearshift, tmp_path):
     for (name, rows), (index, bits) in itertools.product(batches.items(), enumerate(expected)):
         found = np.load(tmp_path / f"out/{name}/output_{index}.npy")
         np.testing.assert_array_equal(bits_of(found), bits[rows], f"{name}, output {index}")
+
 
 @on_each_vector
 @pytest.mark.parametrize("rows", [1, 3, 20])
@@ -175,6 +188,7 @@ def test_a_product_sums_in_the_order_of_the_depth(tmp_path, rows, instruction_se
     assert (expected != bits_of(terms[:, ::-1].cumsum(axis=1)[:, -1])).mean() > 0.5
     found = run(load(g.save_model(tmp_path / "model.onnx", outputs), instruction_set), x)
     np.testing.assert_equal(found, dict.fromkeys(outputs, expected))
+
 
 @pytest.mark.parametrize("rows", [1, 20])
 def test_narrow_weights_with_no_depth_give_the_bias(tmp_path, rows):
