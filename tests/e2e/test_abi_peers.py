@@ -26,6 +26,21 @@ OLDER = {
     "gs_operators": 40,
 }
 AGES = {"older": OLDER, "released": {}, "newer": {"EXTRA": 64}}
+RELEASES = sorted(baseline.RELEASES.iterdir())
+# A newer peer knows all of today's members, so its nonsense comes after those.
+at_each_age = pytest.mark.parametrize(
+    ("built", "age"),
+    [
+        *(
+            pytest.param(release, age, id=f"{release.name}-{age}")
+            for release in RELEASES
+            for age in ("older", "released")
+        ),
+        pytest.param(None, "newer", id="newer"),
+    ],
+    indirect=["built"],
+    scope="module",
+)
 
 TWICE = ("peer", "twice", 21)
 INFER = ("model", "infer", "shift.onnx", "--data", "request", "--output", "out")
@@ -36,10 +51,13 @@ DEAL = (*PLAN, "--policy", "peer")
 REPORT = ("feature", "report", "--backend", "peer")
 
 
-@pytest.fixture(scope="module", params=sorted(baseline.RELEASES.iterdir()), ids=lambda r: r.name)
-def built(request, build_folder, c_flags, tmp_path_factory):
+@pytest.fixture(scope="module")
+def built(request, root, build_folder, c_flags, tmp_path_factory):
+    """The peers, against a release's headers (by default the first), or with None today's."""
+    release = getattr(request, "param", RELEASES[0])
     folder, library = tmp_path_factory.mktemp("peers"), build_folder / "lib"
-    cc = ["cc", *c_flags, "-I", baseline.thaw(request.param, folder / "include")]
+    include = baseline.thaw(release, folder / "include") if release else root / "sdk/include"
+    cc = ["cc", *c_flags, "-I", include]
     plugin = [baseline.HERE / "peer_plugin.c", "-shared", "-fPIC", "-o", folder / "peer.so"]
     program = [baseline.HERE / "peer_program.c", "-o", folder / "program"]
     subprocess.run([*cc, *plugin], check=True)
@@ -71,7 +89,7 @@ def program(built, tmp_path):
     return lambda **options: command(built, "twice.yaml", "shift.onnx", **options)
 
 
-@pytest.mark.parametrize("age", AGES)
+@at_each_age
 def test_each_kind_of_plugin_works(gearshift, resize, tmp_path, age):
     resize(AGES[age])
     assert gearshift.json(*TWICE) == {"twice": 42}
@@ -88,7 +106,7 @@ def test_each_kind_of_plugin_works(gearshift, resize, tmp_path, age):
     assert feature["reason"] == ("query unsupported" if age == "older" else "same version")
 
 
-@pytest.mark.parametrize("age", AGES)
+@at_each_age
 def test_an_embedding_program_works(resize, program, age):
     resize(AGES[age])
     pipeline, *lines = program().stdout.splitlines()

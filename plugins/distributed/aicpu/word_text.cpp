@@ -166,8 +166,9 @@ void RefuseDoubtfulSigns(std::span<const WrittenWord> words) {
 void RefuseSplitNumbers(std::span<const WrittenWord> words, size_t stray, Base base) {
   if (stray == 0 || base == Base::kHex) return;
   const auto could_be_thousands = [&](size_t i) {
-    return !words[i].opens_line && words[i].token.text.size() == 3 &&
-           words[i - 1].token.text.size() <= 4;
+    const std::string_view text = words[i].token.text;
+    return !words[i].opens_line && text.size() == 3 &&
+           text.find_first_not_of("0123456789") == text.npos && words[i - 1].token.text.size() <= 4;
   };
   const Token& opcode = words[stray].token;
   const bool is_joined =
