@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Gearshift VERSION 0.1.0 LANGUAGES C CXX
+project(Gearshift VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Runs ONNX models on the CPU, and balances the experts of MoE models")
 
 # The full list stays out of the cache, so that an existing build folder picks up a new plugin.
