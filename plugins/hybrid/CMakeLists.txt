@@ -18,6 +18,7 @@ gearshift_add_testable_plugin(hybrid
     options/tokens.cpp
     program.cpp
     router.cpp
+    run_order.cpp
     shape_table.cpp
     workers.cpp
   LIBRARIES Threads::Threads)

@@ -15,13 +15,21 @@ AsyncRun::AsyncRun(RoutedRun routed, const gs_async_run& request)
       outputs_(routed_.graph->router().info().signature->output_count),
       own_memory_(outputs_.size()) {}
 
+void AsyncRun::TakePlace() {
+  if (RunOrder* order = routed_.graph->run_order())
+    ticket_.emplace(*order, RunOrder::Caller::kWorker);
+}
+
 void AsyncRun::Complete() noexcept {
   const gs_output_allocator collector{
       this, [](void* self, size_t output, gs_type type, const gs_shape* shape, size_t bytes) {
         return static_cast<AsyncRun*>(self)->AllocateOutput(output, type, *shape, bytes);
       }};
-  gs_status* status =
-      Guard([&] { routed_.build->Run(routed_.route, inputs_, collector, request_.memory); });
+  gs_status* status = Guard([&] {
+    if (ticket_) ticket_->AwaitTurn(request_.memory);
+    routed_.build->Run(routed_.route, inputs_, collector, request_.memory);
+  });
+  ticket_.reset();  // The next run does not wait for this one's callbacks.
   if (status == nullptr) {
     DescribeBuffers();
   } else {

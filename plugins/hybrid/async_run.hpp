@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "graph.hpp"
@@ -13,6 +14,10 @@ class AsyncRun {
  public:
   AsyncRun(RoutedRun routed, const gs_async_run& request);
 
+  // Call it as the run enters the workers' queue. Were the two orders to differ, all workers could
+  // wait for a run that has none.
+  void TakePlace();
+
   // Runs, gives the inputs back and reports.
   void Complete() noexcept;
 
@@ -21,6 +26,7 @@ class AsyncRun {
   void* AllocateOutput(size_t output, gs_type type, const gs_shape& shape, size_t bytes) noexcept;
 
   RoutedRun routed_;
+  std::optional<RunOrder::Ticket> ticket_;
   std::vector<gs_tensor> inputs_;
   gs_async_run request_;  // Its array of inputs is no longer valid.
   std::vector<gs_tensor> outputs_;

@@ -17,6 +17,11 @@ Owned<gs_model> OpenModel(const GraphSettings& settings, const gs_model_source& 
   return {model, settings.lowering->close_model};
 }
 
+size_t StateCount(const gs_lowering& lowering, const gs_model* model) {
+  const bool tells = GS_HAS(gs_lowering, &lowering, state_count) && lowering.state_count != nullptr;
+  return tells ? lowering.state_count(model) : 0;
+}
+
 }  // namespace
 
 Graph::Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source)
@@ -24,7 +29,8 @@ Graph::Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& s
       source_lease_(source.lease),
       model_(OpenModel(*settings_, source.source)),
       signature_(*settings_->lowering->signature(model_.get())),
-      router_(signature_, PlanShapes(settings_->options, signature_, settings_->warn)) {}
+      router_(signature_, PlanShapes(settings_->options, signature_, settings_->warn),
+              StateCount(*settings_->lowering.table, model_.get())) {}
 
 void Graph::BuildIfNeeded() {
   std::shared_ptr<Build> other;  // The new build, then the old one, which goes after the lock.

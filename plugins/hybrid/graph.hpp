@@ -10,8 +10,10 @@
 #include "fork_safety.hpp"
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/cpp/model_source.hpp"
+#include "gearshift/cpp/process.hpp"
 #include "options/graph_options.hpp"
 #include "router.hpp"
+#include "run_order.hpp"
 
 namespace gs::hybrid {
 
@@ -30,6 +32,9 @@ class Graph {
 
   const std::shared_ptr<const GraphSettings>& settings() const { return settings_; }
   Router& router() { return router_; }
+
+  // Null for a model without state, whose runs may overlap.
+  RunOrder* run_order() { return router_.info().state_count > 0 ? &run_order_.Get() : nullptr; }
 
   void BuildIfNeeded();
   bool compiled() const;
@@ -59,6 +64,7 @@ class Graph {
   Owned<gs_model> model_;
   const gs_signature& signature_;
   Router router_;
+  PerProcess<RunOrder> run_order_;  // A forked child does not wait for its parent's runs.
 
   mutable ForkSafeMutex mutex_;  // Guards all below.
   std::condition_variable attempt_finished_;

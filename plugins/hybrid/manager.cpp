@@ -1,6 +1,7 @@
 // Adds, finds, runs and removes graphs.
 #include "manager.hpp"
 
+#include <optional>
 #include <utility>
 
 #include "async_run.hpp"
@@ -159,6 +160,15 @@ void Manager::Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_a
                   const gs_run_memory* memory, gs_route* out_route) {
   const RoutedRun run = Accept(id, inputs);
   if (out_route != nullptr) *out_route = run.route;
+  std::optional<RunOrder::Ticket> ticket;
+  if (RunOrder* order = run.graph->run_order()) {
+    ticket.emplace(*order, RunOrder::Caller::kOwnThread);
+    if (InsideRun::Of(this) && ticket->IsBehindWorker()) {
+      Fail(GS_FAILED_PRECONDITION, "a callback cannot wait for the asynchronous runs of a model ",
+           "with state; submit this run as one of them");
+    }
+    ticket->AwaitTurn(memory);
+  }
   const InsideRun mark(this);
   run.build->Run(run.route, inputs, outputs, memory);
 }
@@ -167,11 +177,13 @@ void Manager::RunAsync(gs_graph_id id, const gs_async_run& request) {
   const std::span inputs(request.inputs, request.input_count);
   Workers::Limits limits = limits_;
   if (InsideRun::Of(this)) limits.queue_length = SIZE_MAX;  // It might be waiting for itself.
-  auto job = [this, run = std::make_shared<AsyncRun>(Accept(id, inputs), request)] {
+  auto accepted = std::make_shared<AsyncRun>(Accept(id, inputs), request);
+  const auto take_place = [run = accepted.get()] { run->TakePlace(); };
+  auto job = [this, run = std::move(accepted)] {
     const InsideRun mark(this);
     run->Complete();
   };
-  workers_.Get().Submit(std::move(job), limits);
+  workers_.Get().Submit(std::move(job), limits, take_place);
 }
 
 RoutedRun Manager::Accept(gs_graph_id id, std::span<const gs_tensor> inputs) {

@@ -41,7 +41,7 @@ std::string NameShapes(const gs_signature& signature, std::span<const gs_shape> 
 
 }  // namespace
 
-Router::Router(const gs_signature& signature, const ShapePlan& plan)
+Router::Router(const gs_signature& signature, const ShapePlan& plan, size_t state_count)
     : signature_(signature),
       limits_(plan.limits),
       limit_option_(plan.limit_option),
@@ -50,7 +50,8 @@ Router::Router(const gs_signature& signature, const ShapePlan& plan)
             .signature = &signature,
             .gear_shapes = gears_.shapes().data(),
             .gear_count = gears_.size(),
-            .has_dynamic = plan.has_dynamic},
+            .has_dynamic = plan.has_dynamic,
+            .state_count = state_count},
       gear_hits_(gears_.size()),
       misses_(signature.input_count, kListedMisses) {}
 

@@ -17,7 +17,7 @@ namespace gs::hybrid {
 class Router {
  public:
   // The signature must outlive the router.
-  Router(const gs_signature& signature, const ShapePlan& plan);
+  Router(const gs_signature& signature, const ShapePlan& plan, size_t state_count);
 
   // Refuses inputs that the model itself would not take.
   void CheckInputs(std::span<const gs_tensor> inputs) const;

@@ -14,12 +14,14 @@ Workers::~Workers() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Workers::Submit(std::function<void()> job, Limits limits) {
+void Workers::Submit(std::function<void()> job, Limits limits,
+                     const std::function<void()>& on_entry) {
   std::unique_lock lock(mutex_);
   room_.wait(lock, [&] { return queue_.size() < limits.queue_length; });
   if (busy_ + queue_.size() >= threads_.size() && threads_.size() < limits.threads) {
     threads_.emplace_back(&Workers::Serve, this);
   }
+  on_entry();
   queue_.push_back(std::move(job));
   wake_.notify_one();
 }

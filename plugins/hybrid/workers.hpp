@@ -21,8 +21,8 @@ class Workers {
   ~Workers();  // Finishes the queue first.
 
   // Waits for room in the queue. The job must not throw. It is run and destroyed with no lock held.
-  // If this throws, it never runs.
-  void Submit(std::function<void()> job, Limits limits);
+  // If this throws, it never runs. The calls of on_entry are in the queue's order.
+  void Submit(std::function<void()> job, Limits limits, const std::function<void()>& on_entry);
 
  private:
   void Serve();

@@ -151,6 +151,7 @@ const gs_lowering kInterface = {
     .cache_outcome = [](const gs_program* program) { return program->program->cache_outcome(); },
     .weight_size = [](const gs_model* model) { return model->model->resources().buffer_need(); },
     .run_in = RunEntry,
+    .state_count = [](const gs_model* model) { return model->model->state_count(); },
 };
 
 }  // namespace gs::lowering

@@ -1,5 +1,7 @@
 #include "model.hpp"
 
+#include <algorithm>
+
 #include "passes/kv_cache.hpp"
 #include "passes/optimize.hpp"
 #include "support/options.hpp"
@@ -65,6 +67,8 @@ void Model::Import(const gs_model_source& source, gs_options options) {
                                  "'");
   }
   imported_operators_ = imported_.graph.CountOperators();
+  state_count_ =
+      static_cast<size_t>(std::ranges::count_if(imported_.graph.values, &Value::is_state));
   if (refusals.empty()) {
     cache_ = CompileCache::Open(target_, options, source, imported_, thread_limit_);
   }

@@ -48,6 +48,7 @@ class Model {
   const Graph& graph();
   const gs_signature& signature() const { return signature_; }
   const std::map<std::string, size_t>& imported_operators() const { return imported_operators_; }
+  size_t state_count() const { return state_count_; }
 
  private:
   void Import(const gs_model_source& source, gs_options options);
@@ -70,6 +71,7 @@ class Model {
   std::mutex graph_mutex_;
   bool optimized_ = false;
   std::map<std::string, size_t> imported_operators_;
+  size_t state_count_ = 0;
   std::vector<gs_port> ports_;
   std::vector<const gs_port*> port_list_;  // Inputs, then outputs.
   std::vector<gs_kv_cache> kv_caches_;

@@ -96,6 +96,53 @@ def test_runs_take_turns(tmp_path):
         list(threads.map(repeat, feeds, expected))
 
 
+@pytest.mark.parametrize("outcome", ["miss", "hit"])
+def test_a_step_sees_all_that_were_submitted_before_it(tmp_path, outcome):
+    rng = np.random.default_rng(0)
+    model = LAYER.save(tmp_path / "m.onnx", 40, (1, 40))
+    options = {"gears": {"tokens": 1}, "cache": tmp_path / "cache"}
+    if outcome == "hit":
+        gs.Session(model, **options)
+    session = gs.Session(model, **options)
+    assert session.statistics().cache == outcome
+    counts = [1, 3] * 150
+    tokens = LAYER.random_tokens(rng, sum(counts))
+    scheduler, feeds = Scheduler(session, [tokens], shuffled_tables(rng, 1, 40)), []
+    for count in counts:
+        start = sum(counts[: len(feeds)])
+        scheduler.done = [start]
+        feeds.append(scheduler.feed([(0, count)]))
+
+    steps = [
+        session.run(None, feed) if number % 30 == 29 else session.run_async(None, feed)
+        for number, feed in enumerate(feeds)
+    ]
+    outputs = [step[0] if isinstance(step, list) else step.result()[0] for step in steps]
+    assert_allclose(np.concatenate(outputs), LAYER.plain(tokens), atol=2e-5)
+
+
+def test_waiting_for_queued_runs_can_be_cancelled_and_is_refused_to_a_callback(tmp_path):
+    g = GraphWriter()
+    total = g.Add(g.input("x", [1]), g.State(shape=[1], dtype=1, **OURS))
+    session, feed = gs.Session(g.save_model(tmp_path / "m.onnx", [total])), {"x": [2.0]}
+    may_go_on, seen = threading.Event(), []
+
+    def callback(*_):
+        may_go_on.wait()
+        seen.append(session.run(None, feed)[0])
+        session.run_async(None, feed)
+        session.run(None, feed)
+
+    first = session.run_async(None, feed, callback)
+    stopped = gs.RunOptions()
+    stopped.terminate = True
+    with pytest.raises(gs.CancelledError):
+        session.run(None, feed, stopped)
+    may_go_on.set()
+    assert isinstance(first.exception(), gs.FailedPreconditionError)
+    assert_array_equal(seen, [[2]])
+
+
 def test_a_run_that_waits_for_its_turn_can_be_cancelled(tmp_path):
     g = GraphWriter()
     body = g.nested()

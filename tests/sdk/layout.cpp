@@ -69,7 +69,7 @@ GROWING(gs_host, AT(release, 8) AT(executable_path, 16) AT(plugin_folders, 24) A
 
 FIXED(gs_route, 8, AT(path, 0) AT(gear, 4))
 GROWING(gs_graph_info, AT(signature, 8) AT(gear_shapes, 16) AT(gear_count, 24) AT(has_dynamic, 32)
-    AT(reserved, 36))
+    AT(reserved, 36) AT(state_count, 40))
 GROWING(gs_async_run, AT(inputs, 8) AT(input_count, 16) AT(outputs, 24) AT(context, 40)
     AT(release_inputs, 48) AT(done, 56) AT(memory, 64))
 FIXED(gs_miss, 24, AT(shapes, 0) AT(shape_count, 8) AT(count, 16))
@@ -89,7 +89,8 @@ GROWING(gs_executor_statistics, AT(runs, 8) AT(shape_inferences, 16) AT(pool_all
     AT(fixed_device_bytes, 120) AT(fixed_accelerator_bytes, 128))
 GROWING(gs_lowering, AT(open_model, 8) AT(close_model, 16) AT(signature, 24) AT(compile, 32)
     AT(destroy_program, 40) AT(describe, 48) AT(load, 56) AT(unload, 64) AT(run, 72)
-    AT(statistics, 80) AT(trim, 88) AT(cache_outcome, 96) AT(weight_size, 104) AT(run_in, 112))
+    AT(statistics, 80) AT(trim, 88) AT(cache_outcome, 96) AT(weight_size, 104) AT(run_in, 112)
+    AT(state_count, 120))
 
 FIXED(gs_allocator, 24, AT(context, 0) AT(allocate, 8) AT(release, 16))
 GROWING(gs_allocators, AT(device, 8) AT(accelerator, 32) AT(host, 56))

@@ -31,6 +31,10 @@ typedef struct gs_graph_info {
   size_t gear_count;
   int32_t has_dynamic; /* Zero if the graph has gears and no fallback. */
   uint32_t reserved;
+  /* Since 0.2. How many states the model declares; see draft/state.h. If it has any, its runs go
+   * one at a time, in the order of their acceptance. A callback's synchronous run that would wait
+   * for an asynchronous one is then FAILED_PRECONDITION, since both may need one worker. */
+  size_t state_count;
 } gs_graph_info;
 
 typedef struct gs_async_run {

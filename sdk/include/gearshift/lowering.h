@@ -98,6 +98,9 @@ typedef struct gs_lowering {
   gs_status* (*run_in)(gs_executor* executor, size_t entry, const gs_tensor* inputs,
                        size_t input_count, gs_output_allocator outputs,
                        const gs_run_memory* memory);
+
+  /* Since 0.2. How many states the model declares; see draft/state.h. [concurrent] */
+  size_t (*state_count)(const gs_model* model);
 } gs_lowering;
 
 GS_EXTERN_C_END

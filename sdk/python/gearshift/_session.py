@@ -45,7 +45,7 @@ class Session:
     cache: a folder in which compiled models are kept, to shorten later loads.
     backend: one that a plugin offers, beside the CPU. plugin_path is searched first.
     kv_cache_in_place: runs take a KvCache in place of a decoder's past inputs.
-    workers: how many asynchronous runs may be under way at once.
+    workers: how many asynchronous runs may be under way at once; one, if the model has state.
     queue_length: how many may wait behind them, before run_async itself waits.
     options: any other that `gearshift plugins options` lists. They override the arguments above.
     """
@@ -71,7 +71,6 @@ class Session:
         queue_length: int = 1024,
         options: Mapping[str, object] | None = None,
     ) -> None:
-        self._async_runs = AsyncRuns(workers, queue_length)
         if threads is None:
             threads = getattr(sess_options, "intra_op_num_threads", 0) or None
         settings = {
@@ -89,6 +88,7 @@ class Session:
         self._graph = Graph(make_host(plugin_path), path, content, _options.as_text(settings))
         if not fallback and not self.statistics().gear_hits:
             raise InvalidArgumentError("fallback=False leaves nothing to run on; add a gear")
+        self._async_runs = AsyncRuns(workers, queue_length, in_order=self._graph.has_state())
         self._inputs = self.get_inputs()
         self._outputs = self.get_outputs()
         self._positions = {port.name: i for i, port in enumerate(self._outputs)}
@@ -126,6 +126,7 @@ class Session:
     ) -> list[Array]:
         """Returns the named outputs, or all of them. `kv_cache` supplies the pasts, and grows."""
         chosen = self._chosen(output_names)
+        self._async_runs.await_earlier(run_options)
         if kv_cache is None:
             outputs = self._run(self._arrays(input_feed, None), {}, run_options)
         else:

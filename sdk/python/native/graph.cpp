@@ -135,6 +135,11 @@ class Graph {
   nb::list Inputs() const { return DescribePorts(signature_->inputs, signature_->input_count); }
   nb::list Outputs() const { return DescribePorts(signature_->outputs, signature_->output_count); }
 
+  bool HasState() const {
+    const gs_graph_info& info = manager_.Info(kGraph);
+    return GS_HAS(gs_graph_info, &info, state_count) && info.state_count > 0;
+  }
+
   nb::list KvCaches() const {
     nb::list pairs;
     for (const gs_kv_cache& pair : std::span(signature_->kv_caches, signature_->kv_cache_count)) {
@@ -211,6 +216,7 @@ void BindGraph(nb::module_& module) {
       .def(nb::init<const OwnedHost&, const std::string&, nb::bytes, const OptionList&>())
       .def("inputs", &Graph::Inputs)
       .def("outputs", &Graph::Outputs)
+      .def("has_state", &Graph::HasState)
       .def("kv_caches", &Graph::KvCaches)
       .def("run", &Graph::Run, nb::arg(), nb::arg(), nb::arg().none())
       .def("statistics", &Graph::Statistics)

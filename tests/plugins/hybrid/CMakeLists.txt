@@ -32,6 +32,6 @@ gearshift_test(hybrid_test
 # A program of its own, so that the ThreadSanitizer build has little to compile.
 gearshift_test(hybrid_concurrency_test
   SOURCES blocking_test.cpp caller_memory_test.cpp cancellation_test.cpp idle_memory_test.cpp
-    sharing_test.cpp
+    sharing_test.cpp state_order_test.cpp
   LIBRARIES hybrid_fixture
   DEPENDS ${plugins})

@@ -2,7 +2,8 @@
  *
  * A node gearshift.State declares it. The runtime allocates it once for the model, on the backend
  * of the one node that takes it as an input, and it starts as zeros. Every gear, the fallback and
- * all executors share it, so the runs of such a model take turns. It is never folded or copied. */
+ * all executors share it, so the runs of such a model take turns, in the order in which the graph
+ * manager accepted them. It is never folded or copied. */
 #ifndef GEARSHIFT_DRAFT_STATE_H
 #define GEARSHIFT_DRAFT_STATE_H
 #include "gearshift/tensor.h"
