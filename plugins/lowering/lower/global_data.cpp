@@ -61,25 +61,6 @@ size_t LoweringGlobalData::GetStaticModelWsSize(Placement placement) const {
   return FindOrNull(workspace_bytes_, placement);
 }
 
-LoweringGlobalData& LoweringGlobalData::AddCompiledResult(const std::string& node,
-                                                          const NodeCompileResult* result) {
-  compiled_results_[node] = result;
-  return *this;
-}
-
-const NodeCompileResult* LoweringGlobalData::FindCompiledResult(const std::string& node) const {
-  return FindOrNull(compiled_results_, node);
-}
-
-LoweringGlobalData& LoweringGlobalData::AddStaticCompiledGraphModel(const StaticModel* model) {
-  static_models_[model->name] = model;
-  return *this;
-}
-
-const StaticModel* LoweringGlobalData::GetGraphStaticCompiledModel(const std::string& name) const {
-  return FindOrNull(static_models_, name);
-}
-
 void LoweringGlobalData::SetExternalAllocator(const Holder<gs_allocators>& holder,
                                               ExecuteGraphType graph) {
   Require((graph == ExecuteGraphType::kInit ? init_l1_views_ : main_l1_views_).empty(),
@@ -168,11 +149,8 @@ Holder<CreateL2Allocators> LoweringGlobalData::GetOrCreateAllL2Allocators(Placem
   if (const auto existing = FindOrNull(l2_allocator_sets_, placement)) return existing;
   CreateL1AllocatorOnInit(placement);  // First, so that it is released after its pools.
   return l2_allocator_sets_[placement] = frames_.OnInit([&] {
-    if (placement == Placement::kHost) {
-      return frames_.Emit<CreateL2Allocators>(Frames::feeds(), 1U);
-    }
-    const Holder<size_t> stream_count(GetUniqueValueHolder(kGlobalDataModelStreamNum));
-    return frames_.Emit<CreateL2Allocators>(Frames::feeds(), stream_count);
+    const size_t count = placement == Placement::kHost ? 1 : devices_.stream_count();
+    return frames_.Emit<CreateL2Allocators>(Frames::feeds(), count);
   });
 }
 
@@ -187,16 +165,16 @@ LoweringGlobalData::PoolKey LoweringGlobalData::KeyOf(size_t stream_id, Placemen
   return {placement, placement == Placement::kHost ? kDefaultMainStreamId : stream_id};
 }
 
-const LoweringGlobalData::Holders& LoweringGlobalData::GetOrCreateUniqueValueHolders(
-    const std::string& name, const std::function<Holders()>& builder) {
+ValueHolder LoweringGlobalData::GetOrBuild(const std::string& name,
+                                           const std::function<ValueHolder()>& builder) {
   if (const auto found = named_holders_.find(name); found != named_holders_.end()) {
     return found->second;
   }
   Require(names_being_built_.insert(name).second, "the builder of '", name, "' asks for itself");
   try {
-    Holders built = builder();
+    const ValueHolder built = builder();
     names_being_built_.erase(name);
-    return named_holders_[name] = std::move(built);
+    return named_holders_[name] = built;
   } catch (...) {
     names_being_built_.erase(name);
     throw;
@@ -204,21 +182,11 @@ const LoweringGlobalData::Holders& LoweringGlobalData::GetOrCreateUniqueValueHol
 }
 
 ValueHolder LoweringGlobalData::GetUniqueValueHolder(const std::string& name) const {
-  const auto found = named_holders_.find(name);
-  return found == named_holders_.end() || found->second.empty() ? ValueHolder{} : found->second[0];
+  return FindOrNull(named_holders_, name);
 }
 
 void LoweringGlobalData::SetUniqueValueHolder(const std::string& name, const ValueHolder& holder) {
-  named_holders_[name] = {holder};
-}
-
-void LoweringGlobalData::SetValueHolders(const std::string& name, const ValueHolder& holder) {
-  named_holders_[name].push_back(holder);
-}
-
-size_t LoweringGlobalData::GetValueHoldersSize(const std::string& name) const {
-  const auto found = named_holders_.find(name);
-  return found != named_holders_.end() ? found->second.size() : 0;
+  named_holders_[name] = holder;
 }
 
 }  // namespace gs::lowering

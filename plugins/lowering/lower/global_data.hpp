@@ -8,14 +8,13 @@
 #include <vector>
 
 #include "caller_memory.hpp"
+#include "compile/host_resource_center.hpp"
 #include "compile/static_model.hpp"
 #include "lower/frames.hpp"
 #include "runtime/resource_kernels.hpp"
 #include "runtime/stream_kernels.hpp"
 
 namespace gs::lowering {
-
-inline constexpr const char* kGlobalDataModelStreamNum = "ModelStreamNum";
 
 enum class ExecuteGraphType { kInit, kMain };
 
@@ -48,22 +47,15 @@ class LoweringGlobalData : public CallerMemory {
     return registries_ != nullptr ? registries_->Find(tag) : nullptr;
   }
 
-  // Compile results and static models, by name. They are borrowed, a second add replaces the
-  // first, and an unknown name gives null.
-  LoweringGlobalData& AddCompiledResult(const std::string& node, const NodeCompileResult* result);
-  const NodeCompileResult* FindCompiledResult(const std::string& node) const;
-  LoweringGlobalData& AddStaticCompiledGraphModel(const StaticModel* model);
-  const StaticModel* GetGraphStaticCompiledModel(const std::string& name) const;
-
   // The largest need among the static models, which share one workspace in each placement.
   void SetStaticModelWsSize(Placement placement, size_t bytes) {
     workspace_bytes_[placement] = bytes;
   }
   size_t GetStaticModelWsSize(Placement placement) const;
 
-  // The program's weights that have a place in a region.
-  void SetModelWeightSize(size_t bytes) { weight_bytes_ = bytes; }
-  size_t GetModelWeightSize() const { return weight_bytes_; }
+  // The weights that Init packs or copies.
+  void CountLoadedWeight() { ++loaded_weights_; }
+  size_t loaded_weights() const { return loaded_weights_; }
 
   // The model's store of constants. It is borrowed, and outlives every executor.
   void SetHostResourceCenter(HostResourceCenter* center) { host_resource_center_ = center; }
@@ -90,18 +82,12 @@ class LoweringGlobalData : public CallerMemory {
   Holder<CreateL2Allocators> GetOrCreateAllL2Allocators(Placement placement);
 
   // Named holders. A builder runs only if its name is absent, and stores nothing if it throws.
-  using Holders = std::vector<ValueHolder>;
-  const Holders& GetOrCreateUniqueValueHolders(const std::string& name,
-                                               const std::function<Holders()>& builder);
   template <typename Builder>
   auto GetOrCreateUniqueValueHolder(const std::string& name, const Builder& builder) {
-    GetOrCreateUniqueValueHolders(name, [&] { return Holders{builder()}; });
-    return decltype(builder())(GetUniqueValueHolder(name));
+    return decltype(builder())(GetOrBuild(name, builder));
   }
   ValueHolder GetUniqueValueHolder(const std::string& name) const;
   void SetUniqueValueHolder(const std::string& name, const ValueHolder& holder);
-  void SetValueHolders(const std::string& name, const ValueHolder& holder);  // Appends.
-  size_t GetValueHoldersSize(const std::string& name) const;
 
   // The pools that the current Main has asked for.
   std::vector<Holder<L2Allocator>> MainL2Allocators() const;
@@ -110,6 +96,7 @@ class LoweringGlobalData : public CallerMemory {
   using PoolKey = std::pair<Placement, size_t>;  // The second is the stream id.
   static PoolKey KeyOf(size_t stream_id, Placement placement);
   size_t CurrentStreamId() const;
+  ValueHolder GetOrBuild(const std::string& name, const std::function<ValueHolder()>& builder);
   void CreateL1AllocatorOnInit(Placement placement);
   Holder<L1View> SelectL1(ExecuteGraphType graph, Placement placement,
                           const Holder<L1View>& fallback);
@@ -122,10 +109,8 @@ class LoweringGlobalData : public CallerMemory {
   std::vector<Holder<Stream>> main_streams_;
   std::vector<Holder<Event>> events_;
   std::vector<Holder<Event>> notifies_;
-  std::map<std::string, const NodeCompileResult*> compiled_results_;
-  std::map<std::string, const StaticModel*> static_models_;
   std::map<Placement, size_t> workspace_bytes_;
-  size_t weight_bytes_ = 0;
+  size_t loaded_weights_ = 0;
   HostResourceCenter* host_resource_center_ = nullptr;
   std::map<ExecuteGraphType, Holder<gs_allocators>> external_allocators_;
   std::map<Placement, Holder<L1View>> built_in_l1_allocators_;
@@ -134,7 +119,7 @@ class LoweringGlobalData : public CallerMemory {
   std::map<Placement, Holder<L2Allocator>> init_l2_allocators_;
   std::map<Placement, Holder<CreateL2Allocators>> l2_allocator_sets_;
   std::map<PoolKey, Holder<L2Allocator>> main_l2_allocators_;
-  std::map<std::string, Holders> named_holders_;
+  std::map<std::string, ValueHolder> named_holders_;
   std::set<std::string> names_being_built_;
 };
 

@@ -41,7 +41,7 @@ GraphConverter::GraphConverter(const CompiledGraph& compiled, LoweringGlobalData
 void GraphConverter::ConvertNodes() {
   for (const Region& region : compiled_.regions()) {
     if (region.model) {
-      ConvertStaticRegion(region.model->name, region.nodes);
+      ConvertStaticRegion(*region.model, region.nodes);
       continue;
     }
     for (const CompiledNode& node : region.nodes) {
@@ -135,8 +135,6 @@ template <typename Shapes>
 void GraphConverter::ConvertLaunches(const CompiledNode& node,
                                      const std::vector<LoweredValue>& inputs,
                                      const Holder<Shapes>& shapes) {
-  const NodeCompileResult* result = global_.FindCompiledResult(node.node->name);
-  if (result == nullptr) Fail(GS_INTERNAL, *node.node, " has no compile result");
   const std::vector<ValueId>& outputs = node.node->outputs;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] != kNoValue) Allocate(outputs[i], shapes.Output(i));
@@ -144,7 +142,7 @@ void GraphConverter::ConvertLaunches(const CompiledNode& node,
   const bool on_host = node.node->on_host;
   const auto pool = global_.GetOrCreateAllocator(
       on_host ? Placement::kHost : global_.devices().PlacementOf(node.node->stream));
-  for (const TaskDef& task : result->GetTaskDefs()) {
+  for (const TaskDef& task : node.result.GetTaskDefs()) {
     const auto prepared = on_host ? frames_.Emit<PrepareLaunch>(shapes, std::cref(task))
                                   : frames_.Emit<PrepareLaunch>(shapes, std::cref(task),
                                                                 global_.GetStreamById(task.stream));
@@ -168,9 +166,8 @@ void GraphConverter::ConvertControlFlow(const CompiledNode& node) {
   }
 }
 
-void GraphConverter::ConvertStaticRegion(const std::string& name,
+void GraphConverter::ConvertStaticRegion(const StaticModel& model,
                                          std::span<const CompiledNode> nodes) {
-  const StaticModel& model = *global_.GetGraphStaticCompiledModel(name);
   std::vector<Holder<Tensor>> externals;
   std::vector<ValueId> results;
   for (const ValueId id : model.externals) {

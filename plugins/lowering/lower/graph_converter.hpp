@@ -50,7 +50,7 @@ class GraphConverter {
   void ConvertLaunches(const CompiledNode& node, const std::vector<LoweredValue>& inputs,
                        const Holder<Shapes>& shapes);
   void ConvertControlFlow(const CompiledNode& node);
-  void ConvertStaticRegion(const std::string& name, std::span<const CompiledNode> nodes);
+  void ConvertStaticRegion(const StaticModel& model, std::span<const CompiledNode> nodes);
   Holder<InstantiateStaticModel> Instantiate(const StaticModel& model);
 
   Holder<Event> EventOf(const Signal& signal) const;

@@ -4,14 +4,12 @@
 
 #include "lower/fixed_memory.hpp"
 #include "lower/global_data.hpp"
-#include "lower/lower_weight.hpp"
 #include "lower/main_converter.hpp"
 
 namespace gs::lowering {
 namespace {
 
-void RecordSizes(const CompiledGraph& graph, std::set<const Weight*>& counted,
-                 LoweringGlobalData& global) {
+void RecordWorkspaces(const CompiledGraph& graph, LoweringGlobalData& global) {
   for (const Region& region : graph.regions()) {
     if (!region.model) continue;
     for (const auto& [placement, bytes] : region.model->workspace_bytes) {
@@ -19,21 +17,23 @@ void RecordSizes(const CompiledGraph& graph, std::set<const Weight*>& counted,
                                   std::max(global.GetStaticModelWsSize(placement), bytes));
     }
   }
-  for (const CompiledNode& node : graph.nodes()) {
-    for (const auto& weight : node.weights) {
-      if (!weight || weight->in_place || !counted.insert(weight.get()).second) continue;
-      global.SetModelWeightSize(global.GetModelWeightSize() + weight->room());
-    }
-  }
 }
 
-void RegisterResults(const CompiledGraph& graph, LoweringGlobalData& global) {
-  for (const CompiledNode& node : graph.nodes()) {
-    global.AddCompiledResult(node.node->name, &node.result);
-  }
-  for (const Region& region : graph.regions()) {
-    if (region.model) global.AddStaticCompiledGraphModel(&*region.model);
-  }
+// The weights that have a place in a region, each once.
+size_t WeightBytes(std::span<const std::unique_ptr<CompiledGraph>> graphs) {
+  std::set<const Weight*> counted;
+  size_t bytes = 0;
+  const auto add = [&](const CompiledGraph& graph) {
+    for (const CompiledNode& node : graph.nodes()) {
+      for (const auto& weight : node.weights) {
+        if (weight && !weight->in_place && counted.insert(weight.get()).second) {
+          bytes += weight->room();
+        }
+      }
+    }
+  };
+  for (const auto& graph : graphs) graph->ForEachGraph(add);
+  return bytes;
 }
 
 }  // namespace
@@ -46,9 +46,8 @@ LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const
   global.SetSpaceRegistriesV2(&target.registry());
   global.SetHostResourceCenter(&resources);
   Frames& frames = global.frames();
-  std::set<const Weight*> counted;
   for (const auto& graph : graphs) {
-    graph->ForEachGraph([&](const CompiledGraph& each) { RecordSizes(each, counted, global); });
+    graph->ForEachGraph([&](const CompiledGraph& each) { RecordWorkspaces(each, global); });
   }
   EnterFixedMemoryNeeds(global);
   global.LoweringAndSplitRtStreams(1);
@@ -56,8 +55,6 @@ LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const
     return frames.Emit<FeedAllocators>(Frames::feeds(), &Feeds::load_allocators).Output();
   }),
                               ExecuteGraphType::kInit);
-  global.SetUniqueValueHolder(kGlobalDataModelStreamNum,
-                              frames.Emit<Const<size_t>>(devices.stream_count()).Output());
   frames.OnLastStage([&] { frames.Emit<WaitForStream>(global.GetStream()); });
 
   for (const auto& graph : graphs) {
@@ -65,16 +62,14 @@ LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const
     global.LoweringAndSplitRtStreams(devices.stream_count());
     global.SetExternalAllocator(
         frames.Emit<FeedAllocators>(Frames::feeds(), &Feeds::run_allocators).Output());
-    graph->ForEachGraph([&](const CompiledGraph& each) { RegisterResults(each, global); });
     ConvertMain(*graph, global);
     program.mains.back()->Schedule();
   }
   program.init.Schedule();
-  return {global.GetModelWeightSize(),
+  return {WeightBytes(graphs),
           global.GetStaticModelWsSize(Placement::kDevice) +
               global.GetStaticModelWsSize(Placement::kAccelerator),
-          global.GetStaticModelWsSize(Placement::kAccelerator),
-          global.GetValueHoldersSize(kLoadedWeights)};
+          global.GetStaticModelWsSize(Placement::kAccelerator), global.loaded_weights()};
 }
 
 }  // namespace gs::lowering

@@ -38,11 +38,11 @@ Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node,
 
   Frames& frames = global.frames();
   const auto emit = [&] {
-    const auto load =
-        frames.Emit<LoadWeight>(LowerRegion(global, *weight.region), std::cref(node), input,
-                                std::cref(global.devices()), global.GetStream());
-    global.SetValueHolders(kLoadedWeights, load);
-    return load.Output();
+    global.CountLoadedWeight();
+    return frames
+        .Emit<LoadWeight>(LowerRegion(global, *weight.region), std::cref(node), input,
+                          std::cref(global.devices()), global.GetStream())
+        .Output();
   };
   return global.GetOrCreateUniqueValueHolder(
       StrCat("weight ", weight.key, ' ', value.type, value.shape),

@@ -5,9 +5,6 @@
 
 namespace gs::lowering {
 
-// The named holders of all the weights that Init packs or copies.
-inline constexpr const char* kLoadedWeights = "loaded weights";
-
 // Nodes and gears that read equal bytes in one layout get one holder, and so one packing kernel.
 Holder<Tensor> LowerWeight(LoweringGlobalData& global, const CompiledNode& node, size_t input);
 

@@ -121,16 +121,10 @@ TEST_F(FramesTest, ABodysValueReachesNeitherItsParentNorItsSibling) {
   ErrorOf(GS_INTERNAL, [&] { frames_.InBody([&] { Emit("sibling", inner); }); });
 }
 
-TEST_F(FramesTest, NotifiesAreCheckedAndNamedListsGrow) {
+TEST_F(FramesTest, NotifiesAreChecked) {
   global_.SetRtNotifies({{}, {}});
   EXPECT_THAT(ErrorOf(GS_INVALID_ARGUMENT, [&] { global_.GetNotifyById(2); }),
               Mentions("notify 2", "has 2"));
-  EXPECT_EQ(global_.GetValueHoldersSize("list"), 0);
-  global_.SetValueHolders("list", Emit("first"));
-  global_.SetValueHolders("list", {});
-  EXPECT_EQ(global_.GetValueHoldersSize("list"), 2);
-  global_.SetUniqueValueHolder("list", {});
-  EXPECT_EQ(global_.GetValueHoldersSize("list"), 1);
 }
 
 TEST_F(FramesTest, StreamsAreSplitOnceAndCheckedByGraph) {
@@ -160,8 +154,7 @@ TEST_F(FramesTest, AnAllocatorIsMadeOnceForEachPlacement) {
             global_.GetL1Allocator(Placement::kHost));
   EXPECT_EQ(program_.init.kernels.size(), kernel_count);
   EXPECT_FALSE(global_.GetL1Allocator(Placement::kDevice));
-  // Device pools are sized by the model's stream count, which has not been set.
-  ErrorOf(GS_INTERNAL, [&] { global_.GetOrCreateAllocator(Placement::kDevice); });
+  EXPECT_NE(global_.GetOrCreateAllocator(Placement::kDevice), pool);
 }
 
 TEST_F(FramesTest, ANamedHolderIsBuiltOnceAndAFailedBuilderStoresNothing) {
