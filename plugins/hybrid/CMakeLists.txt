@@ -7,16 +7,16 @@ gearshift_add_testable_plugin(hybrid
   SOURCES
     async_run.cpp
     build.cpp
+    executor_pool.cpp
     fork_safety.cpp
-    graph.cpp
     janitor.cpp
+    managed_graph.cpp
     manager.cpp
     options/graph_options.cpp
     options/shape_plan.cpp
     options/shape_syntax.cpp
     options/symbolic_gears.cpp
     options/tokens.cpp
-    program.cpp
     router.cpp
     run_order.cpp
     shape_table.cpp

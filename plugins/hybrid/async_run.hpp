@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "graph.hpp"
+#include "managed_graph.hpp"
 
 namespace gs::hybrid {
 

@@ -38,7 +38,7 @@ Build::Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& 
   }
 }
 
-Program* Build::Find(gs_path path) {
+ExecutorPool* Build::Find(gs_path path) {
   if (path == GS_PATH_GEAR && gears_) return &*gears_;
   if (path == GS_PATH_DYNAMIC && dynamic_) return &*dynamic_;
   return nullptr;

@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
+#include "executor_pool.hpp"
 #include "gearshift/hybrid.h"
-#include "program.hpp"
 
 namespace gs::hybrid {
 
@@ -15,15 +15,15 @@ class Build {
   Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& info);
 
   // Null if the options did not ask for that path.
-  Program* Find(gs_path path);
+  ExecutorPool* Find(gs_path path);
 
   // A run that fails on a gear is not tried again on the fallback.
   void Run(gs_route route, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
            const gs_run_memory* memory);
 
  private:
-  std::optional<Program> gears_;
-  std::optional<Program> dynamic_;
+  std::optional<ExecutorPool> gears_;
+  std::optional<ExecutorPool> dynamic_;
 };
 
 }  // namespace gs::hybrid

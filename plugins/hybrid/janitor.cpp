@@ -1,32 +1,32 @@
-// Sweeps programs on a timer.
+// Sweeps pools of executors on a timer.
 #include "janitor.hpp"
 
 #include <chrono>
 #include <cstdlib>
 #include <utility>
 
+#include "executor_pool.hpp"
 #include "gearshift/cpp/process.hpp"
-#include "program.hpp"
 
 namespace gs::hybrid {
 
 Janitor& Janitor::OfThisProcess() { return PerProcess<Janitor>::Shared(); }
 
-void Janitor::Watch(Program& program) {
+void Janitor::Watch(ExecutorPool& pool) {
   // A process may exit with live graphs, and a sweep must not meet their backends' destructors.
   [[maybe_unused]] static const int kAtExit = std::atexit([] { OfThisProcess().Stop(); });
   const std::lock_guard lock(mutex_);
   if (!thread_.joinable()) {
     thread_ = std::jthread([this](const std::stop_token& stop) { Serve(stop); });
   }
-  programs_.push_back(&program);
+  pools_.push_back(&pool);
 }
 
-void Janitor::Forget(Program& program) {
+void Janitor::Forget(ExecutorPool& pool) {
   std::jthread ending;  // Joined after the lock is gone.
   const std::lock_guard lock(mutex_);
-  std::erase(programs_, &program);
-  if (programs_.empty()) ending = std::move(thread_);
+  std::erase(pools_, &pool);
+  if (pools_.empty()) ending = std::move(thread_);
 }
 
 void Janitor::Stop() {
@@ -39,7 +39,7 @@ void Janitor::Serve(const std::stop_token& stop) {
   const auto is_stopped = [&] { return stop.stop_requested(); };
   std::unique_lock lock(mutex_);
   while (!stopped_.wait_for(lock, stop, std::chrono::seconds(1), is_stopped)) {
-    for (Program* program : programs_) program->Sweep();
+    for (ExecutorPool* pool : pools_) pool->Sweep();
   }
 }
 

@@ -8,16 +8,16 @@
 
 namespace gs::hybrid {
 
-class Program;
+class ExecutorPool;
 
-// Thread-safe. Its thread lives while it watches any program.
+// Thread-safe. Its thread lives while it watches any pool.
 class Janitor {
  public:
   static Janitor& OfThisProcess();
 
-  // Calls the program's Sweep once a second, until Forget returns.
-  void Watch(Program& program);
-  void Forget(Program& program);
+  // Calls the pool's Sweep once a second, until Forget returns.
+  void Watch(ExecutorPool& pool);
+  void Forget(ExecutorPool& pool);
 
  private:
   void Serve(const std::stop_token& stop);
@@ -25,7 +25,7 @@ class Janitor {
 
   std::mutex mutex_;  // Guards all below.
   std::condition_variable_any stopped_;
-  std::vector<Program*> programs_;
+  std::vector<ExecutorPool*> pools_;
   std::jthread thread_;
 };
 

@@ -18,10 +18,11 @@ Workers::Limits ReadLimits(Host host, gs_options given) {
 }
 
 // Copies of the result hold the lease, which goes after the graph.
-std::shared_ptr<Graph> Leased(const std::shared_ptr<Graph>& graph, std::shared_ptr<void> lease) {
+std::shared_ptr<ManagedGraph> Leased(const std::shared_ptr<ManagedGraph>& graph,
+                                     std::shared_ptr<void> lease) {
   struct Both {
     std::shared_ptr<void> lease;
-    std::shared_ptr<Graph> graph;
+    std::shared_ptr<ManagedGraph> graph;
   };
   return {std::make_shared<Both>(std::move(lease), graph), graph.get()};
 }
@@ -96,7 +97,7 @@ void Manager::Add(gs_graph_id id, const TakenSource& source, gs_options options)
   settings->warn = [host = host_](const std::string& text) { host.Log(GS_LOG_WARNING, text); };
   const OptionList checked = CheckedOptions(host_, "hybrid.manager@1", options);
   settings->options = ParseGraphOptions(OptionView(checked).get());
-  const auto graph = std::make_shared<Graph>(settings, source);
+  const auto graph = std::make_shared<ManagedGraph>(settings, source);
 
   const auto lock = Lock();
   RequireFree(id);  // Again, since the model was opened with no lock held.
@@ -104,10 +105,10 @@ void Manager::Add(gs_graph_id id, const TakenSource& source, gs_options options)
 }
 
 void Manager::ReplaceModel(gs_graph_id id, const TakenSource& source) {
-  const std::shared_ptr<Graph> old = FindForWork(id);
-  const auto graph = std::make_shared<Graph>(old->settings(), source);
+  const std::shared_ptr<ManagedGraph> old = FindForWork(id);
+  const auto graph = std::make_shared<ManagedGraph>(old->settings(), source);
 
-  std::shared_ptr<Graph> replaced;  // It goes after the lock.
+  std::shared_ptr<ManagedGraph> replaced;  // It goes after the lock.
   const auto lock = Lock();
   RequireOpen();
   // Meanwhile the graph may have been removed, and its id given to one with other options.
@@ -137,20 +138,20 @@ void Manager::Finalize() {
   lease_ended.wait();
 }
 
-std::shared_ptr<Graph> Manager::TryFind(gs_graph_id id) {
+std::shared_ptr<ManagedGraph> Manager::TryFind(gs_graph_id id) {
   const auto lock = Lock();
   const auto found = graphs_.find(id);
   return found != graphs_.end() ? found->second : nullptr;
 }
 
-std::shared_ptr<Graph> Manager::Find(gs_graph_id id) {
-  std::shared_ptr<Graph> graph = TryFind(id);
+std::shared_ptr<ManagedGraph> Manager::Find(gs_graph_id id) {
+  std::shared_ptr<ManagedGraph> graph = TryFind(id);
   if (graph == nullptr) FailNotFound(id);
   return graph;
 }
 
-std::shared_ptr<Graph> Manager::FindForWork(gs_graph_id id) {
-  if (std::shared_ptr<Graph> graph = TryFind(id)) return graph;
+std::shared_ptr<ManagedGraph> Manager::FindForWork(gs_graph_id id) {
+  if (std::shared_ptr<ManagedGraph> graph = TryFind(id)) return graph;
   const auto lock = Lock();
   RequireOpen();
   FailNotFound(id);

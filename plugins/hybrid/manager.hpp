@@ -9,7 +9,7 @@
 
 #include "fork_safety.hpp"
 #include "gearshift/cpp/process.hpp"
-#include "graph.hpp"
+#include "managed_graph.hpp"
 #include "workers.hpp"
 
 namespace gs::hybrid {
@@ -25,10 +25,10 @@ class Manager {
   void Finalize();
 
   // Null for an unknown id.
-  std::shared_ptr<Graph> TryFind(gs_graph_id id);
-  std::shared_ptr<Graph> Find(gs_graph_id id);
+  std::shared_ptr<ManagedGraph> TryFind(gs_graph_id id);
+  std::shared_ptr<ManagedGraph> Find(gs_graph_id id);
   // As Find, but after Finalize the error is FAILED_PRECONDITION.
-  std::shared_ptr<Graph> FindForWork(gs_graph_id id);
+  std::shared_ptr<ManagedGraph> FindForWork(gs_graph_id id);
 
   void Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
            const gs_run_memory* memory, gs_route* out_route);
@@ -55,7 +55,7 @@ class Manager {
   std::shared_ptr<void> lease_;  // Null after Finalize.
   std::shared_future<void> lease_ended_;
   pid_t leased_in_ = 0;
-  std::unordered_map<gs_graph_id, std::shared_ptr<Graph>> graphs_;
+  std::unordered_map<gs_graph_id, std::shared_ptr<ManagedGraph>> graphs_;
 
   PerProcess<Workers> workers_;
 };

@@ -50,7 +50,7 @@ gs_status* ReplaceModel(gs_manager* manager, gs_graph_id id, const gs_model_sour
 gs_status* BuildGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* samples,
                       size_t sample_count) {
   return GuardFromForks([&] {
-    const std::shared_ptr<Graph> graph = manager->FindForWork(id);
+    const std::shared_ptr<ManagedGraph> graph = manager->FindForWork(id);
     if (sample_count > 0) graph->router().CheckInputs(Checked(samples, sample_count));
     graph->BuildIfNeeded();
   });
@@ -80,7 +80,7 @@ gs_status* RunGraphAsync(gs_manager* manager, gs_graph_id id, const gs_async_run
 }
 
 int32_t NeedsRebuild(gs_manager* manager, gs_graph_id id) {
-  const std::shared_ptr<Graph> graph = manager->TryFind(id);
+  const std::shared_ptr<ManagedGraph> graph = manager->TryFind(id);
   return graph == nullptr || !graph->compiled();
 }
 

@@ -1,5 +1,5 @@
 // A graph's life: opened, built, and perhaps built again.
-#include "graph.hpp"
+#include "managed_graph.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -24,7 +24,7 @@ size_t StateCount(const gs_lowering& lowering, const gs_model* model) {
 
 }  // namespace
 
-Graph::Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source)
+ManagedGraph::ManagedGraph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source)
     : settings_(std::move(settings)),
       source_lease_(source.lease),
       model_(OpenModel(*settings_, source.source)),
@@ -32,7 +32,7 @@ Graph::Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& s
       router_(signature_, PlanShapes(settings_->options, signature_, settings_->warn),
               StateCount(*settings_->lowering.table, model_.get())) {}
 
-void Graph::BuildIfNeeded() {
+void ManagedGraph::BuildIfNeeded() {
   std::shared_ptr<Build> other;  // The new build, then the old one, which goes after the lock.
   std::unique_lock<std::mutex> lock(mutex_);
   if (compiled_) return;
@@ -58,12 +58,12 @@ void Graph::BuildIfNeeded() {
   if (attempt->failure != nullptr) Fail(attempt->failure->code, attempt->failure->message);
 }
 
-bool Graph::compiled() const {
+bool ManagedGraph::compiled() const {
   const std::lock_guard lock(mutex_);
   return compiled_;
 }
 
-void Graph::set_compiled(bool flag) {
+void ManagedGraph::set_compiled(bool flag) {
   const std::lock_guard lock(mutex_);
   if (flag && build_ == nullptr) {
     Fail(GS_FAILED_PRECONDITION, "the compiled flag cannot be set before the graph is built");
@@ -71,35 +71,34 @@ void Graph::set_compiled(bool flag) {
   compiled_ = flag;
 }
 
-std::shared_ptr<Build> Graph::CurrentBuild() const {
+std::shared_ptr<Build> ManagedGraph::CurrentBuild() const {
   const std::lock_guard lock(mutex_);
   if (!compiled_) Fail(GS_FAILED_PRECONDITION, "the graph must be built first");
   return build_;
 }
 
-std::string Graph::Describe(gs_path path) const {
+std::string ManagedGraph::Describe(gs_path path) const {
   const std::shared_ptr<Build> build = CurrentBuild();
-  const Program* program = build->Find(path);
-  if (program == nullptr) Fail(GS_NOT_FOUND, "the graph has no ", PathName(path), " path");
-  return program->Describe();
+  const ExecutorPool* pool = build->Find(path);
+  if (pool == nullptr) Fail(GS_NOT_FOUND, "the graph has no ", PathName(path), " path");
+  return pool->Describe();
 }
 
-gs_cache_outcome Graph::CacheOutcome() const {
+gs_cache_outcome ManagedGraph::CacheOutcome() const {
   const std::shared_ptr<Build> build = CurrentBuild();
   gs_cache_outcome worst = GS_CACHE_HIT;
   for (const gs_path path : {GS_PATH_GEAR, GS_PATH_DYNAMIC}) {
-    if (const Program* program = build->Find(path))
-      worst = std::min(worst, program->CacheOutcome());
+    if (const ExecutorPool* pool = build->Find(path)) worst = std::min(worst, pool->CacheOutcome());
   }
   return worst;
 }
 
-size_t Graph::WeightSize() const {
+size_t ManagedGraph::WeightSize() const {
   const std::shared_ptr<Build> build = CurrentBuild();  // Its programs are what is counted.
   return settings_->lowering->weight_size(model_.get());
 }
 
-GraphStatistics Graph::Statistics() const {
+GraphStatistics ManagedGraph::Statistics() const {
   GraphStatistics statistics;
   statistics.gear_totals.struct_size = sizeof(gs_executor_statistics);
   statistics.dynamic_totals.struct_size = sizeof(gs_executor_statistics);
@@ -107,24 +106,24 @@ GraphStatistics Graph::Statistics() const {
 
   const std::shared_ptr<Build> build = LastBuild();
   if (build == nullptr) return statistics;
-  if (Program* gears = build->Find(GS_PATH_GEAR)) {
+  if (ExecutorPool* gears = build->Find(GS_PATH_GEAR)) {
     statistics.gear_executors = gears->AddUp(statistics.gear_totals);
   }
-  if (Program* dynamic = build->Find(GS_PATH_DYNAMIC)) {
+  if (ExecutorPool* dynamic = build->Find(GS_PATH_DYNAMIC)) {
     statistics.dynamic_executors = dynamic->AddUp(statistics.dynamic_totals);
   }
   return statistics;
 }
 
-void Graph::Trim() {
+void ManagedGraph::Trim() {
   const std::shared_ptr<Build> build = LastBuild();
   if (build == nullptr) return;
   for (const gs_path path : {GS_PATH_GEAR, GS_PATH_DYNAMIC}) {
-    if (Program* program = build->Find(path)) program->Trim();
+    if (ExecutorPool* pool = build->Find(path)) pool->Trim();
   }
 }
 
-std::shared_ptr<Build> Graph::LastBuild() const {
+std::shared_ptr<Build> ManagedGraph::LastBuild() const {
   const std::lock_guard lock(mutex_);
   return build_;
 }

@@ -25,10 +25,10 @@ struct GraphSettings {
 };
 
 // Thread-safe. It owns all that belongs to it, so the last reference to go releases everything.
-class Graph {
+class ManagedGraph {
  public:
   // Opens the model once, which is what lets every gear and the fallback share its weights.
-  Graph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source);
+  ManagedGraph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source);
 
   const std::shared_ptr<const GraphSettings>& settings() const { return settings_; }
   Router& router() { return router_; }
@@ -75,7 +75,7 @@ class Graph {
 
 // A run that has been accepted. It keeps what it needs, whatever then happens to the graph.
 struct RoutedRun {
-  std::shared_ptr<Graph> graph;
+  std::shared_ptr<ManagedGraph> graph;
   std::shared_ptr<Build> build;
   gs_route route;
 };

@@ -21,11 +21,11 @@ using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
 // Thread-safe. An executor serves one run at a time, so the pool grows to as many as are needed at
 // once.
-class Program {
+class ExecutorPool {
  public:
   // Compiles, and loads the first executor.
-  Program(const gs_lowering& lowering, gs_model* model, const gs_compile_request& request);
-  ~Program();
+  ExecutorPool(const gs_lowering& lowering, gs_model* model, const gs_compile_request& request);
+  ~ExecutorPool();
 
   void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
            const gs_run_memory* memory);
@@ -43,17 +43,18 @@ class Program {
   size_t AddUp(gs_executor_statistics& totals);
 
  private:
-  struct Executor {
+  // An executor, and what the pool knows of it.
+  struct Slot {
     Owned<gs_executor> handle;
-    Executor* next_idle = nullptr;
+    Slot* next_idle = nullptr;
     size_t idle_sweeps = 0;
     gs_executor_statistics last_seen{.struct_size = sizeof(gs_executor_statistics)};
   };
 
-  Executor& Load();
-  Executor& Take();
-  void GiveBack(Executor& executor);
-  void Retire(const Executor& executor);
+  Slot& Load();
+  Slot& Take();
+  void GiveBack(Slot& executor);
+  void Retire(const Slot& executor);
   void StayWatched();
 
   const gs_lowering& lowering_;
@@ -61,8 +62,8 @@ class Program {
   std::atomic<pid_t> watched_in_ = 0;  // A forked child has a janitor of its own.
 
   ForkSafeMutex mutex_;  // Guards all below.
-  std::vector<std::unique_ptr<Executor>> executors_;
-  Executor* idle_ = nullptr;          // A stack, so that the next run gets the warmest memory.
+  std::vector<std::unique_ptr<Slot>> executors_;
+  Slot* idle_ = nullptr;              // A stack, so that the next run gets the warmest memory.
   gs_executor_statistics retired_{};  // The counts of the executors that are gone.
 };
 

@@ -1,5 +1,5 @@
 // Lends executors to runs.
-#include "program.hpp"
+#include "executor_pool.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -23,7 +23,8 @@ void AddCounts(const gs_executor_statistics& seen, gs_executor_statistics& total
 
 }  // namespace
 
-Program::Program(const gs_lowering& lowering, gs_model* model, const gs_compile_request& request)
+ExecutorPool::ExecutorPool(const gs_lowering& lowering, gs_model* model,
+                           const gs_compile_request& request)
     : lowering_(lowering), program_(nullptr, lowering.destroy_program) {
   gs_program* program = nullptr;
   Check(lowering_.compile(model, &request, &program));
@@ -32,12 +33,12 @@ Program::Program(const gs_lowering& lowering, gs_model* model, const gs_compile_
   StayWatched();
 }
 
-Program::~Program() { Janitor::OfThisProcess().Forget(*this); }
+ExecutorPool::~ExecutorPool() { Janitor::OfThisProcess().Forget(*this); }
 
-void Program::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-                  const gs_run_memory* memory) {
+void ExecutorPool::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+                       const gs_run_memory* memory) {
   StayWatched();
-  Executor& executor = Take();
+  Slot& executor = Take();
   gs_executor* handle = executor.handle.get();
   gs_status* status =
       memory == nullptr
@@ -47,25 +48,27 @@ void Program::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_all
   Check(status);
 }
 
-std::string Program::Describe() const {
+std::string ExecutorPool::Describe() const {
   std::string json;
   Check(lowering_.describe(program_.get(), SinkInto(json)));
   return json;
 }
 
-gs_cache_outcome Program::CacheOutcome() const { return lowering_.cache_outcome(program_.get()); }
+gs_cache_outcome ExecutorPool::CacheOutcome() const {
+  return lowering_.cache_outcome(program_.get());
+}
 
-void Program::Trim() {
+void ExecutorPool::Trim() {
   const std::lock_guard lock(mutex_);
-  for (Executor* executor = idle_; executor != nullptr; executor = executor->next_idle) {
+  for (Slot* executor = idle_; executor != nullptr; executor = executor->next_idle) {
     lowering_.trim(executor->handle.get());
   }
 }
 
-void Program::Sweep() {
+void ExecutorPool::Sweep() {
   const std::lock_guard lock(mutex_);
-  for (Executor** link = &idle_; *link != nullptr;) {
-    Executor& executor = **link;
+  for (Slot** link = &idle_; *link != nullptr;) {
+    Slot& executor = **link;
     if (++executor.idle_sweeps == kSweepsUntilIdle) {
       const gs_executor_statistics& seen = executor.last_seen;
       lowering_.statistics(executor.handle.get(), &executor.last_seen);
@@ -81,20 +84,20 @@ void Program::Sweep() {
   }
 }
 
-void Program::Retire(const Executor& executor) {
+void ExecutorPool::Retire(const Slot& executor) {
   AddCounts(executor.last_seen, retired_);
   std::erase_if(executors_, [&](const auto& each) { return each.get() == &executor; });
 }
 
-void Program::StayWatched() {
+void ExecutorPool::StayWatched() {
   const pid_t process = ThisProcess();
   if (watched_in_ == process || watched_in_.exchange(process) == process) return;
   Janitor::OfThisProcess().Watch(*this);
 }
 
-size_t Program::AddUp(gs_executor_statistics& totals) {
+size_t ExecutorPool::AddUp(gs_executor_statistics& totals) {
   const std::lock_guard lock(mutex_);
-  for (Executor* executor = idle_; executor != nullptr; executor = executor->next_idle) {
+  for (Slot* executor = idle_; executor != nullptr; executor = executor->next_idle) {
     lowering_.statistics(executor->handle.get(), &executor->last_seen);
   }
   AddCounts(retired_, totals);
@@ -115,8 +118,8 @@ size_t Program::AddUp(gs_executor_statistics& totals) {
   return executors_.size();
 }
 
-Program::Executor& Program::Load() {
-  auto executor = std::make_unique<Executor>(Owned<gs_executor>(nullptr, lowering_.unload));
+ExecutorPool::Slot& ExecutorPool::Load() {
+  auto executor = std::make_unique<Slot>(Owned<gs_executor>(nullptr, lowering_.unload));
   gs_executor* handle = nullptr;
   Check(lowering_.load(program_.get(), &handle));
   executor->handle.reset(handle);
@@ -126,7 +129,7 @@ Program::Executor& Program::Load() {
   return *executors_.emplace_back(std::move(executor));
 }
 
-Program::Executor& Program::Take() {
+ExecutorPool::Slot& ExecutorPool::Take() {
   if (const std::lock_guard lock(mutex_); idle_ != nullptr) {
     return *std::exchange(idle_, idle_->next_idle);
   }
@@ -134,7 +137,7 @@ Program::Executor& Program::Take() {
   return Load();
 }
 
-void Program::GiveBack(Executor& executor) {
+void ExecutorPool::GiveBack(Slot& executor) {
   const std::lock_guard lock(mutex_);
   executor.idle_sweeps = 0;
   executor.next_idle = std::exchange(idle_, &executor);
