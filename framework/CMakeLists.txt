@@ -36,6 +36,7 @@ add_library(gearshift_framework STATIC
   registry/trial_loads.cpp
   registry/version.cpp
   steps/inner_step.cpp
+  steps/live_text.cpp
   steps/options.cpp
   steps/path_guard.cpp
   steps/runtime_options.cpp

@@ -11,6 +11,8 @@
 #include "gearshift/io/files.hpp"
 #include "host.hpp"
 #include "pipeline/pipeline.hpp"
+#include "steps/live_text.hpp"
+#include "steps/table.hpp"
 
 namespace gs::framework {
 namespace {
@@ -49,6 +51,20 @@ HostSettings SettingsOf(const gs_host_options& options) {
   return settings;
 }
 
+// Runs work, which fills in outcome, and sends the sink what the command would print of it.
+void StreamTo(gs_text_sink sink, Outcome& outcome, const std::function<void()>& work) {
+  if (sink.write == nullptr) return work();
+  const auto send = [sink](const std::string& text) {
+    if (!text.empty()) sink.write(sink.context, text.data(), text.size());
+    return true;
+  };
+  const auto live = std::make_shared<LiveText>();
+  outcome.stream = [send, live](std::string_view piece) { return send(live->Take(piece)); };
+  OwnedStatus failure(Guard(work));
+  send(live->Rest(Present(outcome)));
+  Check(failure.release());
+}
+
 }  // namespace
 }  // namespace gs::framework
 
@@ -66,6 +82,14 @@ gs_status* gs_host_create(const gs_host_options* options, const gs_host** out) {
 
 void gs_host_destroy(const gs_host* host) { delete static_cast<const Host*>(host); }
 
+gs_status* gs_host_run_step(const gs_host* host, const char* step, const char* options_json,
+                            gs_text_sink stream, gs_text_sink result) {
+  return GuardWithResult(result, [&](Outcome& outcome) {
+    Require(host != nullptr, "gs_host_run_step was given NULL");
+    StreamTo(stream, outcome, [&] { Host::Of(host).RunStep(step, options_json, outcome); });
+  });
+}
+
 gs_status* gs_host_run_pipeline(const gs_host* host, const gs_pipeline_request* request,
                                 gs_text_sink result) {
   return GuardWithResult(result, [&](Outcome& outcome) {
@@ -74,7 +98,8 @@ gs_status* gs_host_run_pipeline(const gs_host* host, const gs_pipeline_request* 
     const Strings assignments =
         CopyStrings(known.assignments, known.assignment_count, "assignments");
     const bool check_only = (known.flags & GS_PIPELINE_CHECK_ONLY) != 0;
-    RunPipeline(Host::Of(host), {known.path, assignments, check_only}, outcome);
+    StreamTo(known.stream, outcome,
+             [&] { RunPipeline(Host::Of(host), {known.path, assignments, check_only}, outcome); });
   });
 }
 

@@ -91,11 +91,8 @@ gs_status* TableCheckStep(const gs_host* table, const char* name, const char* op
 
 gs_status* TableRunStep(const gs_host* table, const char* name, const char* options_json,
                         gs_text_sink result) {
-  return GuardWithResult(result, [&](Outcome& outcome) {
-    const Host& host = Host::Of(table);
-    const auto [step, options] = CheckJsonCall(host, name, options_json);
-    host.RunStep(step, options, outcome);
-  });
+  return GuardWithResult(
+      result, [&](Outcome& outcome) { Host::Of(table).RunStep(name, options_json, outcome); });
 }
 
 int32_t TableIsCancelled(const gs_host* table) {
@@ -171,6 +168,11 @@ void Host::RunStep(const Provider& step, const Json& options, Outcome& outcome) 
   if (session().cancelled) Fail(GS_CANCELLED, "interrupted");
   CheckPaths(*step.feature, options);
   CallStep(*this, Acquire(step), WithSettings(*step.feature, options), outcome);
+}
+
+void Host::RunStep(const char* name, const char* options_json, Outcome& outcome) const {
+  const auto [step, options] = CheckJsonCall(*this, name, options_json);
+  RunStep(step, options, outcome);
 }
 
 gs_status* GuardWithResult(gs_text_sink sink, const std::function<void(Outcome&)>& work) noexcept {

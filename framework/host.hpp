@@ -57,6 +57,9 @@ class Host : public gs_host {
   // The options have passed CheckOptions.
   void RunStep(const Provider& step, const Json& options, Outcome& outcome) const;
 
+  // Checks a call as it comes through the C interface, and then runs it.
+  void RunStep(const char* name, const char* options_json, Outcome& outcome) const;
+
  private:
   HostSettings settings_;
   Catalog catalog_;

@@ -19,6 +19,7 @@
 #include "gearshift/io/printable.hpp"
 #include "registry/crash_report.hpp"
 #include "steps/inner_step.hpp"
+#include "steps/live_text.hpp"
 #include "steps/step_settings.hpp"
 #include "steps/table.hpp"
 
@@ -74,14 +75,20 @@ void Execute(const Host& host, const Command& command, const Strings& arguments)
   host.CheckPaths(schema, options);
 
   const bool as_json = line.IsSet("json");
-  if (as_json) output.Reserve();
+  LiveText live;
   Outcome outcome;
+  if (as_json) {
+    output.Reserve();
+  } else {
+    outcome.stream = [&](std::string_view piece) { return output.TryWrite(live.Take(piece)); };
+  }
   OwnedStatus failure(Guard([&] { command.run(options, outcome); }));
   if (!HasNothingToShow(outcome) && (!failure || !outcome.result.empty())) {
-    output.Write(as_json ? PrintableJson(DumpJson(outcome.result, 2)) + '\n' : Present(outcome));
+    output.Write(as_json ? PrintableJson(DumpJson(outcome.result, 2)) + '\n'
+                         : live.Rest(Present(outcome)));
     result_files->Write(outcome.result);
   } else if (outcome.summary && !as_json) {
-    output.Write(Present(outcome));
+    output.Write(live.Rest(Present(outcome)));
   }
   Check(failure.release());
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "gearshift/cpp/error.hpp"
@@ -26,9 +27,27 @@ void StandardOutput::Reserve() {
 }
 
 void StandardOutput::Write(const std::string& text) const {
+  if (!Put(unwritten_ + text)) FailToPrint();
+}
+
+bool StandardOutput::TryWrite(const std::string& text) {
+  sigset_t broken_pipe{};
+  sigset_t before{};
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  if (!unwritten_.empty() || !Put(text)) {
+    unwritten_ += text;
+    const timespec at_once{};
+    sigtimedwait(&broken_pipe, nullptr, &at_once);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return unwritten_.empty();
+}
+
+bool StandardOutput::Put(const std::string& text) const {
   const std::string shown = PrintableLines(text);
   const size_t written = std::fwrite(shown.data(), 1, shown.size(), stream_);
-  if (written != shown.size() || std::fflush(stream_) != 0) FailToPrint();
+  return written == shown.size() && std::fflush(stream_) == 0;
 }
 
 }  // namespace gs::framework

@@ -6,6 +6,7 @@
 #include "base/paths.hpp"
 #include "pipeline/pipeline_file.hpp"
 #include "pipeline/scope.hpp"
+#include "pipeline/section.hpp"
 #include "steps/inner_step.hpp"
 #include "steps/step_settings.hpp"
 #include "steps/table.hpp"
@@ -151,7 +152,7 @@ class Pipeline {
       At(step.place, [&] { host_->Acquire(host_->FindStep(step.uses)); });
     }
     outcome.result["steps"] = Json::object();
-    std::string& summary = outcome.summary.emplace();
+    outcome.summary.emplace();
     for (size_t i = 0; i < file_.steps.size(); ++i) {
       const PipelineStep& step = file_.steps[i];
       const Provider provider = ProviderOf(*host_, step);
@@ -160,12 +161,14 @@ class Pipeline {
                                  StrCat("step ", i + 1, "/", file_.steps.size(), ": ", title));
       const Json options = OptionsOf(*host_, step, *provider.feature, scope_);
 
+      Section section(outcome, title);
       Outcome own;
+      own.stream = [&](std::string_view piece) { return section.Add(piece); };
       const OwnedStatus failure(Guard([&] { host_->RunStep(provider, options, own); }));
       if (!failure || !own.result.empty()) {
         outcome.result["steps"][step.id] = own.result;
-        summary += StrCat(summary.empty() ? "" : "\n", title, '\n', Indent(Present(own)));
       }
+      if (!failure || !own.result.empty() || section.has_begun()) section.Finish(Present(own));
       if (failure) Fail(failure->code, step.place, ": step ", step.id, ": ", failure->message);
       scope_.SetResult(step.id, own.result);
     }

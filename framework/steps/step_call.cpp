@@ -20,11 +20,16 @@ class RunningStep : public gs_step_call {
                      .set_integer = SetNumber<int64_t>,
                      .set_number = SetNumber<double>,
                      .set_json = SetJson,
-                     .set_summary = SetSummary},
+                     .set_summary = SetSummary,
+                     .stream = Stream},
         options_(options),
         options_text_(DumpJson(options)),
         outcome_(outcome) {
     options_json = options_text_.c_str();
+  }
+
+  void PutStreamedTextFirst() const {
+    if (!streamed_.empty()) outcome_.summary = streamed_ + outcome_.summary.value_or("");
   }
 
   void ThrowIfMisused() const {
@@ -100,9 +105,20 @@ class RunningStep : public gs_step_call {
     Record(call, [&](Outcome& outcome) { outcome.summary = summary != nullptr ? summary : ""; });
   }
 
+  static gs_status* Stream(const gs_step_call* call, const char* text, size_t bytes) {
+    return Guard([&] {
+      if (bytes == 0) return;
+      Require(text != nullptr, "the text to stream is NULL");
+      const RunningStep& step = Of(call);
+      step.streamed_.append(text, bytes);
+      if (!step.outcome_.stream({text, bytes})) Fail(GS_IO_ERROR, "the text cannot be shown");
+    });
+  }
+
   const Json& options_;
   const std::string options_text_;
   Outcome& outcome_;
+  mutable std::string streamed_;
   mutable OwnedStatus misuse_;
 };
 
@@ -110,7 +126,9 @@ class RunningStep : public gs_step_call {
 
 void CallStep(const gs_host& host, const gs_feature& step, const Json& options, Outcome& outcome) {
   const RunningStep call(host, options, outcome);
-  Check(static_cast<const gs_step*>(step.table)->run(step.self, &call));
+  OwnedStatus failure(static_cast<const gs_step*>(step.table)->run(step.self, &call));
+  call.PutStreamedTextFirst();
+  Check(failure.release());
   call.ThrowIfMisused();
 }
 

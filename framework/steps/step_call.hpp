@@ -1,8 +1,10 @@
 // One run of a step, through the C interface.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/json.hpp"
 #include "gearshift/step.h"
@@ -13,6 +15,8 @@ namespace gs::framework {
 struct Outcome {
   Json result = Json::object();
   std::optional<std::string> summary;
+  // The caller may set it, to get the start of the summary early. False if that cannot be shown.
+  std::function<bool(std::string_view piece)> stream = [](std::string_view) { return true; };
 };
 
 // The options have passed CheckOptions.

@@ -13,6 +13,7 @@ gearshift_add_testable_plugin(model
     steps/graph_options.cpp
     steps/infer.cpp
     steps/inspect.cpp
+    steps/live_table.cpp
     steps/load_recording.cpp
     steps/own_file.cpp
     steps/profiling.cpp

@@ -51,7 +51,8 @@ GROWING(gs_cpu_device, AT(thread_count, 8) AT(parallel_for, 16))
 
 GROWING(gs_host_options, AT(plugin_folders, 8) AT(plugin_folder_count, 16) AT(flags, 24)
     AT(verbosity, 28) AT(log, 32) AT(log_context, 40))
-GROWING(gs_pipeline_request, AT(path, 8) AT(assignments, 16) AT(assignment_count, 24) AT(flags, 32))
+GROWING(gs_pipeline_request, AT(path, 8) AT(assignments, 16) AT(assignment_count, 24) AT(flags, 32)
+    AT(stream, 40))
 
 GROWING(gs_rank_statistics, AT(requests, 8) AT(rows_served, 16) AT(experts_held, 24)
     AT(moe_seconds, 32) AT(expert_seconds, 40))
@@ -140,7 +141,7 @@ GROWING(gs_plugin, AT(offers, 8) AT(offer_count, 16) AT(create, 24) AT(destroy, 
 
 GROWING(gs_step_call, AT(host, 8) AT(options_json, 16) AT(count, 24) AT(text, 32) AT(integer, 40)
     AT(number, 48) AT(set_text, 56) AT(set_integer, 64) AT(set_number, 72) AT(set_json, 80)
-    AT(set_summary, 88))
+    AT(set_summary, 88) AT(stream, 96))
 GROWING(gs_step, AT(run, 8))
 
 FIXED(gs_shape, 72, AT(rank, 0) AT(sizes, 8))

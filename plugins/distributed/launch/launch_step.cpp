@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
+#include <utility>
 
 #include "gearshift/cpp/exit_status.hpp"
 #include "gearshift/io/files.hpp"
@@ -89,14 +90,14 @@ void LaunchStep(const StepCall& call) {
   const LoopbackLibrary loopback;
   ChildProcess job(JobCommand(call, arguments_file), JobEnvironment(loopback));
   JobLog log(call.host());
-  std::string summary;
-  for (std::string errors; job.Listen(summary, errors); log.Take(errors)) {
+  for (std::string output, errors; job.Listen(output, errors); log.Take(errors)) {
+    call.Stream(std::exchange(output, {}));
     call.host().ThrowIfCancelled();
   }
 
   if (IsFile(result_file)) {
     SetResult(call, Json::parse(ReadFile(result_file, kMaxResultBytes)));
-    call.SetSummary(summary);
+    call.SetSummary("");  // The ranks have said it all.
   }
   const std::string complaints = log.Complaints();
   if (job.status() != 0) {

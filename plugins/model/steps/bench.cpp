@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "gearshift/io/files.hpp"
+#include "steps/live_table.hpp"
 #include "steps/report.hpp"
 #include "steps/runner.hpp"
 #include "steps/steps.hpp"
@@ -105,41 +106,61 @@ Json TimeRequest(const StepCall& call, LoadedModel& model, const BenchRequest& r
   return result;
 }
 
-std::string TimingsText(const Json& results) {
-  Table table({"request", "inputs", "path", ">runs", ">median ms", ">p10", ">p90", ">kernels",
-               ">ns/kernel"});
-  for (const Json& row : results) {
-    table.AddRow({row.at("request"), ShapesText(row.at("shapes")), RouteText(row),
-                  row.at("runs").dump(), Decimals(row.at("median_ms"), 4),
-                  Decimals(row.at("p10_ms"), 4), Decimals(row.at("p90_ms"), 4),
-                  row.at("kernels").dump(), Decimals(row.at("ns_per_kernel"), 0)});
-  }
-  return table.Text();
+LiveTable::Row TimingsRow(const Json& row) {
+  return {row.at("request"),
+          ShapesText(row.at("shapes")),
+          RouteText(row),
+          row.at("runs").dump(),
+          Decimals(row.at("median_ms"), 4),
+          Decimals(row.at("p10_ms"), 4),
+          Decimals(row.at("p90_ms"), 4),
+          row.at("kernels").dump(),
+          Decimals(row.at("ns_per_kernel"), 0)};
+}
+
+// The figures are not known yet, so they get room for runs of up to ten seconds.
+void ReserveRow(const BenchRequest& request, LiveTable& table) {
+  const Json shapes = RouteJson(Shapes(request.inputs), {}).at("shapes");
+  const std::string ms = Decimals(9999, 4);
+  table.Reserve(
+      {request.name, ShapesText(shapes), PathName(GS_PATH_DYNAMIC), StrCat(kMostRuns), ms, ms, ms});
 }
 
 }  // namespace
 
 void Bench(const StepCall& call) {
   std::vector<BenchRequest> requests;
+  LiveTable table(call, {"request", "inputs", "path", ">runs", ">median ms", ">p10", ">p90",
+                         ">kernels", ">ns/kernel"});
+  // Ranks share the requests out, and learn of each other's only at the end.
+  const bool is_alone = !call.Flag("expert_parallel");
   const auto find = [&](const Session& session) {
     requests = BenchRequests(call, session);
+    if (requests.size() > 1) {
+      for (const BenchRequest& request : requests) ReserveRow(request, table);
+    }
     return requests.size();
   };
   const auto run = [&](LoadedModel& model, size_t i) {
-    return TimeRequest(call, model, requests[i]);
+    Json result = TimeRequest(call, model, requests[i]);
+    if (is_alone) table.Show(TimingsRow(result));
+    return result;
   };
   Runner runner(call);
   const WorkDone done =
       runner.Run({.model = call.Text("model"), .find_requests = find, .run_request = run});
   if (!runner.leads()) return;
 
+  if (!is_alone) {
+    for (const Json& result : done.requests) table.Show(TimingsRow(result));
+  }
   SetResult(call, {{"results", done.requests},
                    {"load_ms", done.load_ms},
                    {"cache", CacheOutcomeName(done.cache)},
                    {"expert_parallel", done.expert_parallel}});
   runner.SaveRecording();
-  call.SetSummary(StrCat(TimingsText(done.requests), RanksText(done.expert_parallel), "Loaded in ",
-                         Decimals(done.load_ms, 0), " ms.\n", runner.SaveProfile()));
+  call.SetSummary(StrCat(RanksText(done.expert_parallel), "Loaded in ", Decimals(done.load_ms, 0),
+                         " ms.\n", runner.SaveProfile()));
 }
 
 }  // namespace gs::model

@@ -6,6 +6,7 @@
 
 #include "gearshift/io/files.hpp"
 #include "steps/graph_options.hpp"
+#include "steps/live_table.hpp"
 #include "steps/report.hpp"
 #include "steps/runner.hpp"
 #include "steps/steps.hpp"
@@ -156,14 +157,16 @@ void Verify(const StepCall& call) {
 
   Runner runner(call);
   Json cases = Json::array();
-  Table table({"case", "status", ">on gears", ">dynamic", ">worst error"});
+  LiveTable table(call, {"case", "status", ">on gears", ">dynamic", ">worst error"});
+  for (const std::string& folder : folders)
+    table.Reserve({BaseName(WithoutTrailingSlashes(folder))});
   std::string notes;
   std::map<std::string_view, size_t> counts;
   for (const std::string& folder : folders) {
     const CaseResult result = CheckCase(call, runner, WithoutTrailingSlashes(folder));
     ++counts[result.status];
     cases.push_back(CaseJson(result));
-    table.AddRow(CaseRow(result));
+    if (runner.leads()) table.Show(CaseRow(result));
     notes += RanksText(result.expert_parallel);
     if (!result.reason.empty()) notes += StrCat(BaseName(folder), ": ", result.reason, '\n');
   }
@@ -175,7 +178,7 @@ void Verify(const StepCall& call) {
                    {"unsupported", counts["unsupported"]},
                    {"cases", cases},
                    {"store", nullptr}});
-  call.SetSummary(StrCat(table.Text(), notes, counts["passed"], " passed, ", failed, " failed, ",
+  call.SetSummary(StrCat(notes, counts["passed"], " passed, ", failed, " failed, ",
                          counts["unsupported"], " unsupported\n", runner.SaveProfile()));
   if (counts["passed"] == folders.size()) runner.SaveRecording();
   if (failed == 0 && counts["passed"] > 0) return;

@@ -34,6 +34,14 @@ GS_EXPORT gs_status* gs_host_create(const gs_host_options* options, const gs_hos
 /* Accepts NULL. Whatever was made through the host's features is ended by now. [serial] */
 GS_EXPORT void gs_host_destroy(const gs_host* host);
 
+/* Since 0.2. As the host's run_step, and stream receives what the command would print for people,
+ * as soon as the step has it: in whole characters, with '?' for each control character but line
+ * ends and tabs. It is called on any thread, but never on two at once. Either write may be NULL.
+ * [concurrent] */
+GS_EXPORT gs_status* gs_host_run_step(const gs_host* host, const char* step,
+                                      const char* options_json, gs_text_sink stream,
+                                      gs_text_sink result);
+
 enum { GS_PIPELINE_CHECK_ONLY = 1 /* Loads no plugin and runs no step. */ };
 
 typedef struct gs_pipeline_request {
@@ -42,6 +50,7 @@ typedef struct gs_pipeline_request {
   const char* const* assignments; /* Each is NAME=VALUE, as for the command's --set. */
   size_t assignment_count;
   uint64_t flags;
+  gs_text_sink stream; /* Since 0.2; optional. As for gs_host_run_step. */
 } gs_pipeline_request;
 
 /* Checks the whole file, then runs its steps in order. result receives {"steps": {ID: RESULT}},

@@ -31,6 +31,11 @@ struct gs_step_call {
 
   /* Optional to call: what people see in place of the table that the host makes of the result. */
   void (*set_summary)(const gs_step_call* call, const char* text);
+
+  /* Since 0.2; test with GS_HAS. Shows people text now, in place of that table and ahead of the
+   * summary. A piece may end anywhere, even within a character. IO_ERROR if it cannot be shown, as
+   * when the reader has left; the step may then stop or go on. */
+  gs_status* (*stream)(const gs_step_call* call, const char* text, size_t bytes);
 };
 
 typedef struct gs_step {

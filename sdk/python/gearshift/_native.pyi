@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -9,9 +9,16 @@ RELEASE: str
 @final
 class Host:
     def __init__(self, plugin_folders: Sequence[str], /) -> None: ...
-    def run_step(self, step: str, options_json: str, /) -> tuple[str, int, str]: ...
+    def run_step(
+        self, step: str, options_json: str, on_text: Callable[[str], object] | None, /
+    ) -> tuple[str, int, str]: ...
     def run_pipeline(
-        self, path: str, assignments: Sequence[str], check_only: bool, /
+        self,
+        path: str,
+        assignments: Sequence[str],
+        check_only: bool,
+        on_text: Callable[[str], object] | None,
+        /,
     ) -> tuple[str, int, str]: ...
     def plan(
         self,

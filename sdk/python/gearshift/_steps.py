@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,17 +16,23 @@ from gearshift._host import (
     path_text,
     stand_in_folders,
 )
+from gearshift._native import Host
+
+OnText: TypeAlias = Callable[[str], object] | None
 
 
-def run_step(step: str, /, *, plugin_path: PluginPath = (), **options: object) -> dict[str, Any]:
+def run_step(
+    step: str, /, *, plugin_path: PluginPath = (), on_text: OnText = None, **options: object
+) -> dict[str, Any]:
     """Runs a step such as "hotspot.plan", and returns its result.
 
     An option of None is left out. A trailing underscore is dropped, so `from_` is --from.
+    `on_text` gets what the command would print, piece by piece, on another thread.
     """
     given = {name.removesuffix("_"): value for name, value in options.items() if value is not None}
     text = json.dumps(given, default=_as_json)
     host = make_host(plugin_path, then=stand_in_folders())
-    return _result_of(*interruptibly(host, lambda: host.run_step(step, text)))
+    return _run(host, lambda receive: host.run_step(step, text, receive), on_text)
 
 
 def run_pipeline(
@@ -35,11 +41,32 @@ def run_pipeline(
     *,
     check: bool = False,
     plugin_path: PluginPath = (),
+    on_text: OnText = None,
 ) -> dict[str, Any]:
     """Runs a YAML pipeline, or only checks it. Returns {"steps": each step's result by its id}."""
     assignments = [text for item in (variables or {}).items() for text in _assignments(*item)]
     host = make_host(plugin_path, then=stand_in_folders())
-    outcome = interruptibly(host, lambda: host.run_pipeline(path_text(path), assignments, check))
+    file = path_text(path)
+    return _run(host, lambda receive: host.run_pipeline(file, assignments, check, receive), on_text)
+
+
+def _run(
+    host: Host, work: Callable[[OnText], tuple[str, int, str]], on_text: OnText
+) -> dict[str, Any]:
+    """An exception in on_text stops the work, and is raised here."""
+    raised: list[BaseException] = []
+
+    def receive(piece: str) -> None:
+        try:
+            if on_text is not None and not raised:
+                on_text(piece)
+        except BaseException as error:
+            raised.append(error)
+            host.cancel()
+
+    outcome = interruptibly(host, lambda: work(None if on_text is None else receive))
+    if raised:
+        raise raised[0]
     return _result_of(*outcome)
 
 

@@ -33,16 +33,35 @@ nb::tuple OutcomeOf(const Work& work) {
                         Text(status ? status->message : ""));
 }
 
-nb::tuple RunStep(const OwnedHost& host, const char* step, const char* options_json) {
+// on_text is None, or takes a str and raises nothing. It outlives the sink.
+gs_text_sink SinkOf(nb::handle on_text) {
+  if (on_text.is_none()) return {};
+  return {on_text.ptr(), [](void* callable, const char* text, size_t bytes) noexcept {
+            const nb::gil_scoped_acquire locked;
+            const nb::handle receiver = static_cast<PyObject*>(callable);
+            try {
+              receiver(Text({text, bytes}));
+            } catch (nb::python_error& error) {
+              error.discard_as_unraisable(receiver);
+            }
+          }};
+}
+
+nb::tuple RunStep(const OwnedHost& host, const char* step, const char* options_json,
+                  nb::handle on_text) {
+  const gs_text_sink stream = SinkOf(on_text);
   const gs_host* table = host.table().get();
-  return OutcomeOf(
-      [&](gs_text_sink result) { return table->run_step(table, step, options_json, result); });
+  return OutcomeOf([&](gs_text_sink result) {
+    return gs_host_run_step(table, step, options_json, stream, result);
+  });
 }
 
 nb::tuple RunPipeline(const OwnedHost& host, const std::string& path,
-                      const std::vector<std::string>& assignments, bool check_only) {
+                      const std::vector<std::string>& assignments, bool check_only,
+                      nb::handle on_text) {
   const std::vector<const char*> pointers = Pointers(assignments);
   gs_pipeline_request request{sizeof(request), path.c_str(), pointers.data(), pointers.size()};
+  request.stream = SinkOf(on_text);
   if (check_only) request.flags = GS_PIPELINE_CHECK_ONLY;
   return OutcomeOf([&](gs_text_sink result) {
     return gs_host_run_pipeline(host.table().get(), &request, result);
@@ -80,8 +99,8 @@ OwnedHost::OwnedHost(const std::vector<std::string>& plugin_folders) {
 void BindHost(nb::module_& module) {
   nb::class_<OwnedHost>(module, "Host")
       .def(nb::init<const std::vector<std::string>&>())
-      .def("run_step", RunStep)
-      .def("run_pipeline", RunPipeline)
+      .def("run_step", RunStep, nb::arg(), nb::arg(), nb::arg().none())
+      .def("run_pipeline", RunPipeline, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("plan", Plan)
       .def("cancel", [](const OwnedHost& host) { gs_host_set_cancelled(host.table().get(), 1); });
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "gearshift/cpp/plugin.hpp"
@@ -49,6 +50,12 @@ class StepCall {
     call_->set_json(call_, key, json.c_str());
   }
   void SetSummary(const std::string& text) const { call_->set_summary(call_, text.c_str()); }
+
+  // Shows text now, ahead of the summary. False if it cannot be shown, as when nobody reads it.
+  bool Stream(std::string_view text) const {
+    if (!GS_HAS(gs_step_call, call_, stream) || call_->stream == nullptr) return false;
+    return OwnedStatus(call_->stream(call_, text.data(), text.size())) == nullptr;
+  }
 
  private:
   void* self_;
