@@ -5,6 +5,7 @@ gearshift_plugin_defaults()
 
 gearshift_add_testable_plugin(conformance
   SOURCES
+    abilities.cpp
     backends.cpp
     load_readers.cpp
     operators.cpp

@@ -10,7 +10,7 @@ const gs_conformance& Suites() {
   static const std::vector<const gs_check*> kChecks = [] {
     std::vector<const gs_check*> checks;
     for (const Suite suite : {TableSuite(), StepSuite(), OperatorSuite(), BackendSuite(),
-                              LoadReaderSuite(), PolicySuite()}) {
+                              AbilitySuite(), LoadReaderSuite(), PolicySuite()}) {
       for (const gs_check& check : suite) checks.push_back(&check);
     }
     return checks;

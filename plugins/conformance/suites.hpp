@@ -15,6 +15,7 @@ Suite TableSuite();
 Suite StepSuite();
 Suite OperatorSuite();
 Suite BackendSuite();
+Suite AbilitySuite();
 Suite LoadReaderSuite();
 Suite PolicySuite();
 

@@ -1,5 +1,6 @@
 #include "known_features.hpp"
 
+#include "gearshift/cpp/abilities.hpp"
 #include "gearshift/feature.h"
 
 namespace gs::feature {
@@ -16,6 +17,7 @@ void Register(const gs_optional_feature* feature, KnownFeatures& known) {
 
 KnownFeatures FindKnownFeatures(Host host, Notes& notes) {
   KnownFeatures known = {{GS_FEATURE_ATTRIBUTES, 1}, {GS_FEATURE_MEMORY_ACCESS, 1}};
+  for (const Ability ability : kEveryAbility) known.emplace(FeatureNameOf(ability), 1);
   for (const std::string& offer : host.FeatureNames(GS_OPTIONAL_FEATURE_ID)) {
     try {
       Register(host.Acquire<gs_optional_feature>(offer, nullptr, GS_OPTIONAL_FEATURE_ID).table,

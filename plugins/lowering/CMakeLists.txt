@@ -72,7 +72,9 @@ gearshift_add_testable_plugin(lowering
     runtime/node_kernels.cpp
     runtime/output_kernels.cpp
     runtime/plan_cache.cpp
+    runtime/replay.cpp
     runtime/resource_kernels.cpp
+    runtime/staged_transfer.cpp
     runtime/static_kernels.cpp
     runtime/tensor_kernels.cpp
     runtime/weight_kernels.cpp
@@ -84,12 +86,15 @@ gearshift_add_testable_plugin(lowering
     support/file_image.cpp
     support/open_file.cpp
     support/source_file.cpp
+    target/abilities.cpp
     target/device.cpp
+    target/device_ports.cpp
     target/devices.cpp
     target/fenced_launch.cpp
     target/kernel_calls.cpp
     target/kernel_crashes.cpp
     target/operator_registry.cpp
+    target/pinned_arena.cpp
     target/space_registries.cpp
     target/target.cpp
     target/transfers.cpp

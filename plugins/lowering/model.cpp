@@ -35,6 +35,13 @@ gs_port PortOf(const DeclaredPort& declared) {
   return port;
 }
 
+std::vector<std::string_view> NamesOfPorts(const std::vector<DeclaredPort>& ports) {
+  std::vector<std::string_view> names;
+  names.reserve(ports.size());
+  for (const DeclaredPort& port : ports) names.emplace_back(port.name);
+  return names;
+}
+
 void KeepConstants(const Graph& graph) {
   for (const Value& value : graph.values) {
     if (value.constant) value.constant->bytes();
@@ -66,6 +73,8 @@ void Model::Import(const gs_model_source& source, gs_options options) {
     target_.devices().host().Log(GS_LOG_WARNING, "the model does not use the supplied file '", name,
                                  "'");
   }
+  target_.SetDevicePorts(ReadDevicePorts(options, target_.devices(), NamesOfPorts(imported_.inputs),
+                                         NamesOfPorts(imported_.outputs)));
   imported_operators_ = imported_.graph.CountOperators();
   state_count_ =
       static_cast<size_t>(std::ranges::count_if(imported_.graph.values, &Value::is_state));

@@ -60,3 +60,37 @@ def test_a_package_overrides_relu_only_when_asked(gearshift, tmp_path, build_fol
     gearshift(*infer)
     assert "(Relu): element 0 is NaN" in gearshift.refusal(*infer, "--opp-kernel", "Relu")
     assert "registry opp_kernel" in gearshift.refusal(*infer, "--opp-kernel", "all")
+
+
+def test_the_toy_has_five_abilities_and_the_cpu_none(gearshift, build_folder):
+    report = gearshift.json("feature", "report", "--plugin-path", build_folder / "examples")
+    agreed = {
+        each["backend"]: {feature["name"] for feature in each["features"] if feature["supported"]}
+        for each in report["backends"]
+    }
+    five = {"DevicePorts", "DeviceCopy", "DeviceFill", "PinnedMemory", "Replay"}
+    assert (agreed["toy"] & five, agreed["cpu"] & five) == (five, set())
+
+
+def test_a_profile_has_every_launch_of_a_gear_that_would_be_replayed(gearshift, tmp_path, on_toy):
+    case = layers(tmp_path)
+    data = [case / "test_data_set_1"] * 4
+    infer = ("model", "infer", case / "model.onnx", "--gear", "n=5", *on_toy, "--data", *data)
+    gearshift(*infer, "--output", "replayed")
+    result = gearshift.json(*infer, "--output", "profiled", "--profile", "trace.json")
+    calls = {each["op"]: each["calls"] for each in result["profile"]["operators"]}
+    assert [calls[op] for op in ("Upload", "Gather", "Add", "Linear")] == [8, 4, 4, 8]
+    replayed, profiled = (
+        [np.load(file) for file in sorted(gearshift.folder.glob(f"{folder}/*/*.npy"))]
+        for folder in ("replayed", "profiled")
+    )
+    assert len(replayed) == 8
+    np.testing.assert_equal(replayed, profiled)
+
+
+@pytest.mark.parametrize("option", ["device_inputs=ids", "device_outputs=*"])
+def test_host_memory_is_never_taken_for_the_devices(gearshift, tmp_path, on_toy, option):
+    case = layers(tmp_path)
+    infer = ("model", "infer", case / "model.onnx", "--data", case / "test_data_set_0", *on_toy)
+    refusal = gearshift.refusal(*infer, "--output", "out", "--option", option)
+    assert f"the option {option.split('=')[0]} names" in refusal

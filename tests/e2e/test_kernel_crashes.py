@@ -70,7 +70,8 @@ def test_in_work_that_a_backend_has_queued(gearshift, case, root, tmp_path):
     path = tmp_path / "plugins/toy.so"
     path.parent.mkdir()
     command = ["c++", "-std=c++20", "-shared", "-fPIC", "-fvisibility=hidden", "-I", INCLUDE]
-    (sources / "all.cpp").write_text('#include "device.cpp"\n#include "kernels.cpp"\n')
+    includes = (f'#include "{name}.cpp"\n' for name in ("abilities", "device", "kernels"))
+    (sources / "all.cpp").write_text("".join(includes))
     subprocess.run([*command, sources / "all.cpp", "-o", path], check=True)
     tanh = save_case(tmp_path / "tanh", [node("Tanh", ["x"], "y")])
     for flags in [(), GEAR]:

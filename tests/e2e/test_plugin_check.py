@@ -1,11 +1,13 @@
 """`plugins check` passes our own plugins, and finds what is wrong with others."""
 
 import json
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from kernel_plugins import build_kernel, node, save_case
-from small_plugins import build_plugin
+from small_plugins import INCLUDE, build_plugin
 
 
 def verdicts(result):
@@ -27,6 +29,10 @@ def test_our_own_plugins_pass(gearshift, build_folder, root, tiny_moe, tmp_path)
     for check in [
         ("backend.cpu", "events"),
         ("backend.toy", "memory"),
+        *(
+            ("abilities.toy", each)
+            for each in ["records", "ports", "copy", "fill", "pinned", "replay"]
+        ),
         ("operators.cpu", "samples"),
         ("operators.soft_clip", "kernels"),
         ("model.inspect", "samples"),
@@ -123,3 +129,27 @@ def test_bad_usage(gearshift, tmp_path):
     assert "no such file" in gearshift.refusal("plugins", "check", "absent.so")
     path = build_plugin(tmp_path / "step.so")
     assert "absent.json" in gearshift.refusal("plugins", "check", path, "--sample", "absent.json")
+
+
+def test_a_fault_in_each_ability_of_a_backend_is_found(gearshift, root, tmp_path):
+    faults = {
+        "ports": ("Blocks::Live().Check(memory, bytes);", ""),
+        "copy": ("(source), bytes,", "(source), bytes - 1,"),
+        "fill": ("value, bytes);", "value, bytes + 1);"),
+        "pinned": ("= operator new(bytes, kAlignment);", "= new (kAlignment) char[bytes + 1] + 1;"),
+        "replay": ("= work()) return failure;", "= work(); true) return failure;"),
+    }
+    sources = shutil.copytree(root / "sdk/template/backend", tmp_path / "toy")
+    text = (sources / "abilities.cpp").read_text().replace("operator delete(address,", "(void)(")
+    for sound, faulty in faults.values():
+        assert sound in text
+        text = text.replace(sound, faulty)
+    (sources / "all.cpp").write_text(
+        f'{text}#include "device.cpp"\nvoid accelerator::AddKernels(gs::OperatorSet&) {{}}\n'
+        f'GS_MANIFEST(R"({(sources / "manifest.json").read_text()})");\n'
+    )
+    command = ["c++", "-std=c++20", "-shared", "-fPIC", "-fvisibility=hidden", "-I", INCLUDE]
+    subprocess.run([*command, sources / "all.cpp", "-o", tmp_path / "toy.so"], check=True)
+    found = verdicts(gearshift.json("plugins", "check", tmp_path / "toy.so", status=1))
+    assert found["abilities.toy", "records"] == "passed"
+    assert {found["abilities.toy", check] for check in faults} == {"failed"}

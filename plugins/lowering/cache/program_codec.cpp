@@ -244,7 +244,7 @@ class GraphDecoder {
               .transfer = static_cast<Transfer>(message.transfer())};
     const bool has_accelerator = target_.devices().accelerator() != nullptr;
     Require(node.stream < target_.devices().stream_count() && message.transfer() >= 0 &&
-                node.transfer <= (has_accelerator ? Transfer::kDownload : Transfer::kNone),
+                node.transfer <= (has_accelerator ? Transfer::kWithinDevice : Transfer::kNone),
             node, " is on a stream or a device that is gone");
     for (const stored::Attribute& each : message.attributes()) {
       DecodeAttribute(each, node.attributes);

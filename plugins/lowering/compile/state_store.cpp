@@ -20,8 +20,13 @@ std::shared_ptr<void> AllocateZeros(const Device& device, size_t bytes) {
   constexpr size_t kPieceBytes = size_t{1} << 20;
   const auto release = [&device, bytes](void* handle) { device.Release(handle, bytes); };
   std::shared_ptr<void> block(device.Allocate(bytes), release);
-  const std::vector<std::byte> zeros(std::min(bytes, kPieceBytes));
   const Stream stream(device);
+  if (device.abilities().Has(Ability::kFill)) {
+    Check(device.abilities()->fill(stream.get(), {block.get(), 0}, bytes, 0));
+    stream.Synchronize();
+    return block;
+  }
+  const std::vector<std::byte> zeros(std::min(bytes, kPieceBytes));
   for (size_t done = 0; done < bytes; done += zeros.size()) {
     stream.Upload(zeros.data(), std::min(zeros.size(), bytes - done), {block.get(), done});
     stream.Synchronize();

@@ -35,7 +35,7 @@ struct Value {
   }
 };
 
-enum class Transfer { kNone, kUpload, kDownload };
+enum class Transfer { kNone, kUpload, kDownload, kWithinDevice };
 
 struct Body;
 

@@ -11,7 +11,9 @@ namespace {
 
 std::deque<Stream> CreateStreams(const Devices& devices) {
   std::deque<Stream> streams;
-  for (size_t id = 0; id < devices.stream_count(); ++id) streams.emplace_back(devices.OfStream(id));
+  for (size_t id = 0; id < devices.stream_count(); ++id) {
+    streams.emplace_back(devices.OfStream(id)).ReservePinnedMemory();
+  }
   return streams;
 }
 
@@ -68,7 +70,8 @@ Executor::Executor(const LoweredProgram& program, const Devices& devices,
                    const gs_allocators& allocators)
     : feeds_{.streams = CreateStreams(devices),
              .cancellation = Cancellation(devices.host()),
-             .load_allocators = allocators},
+             .load_allocators = allocators,
+             .accelerator = devices.accelerator()},
       init_(program.init, {&feeds_}),
       deinit_(program.DeInitSteps()) {
   for (const auto& main : program.mains) mains_.emplace_back(*main, init_.slots());

@@ -21,6 +21,7 @@ struct Feeds {
   std::span<gs_output_buffer> buffers;  // None, or one for each output.
   gs_allocators load_allocators{};
   gs_allocators run_allocators{};
+  const Device* accelerator = nullptr;
   std::timed_mutex* turn = nullptr;  // Set if the program has state.
 
   gs_executor_statistics statistics{};

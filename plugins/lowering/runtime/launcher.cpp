@@ -32,19 +32,28 @@ Launcher::Launcher(const Node& node, const TaskDef& task, const gs_node* bound,
   const gs_tracer* tracer = TracerOf(task.observer);
   const bool leaves_work = !is_at_once && queues_itself && node.transfer == Transfer::kNone;
   const bool is_direct = tracer == nullptr && (is_at_once || queues_itself);
-  if (is_direct && !leaves_work && !task.kernel->is_fenced) return;
+  const bool is_staged = stream != nullptr && StagedTransfer::Suits(node.transfer, *stream);
+  if (is_direct && !leaves_work && !is_staged && !task.kernel->is_fenced) return;
 
   const auto on_stream = queues_itself ? LaunchBetweenMarks : Enqueue;
   const auto indirect = is_at_once ? CallTraced : on_stream;
   detour_ = std::make_unique<Detour>(Detour{is_direct ? CallUntraced : indirect, stream,
                                             &cancellation, tracer, task.kernel, leaves_work});
+  if (is_staged) detour_->staged = std::make_unique<StagedTransfer>(node.transfer, *bound, *stream);
   if (tracer != nullptr) detour_->site = AddTraceSite(tracer, task, bound);
 }
 
 void Launcher::CallKernel() const {
   const Detour& detour = *detour_;
   if (detour.kernel->is_fenced) return LaunchFenced(*detour.kernel, launch_, workspace_bytes_);
-  if (detour.leaves_work) detour.stream->NoteQueued(call_);
+  if (detour.staged) detour.staged->Begin();
+  Submit();
+  if (detour.staged) detour.staged->End();
+}
+
+void Launcher::Submit() const {
+  if (staged() != nullptr) return staged()->Queue();
+  NoteQueued();
   Check(CallForNode("launch", launch_.node, function_, &launch_));
 }
 

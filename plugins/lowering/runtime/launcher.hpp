@@ -3,6 +3,7 @@
 
 #include "gearshift/cpp/tracing.hpp"
 #include "runtime/cancellation.hpp"
+#include "runtime/staged_transfer.hpp"
 #include "target/target.hpp"
 
 namespace gs::lowering {
@@ -32,6 +33,13 @@ class Launcher {
     }
   }
 
+  // For a replay, which sees to the beginning and the end of a staged transfer itself.
+  StagedTransfer* staged() const { return detour_ ? detour_->staged.get() : nullptr; }
+  void Submit() const;
+  void NoteQueued() const {
+    if (detour_ && detour_->leaves_work) detour_->stream->NoteQueued(call_);
+  }
+
  private:
   // All that a plain call on the dispatching thread does without.
   struct Detour {
@@ -41,6 +49,7 @@ class Launcher {
     const gs_tracer* tracer;  // Null unless a profile is being taken.
     const RegisteredKernel* kernel;
     bool leaves_work;  // On the stream, when its launch returns.
+    std::unique_ptr<StagedTransfer> staged;
     gs_site* site = nullptr;
     gs_span span{};
   };

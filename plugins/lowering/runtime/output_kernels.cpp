@@ -30,6 +30,17 @@ void FeedOutputs::CheckTrustedShape(size_t index, const gs_shape& known) const {
           ", but is ", known);
 }
 
+void FeedOutputs::CheckMemory(const char* kind, size_t index, void* data, size_t bytes) const {
+  const Value& output = declared(index);
+  if (!output.on_accelerator) [[likely]] {
+    Require(IsAlignedFor(data, output.type), "the ", kind, " for output ", index,
+            " is not aligned to its elements");
+  } else if (bytes > 0) {
+    WithContext([&] { feeds_.accelerator->CheckMemory({data, 0}, bytes); }, "output ", index,
+                ", which the option device_outputs names");
+  }
+}
+
 bool FeedOutputs::AcceptBuffer(size_t index, const gs_shape& shape, size_t bytes) const {
   gs_output_buffer& buffer = feeds_.buffers[index];
   if (option_.trust_shape_on_out_tensor) {
@@ -39,8 +50,7 @@ bool FeedOutputs::AcceptBuffer(size_t index, const gs_shape& shape, size_t bytes
   }
   const size_t available = buffer.data != nullptr ? buffer.bytes : 0;
   if (bytes <= available) {
-    Require(IsAlignedFor(buffer.data, declared(index).type), "the buffer for output ", index,
-            " is not aligned to its elements");
+    CheckMemory("buffer", index, buffer.data, bytes);
     return true;
   }
   if (!option_.always_zero_copy && feeds_.outputs.allocate != nullptr) return false;
@@ -58,8 +68,7 @@ void* FeedOutputs::Place(size_t index, const gs_shape& shape, size_t bytes) cons
   if (address == nullptr) {
     Fail(GS_OUT_OF_MEMORY, "the caller gave no memory for output ", index, " (", bytes, " bytes)");
   }
-  Require(IsAlignedFor(address, type), "the memory for output ", index,
-          " is not aligned to its elements");
+  CheckMemory("memory", index, address, bytes);
   return address;
 }
 

@@ -27,6 +27,7 @@ class FeedOutputs {
  private:
   // False if the output allocator is to stand in for the buffer.
   bool AcceptBuffer(size_t index, const gs_shape& shape, size_t bytes) const;
+  void CheckMemory(const char* kind, size_t index, void* data, size_t bytes) const;
   void CheckTrustedShape(size_t index, const gs_shape& known) const;
 
   const Feeds& feeds_;

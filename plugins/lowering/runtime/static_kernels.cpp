@@ -1,6 +1,7 @@
 #include "runtime/static_kernels.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace gs::lowering {
@@ -84,6 +85,68 @@ void InstantiateStaticModel::Run() {
   }
   checkpoints_.push_back(launchers_.size());
   MoveTo(fixed_workspaces_);
+  if (feeds_.accelerator != nullptr) FindReplays();
+}
+
+// A replay ends at a signal, and where the stream changes.
+void InstantiateStaticModel::FindReplays() {
+  std::set<size_t> signalled;
+  for (const StaticModel::PlacedSignal& each : model_.signals) {
+    signalled.insert(each.launches_before);
+  }
+  for (size_t first = 0, last = 0; first < launchers_.size(); first = last) {
+    const size_t stream = model_.launches[first].task->stream;
+    const auto continues = [&](size_t i) {
+      return model_.launches[i].task->stream == stream && !signalled.contains(i) && IsReplayable(i);
+    };
+    last = first + 1;
+    if (!IsReplayable(first)) continue;
+    while (last < launchers_.size() && continues(last)) ++last;
+    if (last == first + 1) continue;
+    replays_.push_back({first, last,
+                        Replay(std::span(launchers_).subspan(first, last - first),
+                               feeds_.streams[stream], MovableMemoryOf(first, last))});
+    std::erase_if(checkpoints_, [&](size_t i) { return i >= first && i < last; });
+  }
+}
+
+bool InstantiateStaticModel::IsReplayable(size_t launch) const {
+  const TaskDef& task = *model_.launches[launch].task;
+  // A profile times each kernel by itself.
+  if (!task.device->abilities().Has(Ability::kReplay) || TracerOf(task.observer) != nullptr) {
+    return false;
+  }
+  // Any other upload or download would tie the recording to the caller's buffer.
+  if (const StagedTransfer* transfer = launchers_[launch].staged()) {
+    return ByteSize(transfer->device_side()) <= PinnedArena::kLargestCopyBytes;
+  }
+  return (task.kernel->flags & GS_KERNEL_REPLAYABLE) != 0 &&
+         !task.device->Has(GS_BACKEND_HOST_KERNELS);
+}
+
+std::vector<const gs_memory*> InstantiateStaticModel::MovableMemoryOf(size_t first,
+                                                                      size_t last) const {
+  std::set<const gs_memory*> movable;
+  const auto add = [&](size_t index) {
+    if (index == StaticModel::kNoSlot) return;
+    const StaticModel::Slot& slot = model_.slots[index];
+    if (slot.place == StaticModel::Place::kExternal) movable.insert(&tensors_[index].memory);
+    if (slot.place == StaticModel::Place::kWorkspace) {
+      movable.insert(&bases_[static_cast<size_t>(slot.placement)]);
+    }
+  };
+  for (size_t i = first; i < last; ++i) {
+    const StaticModel::Launch& planned = model_.launches[i];
+    if (const StagedTransfer* transfer = launchers_[i].staged()) {
+      movable.insert(&transfer->host_side());
+      add(planned.node->transfer == Transfer::kUpload ? planned.outputs[0] : planned.inputs[0]);
+      continue;
+    }
+    std::ranges::for_each(planned.inputs, add);
+    std::ranges::for_each(planned.outputs, add);
+    if (planned.plan.workspace_bytes > 0) add(planned.workspace);
+  }
+  return {movable.begin(), movable.end()};
 }
 
 void InstantiateStaticModel::Launch(std::span<gs_memory* const> workspaces,
@@ -95,13 +158,24 @@ void InstantiateStaticModel::Launch(std::span<gs_memory* const> workspaces,
     tensors_[slot].memory = external.memory;
   }
   next_checkpoint_ = 0;
+  next_replay_ = 0;
   size_t launched = 0;
   for (size_t i = 0; i < signals_.size(); ++i) {
     const size_t due = model_.signals[i].launches_before;
-    LaunchRange(std::exchange(launched, due), due);
+    LaunchOrReplay(std::exchange(launched, due), due);
     signals_[i].Run();
   }
-  LaunchRange(launched, launchers_.size());
+  LaunchOrReplay(launched, launchers_.size());
+}
+
+void InstantiateStaticModel::LaunchOrReplay(size_t first, size_t last) {
+  while (next_replay_ < replays_.size() && replays_[next_replay_].first < last) {
+    PlacedReplay& placed = replays_[next_replay_++];
+    LaunchRange(std::exchange(first, placed.last), placed.first);
+    feeds_.cancellation.Check();
+    placed.replay.Run();
+  }
+  LaunchRange(first, last);
 }
 
 void InstantiateStaticModel::LaunchRange(size_t first, size_t last) {

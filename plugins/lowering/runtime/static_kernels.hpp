@@ -6,6 +6,7 @@
 
 #include "compile/static_model.hpp"
 #include "runtime/launcher.hpp"
+#include "runtime/replay.hpp"
 #include "runtime/stream_kernels.hpp"
 
 namespace gs::lowering {
@@ -22,7 +23,18 @@ class InstantiateStaticModel {
   void Launch(std::span<gs_memory* const> workspaces, std::span<Tensor* const> externals);
 
  private:
+  struct PlacedReplay {
+    size_t first;  // Of the launches.
+    size_t last;
+    Replay replay;
+  };
+
+  void FindReplays();
+  bool IsReplayable(size_t launch) const;
+  std::vector<const gs_memory*> MovableMemoryOf(size_t first, size_t last) const;
+
   void MoveTo(std::span<gs_memory* const> workspaces);
+  void LaunchOrReplay(size_t first, size_t last);
   void LaunchRange(size_t first, size_t last);
   bool HasLargeTensor(const std::vector<size_t>& slots) const;
 
@@ -42,6 +54,8 @@ class InstantiateStaticModel {
   std::vector<size_t>
       checkpoints_;  // The launches that ask about cancellation first, then the end.
   std::vector<SendSignal> signals_;
+  size_t next_replay_ = 0;
+  std::vector<PlacedReplay> replays_;
 };
 
 class RunStaticModel {

@@ -12,12 +12,18 @@ void FeedInput::Accept(const gs_tensor& given) {
     Fail(GS_INVALID_ARGUMENT, "it is ", TypeName(given.type), given.shape, ", but must be ",
          TypeName(expected_.type), expected_.shape);
   }
-  Require((given.flags & GS_TENSOR_ON_DEVICE) == 0, "it must be in host memory");
+  if (((given.flags & GS_TENSOR_ON_DEVICE) != 0) != expected_.on_accelerator) {
+    Fail(GS_INVALID_ARGUMENT, expected_.on_accelerator
+                                  ? "it is in host memory, but the option device_inputs names it"
+                                  : "it must be in host memory");
+  }
   tensor_.SetShape(given.shape);
   tensor_.memory = given.memory;
   if (tensor_.bytes == 0) return;
   Require(given.memory.handle != nullptr, "it has no data");
-  Require(IsAlignedFor(gs_memory_address(given.memory), given.type),
+  if (expected_.on_accelerator) feeds_.accelerator->CheckMemory(given.memory, tensor_.bytes);
+  Require(expected_.on_accelerator ? given.memory.offset_bytes % ElementBytes(given.type) == 0
+                                   : IsAlignedFor(gs_memory_address(given.memory), given.type),
           "its data is not aligned to its elements");
 }
 

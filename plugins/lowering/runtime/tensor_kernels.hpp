@@ -10,7 +10,10 @@ class FeedInput {
  public:
   static constexpr const char* kName = "FeedInput";
   FeedInput(const Feeds& feeds, size_t index, const Value& expected)
-      : feeds_(feeds), index_(index), expected_(expected), tensor_(TensorFor(expected, 0)) {}
+      : feeds_(feeds),
+        index_(index),
+        expected_(expected),
+        tensor_(TensorFor(expected, expected.on_accelerator ? GS_TENSOR_ON_DEVICE : 0)) {}
   void Run();
   Tensor& output(size_t) { return tensor_; }
 

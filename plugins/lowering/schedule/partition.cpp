@@ -10,6 +10,11 @@ namespace {
 
 constexpr size_t kMaxHostElements = 64;
 
+const char* OperatorNameOf(Transfer transfer) {
+  if (transfer == Transfer::kWithinDevice) return "DeviceCopy";
+  return transfer == Transfer::kUpload ? "Upload" : "Download";
+}
+
 class Partitioner {
  public:
   Partitioner(Graph& graph, const Target& target)
@@ -20,11 +25,17 @@ class Partitioner {
 
   void Run() {
     graph_.ForEachNode([&](const Node& node) { names_.insert(node.name); });
+    const DevicePorts& ports = target_.device_ports();
+    for (const size_t i : ports.inputs) graph_.values[graph_.inputs[i]].on_accelerator = true;
     for (Node& node : std::exchange(graph_.nodes, {})) {
       WithContext([&] { Place(node); }, node);
       graph_.nodes.push_back(std::move(node));
     }
-    for (ValueId& id : graph_.outputs) id = On(/*accelerator=*/false, id);
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const ValueId id = graph_.outputs[i];
+      graph_.outputs[i] = std::ranges::count(ports.outputs, i) > 0 ? AsDeviceOutput(id)
+                                                                   : On(/*accelerator=*/false, id);
+    }
   }
 
  private:
@@ -38,7 +49,10 @@ class Partitioner {
     for (size_t i = 0; i < node.inputs.size() && !HasFlag(op, GS_OPERATOR_SHAPE_ONLY); ++i) {
       node.inputs[i] = On(accelerated && !IsValueInput(op, i), node.inputs[i]);
     }
-    for (const ValueId id : Present(node.outputs)) graph_.values[id].on_accelerator = accelerated;
+    for (const ValueId id : Present(node.outputs)) {
+      graph_.values[id].on_accelerator = accelerated;
+      if (!is_view) launched_.insert(id);
+    }
   }
 
   bool IsClaimed(const Node& node) const {
@@ -50,23 +64,43 @@ class Partitioner {
     if (id == kNoValue) return id;
     const Value value = graph_.values[id];
     if (value.constant || value.is_state || value.on_accelerator == accelerator) return id;
-    const auto [twin, is_new] = twins_.emplace(id, graph_.values.size());
-    if (!is_new) return twin->second;
+    const auto [twin, is_new] = twins_.try_emplace(id);
+    if (is_new)
+      twin->second = AddTransfer(accelerator ? Transfer::kUpload : Transfer::kDownload, id);
+    return twin->second;
+  }
 
-    const char* op = accelerator ? "Upload" : "Download";
+  // A launch must write it straight into the caller's block. So it is copied if it is an input, a
+  // constant, a view or another output.
+  ValueId AsDeviceOutput(ValueId id) {
+    id = On(/*accelerator=*/true, id);
+    if (launched_.erase(id) > 0 || graph_.values[id].is_state) return id;
+    WithContext([&] { target_.devices().OfStream(stream_).RequireAbility(Ability::kCopy); },
+                "option device_outputs: '", graph_.values[id].name, "' must be copied");
+    const ValueId copy = AddTransfer(Transfer::kWithinDevice, id);
+    launched_.erase(copy);
+    return copy;
+  }
+
+  ValueId AddTransfer(Transfer transfer, ValueId source) {
+    const Value value = graph_.values[source];
+    const char* op = OperatorNameOf(transfer);
     std::string name = StrCat(value.name, '/', op);
     while (!names_.insert(name).second) name += '#';
-    graph_.Add(
-        {.name = name, .type = value.type, .shape = value.shape, .on_accelerator = accelerator});
+    const ValueId copy = graph_.Add({.name = name,
+                                     .type = value.type,
+                                     .shape = value.shape,
+                                     .on_accelerator = transfer != Transfer::kDownload});
     graph_.nodes.push_back({.name = name,
                             .domain = "gearshift",
                             .op = op,
-                            .inputs = {id},
-                            .outputs = {twin->second},
+                            .inputs = {source},
+                            .outputs = {copy},
                             .index = graph_.nodes.empty() ? 0 : graph_.nodes.back().index,
                             .stream = stream_,
-                            .transfer = accelerator ? Transfer::kUpload : Transfer::kDownload});
-    return twin->second;
+                            .transfer = transfer});
+    launched_.insert(copy);
+    return copy;
   }
 
   Graph& graph_;
@@ -74,6 +108,7 @@ class Partitioner {
   size_t stream_;
   bool shares_memory_;
   std::unordered_map<ValueId, ValueId> twins_;
+  std::unordered_set<ValueId> launched_;  // Written by a launch, and not yet a device output.
   std::unordered_set<std::string> names_;
 };
 

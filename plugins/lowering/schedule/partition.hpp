@@ -10,7 +10,7 @@ namespace gs::lowering {
 void MarkShapeArithmetic(Graph& graph, const Target& target);
 
 // Moves the nodes that the accelerator claims to its first stream, and adds the copies between the
-// two memories. The graph's inputs and outputs stay on the host.
+// two memories. Inputs and outputs stay on the host, apart from the target's device ports.
 void Partition(Graph& graph, const Target& target);
 
 }  // namespace gs::lowering

@@ -20,6 +20,16 @@ Device::Device(Host host, std::string backend_name, gs_options options)
 
 Device::~Device() { backend_->close(device_); }
 
+void Device::RequireAbility(Ability ability) const {
+  RequireSupport(abilities_.Has(ability), "backend ", backend_name_, " lacks the optional feature ",
+                 FeatureNameOf(ability), "; see `gearshift feature report`");
+}
+
+void Device::CheckMemory(gs_memory memory, size_t bytes) const {
+  WithContext([&] { Check(abilities_->check_memory(device_, memory, bytes)); }, "it needs ", bytes,
+              " bytes of backend ", backend_name_, "'s memory");
+}
+
 void* Device::Allocate(size_t bytes) const {
   void* handle = nullptr;
   Check(backend_->allocate(device_, bytes, &handle));
@@ -34,7 +44,7 @@ Event::Event(const Device& device) : backend_(device.backend()) {
   Check(backend_.create_event(device.get(), &event_));
 }
 
-Stream::Stream(const Device& device) : backend_(device.backend()) {
+Stream::Stream(const Device& device) : device_(device), backend_(device.backend()) {
   Check(backend_.create_stream(device.get(), &stream_));
   log_ = &CallLog::Take();
 }
@@ -42,6 +52,11 @@ Stream::Stream(const Device& device) : backend_(device.backend()) {
 Stream::~Stream() {
   backend_.destroy_stream(stream_);
   log_->GiveBack();
+}
+
+void Stream::NoteIdle() const {
+  log_->NoteIdle();
+  if (pinned_) pinned_->TakeAllBack();
 }
 
 void Stream::Upload(const void* source, size_t bytes, gs_memory target) const {
@@ -54,13 +69,13 @@ void Stream::Download(gs_memory source, size_t bytes, void* target) const {
 
 void Stream::Synchronize() const {
   gs_status* failure = backend_.synchronize(stream_);
-  log_->NoteIdle();
+  NoteIdle();
   Check(failure);
 }
 
 void Stream::Drain() const noexcept {
   gs_status_free(backend_.synchronize(stream_));
-  log_->NoteIdle();
+  NoteIdle();
 }
 
 }  // namespace gs::lowering

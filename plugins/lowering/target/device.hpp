@@ -6,7 +6,9 @@
 
 #include "gearshift/backend.h"
 #include "gearshift/cpp/host.hpp"
+#include "target/abilities.hpp"
 #include "target/kernel_calls.hpp"
+#include "target/pinned_arena.hpp"
 
 namespace gs::lowering {
 
@@ -23,6 +25,14 @@ class Device {
   bool Has(uint64_t flag) const { return (backend_->flags & flag) != 0; }
   size_t max_streams() const { return backend_->max_streams(device_); }
 
+  // It has none until this is called, which is only for a second backend.
+  void NegotiateAbilities(Host host) { abilities_ = Abilities(host, backend_name_, backend_); }
+  const Abilities& abilities() const { return abilities_; }
+  void RequireAbility(Ability ability) const;
+
+  // For memory that a caller says is this backend's.
+  void CheckMemory(gs_memory memory, size_t bytes) const;
+
   void* Allocate(size_t bytes) const;
   void Release(void* handle, size_t bytes) const;
 
@@ -30,6 +40,7 @@ class Device {
   std::string backend_name_;
   const gs_backend* backend_;
   gs_device* device_ = nullptr;
+  Abilities abilities_;
 };
 
 class Event {
@@ -55,6 +66,11 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
 
   gs_stream* get() const { return stream_; }
+  const Device& device() const { return device_; }
+
+  // For a stream that serves runs. Null without it, and if the backend cannot pin memory.
+  void ReservePinnedMemory() { pinned_ = PinnedArena::TryToPin(device_); }
+  PinnedArena* pinned() const { return pinned_.get(); }
 
   void Upload(const void* source, size_t bytes, gs_memory target) const;
   void Download(gs_memory source, size_t bytes, void* target) const;
@@ -72,9 +88,13 @@ class Stream {
   void Drain() const noexcept;
 
  private:
+  void NoteIdle() const;
+
+  const Device& device_;
   const gs_backend& backend_;
   gs_stream* stream_ = nullptr;
   CallLog* log_ = nullptr;
+  std::unique_ptr<PinnedArena> pinned_;
 };
 
 }  // namespace gs::lowering

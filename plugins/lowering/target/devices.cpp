@@ -10,7 +10,8 @@ Devices::Devices(Host host, gs_options options) : host_(host), cpu_(host, "cpu",
   size_t available = std::min(cpu_.max_streams(), kMaxStreams);
   const std::string name(FindOption(options, "backend"));
   if (!name.empty() && name != cpu_.backend_name()) {
-    const Device& accelerator = accelerator_.emplace(host, name, options);
+    Device& accelerator = accelerator_.emplace(host, name, options);
+    accelerator.NegotiateAbilities(host);
     available = std::min({available, accelerator.max_streams(), kMaxStreams / 2});
   }
 

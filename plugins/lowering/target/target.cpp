@@ -51,7 +51,8 @@ Target::Target(Host host, gs_options options, const gs_model_source& source)
       observer_(source.observer) {
   ReportKernelCrashes(host);
   if (devices_.accelerator() == nullptr) return;
-  for (const Transfer transfer : {Transfer::kUpload, Transfer::kDownload}) {
+  for (const Transfer transfer :
+       {Transfer::kUpload, Transfer::kDownload, Transfer::kWithinDevice}) {
     transfers_.emplace(transfer, TransferKernel(transfer, *devices_.accelerator()));
   }
 }

@@ -5,6 +5,7 @@
 
 #include "graph/node_binding.hpp"
 #include "support/aligned_bytes.hpp"
+#include "target/device_ports.hpp"
 #include "target/devices.hpp"
 #include "target/installed_fusions.hpp"
 #include "target/space_registries.hpp"
@@ -60,6 +61,10 @@ class Target {
   const SpaceRegistries& registry() const { return registry_; }
   std::span<const InstalledFusion> fusions() const { return fusions_; }
 
+  // Known once the model is imported.
+  void SetDevicePorts(DevicePorts ports) { device_ports_ = std::move(ports); }
+  const DevicePorts& device_ports() const { return device_ports_; }
+
   // Asks each kernel of the backend that the node's stream belongs to. UNSUPPORTED, with their
   // reasons, if none takes the node.
   TaskDef SelectTask(const Node& node, const gs_node* bound, Use use = Use::kRuns) const;
@@ -87,6 +92,7 @@ class Target {
   TaskDef SelectOn(const Device& device, const Node& node, const gs_node* bound, Use use) const;
 
   Devices devices_;
+  DevicePorts device_ports_;
   SpaceRegistries registry_;
   std::vector<InstalledFusion> fusions_;
   std::map<Transfer, RegisteredKernel> transfers_;

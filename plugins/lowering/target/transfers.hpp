@@ -1,4 +1,4 @@
-// The operator and kernels of the copies between the host's memory and an accelerator's.
+// The operator and kernels of the copies to, from and within an accelerator's memory.
 #pragma once
 
 #include "target/device.hpp"

@@ -16,8 +16,6 @@ struct gs_device {
 namespace accelerator {
 namespace {
 
-constexpr std::align_val_t kAlignment{GS_BLOCK_ALIGNMENT};
-
 gs_status* Open(void* /*self*/, gs_options options, gs_device** out) {
   return gs::Guard([&] {
     // The options have been checked against the manifest, and have their defaults.
@@ -26,22 +24,16 @@ gs_status* Open(void* /*self*/, gs_options options, gs_device** out) {
 }
 
 gs_status* Allocate(gs_device* /*device*/, size_t bytes, void** out_handle) {
-  // Filled with NaN, so that reading what was never written shows.
-  return gs::Guard(
-      [&] { *out_handle = Flip(std::memset(operator new(bytes, kAlignment), 0xFF, bytes)); });
+  return gs::Guard([&] {
+    // Filled with NaN, so that reading what was never written shows.
+    *out_handle = Flip(std::memset(operator new(bytes, kAlignment), 0xFF, bytes));
+    Blocks::Live().Add(*out_handle, bytes);
+  });
 }
 
 void Release(gs_device* /*device*/, void* handle, size_t /*bytes*/) {
+  Blocks::Live().Remove(handle);
   operator delete(Flip(handle), kAlignment);
-}
-
-gs_status* QueueCopy(gs_stream* stream, const void* source, size_t bytes, void* target) {
-  return gs::Guard([&] {
-    gs::HostStream::From(stream).Enqueue([=]() -> gs_status* {
-      std::memcpy(target, source, bytes);
-      return nullptr;
-    });
-  });
 }
 
 gs_status* Upload(gs_stream* stream, const void* source, size_t bytes, gs_memory target) {
@@ -55,18 +47,44 @@ gs_status* Download(gs_stream* stream, gs_memory source, size_t bytes, void* tar
 // It does not offer MemoryAccess, so profiles leave out its memory traffic.
 gs_status* QueryFeatures(void* /*self*/, const gs_feature_record** out_records, size_t* out_count,
                          size_t* out_record_bytes) {
-  static constexpr gs_feature_record kAttributes = {
-      GS_FEATURE_ATTRIBUTES, "1", "1", "all", "all", "Update Gearshift to see attributes."};
-  *out_records = &kAttributes;
-  *out_count = 1;
+  static constexpr gs_feature_record kRecords[] = {
+      {GS_FEATURE_ATTRIBUTES, "1", "1", "all", "all", "Update Gearshift to see attributes."},
+      {GS_FEATURE_DEVICE_PORTS, "1", "1", "all", "all", "Inputs and outputs can stay here."},
+      {GS_FEATURE_DEVICE_COPY, "1", "1", "all", "all", "It can copy within its memory."},
+      {GS_FEATURE_DEVICE_FILL, "1", "1", "all", "all", "It can zero state by itself."},
+      {GS_FEATURE_PINNED_MEMORY, "1", "1", "all", "all", "It can pin host memory."},
+      {GS_FEATURE_REPLAY, "1", "1", "all", "all", "It can replay a gear's launches."}};
+  *out_records = kRecords;
+  *out_count = std::size(kRecords);
   *out_record_bytes = sizeof(gs_feature_record);
   return nullptr;
 }
 
+// A real device would put its driver's streams and events where this takes the host's.
+constexpr gs_backend WithStreams(gs_backend table) {
+  table = gs::WithHostStreams(table);
+  table.create_stream = [](gs_device* /*device*/, gs_stream** out) {
+    return gs::Guard([&] {
+      gs::HostStream* stream = new Stream;
+      *out = reinterpret_cast<gs_stream*>(stream);
+    });
+  };
+  table.destroy_stream = [](gs_stream* stream) { delete &Stream::From(stream); };
+  return table;
+}
+
 }  // namespace
 
-// A real device would put its driver's streams and events where this takes the host's.
-constinit const gs_backend kBackend = gs::WithHostStreams({
+gs_status* QueueCopy(gs_stream* stream, const void* source, size_t bytes, void* target) {
+  return gs::Guard([&] {
+    Stream::From(stream).Submit([=]() -> gs_status* {
+      std::memcpy(target, source, bytes);
+      return nullptr;
+    });
+  });
+}
+
+constinit const gs_backend kBackend = WithStreams({
     .struct_size = sizeof(gs_backend),
     .open = Open,
     .close = [](gs_device* device) { delete device; },
@@ -81,4 +99,5 @@ constinit const gs_backend kBackend = gs::WithHostStreams({
 }  // namespace accelerator
 
 GS_PLUGIN({"backend.toy", GS_BACKEND_ID, &accelerator::kBackend},
+          {"abilities.toy", GS_ABILITIES_ID, &accelerator::kAbilities},
           {"operators.toy", GS_OPERATORS_ID, &gs::OperatorTable<accelerator::AddKernels>()})

@@ -1,5 +1,6 @@
 // The backend's three kernels. Whatever a constructor declines is left to the CPU. The
-// headers of gearshift/ops name each operator's inputs, and read its attributes.
+// headers of gearshift/ops name each operator's inputs, and read its attributes. Each Run only
+// queues its work, so all three can be replayed.
 #include <array>
 #include <cstring>
 #include <vector>
@@ -13,6 +14,7 @@ namespace {
 
 // Rows of a table. Only the device sees the indices, so a bad one fails after the launch.
 struct Gather {
+  static constexpr uint64_t kFlags = GS_KERNEL_REPLAYABLE;
   using enum gs::ops::Gather::Input;
 
   explicit Gather(gs::Node node) {
@@ -40,6 +42,7 @@ struct Gather {
 
 // Prepare works out the broadcast once for each set of shapes.
 struct Add {
+  static constexpr uint64_t kFlags = GS_KERNEL_REPLAYABLE;
   static constexpr size_t kRank = 3;
   using Axes = std::array<size_t, kRank>;  // The last axis comes first.
   struct Plan {
@@ -89,7 +92,7 @@ struct Add {
 // x * weight + bias. The weight is packed into panels of columns, which two streams can share out.
 class Linear {
  public:
-  static constexpr uint64_t kFlags = GS_KERNEL_DIVISIBLE;
+  static constexpr uint64_t kFlags = uint64_t{GS_KERNEL_DIVISIBLE} | GS_KERNEL_REPLAYABLE;
 
   explicit Linear(gs::Node node)
       : transposed_(gs::ops::Linear(node).transposes_weight),

@@ -19,8 +19,8 @@ gearshift_test(lowering_test
 
 # A program of its own, so that the sanitizer builds have little to compile.
 gearshift_test(lowering_streams_test
-  SOURCES streams_test.cpp
+  SOURCES abilities_test.cpp streams_test.cpp
   LIBRARIES lowering_fixture
-  DEPENDS cpu_plugin example_toy)
+  DEPENDS cpu_plugin example_toy feature_plugin hybrid_plugin lowering_plugin)
 target_compile_definitions(lowering_streams_test PRIVATE
   EXAMPLES_FOLDER="${PROJECT_BINARY_DIR}/examples")
