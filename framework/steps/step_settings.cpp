@@ -34,7 +34,7 @@ void CheckSetting(const Catalog& catalog, const Option& option, const Value& val
 }
 
 Strings SettingsOf(const Option& option, const Json& given) {
-  const Strings values = Collect(given.is_array() ? given : Json::array({given}), PlainText);
+  Strings values = Collect(given.is_array() ? given : Json::array({given}), PlainText);
   const OptionLink& sets = option.sets;
   if (sets.is_any()) return values;
   if (!given.is_boolean()) return {StrCat(sets.name, '=', Join(values, sets.joined_by))};

@@ -152,7 +152,7 @@ std::shared_ptr<ManagedGraph> Manager::Find(gs_graph_id id) {
 
 std::shared_ptr<ManagedGraph> Manager::FindForWork(gs_graph_id id) {
   if (std::shared_ptr<ManagedGraph> graph = TryFind(id)) return graph;
-  const auto lock = Lock();
+  [[maybe_unused]] const auto lock = Lock();
   RequireOpen();
   FailNotFound(id);
 }

@@ -29,9 +29,9 @@ static void borrow_kernels(const gs_operators* cpu) {
   for (size_t i = 0; i < cpu->kernel_count && operators.kernel_count < kMaxKernels; ++i) {
     const gs_kernel* from = cpu->kernels[i];
     if ((strcmp(from->domain, "gearshift") == 0) != FUSED) continue;
-    const gs_kernel claiming = {sizeof claiming, NULL, from->domain, from->op, .launch = refuse};
     gs_kernel* kernel = &kernels[operators.kernel_count];
-    *kernel = HALVES ? claiming : *from;
+    *kernel = HALVES ? (gs_kernel){sizeof *kernel, NULL, from->domain, from->op, .launch = refuse}
+                     : *from;
     kernel->backend = "mirror";
     kernel_list[operators.kernel_count++] = kernel;
   }

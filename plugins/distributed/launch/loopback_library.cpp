@@ -13,15 +13,18 @@
 
 asm(R"(
   .pushsection .rodata
-  .hidden gs_loopback_begin, gs_loopback_end
-  .globl gs_loopback_begin, gs_loopback_end
+  .hidden gs_loopback_begin, gs_loopback_bytes
+  .globl gs_loopback_begin, gs_loopback_bytes
 gs_loopback_begin:
   .incbin "loopback_bind.so"
-gs_loopback_end:
+1:
+  .balign 8
+gs_loopback_bytes:
+  .quad 1b - gs_loopback_begin
   .popsection
 )");
 extern "C" const char gs_loopback_begin[];
-extern "C" const char gs_loopback_end[];
+extern "C" const int64_t gs_loopback_bytes;
 
 namespace gs::distributed {
 namespace {
@@ -46,8 +49,7 @@ LoopbackLibrary::LoopbackLibrary() : descriptor_(memfd_create("gearshift-loopbac
 LoopbackLibrary::~LoopbackLibrary() { close(descriptor_); }
 
 void LoopbackLibrary::FillAndTry() {
-  const ssize_t bytes = gs_loopback_end - gs_loopback_begin;
-  if (write(descriptor_, gs_loopback_begin, bytes) != bytes) {
+  if (write(descriptor_, gs_loopback_begin, gs_loopback_bytes) != gs_loopback_bytes) {
     FailToConfine("a file in memory could not be written");
   }
   if (prctl(PR_GET_DUMPABLE) != 1) FailToConfine("this process hides its files from its children");

@@ -131,7 +131,7 @@ class Pickle::Interpreter {
 
   template <typename T>
   T Take() {
-    T value{};
+    T value;
     const std::string_view bytes = TakeBytes(sizeof value);
     std::memcpy(&value, bytes.data(), bytes.size());
     return value;

@@ -7,8 +7,6 @@
 namespace gs::lowering {
 namespace {
 
-using Place = StaticModel::Place;
-
 // A stream reuses only its own part of a workspace, which needs no ordering beyond the stream
 // plan's.
 struct Arena {
@@ -80,7 +78,7 @@ class StaticCompiler {
     if (id == kNoValue) return StaticModel::kNoSlot;
     if (compiled.weights[i]) {
       model_.weights.push_back({&compiled, i});
-      return AddSlot(compiled.input(i), Place::kWeight, model_.weights.size() - 1);
+      return AddSlot(compiled.input(i), StaticModel::Place::kWeight, model_.weights.size() - 1);
     }
     if (!slots_.contains(id)) slots_[id] = AddExternal(id, compiled.input(i));
     return slots_[id];
@@ -96,10 +94,10 @@ class StaticCompiler {
 
   size_t AddExternal(ValueId id, const Value& value) {
     model_.externals.push_back(id);
-    return AddSlot(value, Place::kExternal, model_.externals.size() - 1);
+    return AddSlot(value, StaticModel::Place::kExternal, model_.externals.size() - 1);
   }
 
-  size_t AddSlot(const Value& value, Place place, size_t where) {
+  size_t AddSlot(const Value& value, StaticModel::Place place, size_t where) {
     model_.slots.push_back({{value.type, 0, value.shape, {}}, place, where, PlacementOf(value)});
     return model_.slots.size() - 1;
   }
@@ -110,7 +108,7 @@ class StaticCompiler {
 
   // Returns a new slot in the workspace.
   size_t Take(const Value& value, size_t stream) {
-    const size_t slot = AddSlot(value, Place::kWorkspace, 0);
+    const size_t slot = AddSlot(value, StaticModel::Place::kWorkspace, 0);
     const size_t bytes = RoomFor(slot);
     if (bytes == 0) return slot;
     Arena& arena = arenas_[{PlacementOf(value), stream}];

@@ -15,6 +15,7 @@ static int32_t recognize_log(void* self, const gs_load_source* source) {
 }
 
 /* The sink checks the values, and the file's name is put before any message that lacks it. */
+/* NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion): the sink checks each number. */
 static gs_status* read_windows(FILE* file, size_t cells, const gs_load_sink* sink) {
   double* window = malloc(cells * sizeof(double));
   if (window == NULL) return gs_status_new(GS_OUT_OF_MEMORY, "out of memory");
@@ -43,6 +44,7 @@ static gs_status* read_log(void* self, const gs_load_source* source, const gs_lo
   fclose(file);
   return status;
 }
+/* NOLINTEND(bugprone-unchecked-string-to-number-conversion) */
 
 const gs_plugin* gs_plugin_entry(uint32_t host_abi) {
   static const gs_load_reader reader = {sizeof(gs_load_reader), "a log that opens with load-log",

@@ -48,7 +48,8 @@ struct HostTensor {
   template <typename T>
   std::vector<T> values() const {
     const auto* first = reinterpret_cast<const T*>(bytes.data());
-    return std::vector<T>(first, first + bytes.size() / sizeof(T));
+    const size_t count = bytes.size() / sizeof(T);
+    return std::vector<T>(first, first + count);
   }
 };
 

@@ -65,6 +65,7 @@ class Job : public ::testing::Test {
         " OMPI_MCA_btl_vader_backing_directory=", shared_memory.path(),
         " OMPI_MCA_osc_sm_backing_directory=", shared_memory.path(), " timeout -k 5 50 ", launch,
         " " RANK_PROGRAM " ", arguments, " </dev/null >", home_ / "log", " 2>&1");
+    // NOLINTNEXTLINE(bugprone-command-processor): the line needs a shell.
     const int status = std::system(command.c_str());
     std::string log = gs::testing::ReadFile(home_ / "log");
     constexpr int kTimedOut = 124;

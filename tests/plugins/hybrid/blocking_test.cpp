@@ -229,6 +229,7 @@ TEST_F(Blocking, AForkWaitsForABuild) {
   const auto forking = Start([&] { EXPECT_TRUE(PassesInAChild([&] { RunCopy(hit_); })); });
   EXPECT_TRUE(IsHeldUp(forking));
   gate_.Open();
+  build.wait();
 }
 #endif
 

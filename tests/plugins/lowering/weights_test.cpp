@@ -171,7 +171,8 @@ TEST_F(WeightBufferTest, GivenExactlyTheSizeEveryWeightLiesInIt) {
     EXPECT_EQ(loaded.weight_size, size);
     EXPECT_TRUE(BufferHolds(TestTensor::Random({9, 64}, 1)));
     EXPECT_TRUE(BufferHolds(TestTensor::Random({64}, 3)));
-    EXPECT_THAT(std::vector(buffer_ + size / sizeof(float), std::end(buffer_)), ::testing::Each(0));
+    const size_t used = size / sizeof(float);
+    EXPECT_THAT(std::vector(buffer_ + used, std::end(buffer_)), ::testing::Each(0));
     for (const ExecutorHandle& executor : loaded.executors) EXPECT_EQ(ResultOf(executor), expected);
 
     // Only if the runs read nothing else: (1 * 1 summed 64 times) * 1 - 1.

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 namespace gs {
@@ -26,7 +27,7 @@ struct Processor {
   auto words() const { return std::bit_cast<std::array<uint64_t, sizeof(Processor) / 8>>(*this); }
 
   bool HasAllOf(const Processor& wanted) const {
-    for (size_t i = 0; i < words().size(); ++i) {
+    for (std::size_t i = 0; i < words().size(); ++i) {
       if ((wanted.words()[i] & ~words()[i]) != 0) return false;
     }
     return true;
