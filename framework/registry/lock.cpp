@@ -1,4 +1,4 @@
-// A lock file: the plugins that a pipeline may load. docs/deployment.md describes the JSON.
+// A lock file: the plugins that a pipeline may load. docs/guide/deployment.md has the JSON.
 #include "registry/lock.hpp"
 
 #include <sha2.h>

@@ -1,4 +1,4 @@
-// What a plugin says about itself. docs/plugins.md describes the JSON.
+// What a plugin says about itself. docs/reference/manifest.md describes the JSON.
 #pragma once
 
 #include <string>

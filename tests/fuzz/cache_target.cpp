@@ -2,7 +2,7 @@
 // the entry: it is a list of edits to a real one, whose checksum is then made right.
 //
 // A task's kernel and parameters, which only the kernel understands, are left alone, and nothing
-// runs. Whoever can forge those is trusted; see docs/graph-manager.md.
+// runs. Whoever can forge those is trusted; see docs/reference/compile-cache.md.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>

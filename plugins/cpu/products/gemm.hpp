@@ -2,7 +2,7 @@
 //
 // A is read in place. B is packed into panels, each a few vectors wide and stored row after row, so
 // that the innermost loop reads it in address order. However it is cut up, it keeps the order
-// of plugins/cpu/summation.md.
+// of docs/internals/summation.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The option kv_cache_in_place, which docs/families.md describes.
+// The option kv_cache_in_place, which docs/guide/decoders.md describes.
 #pragma once
 
 #include <vector>

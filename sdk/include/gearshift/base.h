@@ -9,7 +9,7 @@
  *
  * Start each struct from zeros, and set struct_size, if it has one, to its sizeof; for an output
  * the caller does so. A struct without struct_size never grows. Leave reserved members and
- * undefined flags zero, and ignore those of a peer. docs/compatibility.md has the other rules. */
+ * undefined flags zero, and ignore those of a peer. More in docs/reference/compatibility.md. */
 #ifndef GEARSHIFT_BASE_H
 #define GEARSHIFT_BASE_H
 #include <stddef.h>

@@ -69,7 +69,7 @@ typedef struct gs_lowering {
   gs_status* (*compile)(gs_model* model, const gs_compile_request* request, gs_program** out);
   void (*destroy_program)(gs_program* program);
 
-  /* Writes a JSON object; docs/model-steps.md lists its keys. [concurrent] */
+  /* Writes a JSON object; docs/reference/model-steps.md lists its keys. [concurrent] */
   gs_status* (*describe)(const gs_program* program, gs_text_sink out);
 
   /* Runs Init. The first load of a model's programs also packs its weights. [concurrent] */
@@ -88,7 +88,7 @@ typedef struct gs_lowering {
   /* Gives the memory that is idle in the executor's pools back to the system. [serial] */
   void (*trim)(gs_executor* executor);
 
-  /* Whether the program came from the compile cache; see docs/graph-manager.md. [concurrent] */
+  /* Whether the program came from the cache of docs/reference/compile-cache.md. [concurrent] */
   gs_cache_outcome (*cache_outcome)(const gs_program* program);
 
   /* The size of a weight buffer that holds what the model's live programs need. [concurrent] */

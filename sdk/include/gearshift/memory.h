@@ -1,4 +1,4 @@
-/* Memory that a caller supplies, to a model or to one run. See docs/graph-manager.md. */
+/* Memory that a caller supplies, to a model or to one run. See docs/reference/memory.md. */
 #ifndef GEARSHIFT_MEMORY_H
 #define GEARSHIFT_MEMORY_H
 #include "gearshift/tensor.h"

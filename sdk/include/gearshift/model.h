@@ -68,7 +68,7 @@ typedef struct gs_signature {
   const gs_port* const* outputs;
   size_t output_count;
   /* With the option "kv_cache_in_place": the pairs that are stored length-first, and that may lie
-   * in one buffer although outputs otherwise overlap no input. See docs/families.md. */
+   * in one buffer although outputs otherwise overlap no input. See docs/guide/decoders.md. */
   const gs_kv_cache* kv_caches;
   size_t kv_cache_count;
 } gs_signature;

@@ -11,7 +11,7 @@
  *
  * Fusion emits operators of the domain "gearshift", such as Linear and Attention, and keeps one
  * only if a kernel claims it. A backend may offer kernels for any of them, or for none;
- * docs/fused-operators.md defines them. */
+ * docs/reference/fused-operators.md defines them. */
 #ifndef GEARSHIFT_OPERATOR_H
 #define GEARSHIFT_OPERATOR_H
 #include "gearshift/backend.h"
