@@ -22,8 +22,8 @@ class CallerMemory {
 
   // No address and no bytes is no region, which is also the answer for an unset type. Bytes alone
   // are for Init to allocate.
-  void SetFixedFeatureMemoryBase(gs_region region, Placement type = Placement::kDevice);
-  gs_region GetFixedFeatureMemoryBase(Placement type = Placement::kDevice) const;
+  void SetFixedFeatureMemoryBase(gs_region region, Placement type = Placement::kCpu);
+  gs_region GetFixedFeatureMemoryBase(Placement type = Placement::kCpu) const;
   const std::map<Placement, gs_region>& GetAllTypeFixedFeatureMemoryBase() const { return fixed_; }
 
   // The contents of external files, by base name. Setting merges, and a miss gives null.

@@ -52,7 +52,7 @@ def test_agrees_on_gears_and_on_the_fallback(export, record_property):
                 assert actual.shape == wanted.shape
                 errors.append(np.abs(actual - wanted).max() / np.abs(wanted).max())
         assert ours.statistics().gear_hits == hits
-    record_property("worst_error", np.max(errors))
+    record_property("worst_error", float(np.max(errors)))
     assert np.max(errors) < (SMALL_TOLERANCE if SMALL in export.parents else TOLERANCE)
 
 

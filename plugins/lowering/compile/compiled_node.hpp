@@ -24,7 +24,7 @@ class NodeCompileResult {
 class CompiledGraph;
 
 inline Placement PlacementOf(const Value& value) {
-  return value.on_accelerator ? Placement::kAccelerator : Placement::kDevice;
+  return value.on_accelerator ? Placement::kAccelerator : Placement::kCpu;
 }
 
 struct CompiledNode {

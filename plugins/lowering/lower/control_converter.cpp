@@ -14,7 +14,7 @@ class ControlConverter {
 
   LoweredControlFlow Convert() {
     for (size_t i = 0; i < node_.node->outputs.size(); ++i) {
-      results_.push_back(frames_.Emit<BodyResult>(global_.GetOrCreateAllocator(Placement::kDevice),
+      results_.push_back(frames_.Emit<BodyResult>(global_.GetOrCreateAllocator(Placement::kCpu),
                                                   std::cref(node_.output(i))));
     }
     LoweredControlFlow lowered{.run = node_.node->Is("If") ? ConvertIf() : ConvertLoop()};

@@ -27,7 +27,7 @@ Holder<gs_memory> LowerWorkspace(LoweringGlobalData& global, Placement placement
   const gs_region region = global.GetFixedFeatureMemoryBase(placement);
   const size_t needed = global.GetStaticModelWsSize(placement);
   if (region.bytes == 0) {
-    const size_t stream = placement == Placement::kDevice
+    const size_t stream = placement == Placement::kCpu
                               ? kDefaultMainStreamId
                               : global.devices().first_accelerator_stream();
     return frames.Emit<AllocateWorkspace>(global.GetOrCreateL2Allocator(stream, placement), needed)

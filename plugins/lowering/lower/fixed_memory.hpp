@@ -8,7 +8,7 @@
 
 namespace gs::lowering {
 
-inline constexpr std::array kWorkspacePlacements = {Placement::kDevice, Placement::kAccelerator};
+inline constexpr std::array kWorkspacePlacements = {Placement::kCpu, Placement::kAccelerator};
 
 // Enters the static models' need for each type that the caller has left open.
 void EnterFixedMemoryNeeds(LoweringGlobalData& global);

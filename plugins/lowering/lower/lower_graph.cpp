@@ -67,7 +67,7 @@ LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const
   }
   program.init.Schedule();
   return {WeightBytes(graphs),
-          global.GetStaticModelWsSize(Placement::kDevice) +
+          global.GetStaticModelWsSize(Placement::kCpu) +
               global.GetStaticModelWsSize(Placement::kAccelerator),
           global.GetStaticModelWsSize(Placement::kAccelerator), global.loaded_weights()};
 }

@@ -85,7 +85,7 @@ size_t L1Allocator::system_allocations() const {
 
 bool ExternalAllocator::ChooseFrom(const gs_allocators& allocators) {
   switch (placement()) {
-    case Placement::kDevice: chosen_ = allocators.device; break;
+    case Placement::kCpu: chosen_ = allocators.device; break;
     case Placement::kAccelerator: chosen_ = allocators.accelerator; break;
     case Placement::kHost: chosen_ = allocators.host; break;
   }

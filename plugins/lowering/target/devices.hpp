@@ -12,14 +12,14 @@ inline constexpr size_t kDefaultMainStreamId = 0;
 inline constexpr size_t kMaxStreams = 64;
 
 enum class Placement {
-  kDevice,       // backend.cpu's memory.
+  kCpu,          // backend.cpu's memory.
   kAccelerator,  // The memory of the backend that the option "backend" names, if that is another.
   kHost,         // Read at once by the dispatcher: shapes and small indices.
 };
 
 constexpr const char* NameOf(Placement placement) {
   if (placement == Placement::kAccelerator) return "accelerator";
-  return placement == Placement::kDevice ? "device" : "host";
+  return placement == Placement::kCpu ? "device" : "host";
 }
 
 // The CPU is always there, for constants, shapes and whatever the accelerator declines. Each has
@@ -41,7 +41,7 @@ class Devices {
   std::optional<size_t> PartnerOf(size_t stream) const;
 
   Placement PlacementOf(size_t stream) const {
-    return stream < streams_each_ ? Placement::kDevice : Placement::kAccelerator;
+    return stream < streams_each_ ? Placement::kCpu : Placement::kAccelerator;
   }
   const Device& For(Placement placement) const {
     return placement == Placement::kAccelerator && accelerator_ ? *accelerator_ : cpu_;

@@ -1,5 +1,5 @@
 /* Embedding: a program links libgearshift, makes a host, and then calls the same table as plugins
- * do. Hosts share no state, so a process may have several. */
+ * do. A process may have several, which share only the loaded libraries and their threads. */
 #ifndef GEARSHIFT_EMBED_H
 #define GEARSHIFT_EMBED_H
 #include "gearshift/host.h"

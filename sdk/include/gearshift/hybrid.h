@@ -107,9 +107,9 @@ typedef struct gs_hybrid {
   gs_status* (*build_graph)(gs_manager* manager, gs_graph_id id, const gs_tensor* samples,
                             size_t sample_count);
 
-  /* Runs on the calling thread. inputs are host tensors in the signature's order. out_route may be
-   * NULL; it is set once the run is routed, even if it then fails. FAILED_PRECONDITION while a
-   * rebuild is needed. */
+  /* Runs on the calling thread. inputs are tensors in the signature's order, in host memory unless
+   * the option "device_inputs" names them. out_route may be NULL; it is set once the run is routed,
+   * even if it then fails. FAILED_PRECONDITION while a rebuild is needed. */
   gs_status* (*run_graph)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
                           size_t input_count, gs_output_allocator outputs, gs_route* out_route);
 

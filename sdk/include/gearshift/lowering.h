@@ -77,7 +77,7 @@ typedef struct gs_lowering {
   /* Runs DeInit. [serial] */
   void (*unload)(gs_executor* executor);
 
-  /* Runs one entry's Main to its end. inputs are host tensors in the signature's order; those that
+  /* Runs one entry's Main to its end. inputs are tensors in the signature's order; those that
    * do not fit the entry are INVALID_ARGUMENT. The executor survives any failure. [serial] */
   gs_status* (*run)(gs_executor* executor, size_t entry, const gs_tensor* inputs,
                     size_t input_count, gs_output_allocator outputs);

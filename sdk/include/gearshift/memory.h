@@ -34,7 +34,7 @@ typedef struct gs_file_content {
   size_t bytes;
 } gs_file_content;
 
-/* Host memory for one output, on the terms of gs_output_allocator (model.h). Never grows. */
+/* Memory for one output, on the terms of gs_output_allocator (model.h). Never grows. */
 typedef struct gs_output_buffer {
   void* data;
   size_t bytes;

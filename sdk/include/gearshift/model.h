@@ -77,8 +77,9 @@ typedef struct gs_signature {
 typedef struct gs_output_allocator {
   void* context;
   /* Called at most once per output and run, on the running thread, when its shape is known.
-   * Returns bytes of host memory, aligned to the element's size and overlapping no input. NULL
-   * fails the run, unless bytes is 0. The memory stays the caller's, also after a failure. */
+   * Returns bytes of host memory (or the device's, for one of the option "device_outputs"), aligned
+   * to the element's size and overlapping no input. NULL fails the run, unless bytes is 0. The
+   * memory stays the caller's, also after a failure. */
   void* (*allocate)(void* context, size_t output, gs_type type, const gs_shape* shape,
                     size_t bytes);
 } gs_output_allocator;

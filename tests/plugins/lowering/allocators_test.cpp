@@ -41,7 +41,7 @@ class AllocatorsTest : public LoweringTest {
 
   Device device_{watched_.host(), "cpu", {}};
   gs_executor_statistics statistics_{};
-  L1Allocator l1_{device_, Placement::kDevice, SIZE_MAX};
+  L1Allocator l1_{device_, Placement::kCpu, SIZE_MAX};
   Stream stream_{device_};
   std::vector<L2Allocator*> peers_;
   L2Allocator pool_{statistics_, peers_};
@@ -64,7 +64,7 @@ TEST_F(AllocatorsTest, EverLargerRunsDoNotPileUpMemory) {
 
 TEST_F(AllocatorsTest, AShortageDrainsThisStreamAndThenTheOthers) {
   constexpr size_t kUnit = size_t{1} << 20;
-  L1Allocator limited(device_, Placement::kDevice, 4 * kUnit);
+  L1Allocator limited(device_, Placement::kCpu, 4 * kUnit);
   const Stream side(device_);
   L2Allocator mine(statistics_, peers_);
   L2Allocator other(statistics_, peers_);

@@ -153,8 +153,8 @@ TEST_F(FramesTest, AnAllocatorIsMadeOnceForEachPlacement) {
   EXPECT_EQ(global_.GetOrCreateL1Allocator(Placement::kHost),
             global_.GetL1Allocator(Placement::kHost));
   EXPECT_EQ(program_.init.kernels.size(), kernel_count);
-  EXPECT_FALSE(global_.GetL1Allocator(Placement::kDevice));
-  EXPECT_NE(global_.GetOrCreateAllocator(Placement::kDevice), pool);
+  EXPECT_FALSE(global_.GetL1Allocator(Placement::kCpu));
+  EXPECT_NE(global_.GetOrCreateAllocator(Placement::kCpu), pool);
 }
 
 TEST_F(FramesTest, ANamedHolderIsBuiltOnceAndAFailedBuilderStoresNothing) {
