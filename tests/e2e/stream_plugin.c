@@ -1,11 +1,13 @@
-/* The step live.say streams the file "text" one byte at a time, and then waits for the file "go".
- */
+/* The step live.say streams the file "text" byte by byte, and then waits for the file "go". */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "gearshift/plugin.h"
 #include "gearshift/step.h"
 
+#ifndef MANIFEST
+#define MANIFEST "{}"
+#endif
 GS_MANIFEST(MANIFEST);
 
 static gs_status* say(void* self, const gs_step_call* call) {
