@@ -153,11 +153,11 @@ void ReplaysWhatItRecorded(Subject& subject) {
     Check(device->upload(device.stream, sent.data(), kBytes, block));
     Check(device->download(device.stream, block, kBytes, back.data()));
   }));
-  gs_recording* made = nullptr;
+  gs_recorded_work* made = nullptr;
   OwnedStatus refusal = WellFormed(device.can.end_recording(device.stream, &made));
   if (refusal && refusal->code == GS_UNSUPPORTED) return subject.Skip(refusal->message);
   Check(refusal.release());
-  const std::shared_ptr<gs_recording> recording(made, [&](gs_recording* ended) {
+  const std::shared_ptr<gs_recorded_work> recording(made, [&](gs_recorded_work* ended) {
     gs_status_free(device->synchronize(device.stream));
     device.can.destroy_recording(ended);
   });

@@ -41,8 +41,9 @@ Json StaticModelsOf(const CompiledGraph& graph) {
   Json models = Json::array();
   for (const Region& region : graph.regions()) {
     if (!region.model) continue;
+    const StaticModel& model = *region.model;
     Json launches = Json::array();
-    for (const StaticModel::Launch& launch : region.model->launches) {
+    for (const StaticModel::Launch& launch : model.launches) {
       launches.push_back({{"node", launch.node->name},
                           {"op", launch.node->op},
                           {"variant", launch.task->variant},
@@ -50,10 +51,10 @@ Json StaticModelsOf(const CompiledGraph& graph) {
                           {"stream", launch.task->stream}});
     }
     size_t workspace_bytes = 0;
-    for (const auto& [placement, bytes] : region.model->workspace_bytes) workspace_bytes += bytes;
-    models.push_back({{"name", region.model->name},
+    for (const auto& [placement, bytes] : model.workspace_bytes) workspace_bytes += bytes;
+    models.push_back({{"name", model.name},
                       {"workspace_bytes", workspace_bytes},
-                      {"tensor_bytes", region.model->tensor_bytes},
+                      {"tensor_bytes", model.tensor_bytes},
                       {"launches", std::move(launches)}});
   }
   return models;

@@ -13,6 +13,7 @@ GS_MANIFEST(MANIFEST);
 static gs_status* say(void* self, const gs_step_call* call) {
   (void)self;
   FILE* file = fopen("text", "rb");
+  if (file == NULL) return gs_status_new(GS_NOT_FOUND, "there is no text");
   int refusals = 0;
   for (char byte = 0; fread(&byte, 1, 1, file) == 1;) {
     gs_status* refusal = call->stream(call, &byte, 1);

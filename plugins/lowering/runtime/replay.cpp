@@ -19,7 +19,7 @@ Replay::Replay(std::span<Launcher> launchers, const Stream& stream,
 
 void Replay::Run() {
   for (StagedTransfer* transfer : transfers_) transfer->Begin();
-  if (gs_recording* recording = FindOrRecord()) {
+  if (gs_recorded_work* recording = FindOrRecord()) {
     for (const Launcher& launcher : launchers_) launcher.NoteQueued();
     Check(abilities_->replay(stream_.get(), recording));
   } else {
@@ -30,7 +30,7 @@ void Replay::Run() {
 
 // A position is recorded when it comes the second time. So memory that never returns costs no
 // recordings, and a kernel has set itself up before it is recorded.
-gs_recording* Replay::FindOrRecord() {
+gs_recorded_work* Replay::FindOrRecord() {
   if (is_refused_) return nullptr;
   const auto known =
       std::ranges::find_if(positions_, [this](const Position& each) { return IsCurrent(each); });
@@ -54,12 +54,12 @@ bool Replay::IsCurrent(const Position& position) const {
   });
 }
 
-std::shared_ptr<gs_recording> Replay::Record() {
+std::shared_ptr<gs_recorded_work> Replay::Record() {
   Check(abilities_->begin_recording(stream_.get()));
   OwnedStatus launch_failure(Guard([this] { QueueEach(); }));
-  gs_recording* made = nullptr;
+  gs_recorded_work* made = nullptr;
   OwnedStatus failure(abilities_->end_recording(stream_.get(), &made));
-  std::shared_ptr<gs_recording> recording;
+  std::shared_ptr<gs_recorded_work> recording;
   if (!failure) recording.reset(made, abilities_->destroy_recording);
   Check(launch_failure.release());
   is_refused_ = failure && failure->code == GS_UNSUPPORTED;

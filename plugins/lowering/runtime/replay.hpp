@@ -24,13 +24,13 @@ class Replay {
   // A recording holds for one position of the memory. Callers tend to take turns among a few.
   struct Position {
     std::vector<gs_memory> memory;
-    std::shared_ptr<gs_recording> recording;
+    std::shared_ptr<gs_recorded_work> recording;
   };
   static constexpr size_t kPositions = 8;
 
-  gs_recording* FindOrRecord();
+  gs_recorded_work* FindOrRecord();
   bool IsCurrent(const Position& position) const;
-  std::shared_ptr<gs_recording> Record();
+  std::shared_ptr<gs_recorded_work> Record();
   void QueueEach() const;
 
   std::span<Launcher> launchers_;

@@ -101,8 +101,7 @@ std::vector<Json> Ranks::Gather(const Json& own) {
 
 Json Ranks::Statistics() {
   Json statistics;
-  // NOLINTNEXTLINE(bugprone-exception-escape): it sees a throw in nlohmann/json that is
-  // unreachable.
+  // NOLINTNEXTLINE(bugprone-exception-escape): the throws in nlohmann/json are unreachable.
   const auto receive = [](void* context, const gs_expert_statistics* group) noexcept {
     *static_cast<Json*>(context) = StatisticsJson(*group);
   };

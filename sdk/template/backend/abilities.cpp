@@ -31,16 +31,16 @@ void ReleasePinned(gs_device* /*device*/, void* address, size_t /*bytes*/) {
 }
 
 gs_status* BeginRecording(gs_stream* stream) {
-  return gs::Guard([&] { Stream::From(stream).recording = std::make_unique<gs_recording>(); });
+  return gs::Guard([&] { Stream::From(stream).recording = std::make_unique<gs_recorded_work>(); });
 }
 
-gs_status* EndRecording(gs_stream* stream, gs_recording** out) {
+gs_status* EndRecording(gs_stream* stream, gs_recorded_work** out) {
   *out = Stream::From(stream).recording.release();
   return nullptr;
 }
 
 // However much was recorded, it is one item in the queue.
-gs_status* Replay(gs_stream* stream, gs_recording* recording) {
+gs_status* Replay(gs_stream* stream, gs_recorded_work* recording) {
   return gs::Guard([&] {
     Stream::From(stream).Enqueue([recording]() -> gs_status* {
       for (const auto& work : recording->work) {
@@ -67,7 +67,7 @@ constinit const gs_abilities kAbilities = {
     .begin_recording = BeginRecording,
     .end_recording = EndRecording,
     .replay = Replay,
-    .destroy_recording = [](gs_recording* recording) { delete recording; },
+    .destroy_recording = [](gs_recorded_work* recording) { delete recording; },
 };
 
 }  // namespace accelerator

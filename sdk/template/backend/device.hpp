@@ -13,7 +13,7 @@
 #include "gearshift/cpp/operator.hpp"
 #include "gearshift/draft/abilities.h"
 
-struct gs_recording {
+struct gs_recorded_work {
   std::vector<std::function<gs_status*()>> work;
 };
 
@@ -78,7 +78,7 @@ struct Stream : gs::HostStream {
     }
   }
 
-  std::unique_ptr<gs_recording> recording;
+  std::unique_ptr<gs_recorded_work> recording;
 };
 
 gs_status* QueueCopy(gs_stream* stream, const void* source, size_t bytes, void* target);

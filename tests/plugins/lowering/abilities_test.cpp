@@ -79,16 +79,16 @@ struct Spy {
       current->pinned.erase(reinterpret_cast<uintptr_t>(address));
       current->abilities.release_pinned(device, address, bytes);
     };
-    spied_abilities.end_recording = [](gs_stream* stream, gs_recording** out) {
+    spied_abilities.end_recording = [](gs_stream* stream, gs_recorded_work** out) {
       ++current->calls.recordings;
       ++current->live_recordings;
       return current->abilities.end_recording(stream, out);
     };
-    spied_abilities.destroy_recording = [](gs_recording* recording) {
+    spied_abilities.destroy_recording = [](gs_recorded_work* recording) {
       --current->live_recordings;
       current->abilities.destroy_recording(recording);
     };
-    spied_abilities.replay = [](gs_stream* stream, gs_recording* recording) {
+    spied_abilities.replay = [](gs_stream* stream, gs_recorded_work* recording) {
       ++current->calls.replays;
       return current->abilities.replay(stream, recording);
     };
@@ -289,7 +289,7 @@ TEST_F(AbilitiesTest, ABackendThatFallsShortRunsWithout) {
   spy_.spied_abilities.allocate_pinned = [](gs_device*, size_t, void**) {
     return gs_status_new(GS_OUT_OF_MEMORY, "none left");
   };
-  spy_.spied_abilities.end_recording = [](gs_stream* stream, gs_recording** out) {
+  spy_.spied_abilities.end_recording = [](gs_stream* stream, gs_recorded_work** out) {
     ++Spy::current->calls.recordings;
     Check(Spy::current->abilities.end_recording(stream, out));
     Spy::current->abilities.destroy_recording(*out);
@@ -445,7 +445,7 @@ TEST_F(AbilitiesTest, MemoryOfTheWrongKindOrSizeIsRefused) {
               Mentions("output 0", "no block"));
   EXPECT_THAT(refusal(good, {device_.Buffer(8).data, kBytes}), Mentions("its block has 8"));
 
-  const auto open = [&](std::vector<gs_option> options) {
+  const auto open = [&](const std::vector<gs_option>& options) {
     return [=, this] { Build({}, options); };
   };
   EXPECT_THAT(ErrorOf(GS_INVALID_ARGUMENT, open({{"device_inputs", "x, X"}})),

@@ -16,7 +16,7 @@ GS_EXTERN_C_BEGIN
 #define GS_FEATURE_PINNED_MEMORY "PinnedMemory"
 #define GS_FEATURE_REPLAY "Replay"
 
-typedef struct gs_recording gs_recording; /* Opaque; defined by the backend. */
+typedef struct gs_recorded_work gs_recorded_work; /* Opaque; defined by the backend. */
 
 enum {
   /* A flag of gs_kernel. Its launch does nothing but queue work on launch->stream, and the same
@@ -52,14 +52,14 @@ typedef struct gs_abilities {
    * work may still be under way. Even after a failure, end_recording leaves the stream as it was
    * before. If it answers UNSUPPORTED, that work is launched one by one from then on. [serial] */
   gs_status* (*begin_recording)(gs_stream* stream);
-  gs_status* (*end_recording)(gs_stream* stream, gs_recording** out);
+  gs_status* (*end_recording)(gs_stream* stream, gs_recorded_work** out);
 
   /* Queues the work again, on the stream that recorded it. It reads what the memory holds by then,
    * and fails as the work itself would. Memory may be released while a recording names it. That one
    * is replayed only if the same handle comes back, and then works on the new block. [serial] */
-  gs_status* (*replay)(gs_stream* stream, gs_recording* recording);
+  gs_status* (*replay)(gs_stream* stream, gs_recorded_work* recording);
   /* No replay of it is queued, and its stream still exists. [serial] */
-  void (*destroy_recording)(gs_recording* recording);
+  void (*destroy_recording)(gs_recorded_work* recording);
 } gs_abilities;
 
 GS_EXTERN_C_END
