@@ -30,7 +30,7 @@ foreach(plugin IN LISTS plugins ITEMS example_greet example_soft_clip)
 endforeach()
 add_test(NAME Exports.host COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}"
   "-DLIBRARY=$<TARGET_FILE:gearshift_host>"
-  "-DEXPECTED=gs_host_create gs_host_destroy gs_host_run_pipeline gs_host_set_cancelled"
+  "-DEXPECTED=gs_host_create gs_host_destroy gs_host_run_pipeline gs_host_run_step gs_host_set_cancelled"
   -P "${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake")
 set_tests_properties(Exports.host PROPERTIES LABELS sdk_test)
 
