@@ -334,7 +334,9 @@ class TestFiles:
 
     def test_a_store_is_no_source(self, store, dump):
         store.add(dump)
-        assert "is a store already" in store.refusal("import", store.path)
+        assert "would replace an input" in store.refusal("import", store.path)
+        copy = shutil.copy(store.path, store.path.with_name("copy.db"))
+        assert "is a store already" in store.refusal("import", copy)
 
     def test_an_empty_file_becomes_a_store(self, store, dump):
         store.path.touch()
