@@ -31,26 +31,25 @@ void FileImage::Evict(Bytes part) const {
   if (kind_ == Kind::kMapping) EvictFilePages(part);
 }
 
-// Page faults cost more than the copy itself. The heap avoids them by reuse, and huge pages by
-// size.
+// Page faults cost more than the copy itself. The heap avoids them by reuse, and a large block
+// takes all its pages at once. They are not huge pages: a virtual machine gives those back to its
+// host when they are free, and a load that needs them again takes up to eight times as long.
 std::span<std::byte> FileImage::Allocate(size_t size) {
-  constexpr size_t kHugePage = size_t{2} << 20;
-  const bool is_huge = size >= kHugePage;
-  const size_t alignment = is_huge ? kHugePage : GS_BLOCK_ALIGNMENT;
-  size_t room = size + alignment;
+  constexpr size_t kLargeBytes = size_t{2} << 20;
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+  const bool is_large = size >= kLargeBytes;
+  size_t room = size + GS_BLOCK_ALIGNMENT;
   // Not aligned_alloc, which cannot reuse a freed block of the same size.
   void* start =
-      is_huge ? mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-              : std::malloc(room);
+      is_large ? mmap(nullptr, room, PROT_READ | PROT_WRITE, kFlags, -1, 0) : std::malloc(room);
   if (start == nullptr || start == MAP_FAILED)
     Fail(GS_OUT_OF_MEMORY, "cannot allocate ", size, " bytes");
-  if (is_huge) {
+  if (is_large) {
     OwnPages(start, room);
   } else {
     memory_.reset(start, std::free);
   }
-  std::align(alignment, size, start, room);
-  if (is_huge) madvise(start, size, MADV_HUGEPAGE);
+  std::align(GS_BLOCK_ALIGNMENT, size, start, room);
   const std::span block(static_cast<std::byte*>(start), size);
   bytes_ = block;
   return block;
