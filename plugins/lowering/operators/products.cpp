@@ -1,3 +1,4 @@
+#include "gearshift/ops/products/block_linear.hpp"
 #include "gearshift/ops/products/integer_matmul.hpp"
 #include "gearshift/ops/products/linear.hpp"
 #include "gearshift/ops/products/matmul.hpp"
@@ -12,6 +13,8 @@ void AddProductsOperators(OperatorSet& set) {
   Define<Gemm>(set, kOnnx, {"Gemm"}, 7);
   Define<Linear>(set, kFused, {"Linear"});
   Define<NarrowLinear>(set, kFused, {"NarrowLinear"});
+  Define<BlockLinear>(set, kFused, {"BlockLinear"});
+  Define<BlockGather>(set, kFused, {"BlockGather"});
   Define<MatMulNBits>(set, kMicrosoft, {"MatMulNBits"});
   Define<MatMulNBits>(set, kFused, {"NBitsLinear"});
   Define<IntegerMatMul>(set, kOnnx, {"MatMulInteger", "QLinearMatMul"}, 10);

@@ -1,3 +1,4 @@
+#include "gearshift/ops/reductions/candidates.hpp"
 #include "gearshift/ops/reductions/det.hpp"
 #include "gearshift/ops/reductions/einsum.hpp"
 #include "gearshift/ops/reductions/lines.hpp"
@@ -13,6 +14,7 @@ void AddReductionsOperators(OperatorSet& set) {
                   "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMin"});
   Define<ArgExtreme>(set, kOnnx, {"ArgMax", "ArgMin"});
   Define<TopK>(set, kOnnx, {"TopK"});
+  Define<TopCandidates>(set, kFused, {"TopCandidates"});
   Define<Cumulative>(set, kOnnx, {"CumSum"}, 11);
   Define<Cumulative>(set, kOnnx, {"CumProd"}, 26);
   Define<Einsum>(set, kOnnx, {"Einsum"}, 12);
