@@ -13,12 +13,14 @@ gearshift_add_testable_plugin(cpu
     attention/fused.cpp
     attention/group_query.cpp
     attention/multi_head.cpp
+    attention/packed.cpp
     attention/paged.cpp
     attention/paged_plan.cpp
     attention/paged_step.cpp
     attention/plain.cpp
     attention/recurrent.cpp
     attention/rotary.cpp
+    attention/rotary_heads.cpp
     attention/standard.cpp
     backend/backend.cpp
     backend/machine.cpp
@@ -43,6 +45,7 @@ gearshift_add_testable_plugin(cpu
     kernels/quantisation/dynamic.cpp
     kernels/real_loops.cpp
     kernels/reductions/algebra.cpp
+    kernels/reductions/candidates.cpp
     kernels/reductions/lines.cpp
     kernels/reductions/reductions.cpp
     kernels/sampling/resize.cpp

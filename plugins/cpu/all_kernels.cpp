@@ -13,6 +13,7 @@ void AddAllKernels(OperatorSet& set) {
   AddProductKernels(set);
   AddMoeKernel(set);
 
+  AddCandidatesKernel(set);
   AddConvKernels(set);
   AddConversionKernels(set);
   AddFusedActivationKernels(set);

@@ -8,8 +8,10 @@ namespace gs::cpu {
 void AddFusedAttentionKernel(OperatorSet& set);
 void AddGroupQueryKernel(OperatorSet& set);
 void AddMultiHeadKernels(OperatorSet& set);
+void AddPackedKernels(OperatorSet& set);
 void AddPagedAttentionKernel(OperatorSet& set);
 void AddRecurrentKernels(OperatorSet& set);
+void AddRotaryHeadsKernel(OperatorSet& set);
 void AddRotaryKernels(OperatorSet& set);
 void AddStandardAttentionKernel(OperatorSet& set);
 
@@ -17,8 +19,10 @@ inline void AddAttentionKernels(OperatorSet& set) {
   AddFusedAttentionKernel(set);
   AddGroupQueryKernel(set);
   AddMultiHeadKernels(set);
+  AddPackedKernels(set);
   AddPagedAttentionKernel(set);
   AddRecurrentKernels(set);
+  AddRotaryHeadsKernel(set);
   AddRotaryKernels(set);
   AddStandardAttentionKernel(set);
 }

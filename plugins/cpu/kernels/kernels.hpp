@@ -6,6 +6,7 @@
 
 namespace gs::cpu {
 
+void AddCandidatesKernel(OperatorSet& set);
 void AddConvKernels(OperatorSet& set);
 void AddConversionKernels(OperatorSet& set);
 void AddFusedActivationKernels(OperatorSet& set);

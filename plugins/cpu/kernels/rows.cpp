@@ -198,7 +198,25 @@ void ActivateRow(const ActivationRow& row) {
   }
 }
 
-constexpr RowRoutines kRowRoutines = {Normalize, Softmax, ActivateRow};
+float LogSumExp(const float* x, size_t length) {
+  const Floats largest = ReduceValues<Largest>(x, length);
+  const Floats sum = Reduce<Sum>(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    return FlushedExp(hn::Sub(LoadFirst(x + first, lanes), largest), kLowestSoftmaxPower);
+  });
+  return hn::GetLane(largest) + std::log(hn::GetLane(sum));
+}
+
+size_t FindAbove(const float* x, size_t length, float bound) {
+  size_t place = 0;
+  while (place + kLanes <= length &&
+         hn::AllTrue(kFloats, hn::Le(LoadFloats(x + place), Splat(bound)))) {
+    place += kLanes;
+  }
+  while (place < length && x[place] <= bound) ++place;
+  return place;
+}
+
+constexpr RowRoutines kRowRoutines = {Normalize, Softmax, ActivateRow, LogSumExp, FindAbove};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

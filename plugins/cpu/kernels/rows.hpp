@@ -56,6 +56,9 @@ struct RowRoutines {
   // A line is one of the outer * inner runs along the middle axis.
   void (*softmax)(const SoftmaxOperands& operands, Interval lines);
   void (*activate)(const ActivationRow& row);
+  float (*log_sum_exp)(const float* x, size_t length);
+  // The place of the first element that is NaN or above the bound, or else the length.
+  size_t (*find_above)(const float* x, size_t length, float bound);
 };
 
 const RowRoutines& RowRoutinesFor(InstructionSet set);

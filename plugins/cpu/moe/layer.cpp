@@ -63,7 +63,7 @@ MoeLayer::MoeLayer(Node node, gs_device* device, const ops::Moe& op)
       bias_inputs_{op.products[0].bias, op.products[1].bias},
       expert_count_(CountFromEnd(node.input(op.products[0].weights).shape, 3)),
       k_(static_cast<size_t>(op.k)),
-      router_{.normalized = op.normalizes, .ties_to_lower_index = op.ties_to_lower_index} {
+      router_{.normalizes = op.normalizes, .ties_to_lower_index = op.ties_to_lower_index} {
   for (const ModelWeights& weights : form_.products) weights.RequireConstants(node);
 }
 
@@ -81,7 +81,7 @@ void MoeLayer::Route(Device& device, const float* logits,
   const size_t grain = DivideUp(kLogitsPerThread, expert_count_);
   device.ParallelRanges(choices.size() / k_, grain, [&](size_t begin, size_t end) {
     for (size_t token = begin; token < end; ++token) {
-      ChooseExperts({logits + token * expert_count_, expert_count_}, router_,
+      ChooseExperts(router_, {logits + token * expert_count_, expert_count_}, nullptr,
                     choices.subspan(token * k_, k_));
     }
   });

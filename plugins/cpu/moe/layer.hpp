@@ -37,7 +37,7 @@ class MoeLayer : public FloatKernel {
   std::array<size_t, 2> bias_inputs_;
   size_t expert_count_;
   size_t k_;
-  Router router_;
+  ops::Router router_;
 };
 
 }  // namespace gs::cpu

@@ -4,16 +4,13 @@
 #include <span>
 
 #include "gearshift/experts.h"
+#include "gearshift/ops/moe/router.hpp"
 
 namespace gs::cpu {
 
-struct Router {
-  bool normalized;           // Weights are the softmax of the chosen logits, not of all.
-  bool ties_to_lower_index;  // As in TopK. MoE's own rule is the higher.
-};
-
-// Fills chosen with one token's best experts, the best first. A NaN logit makes all weights NaN.
-void ChooseExperts(std::span<const float> logits, Router router,
-                   std::span<gs_expert_choice> chosen);
+// Fills chosen with one token's best experts, the best first. The choice bias is optional. A NaN
+// logit is always chosen, so that it reaches the result.
+void ChooseExperts(const ops::Router& router, std::span<const float> logits,
+                   const float* choice_bias, std::span<gs_expert_choice> chosen);
 
 }  // namespace gs::cpu

@@ -11,6 +11,7 @@ struct Router {
   enum class Score : uint8_t { kSoftmax, kSigmoid };
 
   static constexpr uint32_t kMaxGroups = 64;
+  static constexpr float kLeastSum = 1e-20F;  // Added to a sum of sigmoids, which may be zero.
 
   Score score = Score::kSoftmax;
   bool normalizes = false;          // The weights of the chosen experts add up to 1 before `scale`.
