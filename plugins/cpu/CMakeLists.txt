@@ -62,6 +62,7 @@ gearshift_add_testable_plugin(cpu
     moe/layer.cpp
     moe/routing.cpp
     moe/schedule.cpp
+    products/block_linear.cpp
     products/gemm.cpp
     products/integer_matmul.cpp
     products/linear.cpp

@@ -13,19 +13,22 @@
 
 namespace gs::cpu {
 
-enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kReluAfterAddend };
+enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu, kTanh, kReluAfterAddend };
 
-// activation(scale * product + bias) + addend_scale * addend, applied while a tile is in cache.
+// outer_scale * factor * activation(scale * product + bias) + addend_scale * addend, applied while
+// a tile is in cache.
 struct Epilogue {
   float scale = 1;
   const float* bias = nullptr;  // One for each column.
   Activation activation = Activation::kNone;
   MatrixView addend;  // Its column stride is 1 or 0.
   float addend_scale = 1;
+  float outer_scale = 1;
+  const float* factor = nullptr;  // It lies as C does, and elsewhere.
 
   bool IsIdentity() const {
     return scale == 1 && bias == nullptr && activation == Activation::kNone &&
-           addend.data == nullptr;
+           addend.data == nullptr && outer_scale == 1 && factor == nullptr;
   }
 };
 

@@ -5,11 +5,13 @@
 
 namespace gs::cpu {
 
+void AddBlockKernels(OperatorSet& set);
 void AddIntegerProductKernels(OperatorSet& set);
 void AddLinearKernel(OperatorSet& set);
 void AddMatMulKernels(OperatorSet& set);
 
 inline void AddProductKernels(OperatorSet& set) {
+  AddBlockKernels(set);
   AddIntegerProductKernels(set);
   AddLinearKernel(set);
   AddMatMulKernels(set);

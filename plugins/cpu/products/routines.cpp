@@ -20,6 +20,8 @@ HWY_INLINE Floats Activate(Floats x) {
   if constexpr (kActivation == Activation::kRelu) return Relu(x);
   if constexpr (kActivation == Activation::kGelu) return Gelu(x);
   if constexpr (kActivation == Activation::kGeluTanh) return GeluTanh(x);
+  if constexpr (kActivation == Activation::kSilu) return hn::Mul(x, Sigmoid(x));
+  if constexpr (kActivation == Activation::kTanh) return Tanh(x);
   return x;
 }
 
@@ -41,6 +43,11 @@ void FinishTile(const GemmOperands& operands, MatrixView sums, const TilePlace& 
     for (size_t row = 0; row < rows; ++row) {
       Floats result = Activate<kActivation>(
           hn::MulAdd(LoadFloats(sums.At(row, first)), Splat(epilogue.scale), bias));
+      if (epilogue.factor != nullptr) {
+        const float* factors = epilogue.factor + (place.row + row) * c_stride + column;
+        result = hn::Mul(result, LoadFirst(factors, lanes));
+      }
+      if (epilogue.outer_scale != 1) result = hn::Mul(result, Splat(epilogue.outer_scale));
       if (addends.data != nullptr) {
         const float* from = addends.At(row, 0);
         const Floats addend = addends.column_stride == 0 ? Splat(*from) : LoadFirst(from, lanes);
@@ -58,6 +65,8 @@ void FinishAnyTile(const GemmOperands& operands, MatrixView sums, const TilePlac
     case Activation::kRelu: return FinishTile<Activation::kRelu>(operands, sums, place);
     case Activation::kGelu: return FinishTile<Activation::kGelu>(operands, sums, place);
     case Activation::kGeluTanh: return FinishTile<Activation::kGeluTanh>(operands, sums, place);
+    case Activation::kSilu: return FinishTile<Activation::kSilu>(operands, sums, place);
+    case Activation::kTanh: return FinishTile<Activation::kTanh>(operands, sums, place);
     case Activation::kReluAfterAddend:
       return FinishTile<Activation::kReluAfterAddend>(operands, sums, place);
   }

@@ -24,10 +24,19 @@ void MultiplyFloats(const WeightForm& form, const GemmOperands& operands, const 
   GemmRoutinesFor(form.set).multiply(with_weights, block);
 }
 
+void ReadFloats(const WeightForm& form, const PackedParts& b, size_t column, float* to) {
+  const size_t first = column - column % form.panel_columns();
+  const size_t width = RoundUp(std::min(form.panel_columns(), form.columns - first),
+                               GemmRoutinesFor(form.set).lanes);
+  const float* panel = static_cast<const float*>(b[kWeightElements]) + first * form.depth;
+  for (size_t step = 0; step < form.depth; ++step) to[step] = panel[step * width + column - first];
+}
+
 }  // namespace
 
 const WeightFormat& Float32Format(InstructionSet /*set*/) {
-  static constexpr WeightFormat kFormat{1, BytesOfFloats, PackFloats, MultiplyFloats, nullptr};
+  static constexpr WeightFormat kFormat{1,       BytesOfFloats, PackFloats, MultiplyFloats,
+                                        nullptr, ReadFloats};
   return kFormat;
 }
 

@@ -53,10 +53,28 @@ void PackPanels(const WeightForm& form, WeightPart part, const StoredMatrix& fro
 }
 
 template <typename Format>
+void ReadPanelColumn(const WeightForm& form, const PackedParts& b, size_t column, float* to) {
+  const Format panel(form, b, column / kPanelColumns * kPanelColumns);
+  const size_t vector = column % kPanelColumns / kLanes;
+  for (size_t step = 0; step < form.depth; ++step) {
+    const auto group = panel.Load(step / Format::kGroupSteps, vector);
+    float lanes[kLanes];
+    StoreFloats(Format::Unpack(group, step % Format::kGroupSteps, {}), lanes);
+    to[step] = lanes[column % kLanes];
+  }
+}
+
+template <typename Format>
 constexpr WeightFormat FormatOf() {
   static_assert(kCacheLineBytes % Format::kGroupSteps == 0);
-  WeightFormat format{Format::kGroupSteps, BytesOfPanels<Format>, PackPanels<Format>,
-                      MultiplyUnpacking<Format>, nullptr};
+  WeightFormat format{Format::kGroupSteps,
+                      BytesOfPanels<Format>,
+                      PackPanels<Format>,
+                      MultiplyUnpacking<Format>,
+                      nullptr,
+                      nullptr};
+  if constexpr (requires { typename Format::Element; })
+    format.read_column = ReadPanelColumn<Format>;
   if constexpr (requires { Format::kCodeBits; }) format.multiply_rounded = MultiplyRounded<Format>;
   return format;
 }

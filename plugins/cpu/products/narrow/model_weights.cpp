@@ -52,4 +52,13 @@ PackedParts ModelWeights::PackedIn(const Launch& launch, size_t matrix) const {
   return packed;
 }
 
+ModelWeights BlockWeights(InstructionSet set, size_t input, const BlockFormat& format, size_t depth,
+                          size_t columns) {
+  RequireSupport(!format.is_quantised(), "the cpu kernel takes no weights of ", format.name);
+  const gs_type half = format.type == BlockType::kF16 ? GS_FLOAT16 : GS_BFLOAT16;
+  const gs_type type = format.type == BlockType::kF32 ? GS_FLOAT32 : half;
+  return {{set, type, depth, columns},
+          {ModelPart{input, {nullptr, type, 0, 1, depth}, columns * depth}}};
+}
+
 }  // namespace gs::cpu

@@ -3,6 +3,7 @@
 
 #include "gearshift/cpp/operator.hpp"
 #include "gearshift/ops/checks.hpp"
+#include "gearshift/ops/quantisation/block_format.hpp"
 #include "products/narrow/weight_form.hpp"
 
 namespace gs::cpu {
@@ -39,5 +40,10 @@ struct ModelWeights {
  private:
   WeightPart PartIn(size_t input) const;
 };
+
+// Of an input that holds one or more matrices as a checkpoint does: each column's `depth` weights
+// in a row of blocks.
+ModelWeights BlockWeights(InstructionSet set, size_t input, const BlockFormat& format, size_t depth,
+                          size_t columns);
 
 }  // namespace gs::cpu

@@ -42,23 +42,31 @@ size_t WeightForm::ScratchCount(size_t rows) const {
 void WeightForm::Multiply(Device& device, const GemmPlan& plan, size_t threads,
                           const GemmOperands& operands, const PackedParts& b,
                           float* scratch) const {
-  const WeightFormat& routines = WeightFormatAt(format, set);
-  if (!rounds_activations) {
-    return plan.ForEachBlock(
-        device, [&](const GemmBlock& block) { routines.multiply(*this, operands, b, block); });
-  }
+  PrepareRows(device, threads, {operands.a, operands.a_stride}, plan.sizes().rows, scratch);
+  plan.ForEachBlock(device,
+                    [&](const GemmBlock& block) { MultiplyBlock(operands, b, scratch, block); });
+}
+
+void WeightForm::PrepareRows(Device& device, size_t threads, MatrixView a, size_t rows,
+                             float* scratch) const {
+  if (!rounds_activations) return;
   const auto round_row = IntegerRoutinesFor(set).round_row;
-  const RoundedRows a(*this, scratch);
-  const size_t rows = plan.sizes().rows;
+  const RoundedRows rounded(*this, scratch);
   const size_t grain = threads == 1 ? rows : DivideUp(kActivationsPerThread, depth);
   device.ParallelRanges(rows, grain, [&](size_t begin, size_t end) {
-    for (size_t row = begin; row < end; ++row) {
-      round_row(*this, operands.a + row * operands.a_stride, a.From(row));
-    }
+    for (size_t row = begin; row < end; ++row) round_row(*this, a.At(row, 0), rounded.From(row));
   });
-  plan.ForEachBlock(device, [&](const GemmBlock& block) {
-    routines.multiply_rounded(*this, a, operands, b, block);
-  });
+}
+
+void WeightForm::MultiplyBlock(const GemmOperands& operands, const PackedParts& b, float* scratch,
+                               const GemmBlock& block) const {
+  const WeightFormat& routines = WeightFormatAt(format, set);
+  if (!rounds_activations) return routines.multiply(*this, operands, b, block);
+  routines.multiply_rounded(*this, RoundedRows(*this, scratch), operands, b, block);
+}
+
+void WeightForm::ReadColumn(const PackedParts& b, size_t column, float* to) const {
+  WeightFormatAt(format, set).read_column(*this, b, column, to);
 }
 
 }  // namespace gs::cpu

@@ -43,6 +43,14 @@ struct WeightForm {
   void Multiply(Device& device, const GemmPlan& plan, size_t threads, const GemmOperands& operands,
                 const PackedParts& b, float* scratch) const;
 
+  // Its two steps. One A may serve several matrices of this form.
+  void PrepareRows(Device& device, size_t threads, MatrixView a, size_t rows, float* scratch) const;
+  void MultiplyBlock(const GemmOperands& operands, const PackedParts& b, float* scratch,
+                     const GemmBlock& block) const;
+
+  // Widens the `depth` weights of one column, of a matrix that was stored in a BlockFormat.
+  void ReadColumn(const PackedParts& b, size_t column, float* to) const;
+
   InstructionSet set;
   gs_type type;
   uint8_t format;  // Its row in the table.

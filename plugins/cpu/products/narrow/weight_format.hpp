@@ -17,6 +17,8 @@ struct WeightFormat {
   // With integer dot products. Null unless the weights are codes.
   void (*multiply_rounded)(const WeightForm& form, RoundedRows a, const GemmOperands& operands,
                            const PackedParts& b, const GemmBlock& block);
+  // Null unless a BlockFormat is packed this way.
+  void (*read_column)(const WeightForm& form, const PackedParts& b, size_t column, float* to);
 };
 
 // A format is known by its row in the table. Weights of a type that has none are declined.
