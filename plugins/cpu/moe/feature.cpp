@@ -17,8 +17,8 @@ namespace {
 gs_status* OpenLayer(gs_device* device, const gs_node* given, gs_expert_layer** out) {
   return Guard([&] {
     const Node node(given);
-    RequireSupport(node.op() == "MoE" || node.op() == "QMoE", "the cpu has no experts for ",
-                   node.op());
+    RequireSupport(node.op() == "MoE" || node.op() == "QMoE" || node.op() == "BlockMoE",
+                   "the cpu has no experts for ", node.op());
     const MoeLayer moe(node, device);
     HeldExperts held(moe, node);
     const gs_expert_layer_info info{.struct_size = sizeof(info),
@@ -37,7 +37,8 @@ gs_status* RouteTokens(const gs_expert_layer* layer, const gs_node* given,
     const Node node(given);
     const MoeLayer& moe = layer->moe;
     const std::span choices(out_choices, moe.CountTokens(node) * moe.k());
-    moe.Route(layer->device, Data<const float>(node.input(MoeLayer::kLogits)), choices);
+    moe.Route(layer->device, Data<const float>(node.input(MoeLayer::kLogits)),
+              layer->held.choice_bias(), choices);
     if (out_counts == nullptr) return;
     std::fill_n(out_counts, moe.expert_count(), 0);
     for (const gs_expert_choice& choice : choices) ++out_counts[choice.expert];

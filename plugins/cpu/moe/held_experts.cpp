@@ -68,6 +68,12 @@ HeldExperts::HeldExperts(const MoeLayer& layer, Node node)
   }
   slot_floats_ = layout.count();
   free_slots_.reserve(slots_.size());  // So that Drop cannot fail.
+
+  const Source choice_bias = source_of(layer.choice_bias_input(), 0);
+  if (choice_bias.tensor.type == 0) return;
+  choice_bias_.resize(layer.expert_count());
+  const size_t bytes = ByteSize(choice_bias.tensor);
+  std::memcpy(choice_bias_.data(), ExpertShare(choice_bias.tensor, 0, bytes).data(), bytes);
 }
 
 template <typename Fill>

@@ -17,6 +17,8 @@ class HeldExperts {
 
   size_t expert_bytes() const { return slot_floats_ * sizeof(float); }
   const std::string& layout() const { return layout_; }
+  // The one weight that routing needs, for all the experts. Null if there is none.
+  const float* choice_bias() const { return choice_bias_.empty() ? nullptr : choice_bias_.data(); }
 
   void Hold(Device& device, size_t expert);
   void Adopt(size_t expert, const void* packed);
@@ -52,6 +54,7 @@ class HeldExperts {
   std::array<ProductSources, 2> sources_{};
   size_t slot_floats_ = 0;
   std::string layout_;
+  std::vector<float> choice_bias_;
   std::vector<float*> slots_;  // By expert; null unless it is held.
   std::vector<float*> free_slots_;
   std::vector<std::unique_ptr<float, BlockDeleter>> blocks_;

@@ -1,5 +1,5 @@
-// MoE and QMoE. Each choice gets a result row of its own, and a last pass sums a token's rows in
-// a fixed order: no two threads ever add to the same place.
+// MoE, QMoE and BlockMoE. Each choice gets a result row of its own, and a last pass sums a token's
+// rows in a fixed order: no two threads ever add to the same place.
 #include "moe/kernel.hpp"
 
 #include "moe/schedule.hpp"
@@ -50,7 +50,8 @@ class MoeKernel : public MoeLayer {
   void Run(const Launch& launch, const Plan& plan) const {
     Device& device = Device::From(launch.device());
     float* workspace = Workspace(launch);
-    Route(device, Input(launch, kLogits), plan.choices.In(workspace));
+    Route(device, Input(launch, kLogits), Input(launch, choice_bias_input()),
+          plan.choices.In(workspace));
     Report(launch, Group(launch, plan));
     const auto weights_of = [&](size_t expert) {
       return ExpertWeights{LayerOf(launch, 0, expert), LayerOf(launch, 1, expert)};
@@ -99,6 +100,7 @@ class MoeKernel : public MoeLayer {
 void AddMoeKernel(OperatorSet& set) {
   set.AddKernel<MoeKernel>("cpu", "com.microsoft", "MoE");
   set.AddKernel<MoeKernel>("cpu", "com.microsoft", "QMoE");
+  set.AddKernel<MoeKernel>("cpu", "gearshift", "BlockMoE");
 }
 
 }  // namespace gs::cpu

@@ -1,4 +1,4 @@
-// The kernel of com.microsoft.MoE and QMoE.
+// The kernel of com.microsoft.MoE and QMoE, and of gearshift.BlockMoE.
 #pragma once
 
 #include "gearshift/cpp/operator.hpp"

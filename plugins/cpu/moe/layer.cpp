@@ -55,6 +55,18 @@ ExpertForm ReadExpertForm(Node node, const ops::Moe& op, InstructionSet set) {
                        ReadExpertWeights(node, op, set, 1, inner, hidden)}};
 }
 
+ExpertForm ReadExpertForm(Node node, const ops::BlockMoe& op, InstructionSet set) {
+  const ops::BlockMoe::Sizes sizes = op.SizesOf(node);
+  const auto hidden = static_cast<size_t>(sizes.hidden);
+  const auto inner = static_cast<size_t>(sizes.inner);
+  return {.hidden = hidden,
+          .inner = inner,
+          .activation = ExpertActivation::kSwiglu,
+          .swiglu = op.swiglu,
+          .products = {BlockWeights(set, ops::BlockMoe::kUp, op.up_format, hidden, 2 * inner),
+                       BlockWeights(set, ops::BlockMoe::kDown, op.down_format, inner, hidden)}};
+}
+
 }  // namespace
 
 MoeLayer::MoeLayer(Node node, gs_device* device, const ops::Moe& op)
@@ -67,6 +79,17 @@ MoeLayer::MoeLayer(Node node, gs_device* device, const ops::Moe& op)
   for (const ModelWeights& weights : form_.products) weights.RequireConstants(node);
 }
 
+MoeLayer::MoeLayer(Node node, gs_device* device, const ops::BlockMoe& op)
+    : FloatKernel(device),
+      form_(ReadExpertForm(node, op, instruction_set())),
+      bias_inputs_{ops::BlockMoe::kUpBias, ops::BlockMoe::kDownBias},
+      choice_bias_input_(ops::BlockMoe::kChoiceBias),
+      expert_count_(static_cast<size_t>(op.SizesOf(node).experts)),
+      k_(static_cast<size_t>(op.k)),
+      router_(op.router) {
+  for (const ModelWeights& weights : form_.products) weights.RequireConstants(node);
+}
+
 size_t MoeLayer::CountTokens(Node node) const {
   RequireSupport(CountFromEnd(node.input(kX).shape, 1) == form_.hidden,
                  "weights that are declared transposed need a hidden size that is known at load");
@@ -76,12 +99,12 @@ size_t MoeLayer::CountTokens(Node node) const {
   return tokens;
 }
 
-void MoeLayer::Route(Device& device, const float* logits,
+void MoeLayer::Route(Device& device, const float* logits, const float* choice_bias,
                      std::span<gs_expert_choice> choices) const {
   const size_t grain = DivideUp(kLogitsPerThread, expert_count_);
   device.ParallelRanges(choices.size() / k_, grain, [&](size_t begin, size_t end) {
     for (size_t token = begin; token < end; ++token) {
-      ChooseExperts(router_, {logits + token * expert_count_, expert_count_}, nullptr,
+      ChooseExperts(router_, {logits + token * expert_count_, expert_count_}, choice_bias,
                     choices.subspan(token * k_, k_));
     }
   });

@@ -14,7 +14,7 @@ class ExpertParallelKernel {
     size_t choice_count;
   };
 
-  explicit ExpertParallelKernel(Node node) : k_(static_cast<size_t>(ops::Moe(node).k)) {}
+  explicit ExpertParallelKernel(Node node) : k_(static_cast<size_t>(node.Int("k", 1))) {}
 
   static const char* variant() { return "expert-parallel"; }
 
@@ -46,6 +46,7 @@ class ExpertParallelKernel {
 void AddExpertParallelKernel(OperatorSet& set) {
   set.AddKernel<ExpertParallelKernel>("cpu", "com.microsoft", "MoE");
   set.AddKernel<ExpertParallelKernel>("cpu", "com.microsoft", "QMoE");
+  set.AddKernel<ExpertParallelKernel>("cpu", "gearshift", "BlockMoE");
 }
 
 }  // namespace
