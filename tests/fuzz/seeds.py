@@ -5,6 +5,7 @@ import struct
 import zipfile
 from pathlib import Path
 
+import json_schemas
 import numpy as np
 import test_aicpu as aicpu
 import test_hotspot_torch as recorder
@@ -153,6 +154,10 @@ def gear_options(_folder):
         "ge.inputShape=ids:[1~8,-1];mask:1,2",
     ):
         yield text.encode()
+
+
+def schemas(_folder):
+    yield from map(encoded, json_schemas.SCHEMAS.values())
 
 
 def tensor_files(folder):

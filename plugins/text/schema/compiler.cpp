@@ -226,8 +226,11 @@ class SchemaCompiler {
     Schema properties = constraints.value("properties", Schema::object());
     std::map<std::string, bool> is_required;
     for (const Schema& name : constraints.value("required", Schema::array())) {
-      is_required[name.get<std::string>()] = true;
-      if (properties.emplace(name.get<std::string>(), additional).second) Read(additional);
+      const auto& key = name.get_ref<const std::string&>();
+      is_required[key] = true;
+      if (properties.contains(key)) continue;
+      Read(additional);
+      properties[key] = additional;
     }
     Node none = grammar_.AfterText(rule, "{");
     Node some = grammar_.NewNode();
