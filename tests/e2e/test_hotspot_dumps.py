@@ -150,6 +150,15 @@ def test_short_files_and_files_without_a_config_are_one_snapshot(load, dump):
     assert "one summed snapshot" in imported.warnings
 
 
+def test_running_totals_without_a_config_are_told_by_their_rise(load, dump):
+    pick = random.Random(1)
+    windows = [[[pick.randrange(900) for _ in range(4)] for _ in range(5)] for _ in range(3)]
+    (write_stage(dump, windows) / "model_gen_config.json").unlink()
+    imported = load(dump)
+    assert imported.windows() == windows
+    assert "running totals of 5 layers" in imported.warnings
+
+
 def test_a_later_placement_tells_the_experts_of_a_dump_without_a_config(gearshift, load, dump):
     (write_stage(dump, [FIRST]) / "model_gen_config.json").unlink()
     imported = load(dump)

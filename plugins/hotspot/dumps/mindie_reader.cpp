@@ -37,11 +37,14 @@ class StageImport {
                                                              : stage_.config.shared_ranks;
     shape_.experts = stage_.config.experts != 0 ? stage_.config.experts : stated_.experts;
     const std::vector<std::string> routed_files = RoutedFiles();
-    SnapshotStream snapshots(routed_files, stage_.config.layers, sink_);
+    const size_t rows = stage_.config.layers != 0
+                            ? stage_.config.layers
+                            : SnapshotStream(routed_files, 0, sink_).RowsOfRunningTotals();
+    SnapshotStream snapshots(routed_files, rows, sink_);
     shape_.layers = snapshots.layers();
     shape_.ranks = snapshots.ranks();
     shape_.columns = snapshots.ranks() * snapshots.slots();
-    WarnOfAssumedLayers();
+    WarnOfAssumedLayers(rows);
     if (file) {
       UsePlacement(*file);
     } else if (stage_.is_one_of_many_ranks || shape_.columns < shape_.experts) {
@@ -51,7 +54,7 @@ class StageImport {
     }
     // Dynamic balancing resets all ranks at once, so the first one tells.
     if (!stated_.recorded_under &&
-        SnapshotStream(std::span(routed_files).first(1), stage_.config.layers, sink_).FindReset()) {
+        SnapshotStream(std::span(routed_files).first(1), rows, sink_).FindReset()) {
       shape_.flags |= GS_LOAD_MOVED;
     }
     WithContext([&] { sink_.BeginLoad(shape_); }, folder_);
@@ -69,10 +72,12 @@ class StageImport {
     return paths;
   }
 
-  void WarnOfAssumedLayers() const {
+  void WarnOfAssumedLayers(size_t rows_per_snapshot) const {
     if (stage_.config_path.empty()) {
       sink_.Warn(folder_, ": there is no model_gen_config.json, so each ", stage_.name,
-                 " file is read as one summed snapshot of ", shape_.layers, " layers");
+                 " file is read as ",
+                 rows_per_snapshot == 0 ? "one summed snapshot" : "running totals", " of ",
+                 shape_.layers, " layers");
     } else if (shape_.layers < stage_.config.layers) {
       sink_.Warn(stage_.config_path, ": num_moe_layers is ", stage_.config.layers, ", but the ",
                  stage_.name, " files have ", shape_.layers,

@@ -13,6 +13,8 @@ namespace {
 
 constexpr size_t kAllRanksBufferBytes = size_t{32} << 20;
 constexpr size_t kSmallestChunkBytes = 2048;
+constexpr size_t kMostGuessedRows = 256;
+constexpr size_t kConvincingRises = 24;  // Chance gives so many with no fall once in 2^24.
 
 size_t CountRemainingRows(CountTable& table) {
   size_t rows = 0;
@@ -70,6 +72,24 @@ std::vector<double> SnapshotStream::FirstWindow() const {
   std::vector<double> window(layers_ * ranks() * slots());
   FillWindow(window, /*all_were_reset=*/true);
   return window;
+}
+
+// In running totals, no count is below the one a snapshot earlier. Rows that all rise are no load.
+size_t SnapshotStream::RowsOfRunningTotals() const {
+  const size_t most_rows = std::min(layers_ / 2, kMostGuessedRows);
+  for (size_t rows = 1; rows <= most_rows; ++rows) {
+    const size_t shift = rows * slots();
+    size_t rises = 0;
+    const bool never_falls = std::ranges::all_of(ranks_, [&](const Rank& rank) {
+      for (size_t i = shift; i < rank.current.size(); ++i) {
+        if (rank.current[i] < rank.current[i - shift]) return false;
+        rises += rank.current[i] > rank.current[i - shift] ? 1 : 0;
+      }
+      return true;
+    });
+    if (never_falls) return rows > 1 && rises >= kConvincingRises ? rows : 0;
+  }
+  return 0;
 }
 
 bool SnapshotStream::FindReset() {

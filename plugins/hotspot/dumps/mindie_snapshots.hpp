@@ -24,6 +24,9 @@ class SnapshotStream {
   // Before any is sent.
   std::vector<double> FirstWindow() const;
 
+  // For files that were read as one snapshot: the rows of each, if they plainly hold several, or 0.
+  size_t RowsOfRunningTotals() const;
+
   // Reads up to the first snapshot in which a counter falls, if there is one.
   bool FindReset();
 
