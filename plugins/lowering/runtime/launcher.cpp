@@ -58,10 +58,8 @@ void Launcher::Submit() const {
 }
 
 void Launcher::CallTraced(Launcher& self) {
-  self.detour_->span.thread = ThisThread();
-  MarkBegin(&self);
-  self.CallKernel();
-  MarkEnd(&self);
+  self.detour_->span = SpanOf([&] { self.CallKernel(); });
+  TellTracer(&self);
 }
 
 // For a kernel that would otherwise occupy the dispatcher.
@@ -75,31 +73,28 @@ void Launcher::Enqueue(Launcher& self) {
 void Launcher::LaunchBetweenMarks(Launcher& self) {
   Detour& detour = *self.detour_;
   detour.span.thread = ThisThread();
-  detour.stream->Enqueue(MarkBegin, &self);
+  detour.stream->MarkTime(&detour.span.begin_ns);
   self.CallKernel();
-  detour.stream->Enqueue(MarkEnd, &self);
+  detour.stream->MarkTime(&detour.span.end_ns);
+  detour.stream->Defer(TellTracer, &self);
 }
 
 gs_status* Launcher::RunQueued(void* launcher) {
   const auto& self = *static_cast<const Launcher*>(launcher);
-  const bool is_traced = self.detour_->tracer != nullptr;
+  Detour& detour = *self.detour_;
   return Guard([&] {
-    if (self.detour_->cancellation->happened()) Fail(GS_CANCELLED, "the run was cancelled");
-    if (is_traced) MarkBegin(launcher);
+    if (detour.cancellation->happened()) Fail(GS_CANCELLED, "the run was cancelled");
+    if (detour.tracer != nullptr) detour.span.begin_ns = NowNs();
     WithContext([&] { self.CallKernel(); }, *self.node_);
-    if (is_traced) MarkEnd(launcher);
+    if (detour.tracer == nullptr) return;
+    detour.span.end_ns = NowNs();
+    TellTracer(launcher);
   });
 }
 
-gs_status* Launcher::MarkBegin(void* launcher) {
-  static_cast<Launcher*>(launcher)->detour_->span.begin_ns = NowNs();
-  return nullptr;
-}
-
-gs_status* Launcher::MarkEnd(void* launcher) {
+gs_status* Launcher::TellTracer(void* launcher) {
   const auto& self = *static_cast<const Launcher*>(launcher);
-  Detour& detour = *self.detour_;
-  detour.span.end_ns = NowNs();
+  const Detour& detour = *self.detour_;
   detour.tracer->kernel_ran(detour.tracer, detour.site, self.launch_.node, self.workspace_bytes_,
                             detour.span);
   return nullptr;

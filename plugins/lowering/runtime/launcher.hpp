@@ -63,8 +63,7 @@ class Launcher {
 
   // In the stream's order, on its thread.
   static gs_status* RunQueued(void* launcher);
-  static gs_status* MarkBegin(void* launcher);
-  static gs_status* MarkEnd(void* launcher);
+  static gs_status* TellTracer(void* launcher);
 
   std::unique_ptr<Detour> detour_;
   gs_status* (*function_)(const gs_launch*);

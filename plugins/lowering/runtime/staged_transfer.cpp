@@ -34,7 +34,7 @@ void StagedTransfer::Queue() const {
 
 // In the stream's order, so that whoever waits for the download needs no second wait.
 void StagedTransfer::End() {
-  if (!is_upload_ && host_side_.handle != tensor_address_) stream_.Enqueue(Deliver, this);
+  if (!is_upload_ && host_side_.handle != tensor_address_) stream_.Defer(Deliver, this);
 }
 
 gs_status* StagedTransfer::Deliver(void* transfer) {

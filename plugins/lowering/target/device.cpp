@@ -2,6 +2,7 @@
 
 #include "gearshift/cpp/feature.hpp"
 #include "gearshift/cpp/options.hpp"
+#include "gearshift/cpp/tracing.hpp"
 
 namespace gs::lowering {
 
@@ -65,6 +66,22 @@ void Stream::Upload(const void* source, size_t bytes, gs_memory target) const {
 
 void Stream::Download(gs_memory source, size_t bytes, void* target) const {
   if (bytes > 0) Check(backend_.download(stream_, source, bytes, target));
+}
+
+void Stream::Defer(gs_status* (*function)(void*), void* context) const {
+  const Abilities& abilities = device_.abilities();
+  if (!abilities.Has(Ability::kDeferredCalls)) return Enqueue(function, context);
+  Check(abilities->defer(stream_, function, context));
+}
+
+void Stream::MarkTime(int64_t* out_ns) const {
+  const Abilities& abilities = device_.abilities();
+  if (abilities.Has(Ability::kClock)) return Check(abilities->mark_time(stream_, out_ns));
+  const auto read_clock = [](void* ns) -> gs_status* {
+    *static_cast<int64_t*>(ns) = NowNs();
+    return nullptr;
+  };
+  Enqueue(read_clock, out_ns);
 }
 
 void Stream::Synchronize() const {

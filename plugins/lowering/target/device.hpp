@@ -77,6 +77,10 @@ class Stream {
   void Enqueue(gs_status* (*function)(void*), void* context) const {
     Check(backend_.enqueue(stream_, function, context));
   }
+  // For a call that the stream's later work does not depend on.
+  void Defer(gs_status* (*function)(void*), void* context) const;
+  // *out_ns is set for the calls that follow.
+  void MarkTime(int64_t* out_ns) const;
   void Record(const Event& event) const { Check(backend_.record_event(stream_, event.get())); }
   void Wait(const Event& event) const { Check(backend_.wait_event(stream_, event.get())); }
   void Synchronize() const;

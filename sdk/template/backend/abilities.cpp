@@ -1,9 +1,12 @@
 // What the backend can do beyond backend.h. Each part is optional: to do without one, remove its
 // functions here and its record in device.cpp.
+#include <unistd.h>
+
 #include <cstring>
 #include <new>
 
 #include "device.hpp"
+#include "gearshift/cpp/tracing.hpp"
 
 namespace accelerator {
 namespace {
@@ -51,6 +54,21 @@ gs_status* Replay(gs_stream* stream, gs_recorded_work* recording) {
   });
 }
 
+// A real driver would have its device stamp an event, and convert that time.
+gs_status* MarkTime(gs_stream* stream, int64_t* out_ns) {
+  return gs::Guard([&] {
+    Stream::From(stream).Enqueue([out_ns]() -> gs_status* {
+      *out_ns = gs::NowNs();
+      return nullptr;
+    });
+  });
+}
+
+gs_status* FreeBytes(gs_device* /*device*/, uint64_t* out) {
+  *out = static_cast<uint64_t>(sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return nullptr;
+}
+
 }  // namespace
 
 constinit const gs_abilities kAbilities = {
@@ -68,6 +86,11 @@ constinit const gs_abilities kAbilities = {
     .end_recording = EndRecording,
     .replay = Replay,
     .destroy_recording = [](gs_recorded_work* recording) { delete recording; },
+    // This device loses nothing by a call in its queue. A real one would stand idle meanwhile.
+    .defer = [](gs_stream* stream, gs_status* (*function)(void*),
+                void* context) { return kBackend.enqueue(stream, function, context); },
+    .mark_time = MarkTime,
+    .free_bytes = FreeBytes,
 };
 
 }  // namespace accelerator

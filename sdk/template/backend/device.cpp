@@ -53,7 +53,10 @@ gs_status* QueryFeatures(void* /*self*/, const gs_feature_record** out_records, 
       {GS_FEATURE_DEVICE_COPY, "1", "1", "all", "all", "It can copy within its memory."},
       {GS_FEATURE_DEVICE_FILL, "1", "1", "all", "all", "It can zero state by itself."},
       {GS_FEATURE_PINNED_MEMORY, "1", "1", "all", "all", "It can pin host memory."},
-      {GS_FEATURE_REPLAY, "1", "1", "all", "all", "It can replay a gear's launches."}};
+      {GS_FEATURE_REPLAY, "1", "1", "all", "all", "It can replay a gear's launches."},
+      {GS_FEATURE_DEFERRED_CALLS, "1", "1", "all", "all", "Its work need not wait for the host."},
+      {GS_FEATURE_DEVICE_CLOCK, "1", "1", "all", "all", "It can time its own work."},
+      {GS_FEATURE_FREE_MEMORY, "1", "1", "all", "all", "It knows how much memory is left."}};
   *out_records = kRecords;
   *out_count = std::size(kRecords);
   *out_record_bytes = sizeof(gs_feature_record);

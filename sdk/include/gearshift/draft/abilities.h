@@ -1,6 +1,6 @@
 /* What a second backend can do beyond backend.h. This interface may still change.
  *
- * The plugin of backend.NAME offers the table as abilities.NAME. Each of the five is optional. It
+ * The plugin of backend.NAME offers the table as abilities.NAME. Each ability is optional. It
  * is used only if query_features has a record of its name, and the negotiator agrees (feature.h).
  * All are at version 1. */
 #ifndef GEARSHIFT_DRAFT_ABILITIES_H
@@ -15,6 +15,9 @@ GS_EXTERN_C_BEGIN
 #define GS_FEATURE_DEVICE_FILL "DeviceFill"
 #define GS_FEATURE_PINNED_MEMORY "PinnedMemory"
 #define GS_FEATURE_REPLAY "Replay"
+#define GS_FEATURE_DEFERRED_CALLS "DeferredCalls"
+#define GS_FEATURE_DEVICE_CLOCK "DeviceClock"
+#define GS_FEATURE_FREE_MEMORY "FreeMemory"
 
 typedef struct gs_recorded_work gs_recorded_work; /* Opaque; defined by the backend. */
 
@@ -60,6 +63,17 @@ typedef struct gs_abilities {
   gs_status* (*replay)(gs_stream* stream, gs_recorded_work* recording);
   /* No replay of it is queued, and its stream still exists. [serial] */
   void (*destroy_recording)(gs_recorded_work* recording);
+
+  /* DeferredCalls: as enqueue, but later work on the device need not wait for the call. It may come
+   * as late as the next wait that covers it, on the thread that waits. [serial] */
+  gs_status* (*defer)(gs_stream* stream, gs_status* (*function)(void* context), void* context);
+
+  /* DeviceClock: notes when the device gets this far, as a time of CLOCK_MONOTONIC. *out_ns is
+   * written before any later call on the stream is made, unless the stream fails. [serial] */
+  gs_status* (*mark_time)(gs_stream* stream, int64_t* out_ns);
+
+  /* FreeMemory: about how much more could be allocated now. [concurrent] */
+  gs_status* (*free_bytes)(gs_device* device, uint64_t* out);
 } gs_abilities;
 
 GS_EXTERN_C_END
