@@ -100,5 +100,6 @@ gearshift_simd_sources(cpu_core
   kernels/vector_loops.cpp
   kernels/windows/routines.cpp
   moe/routines.cpp
+  products/blocks/packed_block.cpp
   products/narrow/integer_product.cpp
   products/routines.cpp)

@@ -9,7 +9,7 @@ QUANTISED = [
     *("q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "iq4_nl", "mxfp4"),
     *("q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs"),
 ]
-FORMATS = [*FLOATS]
+FORMATS = [*FLOATS, *QUANTISED]
 
 
 def block_size(name):

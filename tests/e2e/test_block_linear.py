@@ -41,7 +41,7 @@ def test_every_format_gives_the_product_of_its_weights(tmp_path, instruction_set
             np.testing.assert_allclose(y, expected, atol=1e-4, rtol=1e-5, err_msg=f"{name} {rows}")
 
 
-@pytest.mark.parametrize("name", ["f32", "bf16"])
+@pytest.mark.parametrize("name", ["f32", "bf16", "q4_0"])
 @pytest.mark.parametrize("gated", [0, 1])
 def test_what_follows_the_product(tmp_path, name, gated):
     g, depth, columns = GraphWriter(), 641 if name in FLOATS else 96, 427

@@ -44,8 +44,8 @@ void ExpertForm::Run(Device& device, size_t threads, const ExpertWeights& weight
   const auto multiply = [&](size_t product, GemmOperands operands) {
     const WeightForm& form = products[product].form;
     operands.epilogue.bias = weights[product].bias;
-    form.Multiply(device, GemmPlan(device, {rows, form.depth, form.columns}, threads), threads,
-                  operands, weights[product].packed, z + rows * z_stride);
+    form.Multiply(device, form.Plan(device, rows, threads), threads, operands,
+                  weights[product].packed, z + rows * z_stride);
   };
 
   for_each_row(hidden, [&](size_t row) {

@@ -67,10 +67,11 @@ class BlockLinearKernel : public BlockMatrixKernel {
       : BlockLinearKernel(node, device, ops::BlockLinear(node)) {}
 
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const Device& device = Device::From(launch.device());
     const WeightForm& form = weights_.form;
     const size_t rows = ElementCount(launch.input(kX).shape) / form.depth;
     WorkspaceLayout workspace;
-    const Plan plan{GemmPlan(Device::From(launch.device()), {rows, form.depth, form.columns}),
+    const Plan plan{form.Plan(device, rows, device.thread_count),
                     workspace.Add(form.ScratchCount(rows)),
                     workspace.Add(is_gated() ? rows * form.columns : 0)};
     workspace_bytes = workspace.bytes();

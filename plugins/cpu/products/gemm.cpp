@@ -50,10 +50,13 @@ void PanelLayout::PackColumns(MatrixView b, Interval columns, float* packed) con
 }
 
 GemmPlan::GemmPlan(const Device& device, GemmSizes sizes, size_t threads)
-    : routines_(&GemmRoutinesFor(device.instruction_set())), sizes_(sizes) {
+    : GemmPlan(device, sizes, threads, GemmRoutinesFor(device.instruction_set()).tile()) {}
+
+GemmPlan::GemmPlan(const Device& device, GemmSizes sizes, size_t threads, TileShape tile)
+    : routines_(&GemmRoutinesFor(device.instruction_set())), tile_(tile), sizes_(sizes) {
   const Caches& caches = device.caches();
-  const size_t tiles = std::max<size_t>(DivideUp(sizes.rows, routines_->tile_rows), 1);
-  const size_t panels = std::max<size_t>(DivideUp(sizes.columns, routines_->panel_columns), 1);
+  const size_t tiles = std::max<size_t>(DivideUp(sizes.rows, tile_.rows), 1);
+  const size_t panels = std::max<size_t>(DivideUp(sizes.columns, tile_.columns), 1);
   const size_t b_elements = sizes.depth * sizes.columns;
   read_ahead_ = b_elements * sizeof(float) > caches.level1_bytes;
 
@@ -62,7 +65,7 @@ GemmPlan::GemmPlan(const Device& device, GemmSizes sizes, size_t threads)
   // pass.
   depth_block_ = EvenBlock(sizes.depth, caches.level1_bytes * 3 / 4 / kCacheLineBytes);
   // A block of A stays in the second level while the pieces pass it.
-  const size_t tile_bytes = routines_->tile_rows * depth_block_ * sizeof(float);
+  const size_t tile_bytes = tile_.rows * depth_block_ * sizeof(float);
   row_blocks_ = DivideUp(tiles, std::max<size_t>(caches.level2_bytes / 2 / tile_bytes, 1));
   column_blocks_ = 1;
 
@@ -76,14 +79,13 @@ GemmPlan::GemmPlan(const Device& device, GemmSizes sizes, size_t threads)
   column_blocks_ = std::min(panels, DivideUp(threads * kBlocksPerThread, row_blocks_));
   // A lone row reads as many panels at once as a tile has rows.
   if (sizes.rows == 1) {
-    column_blocks_ =
-        std::min(column_blocks_, RoundUp(DivideUp(panels, routines_->tile_rows), threads));
+    column_blocks_ = std::min(column_blocks_, RoundUp(DivideUp(panels, tile_.rows), threads));
   }
 }
 
 GemmBlock GemmPlan::BlockAt(size_t index) const {
-  return {sizes_, PartOf(sizes_.rows, routines_->tile_rows, index / column_blocks_, row_blocks_),
-          PartOf(sizes_.columns, routines_->panel_columns, index % column_blocks_, column_blocks_),
+  return {sizes_, PartOf(sizes_.rows, tile_.rows, index / column_blocks_, row_blocks_),
+          PartOf(sizes_.columns, tile_.columns, index % column_blocks_, column_blocks_),
           depth_block_, read_ahead_};
 }
 

@@ -72,6 +72,11 @@ struct GemmPiece {
   size_t columns;
 };
 
+struct TileShape {
+  size_t rows;
+  size_t columns;
+};
+
 // Where a tile lies in C.
 struct TilePlace {
   size_t row;
@@ -82,6 +87,8 @@ struct TilePlace {
 
 // One instruction set's tile size and inner loops.
 struct GemmRoutines {
+  TileShape tile() const { return {tile_rows, panel_columns}; }
+
   size_t lanes;
   size_t tile_rows;
   size_t panel_columns;
@@ -126,6 +133,8 @@ class GemmPlan {
   GemmPlan(const Device& device, GemmSizes sizes) : GemmPlan(device, sizes, device.thread_count) {}
   // With one thread, Run stays on its caller.
   GemmPlan(const Device& device, GemmSizes sizes, size_t threads);
+  // For other loops than the float product's, and so not for Run.
+  GemmPlan(const Device& device, GemmSizes sizes, size_t threads, TileShape tile);
 
   const GemmSizes& sizes() const { return sizes_; }
 
@@ -143,6 +152,7 @@ class GemmPlan {
   GemmBlock BlockAt(size_t index) const;
 
   const GemmRoutines* routines_;
+  TileShape tile_;
   GemmSizes sizes_;
   size_t depth_block_;
   size_t row_blocks_;

@@ -28,9 +28,10 @@ inline constexpr size_t kStepsPerRound = 4;
 
 // Fetches a piece of B into the second level, evenly over some rounds of the loop, so that memory
 // and arithmetic are both busy all the time.
-class ReadAhead {
+template <size_t kStreams>
+class ReadAheadIn {
  public:
-  ReadAhead(const float* piece, size_t elements, size_t rounds)
+  ReadAheadIn(const float* piece, size_t elements, size_t rounds)
       : next_(reinterpret_cast<const char*>(piece)),
         stream_bytes_(elements * sizeof(float) / kStreams) {
     if (rounds == 0 || stream_bytes_ == 0) return;
@@ -52,10 +53,6 @@ class ReadAhead {
   }
 
  private:
-  // Ice Lake reads several distant streams faster than one. Zen 3, whose pieces are smaller, reads
-  // one faster: by a third for 4-bit weights.
-  static constexpr size_t kStreams = HWY_TARGET == HWY_AVX3 ? 8 : 1;
-
   // Every few rounds comes a turn, in which each stream takes steps of a cache line or less.
   const char* next_ = nullptr;
   size_t stream_bytes_ = 0;
@@ -64,6 +61,10 @@ class ReadAhead {
   size_t rounds_per_turn_ = 0;
   size_t rounds_to_wait_ = SIZE_MAX;
 };
+
+// Ice Lake reads several distant streams faster than one. Zen 3, whose pieces are smaller, reads
+// one faster: by a third for 4-bit weights.
+using ReadAhead = ReadAheadIn<HWY_TARGET == HWY_AVX3 ? 8 : 1>;
 
 // Rows of C and of the addend that are about to be needed. Fetching them all at once would fill the
 // core's queue of misses and stop it, so the loop takes one now and then.

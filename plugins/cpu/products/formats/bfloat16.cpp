@@ -11,11 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Floats WidenBFloat16s(const uint16_t* from) {
-  const auto halves = hn::LoadU(hn::Rebind<uint16_t, FloatTag>(), from);
-  return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kWords, halves)));
-}
-
 constexpr WeightFormat kFormat = FormatOf<Halves<WidenBFloat16s>>();
 
 }  // namespace

@@ -11,15 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Floats WidenFloat16s(const uint16_t* from) {
-#if HWY_TARGET == HWY_SCALAR
-  return Splat(WidenFloat16(*from));  // Highway's own turns infinity into a number.
-#else
-  const hn::Rebind<hwy::float16_t, FloatTag> tag;
-  return hn::PromoteTo(kFloats, hn::LoadU(tag, reinterpret_cast<const hwy::float16_t*>(from)));
-#endif
-}
-
 constexpr WeightFormat kFormat = FormatOf<Halves<WidenFloat16s>>();
 
 }  // namespace

@@ -36,7 +36,7 @@ void ReadFloats(const WeightForm& form, const PackedParts& b, size_t column, flo
 
 const WeightFormat& Float32Format(InstructionSet /*set*/) {
   static constexpr WeightFormat kFormat{1,       BytesOfFloats, PackFloats, MultiplyFloats,
-                                        nullptr, ReadFloats};
+                                        nullptr, ReadFloats,    nullptr,    {}};
   return kFormat;
 }
 

@@ -8,4 +8,5 @@
   ROW(Float16, GS_FLOAT16)      \
   ROW(BFloat16, GS_BFLOAT16)    \
   ROW(Bytes, GS_UINT8, GS_INT8) \
-  ROW(Nibbles, kUint4, kInt4)
+  ROW(Nibbles, kUint4, kInt4)   \
+  ROW(Blocks, kQuantisedBlocks)

@@ -11,6 +11,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {
 
+HWY_INLINE Floats WidenBFloat16s(const uint16_t* from) {
+  const auto halves = hn::LoadU(hn::Rebind<uint16_t, FloatTag>(), from);
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kWords, halves)));
+}
+
+HWY_INLINE Floats WidenFloat16s(const uint16_t* from) {
+#if HWY_TARGET == HWY_SCALAR
+  return Splat(WidenFloat16(*from));  // Highway's own turns infinity into a number.
+#else
+  const hn::Rebind<hwy::float16_t, FloatTag> tag;
+  return hn::PromoteTo(kFloats, hn::LoadU(tag, reinterpret_cast<const hwy::float16_t*>(from)));
+#endif
+}
+
 template <Floats (*kWidenVector)(const uint16_t*)>
 struct Halves : PackedPanel {
   using Element = uint16_t;

@@ -1,5 +1,7 @@
 #include "products/narrow/model_weights.hpp"
 
+#include "gearshift/ops/quantisation/stored_blocks.hpp"
+
 namespace gs::cpu {
 
 void ModelWeights::SetZeroPoints(const ModelPart& part) {
@@ -28,8 +30,9 @@ void ModelWeights::Describe(size_t input, size_t matrix_count, gs_weight_form& o
   if (PackedBytes(input) == 0) return;
   const WeightPart part = PartIn(input);
   const StoredMatrix& stored = parts[part].stored;
-  StrCat("cpu.", form.panel_columns(), '.', int{part}, '.', int{form.format}, '.', stored.type, '/',
-         form.RowsOf(part), 'x', form.columns, '/', stored.column_stride)
+  StrCat("cpu.", form.panel_columns(), '.', int{part}, '.', int{form.format}, '.',
+         static_cast<int>(form.block_type), '.', stored.type, '/', form.RowsOf(part), 'x',
+         form.columns, '/', stored.column_stride)
       .copy(out.layout, sizeof(out.layout) - 1);
   out.packed_bytes = matrix_count * PackedBytes(input);
 }
@@ -54,7 +57,15 @@ PackedParts ModelWeights::PackedIn(const Launch& launch, size_t matrix) const {
 
 ModelWeights BlockWeights(InstructionSet set, size_t input, const BlockFormat& format, size_t depth,
                           size_t columns) {
-  RequireSupport(!format.is_quantised(), "the cpu kernel takes no weights of ", format.name);
+  if (format.is_quantised()) {
+    const size_t bytes = format.BytesOf(depth);
+    ModelWeights weights{{set, kQuantisedBlocks, depth, columns},
+                         {ModelPart{input, {nullptr, GS_UINT8, 0, 0, bytes}, columns * bytes}}};
+    weights.form.block_type = format.type;
+    weights.form.rounds_activations = true;
+    weights.form.UseBlocks(CodingOf(format.type).run);
+    return weights;
+  }
   const gs_type half = format.type == BlockType::kF16 ? GS_FLOAT16 : GS_BFLOAT16;
   const gs_type type = format.type == BlockType::kF32 ? GS_FLOAT32 : half;
   return {{set, type, depth, columns},

@@ -17,7 +17,9 @@ WeightForm::WeightForm(InstructionSet target, gs_type stored, size_t rows, size_
       depth(rows),
       columns(width),
       group_steps(WeightFormatAt(format, set).group_steps),
-      block_groups(std::max<size_t>(groups(), 1)) {
+      block_groups(std::max<size_t>(groups(), 1)),
+      tile(WeightFormatAt(format, set).tile) {
+  if (tile.columns == 0) tile = GemmRoutinesFor(set).tile();
   if (IsSignedCode(type)) CentreZeroPoints();
 }
 
@@ -50,7 +52,8 @@ void WeightForm::Multiply(Device& device, const GemmPlan& plan, size_t threads,
 void WeightForm::PrepareRows(Device& device, size_t threads, MatrixView a, size_t rows,
                              float* scratch) const {
   if (!rounds_activations) return;
-  const auto round_row = IntegerRoutinesFor(set).round_row;
+  const auto own = WeightFormatAt(format, set).round_row;
+  const auto round_row = own != nullptr ? own : IntegerRoutinesFor(set).round_row;
   const RoundedRows rounded(*this, scratch);
   const size_t grain = threads == 1 ? rows : DivideUp(kActivationsPerThread, depth);
   device.ParallelRanges(rows, grain, [&](size_t begin, size_t end) {

@@ -6,10 +6,14 @@
 
 #include <array>
 
+#include "gearshift/ops/quantisation/block_format.hpp"
 #include "products/gemm.hpp"
 #include "products/narrow/stored.hpp"
 
 namespace gs::cpu {
+
+// Stands for the type of weights in any quantised BlockFormat.
+inline constexpr gs_type kQuantisedBlocks = -1;
 
 enum class ZeroPoints : uint8_t { kFixed, kCodes, kFloats };
 
@@ -29,7 +33,7 @@ struct WeightForm {
 
   size_t groups() const { return DivideUp(depth, group_steps); }
   size_t blocks() const { return DivideUp(groups(), block_groups); }
-  size_t panel_columns() const { return GemmRoutinesFor(set).panel_columns; }
+  size_t panel_columns() const { return tile.columns; }
   size_t padded_columns() const { return RoundUp(columns, panel_columns()); }
 
   // The rows of a part are steps along the depth, or blocks.
@@ -37,6 +41,10 @@ struct WeightForm {
   // Whole cache lines, so that packed matrices can follow each other.
   size_t PackedBytes(WeightPart part) const;
   void Pack(Device& device, WeightPart part, const StoredMatrix& from, void* packed) const;
+
+  GemmPlan Plan(const Device& device, size_t rows, size_t threads) const {
+    return {device, {rows, depth, columns}, threads, tile};
+  }
 
   // operands.packed_b is not read. With one thread, it stays on its caller.
   size_t ScratchCount(size_t rows) const;
@@ -53,7 +61,8 @@ struct WeightForm {
 
   InstructionSet set;
   gs_type type;
-  uint8_t format;  // Its row in the table.
+  uint8_t format;          // Its row in the table.
+  BlockType block_type{};  // Of quantised blocks.
   ZeroPoints zero_points = ZeroPoints::kFixed;
   bool rounds_activations = false;  // To int8, with a scale for each block.
   float fixed_zero = 0;
@@ -61,6 +70,7 @@ struct WeightForm {
   size_t columns;
   size_t group_steps;
   size_t block_groups;
+  TileShape tile;
 };
 
 }  // namespace gs::cpu

@@ -19,7 +19,8 @@ struct BlockCoding {
   }
 
   size_t bits;
-  size_t run;  // The weights that share a factor.
+  size_t run = 32;         // The weights that share a factor.
+  size_t factor_bits = 0;  // Of offsets too. Factors are signed unless there are offsets.
   int zero = 0;
   bool has_offsets = false;
   const int8_t* levels = nullptr;  // If they are not evenly spaced.
@@ -32,19 +33,19 @@ inline constexpr int8_t kFp4Levels[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, 
 
 constexpr BlockCoding CodingOf(BlockType type) {
   switch (type) {
-    case BlockType::kQ4_0: return {.bits = 4, .run = 32, .zero = 8};
-    case BlockType::kQ5_0: return {.bits = 5, .run = 32, .zero = 16};
-    case BlockType::kQ4_1:
-    case BlockType::kQ4_K: return {.bits = 4, .run = 32, .has_offsets = true};
-    case BlockType::kQ5_1:
-    case BlockType::kQ5_K: return {.bits = 5, .run = 32, .has_offsets = true};
-    case BlockType::kQ2_K: return {.bits = 2, .run = 16, .has_offsets = true};
-    case BlockType::kQ3_K: return {.bits = 3, .run = 16, .zero = 4};
-    case BlockType::kQ6_K: return {.bits = 6, .run = 16, .zero = 32};
-    case BlockType::kIq4_Nl:
-    case BlockType::kIq4_Xs: return {.bits = 4, .run = 32, .levels = kIq4Levels};
-    case BlockType::kMxfp4: return {.bits = 4, .run = 32, .levels = kFp4Levels};
-    default: return {.bits = 8, .run = 32, .zero = 128};
+    case BlockType::kQ4_0: return {.bits = 4, .zero = 8};
+    case BlockType::kQ4_1: return {.bits = 4, .has_offsets = true};
+    case BlockType::kQ5_0: return {.bits = 5, .zero = 16};
+    case BlockType::kQ5_1: return {.bits = 5, .has_offsets = true};
+    case BlockType::kIq4_Nl: return {.bits = 4, .levels = kIq4Levels};
+    case BlockType::kMxfp4: return {.bits = 4, .levels = kFp4Levels};
+    case BlockType::kQ2_K: return {.bits = 2, .run = 16, .factor_bits = 4, .has_offsets = true};
+    case BlockType::kQ3_K: return {.bits = 3, .run = 16, .factor_bits = 6, .zero = 4};
+    case BlockType::kQ4_K: return {.bits = 4, .factor_bits = 6, .has_offsets = true};
+    case BlockType::kQ5_K: return {.bits = 5, .factor_bits = 6, .has_offsets = true};
+    case BlockType::kQ6_K: return {.bits = 6, .run = 16, .factor_bits = 8, .zero = 32};
+    case BlockType::kIq4_Xs: return {.bits = 4, .factor_bits = 6, .levels = kIq4Levels};
+    default: return {.bits = 8, .zero = 128};
   }
 }
 
@@ -186,31 +187,30 @@ OpenBlock<kType> Open(const uint8_t* from) {
   return block;
 }
 
-// Calls visit.template operator()<type>().
+// Calls visit.template operator()<type>(), if the type is a quantised one.
 template <size_t kRow = 0, typename Visit>
-constexpr decltype(auto) WithBlockType(BlockType type, const Visit& visit) {
-  constexpr BlockType kType = kBlockFormats[kRow].type;
-  if constexpr (kRow + 1 < kBlockFormats.size()) {
-    if (type != kType) return WithBlockType<kRow + 1>(type, visit);
+void WithQuantisedType(BlockType type, const Visit& visit) {
+  constexpr BlockFormat kFormat = kBlockFormats[kRow];
+  if constexpr (kFormat.is_quantised()) {
+    if (type == kFormat.type) return visit.template operator()<kFormat.type>();
   }
-  return visit.template operator()<kType>();
+  if constexpr (kRow + 1 < kBlockFormats.size()) WithQuantisedType<kRow + 1>(type, visit);
 }
 
 // Fills `to`, which is whole blocks, with the weights that are stored from there on.
 inline void WidenBlocks(const BlockFormat& format, const void* stored, std::span<float> to) {
-  WithBlockType(format.type, [&]<BlockType kType>() {
-    constexpr BlockFormat kFormat = FormatOf(kType);
-    const auto* from = static_cast<const uint8_t*>(stored);
-    for (size_t i = 0; i < to.size(); i += kFormat.weights, from += kFormat.bytes) {
-      if constexpr (kType == BlockType::kF32) {
-        to[i] = stored_blocks::Read<float>(from);
-      } else if constexpr (kType == BlockType::kF16) {
-        to[i] = FromFloat16(stored_blocks::Read<uint16_t>(from));
-      } else if constexpr (kType == BlockType::kBf16) {
-        to[i] = FromBfloat16(stored_blocks::Read<uint16_t>(from));
-      } else {
-        Open<kType>(from).Widen(&to[i]);
-      }
+  using stored_blocks::Read;
+  const auto* from = static_cast<const uint8_t*>(stored);
+  if (format.type == BlockType::kF32) {
+    for (size_t i = 0; i < to.size(); ++i) to[i] = Read<float>(from + 4 * i);
+  } else if (format.type == BlockType::kF16) {
+    for (size_t i = 0; i < to.size(); ++i) to[i] = FromFloat16(Read<uint16_t>(from + 2 * i));
+  } else if (format.type == BlockType::kBf16) {
+    for (size_t i = 0; i < to.size(); ++i) to[i] = FromBfloat16(Read<uint16_t>(from + 2 * i));
+  }
+  WithQuantisedType(format.type, [&]<BlockType kType>() {
+    for (size_t i = 0; i < to.size(); i += format.weights, from += format.bytes) {
+      Open<kType>(from).Widen(&to[i]);
     }
   });
 }
