@@ -49,6 +49,7 @@ gearshift_add_testable_plugin(lowering
     onnx/inline_functions.cpp
     onnx/model_file.cpp
     onnx/nibbles.cpp
+    onnx/produced_data.cpp
     onnx/skeleton.cpp
     onnx/tensor_reader.cpp
     passes/control_flow.cpp
@@ -82,6 +83,7 @@ gearshift_add_testable_plugin(lowering
     schedule/assign_streams.cpp
     schedule/partition.cpp
     schedule/stream_plan.cpp
+    support/byte_source.cpp
     support/digest.cpp
     support/file_image.cpp
     support/open_file.cpp

@@ -81,6 +81,9 @@ void Model::Import(const gs_model_source& source, gs_options options) {
   if (refusals.empty()) {
     cache_ = CompileCache::Open(target_, options, source, imported_, thread_limit_);
   }
+  // From here on, only the constants keep the source's data, and so its files.
+  imported_.provenance.reset();
+  if (skeleton_) skeleton_ = Skeleton{.onnx = std::move(skeleton_->onnx)};
   // Nobody knows which weights a later gear will need, or in what form.
   if (!has_fixed_programs_ && FileAccessOption(options) == FileAccess::kCopy) {
     KeepConstants(imported_.graph);

@@ -77,7 +77,10 @@ void CompileCache::Identify(gs_options options, const ImportedModel& model, size
   environment_ = DigestOfEnvironment(target_, options);
   std::string text = StrCat(user_key_, ' ', environment_);
   for (const auto& file : model.files) text += StrCat(' ', file->DigestOfAll(thread_limit));
+  Provenance* provenance = model.provenance.get();
+  if (provenance != nullptr) text += StrCat(provenance->identities, DigestOfReader(*provenance));
   model_ = DigestOf(text);
+  if (provenance != nullptr) provenance->model = model_;
   CollectSources(model.graph);
 }
 

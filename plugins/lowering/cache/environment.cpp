@@ -133,4 +133,8 @@ Digest DigestOfEnvironment(const Target& target, gs_options options) {
   return DigestOf(text);
 }
 
+Digest DigestOfReader(const Provenance& provenance) {
+  return LoadedBinaries().DigestFor(provenance.reader);
+}
+
 }  // namespace gs::lowering

@@ -6,7 +6,7 @@
 namespace gs::lowering {
 namespace {
 
-std::shared_ptr<const FileImage> ImageOfPart(const SourceFile& file, Extent part) {
+std::shared_ptr<const FileImage> ImageOfPart(const ByteSource& file, Extent part) {
   return std::make_shared<FileImage>(
       part.size, [&](std::span<std::byte> out) { file.Read(part.offset, out); });
 }
@@ -41,7 +41,7 @@ Constant::Constant(std::shared_ptr<const FileImage> image, Bytes part, Origin or
       image_(std::move(image)),
       bytes_(part) {}
 
-Constant::Constant(const std::shared_ptr<const SourceFile>& file, Extent part, Origin origin)
+Constant::Constant(const std::shared_ptr<const ByteSource>& file, Extent part, Origin origin)
     : extent_(part), origin_(origin), image_(file->image()) {
   if (image_) {
     kind_ = image_->kind();
@@ -82,6 +82,7 @@ void Constant::Read(size_t offset, std::span<std::byte> out) const {
 
 Digest Constant::digest() const {
   const std::lock_guard lock(findings_mutex_);
+  if (!digest_) digest_ = Identity();
   if (!digest_) {
     Digester digester;
     Scan([&](Bytes piece) {
@@ -113,10 +114,15 @@ void Constant::Evict() const {
 }
 
 // Null for a small one too, which is cheaper to keep than to read twice.
-std::shared_ptr<const SourceFile> Constant::FileIfUnread() const {
-  if (size() <= SourceFile::kBlockBytes) return nullptr;
+std::shared_ptr<const ByteSource> Constant::FileIfUnread() const {
+  if (size() <= ByteSource::kBlockBytes) return nullptr;
   const std::lock_guard lock(bytes_mutex_);
   return unread_;
+}
+
+std::optional<Digest> Constant::Identity() const {
+  const auto file = FileIfUnread();
+  return file ? file->IdentityOf(extent_) : std::nullopt;
 }
 
 void Constant::Scan(const std::function<bool(Bytes)>& visit) const {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "support/aligned_bytes.hpp"
-#include "support/source_file.hpp"
+#include "support/byte_source.hpp"
 
 namespace gs::lowering {
 
@@ -22,7 +22,7 @@ class Constant {
 
   explicit Constant(AlignedBytes bytes);
   Constant(std::shared_ptr<const FileImage> image, Bytes part, Origin origin);
-  Constant(const std::shared_ptr<const SourceFile>& file, Extent part, Origin origin);
+  Constant(const std::shared_ptr<const ByteSource>& file, Extent part, Origin origin);
   static ConstantPtr CopyOf(Bytes bytes);
 
   size_t size() const { return extent_.size; }
@@ -40,7 +40,7 @@ class Constant {
   void Read(size_t offset, std::span<std::byte> out) const;
   friend ConstantPtr ForOneUse(const ConstantPtr& constant);
 
-  // Reads every byte, the first time, unless an earlier process's result has been taken over.
+  // Reads every byte, the first time, unless its source or an earlier process knows the result.
   Digest digest() const;
   void AssumeDigest(const Digest& digest) const;
 
@@ -51,7 +51,8 @@ class Constant {
   void Evict() const;
 
  private:
-  std::shared_ptr<const SourceFile> FileIfUnread() const;
+  std::shared_ptr<const ByteSource> FileIfUnread() const;
+  std::optional<Digest> Identity() const;
   void Scan(const std::function<bool(Bytes)>& visit) const;
 
   AlignedBytes computed_;
@@ -60,7 +61,7 @@ class Constant {
   FileImage::Kind kind_ = FileImage::Kind::kCopy;
 
   mutable std::mutex bytes_mutex_;
-  mutable std::shared_ptr<const SourceFile> unread_;  // Until it is null, bytes_ is empty.
+  mutable std::shared_ptr<const ByteSource> unread_;  // Until it is null, bytes_ is empty.
   mutable std::shared_ptr<const FileImage> image_;
   mutable Bytes bytes_;
 

@@ -316,6 +316,10 @@ ImportedModel ImportModel(const gs_model_source& source, const Skeleton* skeleto
   model.unused_files = context.tensors.UnusedSuppliedFiles();
   model.files = {own};
   for (const auto& [location, data] : context.tensors.external_files()) model.files.push_back(data);
+  if (skeleton != nullptr) {
+    model.provenance = skeleton->provenance;
+    for (const LentFile& lent : model.provenance->files) model.files.push_back(lent.file);
+  }
   return model;
 }
 

@@ -28,8 +28,9 @@ struct ImportedModel {
   Graph graph;  // Sorted, with unique node names. Only inputs and constants have types.
   std::vector<DeclaredPort> inputs;
   std::vector<DeclaredPort> outputs;
-  // The model's own, and then its external data in the order of their locations.
+  // The model's own, its external data in the order of their locations, and what its source reads.
   std::vector<std::shared_ptr<const SourceFile>> files;
+  std::shared_ptr<Provenance> provenance;  // Null for an ONNX file.
   std::vector<std::string> unused_files;  // Supplied by the caller, and named by no tensor.
 };
 

@@ -2,11 +2,10 @@
 
 #include <string_view>
 
-#include "gearshift/draft/model_source.h"
-
 namespace gs {
 
 GS_CONTRACT(gs_model_reader, read, recognize, read);
+GS_CONTRACT(gs_produced_data, release, identity, read, release);
 
 }  // namespace gs
 
@@ -14,7 +13,8 @@ namespace gs::lowering {
 namespace {
 
 struct SkeletonSink : gs_skeleton_sink {
-  SkeletonSink() : gs_skeleton_sink{sizeof(gs_skeleton_sink), SetModel, AddFile} {}
+  SkeletonSink()
+      : gs_skeleton_sink{sizeof(gs_skeleton_sink), SetModel, AddFile, LendFile, AddData} {}
 
   static gs_status* SetModel(gs_skeleton_sink* sink, const void* onnx, size_t bytes) {
     return Guard([&] {
@@ -28,9 +28,33 @@ struct SkeletonSink : gs_skeleton_sink {
   static gs_status* AddFile(gs_skeleton_sink* sink, const char* location, const char* path) {
     return Guard([&] {
       Require(location != nullptr && path != nullptr, "a file needs a location and a path");
-      Require(static_cast<SkeletonSink*>(sink)->skeleton.files.emplace(location, path).second,
-              "the location '", location, "' is added twice");
+      WithRoomFor(sink, location).files.emplace(location, path);
     });
+  }
+
+  static gs_status* LendFile(gs_skeleton_sink* sink, const char* path, const gs_source_file** out) {
+    return Guard([&] {
+      Require(path != nullptr, "a file needs a path");
+      *out = &static_cast<SkeletonSink*>(sink)->skeleton.provenance->files.emplace_back(path);
+    });
+  }
+
+  static gs_status* AddData(gs_skeleton_sink* sink, const char* location,
+                            const gs_produced_data* given) {
+    return Guard([&] {
+      Require(location != nullptr, "produced data needs a location");
+      const gs_produced_data data = ReadStruct(given);
+      Skeleton& kept = WithRoomFor(sink, location);
+      kept.provenance->identities += StrCat(location, '\0', DigestOf(data.identity));
+      kept.produced.emplace(location, std::make_shared<ProducedData>(data, kept.provenance));
+    });
+  }
+
+  static Skeleton& WithRoomFor(gs_skeleton_sink* sink, const char* location) {
+    Skeleton& kept = static_cast<SkeletonSink*>(sink)->skeleton;
+    Require(!kept.files.contains(location) && !kept.produced.contains(location), "the location '",
+            location, "' is added twice");
+    return kept;
   }
 
   Skeleton skeleton;
@@ -68,6 +92,7 @@ std::optional<Skeleton> ReadSkeleton(Host host, const gs_model_source& source, g
           " recognise it; remove one: `gearshift plugins list` shows their files");
 
   SkeletonSink sink;
+  sink.skeleton.provenance->reader = reader.feature->read;
   Check(reader.feature->read(reader.feature.self, source.path, options, &sink));
   Require(!sink.skeleton.onnx.empty(), reader.name, " gives no skeleton for it");
   return std::move(sink.skeleton);

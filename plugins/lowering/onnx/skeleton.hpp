@@ -8,12 +8,15 @@
 
 #include "gearshift/cpp/host.hpp"
 #include "gearshift/model.h"
+#include "onnx/produced_data.hpp"
 
 namespace gs::lowering {
 
 struct Skeleton {
   std::vector<std::byte> onnx;
   std::map<std::string, std::string> files;  // The paths of its external data, by location.
+  std::map<std::string, std::shared_ptr<const ByteSource>> produced;  // The rest of that data.
+  std::shared_ptr<Provenance> provenance = std::make_shared<Provenance>();
 };
 
 // Nothing if no source recognises the model, which is then ONNX. One that fails to load costs a

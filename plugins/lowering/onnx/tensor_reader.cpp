@@ -66,13 +66,17 @@ ConstantPtr TensorReader::ReadExternal(const onnx::Tensor& message, const gs_ten
   }
   Require(!location.empty(), "its data is external, but has no location");
 
-  const auto file =
-      WithContext([&] { return OpenExternal(location); }, "external data '", location, "'");
+  const auto file = WithContext([&] { return SourceAt(location); }, "external data '", location, "'");
   const size_t available = file->size();
   const size_t bytes = ByteSize(tensor);
   Require(offset <= available && bytes <= available - offset, "it needs ", bytes,
           " bytes at offset ", offset, ", but '", location, "' has only ", available);
   return std::make_shared<Constant>(file, Extent{offset, bytes}, Constant::Origin::kExternalFile);
+}
+
+std::shared_ptr<const ByteSource> TensorReader::SourceAt(const std::string& location) {
+  const bool is_produced = skeleton_ != nullptr && skeleton_->produced.contains(location);
+  return is_produced ? skeleton_->produced.at(location) : OpenExternal(location);
 }
 
 std::shared_ptr<const SourceFile> TensorReader::OpenExternal(const std::string& location) {

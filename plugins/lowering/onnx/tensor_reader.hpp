@@ -30,6 +30,7 @@ class TensorReader {
 
  private:
   ConstantPtr ReadExternal(const onnx::Tensor& message, const gs_tensor& tensor);
+  std::shared_ptr<const ByteSource> SourceAt(const std::string& location);
   std::shared_ptr<const SourceFile> OpenExternal(const std::string& location);
   std::shared_ptr<const SourceFile> OpenOnDisk(const std::string& location) const;
 

@@ -14,8 +14,6 @@
 namespace gs::lowering {
 namespace {
 
-constexpr size_t kPieceBytes = 8 * SourceFile::kBlockBytes;
-
 // File systems count time in steps of up to two seconds, and stamp a write as it begins. For this
 // long after a change, the next may leave no trace.
 constexpr time_t kSettlingSeconds = 3;
@@ -66,18 +64,6 @@ void SourceFile::Read(size_t offset, std::span<std::byte> out) const {
     }
     offset += count;
     out = out.subspan(count);
-  }
-}
-
-void SourceFile::Scan(Extent part, const std::function<bool(Bytes)>& visit) const {
-  // One block more, so that a piece can start anywhere and still be read as whole blocks.
-  AlignedBytes room(std::min(kPieceBytes, RoundUp(part.size, kBlockBytes)) + kBlockBytes);
-  for (size_t offset = part.offset; offset < part.end(); offset += kPieceBytes) {
-    const size_t count = std::min(kPieceBytes, part.end() - offset);
-    const size_t lead = offset % kBlockBytes;
-    const size_t end = std::min(RoundUp(offset + count, kBlockBytes), size_);
-    Read(offset - lead, {room.data(), end - (offset - lead)});
-    if (!visit({room.data() + lead, count})) return;
   }
 }
 

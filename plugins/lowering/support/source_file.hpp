@@ -11,29 +11,21 @@
 #include <string>
 #include <vector>
 
-#include "support/digest.hpp"
-#include "support/file_image.hpp"
+#include "support/byte_source.hpp"
 
 namespace gs::lowering {
 
 // Thread-safe.
-class SourceFile {
+class SourceFile final : public ByteSource {
  public:
-  static constexpr size_t kBlockBytes = size_t{16} << 10;
-
   SourceFile(const std::string& path, FileAccess access);
   explicit SourceFile(Bytes callers);
 
-  size_t size() const { return size_; }
-
-  // All of it, if it is mapped or the caller's. Otherwise null.
-  const std::shared_ptr<const FileImage>& image() const { return image_; }
+  size_t size() const override { return size_; }
+  std::shared_ptr<const FileImage> image() const override { return image_; }
 
   // IO_ERROR, naming the file, if these bytes are gone or are not what they were.
-  void Read(size_t offset, std::span<std::byte> out) const;
-
-  // Reads a part in pieces that fit the processor's cache, for as long as visit returns true.
-  void Scan(Extent part, const std::function<bool(Bytes)>& visit) const;
+  void Read(size_t offset, std::span<std::byte> out) const override;
 
   // The number of threads does not change it.
   Digest DigestOfAll(size_t thread_limit) const;
