@@ -3,26 +3,24 @@
 
 #include <map>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
+#include "files/json_file.hpp"
 #include "files/stored_tensor.hpp"
 #include "weights/weight.hpp"
 
 namespace gs::checkpoint {
 
-using Json = nlohmann::ordered_json;
-
 class Checkpoint {
  public:
   // `path` is a folder or a GGUF file. With random weights, a folder needs only its config.json.
-  Checkpoint(const std::string& path, const FileOpener& open, bool has_random_weights = false);
+  Checkpoint(const std::string& path, FileOpener open, bool has_random_weights = false);
   ~Checkpoint();
 
   bool is_gguf() const { return folder_.empty(); }
   // If so, there are no tensors to find, and Get makes up whatever it is asked for.
-  bool is_made_up() const { return is_made_up_; }
+  bool is_made_up() const { return has_random_weights_; }
 
   // config.json, whose quantization_config has been checked. Of a GGUF file it is the metadata, as
   // one flat object without the tokenizer's lists: "general.architecture", "llama.block_count"...
@@ -53,9 +51,9 @@ class Checkpoint {
   Weight MadeUp(const std::string& name, const Shape& shape) const;
 
   std::string folder_;
+  std::string prefix_;  // The way from the outermost checkpoint to this one.
   FileOpener open_;
   bool has_random_weights_;
-  bool is_made_up_ = false;
   std::unique_ptr<Json> config_;
   StoredTensors tensors_;
   mutable std::map<std::string, Weight> used_;

@@ -22,6 +22,9 @@ using FileOpener = std::function<FilePtr(const std::string& path)>;
 // For a look at its header.
 FilePtr OpenPlainFile(const std::string& path);
 
+// For a name that was read from a file or a server: it is relative, and never leads up.
+void RequireInsideFolder(const std::string& name);
+
 // Refuses the few lines that a clone without Git LFS has in place of a large file.
 void RequireNoLfsPointer(const InputFile& file);
 

@@ -22,16 +22,13 @@ struct StoredTensor {
 
 using StoredTensors = std::map<std::string, StoredTensor>;
 
-// The product of the sizes. It fails unless they are at least 0, and the product is sane.
-size_t CountElements(const Shape& shape);
-
 // Fails if two tensors of one file share bytes, or the file ends before one of them does.
 void RequireWholeAndApart(const StoredTensors& tensors);
 
 // Fails if the name is taken.
 void AddTensor(StoredTensors& tensors, const std::string& name, StoredTensor tensor);
 
-// Its rows, as they lie. It must have a format.
+// `name` tells it from all other tensors of the model. It fails if the type is not supported.
 Weight WeightOf(const std::string& name, const StoredTensor& tensor);
 
 }  // namespace gs::checkpoint

@@ -18,6 +18,9 @@ using Shape = std::vector<int64_t>;
 
 std::string ShapeText(const Shape& shape);
 
+// The product of the sizes. It fails unless they are at least 0, and the product is sane.
+size_t CountElements(const Shape& shape);
+
 // Thread-safe. A row is a run along the last axis, and rows are counted through all the others.
 class Recipe {
  public:
@@ -47,6 +50,18 @@ class Recipe {
   std::string identity_;
   size_t row_count_ = 1;
 };
+
+// A recipe that needs room for what it converts, and so works on a few rows at a time.
+class PiecewiseRecipe : public Recipe {
+ public:
+  using Recipe::Recipe;
+  void ReadRows(size_t first, size_t count, std::byte* out) const final;
+
+ private:
+  virtual void ReadPiece(size_t first, size_t count, std::byte* out) const = 0;
+};
+
+std::unique_ptr<float[]> ReadFloats(const Recipe& weight, size_t first_row, size_t count);
 
 using Weight = std::shared_ptr<const Recipe>;
 

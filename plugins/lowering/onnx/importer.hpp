@@ -31,7 +31,7 @@ struct ImportedModel {
   // The model's own, its external data in the order of their locations, and what its source reads.
   std::vector<std::shared_ptr<const SourceFile>> files;
   std::shared_ptr<Provenance> provenance;  // Null for an ONNX file.
-  std::vector<std::string> unused_files;  // Supplied by the caller, and named by no tensor.
+  std::vector<std::string> unused_files;   // Supplied by the caller, and named by no tensor.
 };
 
 // Throws if the file is damaged. A tensor that is merely unsupported is left without a type, and

@@ -66,7 +66,8 @@ ConstantPtr TensorReader::ReadExternal(const onnx::Tensor& message, const gs_ten
   }
   Require(!location.empty(), "its data is external, but has no location");
 
-  const auto file = WithContext([&] { return SourceAt(location); }, "external data '", location, "'");
+  const auto file =
+      WithContext([&] { return SourceAt(location); }, "external data '", location, "'");
   const size_t available = file->size();
   const size_t bytes = ByteSize(tensor);
   Require(offset <= available && bytes <= available - offset, "it needs ", bytes,

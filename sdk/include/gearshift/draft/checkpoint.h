@@ -59,8 +59,8 @@ typedef struct gs_checkpoint_reader {
   size_t struct_size;
 
   /* `model` is a folder, a GGUF file, or a hub id: OWNER/NAME[@REVISION][:FILE]. Writes the path of
-   * a local folder, or of a GGUF file. What the hub's cache lacks is downloaded, with a progress bar
-   * if standard error is a terminal, until the host is cancelled. */
+   * a local folder, or of a GGUF file. What the hub's cache lacks is downloaded, with a progress
+   * bar if standard error is a terminal, until the host is cancelled. */
   gs_status* (*resolve)(void* self, const char* model, uint64_t flags, gs_text_sink out_path);
 
   /* Reads no weights. `path` comes from resolve. Options that do not begin with "checkpoint." are

@@ -27,7 +27,8 @@ struct gs_source_file {
 typedef struct gs_produced_data {
   size_t struct_size;
   size_t bytes;
-  /* Says how it is made. With the same files and options, the same text must mean the same bytes. */
+  /* Says how it is made. With the same files and options, the same text must mean the same bytes.
+   */
   const char* identity;
   void* context;
   /* It may read only files that come from open_file. `out` has any alignment. [concurrent] */

@@ -1,0 +1,21 @@
+// The JSON in a checkpoint's files and in the hub's answers.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace gs::checkpoint {
+
+using Json = nlohmann::json;
+
+// It refuses nesting that could exhaust a stack.
+Json ParseJson(std::string_view text);
+
+// A JSON null if there is no such file. Errors name the file without its folder.
+Json ReadJsonFile(const std::string& folder, const std::string& name);
+
+// A JSON null if there is no such member, or no object.
+const Json& MemberOf(const Json& object, const std::string& key);
+
+}  // namespace gs::checkpoint

@@ -1,0 +1,88 @@
+// Hands a checkpoint's graph to lowering, and its weights as they are asked for.
+#include <algorithm>
+
+#include "gearshift/cpp/options.hpp"
+#include "gearshift/cpp/parallel_for.hpp"
+#include "source/features.hpp"
+#include "source/locate.hpp"
+#include "source/open.hpp"
+
+namespace gs::checkpoint {
+namespace {
+
+struct Production {
+  // Shares end where rows do, so that no row is made twice.
+  void Read(size_t offset, std::span<std::byte> out) const {
+    const size_t share = (share_bytes / weight->row_bytes() + 1) * weight->row_bytes();
+    const size_t start = offset - offset % weight->row_bytes();
+    const size_t end = offset + out.size();
+    ParallelFor((end - start + share - 1) / share, threads, [&](size_t i) {
+      const size_t first = std::max(offset, start + i * share);
+      weight->Read(first,
+                   out.subspan(first - offset, std::min(end, start + (i + 1) * share) - first));
+    });
+  }
+
+  Weight weight;
+  size_t threads;
+  size_t share_bytes;
+};
+
+void AddWeight(gs_skeleton_sink* sink, const std::string& location, Production production) {
+  auto owned = std::make_unique<Production>(std::move(production));
+  const gs_produced_data data{
+      .struct_size = sizeof data,
+      .bytes = owned->weight->bytes(),
+      .identity = owned->weight->identity().c_str(),
+      .context = owned.get(),
+      .read =
+          [](void* context, size_t offset, size_t bytes, void* out) {
+            return Guard([&] {
+              static_cast<Production*>(context)->Read(offset,
+                                                      {static_cast<std::byte*>(out), bytes});
+            });
+          },
+      .release = [](void* context) { delete static_cast<Production*>(context); }};
+  Check(sink->add_data(sink, location.c_str(), &data));
+  std::ignore = owned.release();
+}
+
+FilePtr OpenThrough(gs_skeleton_sink* sink, const std::string& path) {
+  const gs_source_file* file = nullptr;
+  Check(sink->open_file(sink, path.c_str(), &file));
+  const auto read = [file](size_t offset, std::span<std::byte> out) {
+    Check(file->read(file, offset, out.size(), out.data()));
+  };
+  return std::make_shared<InputFile>(InputFile{path, file->bytes, read});
+}
+
+void ReadModel(Host host, const char* model, gs_options given, gs_skeleton_sink* sink) {
+  const SourceOptions options = ReadSourceOptions(host, given);
+  const std::string path = Locate(host, model, !options.has_random_weights);
+  const BuiltGraph graph = OpenAsGraph(
+      host, path, [sink](const std::string& file) { return OpenThrough(sink, file); }, options);
+  Check(sink->set_model(sink, graph.onnx.data(), graph.onnx.size()));
+
+  // Either share is some hundreds of microseconds of work, which pays for a thread.
+  const bool quantises = options.graph.weights != Narrowing::kStored && !options.has_random_weights;
+  const size_t share_bytes = quantises ? size_t{64} << 10 : size_t{1} << 20;
+  const size_t threads = OptionalNumber<size_t>(given, "threads").value_or(1);
+  for (size_t i = 0; i < graph.weights.size(); ++i) {
+    AddWeight(sink, StrCat(i), {graph.weights[i], threads, share_bytes});
+  }
+}
+
+}  // namespace
+
+const gs_model_reader kModelSource = {
+    .struct_size = sizeof(gs_model_reader),
+    .recognize = [](void*, const char* path) -> int32_t {
+      return LooksLikeCheckpoint(path) ? 1 : 0;
+    },
+    .read =
+        [](void* self, const char* path, gs_options options, gs_skeleton_sink* sink) {
+          return Guard([&] { ReadModel(Host::FromSelf(self), path, options, sink); });
+        },
+};
+
+}  // namespace gs::checkpoint
