@@ -87,7 +87,7 @@ void CharacterRules::AddCodeUnits(Grammar::Node from, Grammar::Node to, char32_t
                               int high) {
     if (low < 10) grammar_.Bytes(before, '0' + low, '0' + std::min(high, 9), after);
     if (high < 10) return;
-    for (const int ten : {'a', 'A'}) {
+    for (const int ten : {int{'a'}, int{'A'}}) {
       grammar_.Bytes(before, ten + std::max(low, 10) - 10, ten + high - 10, after);
     }
   };
