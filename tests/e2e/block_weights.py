@@ -25,6 +25,11 @@ def random_matrix(rng, name, *shape):
     size, block_bytes = gguf.GGML_QUANT_SIZES[kind]
     # Any bytes are a block, so every bit is tried. Those with wild scales are passed over.
     blocks = rng.integers(0, 256, (2048, block_bytes), np.uint8)
+    # Some have the largest codes nearly everywhere, whose sums no instruction may saturate.
+    extremes = rng.choice(np.uint8([0, 0x80, 0xFF]), (1024, 1))
+    blocks[:1024, 4:] = np.where(
+        rng.random((1024, block_bytes - 4)) < 0.95, extremes, blocks[:1024, 4:]
+    )
     with np.errstate(all="ignore"):
         largest = np.abs(gguf.dequantize(blocks, kind)).max(axis=1)
     blocks = blocks[(largest > 1 / 64) & (largest < 1)]

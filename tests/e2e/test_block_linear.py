@@ -2,11 +2,13 @@
 
 import math
 
+import gguf
 import numpy as np
 import pytest
-from block_weights import FLOATS, FORMATS, block_size, random_matrix, whole_bytes
+from block_weights import FLOATS, FORMATS, QUANTISED, block_size, random_matrix, whole_bytes
 from graph_writer import GraphWriter
-from instruction_sets import on_each_dot_product, on_each_vector
+from instruction_sets import WITHOUT_VNNI, on_each, on_each_dot_product, on_each_vector
+from test_summation import bits_of
 
 import gearshift as gs
 
@@ -35,10 +37,71 @@ def test_every_format_gives_the_product_of_its_weights(tmp_path, instruction_set
     session = load(g, tmp_path, outputs, instruction_set)
     for rows in (*range(1, 8), 29):
         x = whole_bytes(g.rng, rows, depth)
-        x[0] = np.abs(x[0]).max()  # The largest sums, which no instruction may saturate.
+        x[0] = np.abs(x[0]).max()  # With the largest codes, the largest sums.
         for name, y in zip(FORMATS, session.run(None, {"x": x}), strict=True):
             expected = np.float64(x) @ matrices[name][1].T
             np.testing.assert_allclose(y, expected, atol=1e-4, rtol=1e-5, err_msg=f"{name} {rows}")
+
+
+@on_each_dot_product
+def test_rounding_moves_an_activation_by_half_a_step_at_most(tmp_path, instruction_set):
+    g = GraphWriter()
+    identity = gguf.quantize(np.eye(64, dtype=np.float32) * 127, gguf.GGMLQuantizationType.Q8_0)
+    y = g.BlockLinear(g.input("x", ["rows", 64]), identity, format="q8_0", **OURS)
+    x = g.random(40, 2, 32) * np.float32(10.0 ** g.rng.uniform(-20, 20, (40, 2, 1)))
+    x[0], x[1, 0, 5], x[2, 1, 7] = 0, np.nan, -np.inf
+    (found,) = load(g, tmp_path, [y], instruction_set).run(None, {"x": x.reshape(40, 64)})
+    assert not found[0].any()
+    assert np.isnan(found[1:3]).all()
+    steps = np.abs(x[3:]).max(axis=2, keepdims=True) / 127
+    assert 0.45 < (np.abs(found.reshape(x.shape)[3:] / 127 - x[3:]) / steps).max() < 0.501
+
+
+def gated_products(folder):
+    """Returns a model of each format with enough columns for threads, and rows for it."""
+    g = GraphWriter()
+    g.input("x", ["rows", 256])
+    form = {"gated": 1, "activation": "silu", **OURS}
+    outputs = [
+        g.BlockLinear("x", random_matrix(g.rng, name, 2 * 107, 256)[0], format=name, **form)
+        for name in FORMATS
+    ]
+    x = g.random(101, 256)
+    x[0], x[1, 3], x[2, 40], x[3] = 0, np.nan, np.inf, x[3] * 1e-38
+    return g.save_model(folder / "model.onnx", outputs), x
+
+
+def bits_from(model, instruction_set, threads=1):
+    session = gs.Session(model, options={"cpu.instruction_set": instruction_set}, threads=threads)
+    return lambda x: bits_of(np.array(session.run(None, {"x": x})))
+
+
+@on_each_dot_product
+def test_a_row_has_the_same_bits_in_any_batch(tmp_path, instruction_set):
+    model, x = gated_products(tmp_path)
+    expected = bits_from(model, instruction_set)(x)
+    run, rng = bits_from(model, instruction_set, threads=3), np.random.default_rng(0)
+    for count in (1, 1, 2, 3, 4, 7, 8, 13, len(x)):
+        rows = rng.permutation(len(x))[:count]
+        np.testing.assert_array_equal(run(x[rows]), expected[:, rows])
+
+
+@on_each(WITHOUT_VNNI)
+def test_vnni_changes_no_bit(tmp_path, instruction_set):
+    model, x = gated_products(tmp_path)
+    with_vnni = bits_from(model, instruction_set.partition(",")[0])
+    np.testing.assert_array_equal(bits_from(model, instruction_set)(x), with_vnni(x))
+
+
+@pytest.mark.parametrize("name", ["bf16", *QUANTISED])
+def test_a_tied_table_is_held_once_in_about_its_stored_size(tmp_path, name):
+    g = GraphWriter()
+    stored, _ = random_matrix(g.rng, name, 96, 1024)
+    table, form = g.name_of(stored), {"format": name, **OURS}
+    y = g.BlockLinear(g.BlockGather(table, g.input("ids", [1], np.int32), **form), table, **form)
+    session = load(g, tmp_path, [y])
+    session.run(None, {"ids": np.int32([0])})
+    assert stored.size <= session.statistics().weight_bytes <= 1.06 * stored.size
 
 
 @pytest.mark.parametrize("name", ["f32", "bf16", "q4_0"])

@@ -44,10 +44,8 @@ struct Planes {
     constexpr size_t kBytes = kCount * kFieldBits / 8;
 #pragma GCC unroll 8
     for (size_t field = 0; field < 8 / kFieldBits; ++field) {
-      for (size_t i = 0; i < kBytes; ++i) {
-        const int bits = numbers[field * kBytes + i] >> shift & ((1 << kFieldBits) - 1);
-        plane[i] |= static_cast<uint8_t>(bits << field * kFieldBits);
-      }
+      stored_blocks::ByteWord<kBytes>::template MoveFields<kFieldBits>(
+          numbers + field * kBytes, shift, plane, field * kFieldBits);
     }
   }
 };

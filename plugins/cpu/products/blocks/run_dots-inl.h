@@ -89,7 +89,8 @@ class RunDots {
           Add(weights[v], four, quad, pairs[row][v], dots[row][v]);
         }
       }
-      KeepInOrder();  // Loading a plane again is cheaper than a register for it.
+      // Hides that a later quad has the same words. A load is cheaper than a register for them.
+      asm volatile("" : "+r"(group));
     });
   }
 

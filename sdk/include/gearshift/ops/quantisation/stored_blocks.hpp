@@ -87,20 +87,43 @@ T Read(const uint8_t* from) {
   return value;
 }
 
+// Several bytes that are shifted and masked as one, and that divide kBytes.
+template <size_t kBytes>
+struct ByteWord {
+  using Type = std::conditional_t<kBytes % 8 == 0, uint64_t,
+                                  std::conditional_t<kBytes == 4, uint32_t, uint8_t>>;
+
+  // Adds the field at `from_bit` of each byte to another byte, at `to_bit`.
+  template <size_t kBits>
+  static void MoveFields(const uint8_t* from, size_t from_bit, uint8_t* to, size_t to_bit) {
+    constexpr auto kMask = static_cast<Type>(UINT64_MAX / 255 * ((1 << kBits) - 1));
+    for (size_t i = 0; i < kBytes; i += sizeof(Type)) {
+      const auto word = static_cast<Type>(Read<Type>(to + i) |
+                                          (Read<Type>(from + i) >> from_bit & kMask) << to_bit);
+      std::memcpy(to + i, &word, sizeof(word));
+    }
+  }
+};
+
 // Fields of kBits lie in stretches of kWidth bytes: first the lowest field of each byte of a
 // stretch, then the next. They become the codes' bits from `shift` up.
 template <size_t kBits, size_t kWidth, size_t kCount>
-void AddFields(const uint8_t* from, std::array<uint8_t, kCount>& codes, int shift = 0) {
+void AddFields(const uint8_t* from, std::array<uint8_t, kCount>& codes, size_t shift = 0) {
   constexpr size_t kFields = 8 / kBits;
-  for (size_t first = 0; first < kCount; first += kWidth * kFields, from += kWidth) {
-    const auto bytes = Read<std::array<uint8_t, kWidth>>(from);
-#pragma GCC unroll 8
-    for (size_t field = 0; field < kFields; ++field) {
-      for (size_t i = 0; i < kWidth; ++i) {
-        const auto bits = static_cast<uint8_t>(bytes[i] >> field * kBits & ((1 << kBits) - 1));
-        codes[first + field * kWidth + i] |= static_cast<uint8_t>(bits << shift);
-      }
-    }
+#pragma GCC unroll 16
+  for (size_t i = 0; i < kCount / kWidth; ++i) {
+    ByteWord<kWidth>::template MoveFields<kBits>(from + i / kFields * kWidth, i % kFields * kBits,
+                                                 &codes[i * kWidth], shift);
+  }
+}
+
+// A bit for each code, in their order.
+inline void AddFifthBits(const uint8_t* from, std::array<uint8_t, 32>& codes) {
+  constexpr uint64_t kEachByte = UINT64_MAX / 255;
+  for (size_t i = 0; i < 4; ++i) {
+    // Each byte keeps its own bit of the eight, and the sum carries that to its top.
+    const uint64_t tops = (from[i] * kEachByte & 0x8040201008040201) + 127 * kEachByte;
+    ByteWord<8>::MoveFields<1>(reinterpret_cast<const uint8_t*>(&tops), 7, &codes[8 * i], 4);
   }
 }
 
@@ -120,7 +143,7 @@ void OpenSmall(const uint8_t* from, OpenBlock<kType>& block) {
   } else {
     AddFields<4, 16>(end - 16, block.codes);
   }
-  if constexpr (kCoding.bits == 5) AddFields<1, 1>(end - 20, block.codes, 4);
+  if constexpr (kCoding.bits == 5) AddFifthBits(end - 20, block.codes);
 }
 
 // Four runs have a byte for each factor and offset. The others have a nibble for each, and the two
