@@ -1,0 +1,1 @@
+"""Gearshift against llama.cpp, on the same GGUF files."""
