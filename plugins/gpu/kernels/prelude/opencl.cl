@@ -8,7 +8,12 @@
 #define RESTRICT restrict
 #define LOCAL_ARRAY __local __attribute__((aligned(16)))
 #define TABLE __constant
+// On a processor, unrolling makes a build several times as long, and saves no registers.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define UNROLL _Pragma("nounroll")
+#else
 #define UNROLL _Pragma("unroll")
+#endif
 
 #define LocalId() ((uint)get_local_id(0))
 #define GroupX() ((uint)get_group_id(0))
