@@ -12,6 +12,7 @@ add_subdirectory(operators)
 gearshift_add_testable_plugin(lowering
   SOURCES
     caller_memory.cpp
+    cpu_nodes.cpp
     describe.cpp
     interface.cpp
     list_operators.cpp

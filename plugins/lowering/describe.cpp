@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "cpu_nodes.hpp"
 #include "gearshift/io/step_output.hpp"
 #include "program.hpp"
 
@@ -75,6 +76,14 @@ Json WeightsOf(const Program& program) {
   return {{"bytes", held}, {"mapped_bytes", mapped}, {"loaded", program.sizes().weight_count}};
 }
 
+Json CpuNodesOf(const Program& program) {
+  Json nodes = Json::array();
+  for (const CpuNode& node : FindCpuNodes(program.entries(), program.model().target())) {
+    nodes.push_back({{"node", node.name}, {"op", node.op}, {"reason", node.reason}});
+  }
+  return nodes;
+}
+
 }  // namespace
 
 std::string Describe(const Program& program) {
@@ -94,6 +103,7 @@ std::string Describe(const Program& program) {
                        {"static_models", StaticModelsOf(*entry)}});
   }
   const Json description = {{"operators", {{"imported", program.model().imported_operators()}}},
+                            {"cpu_nodes", CpuNodesOf(program)},
                             {"weights", WeightsOf(program)},
                             {"workspace_bytes", program.sizes().workspace_bytes},
                             {"init", KernelsOf(lowered.init, lowered.init.steps)},

@@ -112,9 +112,9 @@ std::string BackendsText(const Json& op) {
 void ListOperators(const StepCall& call) {
   OperatorCatalogue catalogue;
   catalogue.Add(OperatorTable<AddBuiltinOperators>());
-  ForEachInstalledTable(call.host(), [&](const gs_operators& table, const std::string& /*name*/) {
-    catalogue.Add(table);
-  });
+  ForEachInstalledTable(
+      call.host(), call.host().FeatureNames(GS_OPERATORS_ID),
+      [&](const gs_operators& table, const std::string& /*name*/) { catalogue.Add(table); });
 
   const Json operators = catalogue.ToJson();
   Table table({"operator", "domain", "opsets", "kernels", "registry"});

@@ -1,6 +1,7 @@
 // An imported and checked model, with all that its programs share.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -39,6 +40,9 @@ class Model {
   // what another is reading from the cache.
   std::mutex& placing_mutex() { return placing_mutex_; }
 
+  // Of the nodes that stay on the CPU, which its programs mostly share. Thread-safe.
+  bool IsFirstToWarn() { return !has_warned_.exchange(true); }
+
   // Null if caching is off.
   CompileCache* cache() { return cache_.get(); }
   bool opened_from_cache() const { return opened_from_cache_; }
@@ -70,6 +74,7 @@ class Model {
   std::mutex placing_mutex_;
   std::mutex graph_mutex_;
   bool optimized_ = false;
+  std::atomic<bool> has_warned_ = false;
   std::map<std::string, size_t> imported_operators_;
   size_t state_count_ = 0;
   std::vector<gs_port> ports_;

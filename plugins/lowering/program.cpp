@@ -1,5 +1,6 @@
 #include "program.hpp"
 
+#include "cpu_nodes.hpp"
 #include "gearshift/cpp/parallel_for.hpp"
 #include "passes/optimize.hpp"
 #include "runtime/feeds.hpp"
@@ -30,6 +31,11 @@ Program::Program(std::shared_ptr<Model> model, GearSet gears) : model_(std::move
   }
   sizes_ =
       Lower(entries_, model_->target(), model_->caller_memory(), model_->resources(), lowered_);
+  const Target& target = model_->target();
+  const std::string warning = WarningAbout(FindCpuNodes(entries_, target), target);
+  if (!warning.empty() && model_->IsFirstToWarn()) {
+    target.devices().host().Log(GS_LOG_WARNING, warning);
+  }
 }
 
 void Program::FinishLoad() const {

@@ -120,6 +120,8 @@ class RankWriter {
       const RunKind& kind = record_.run_kinds[event.subject];
       Append(R"("name":{},"cat":"run","args":{{"shapes":{})", JsonText(kind.entry),
              JsonText(kind.shapes));
+    } else if (event.kind == Event::Kind::kWait) {
+      text_ += R"("name":"wait for the device","cat":"wait","args":{)";
     } else {
       Append(R"("name":"experts of node {0}","cat":"experts","args":{{"node_index":{0})",
              event.subject);

@@ -13,15 +13,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Traffic, bytes_read, bytes_written)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, calls, ns, traffic)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunKind, entry, shapes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankRecord, clock_name, mark_ns, reports, sites, run_kinds,
-                                   dropped_events, runs, site_totals, expert_ns)
+                                   dropped_events, runs, waits, site_totals, expert_ns)
 
 namespace {
 
-constexpr int kPartVersion = 1;
+constexpr int kPartVersion = 2;
 
 bool HasSubject(const RankRecord& record, const Event& event) {
   if (event.kind == Event::Kind::kRun) return event.subject < record.run_kinds.size();
   if (event.kind == Event::Kind::kKernel) return event.subject < record.sites.size();
+  if (event.kind == Event::Kind::kWait) return true;
   return event.kind == Event::Kind::kExperts && record.expert_ns.contains(event.subject);
 }
 

@@ -39,7 +39,7 @@ struct Totals {
 };
 
 struct Event {
-  enum class Kind : uint32_t { kRun, kKernel, kExperts };
+  enum class Kind : uint32_t { kRun, kKernel, kExperts, kWait };
 
   Kind kind;
   uint32_t subject;  // An index into run_kinds or sites; for experts, the node's index.
@@ -70,6 +70,7 @@ struct RankRecord {
 
   // These count the dropped events too.
   Totals runs;
+  Totals waits;
   std::vector<Totals> site_totals;
   std::map<size_t, std::vector<int64_t>> expert_ns;  // By the node's index.
 

@@ -52,7 +52,8 @@ Recorder::Recorder(Host host, gs_options options)
                     },
                 .kernel_ran = Hear<&Recorder::KernelRan>,
                 .model_ran = Hear<&Recorder::ModelRan>,
-                .experts_ran = Hear<&Recorder::ExpertsRan>},
+                .experts_ran = Hear<&Recorder::ExpertsRan>,
+                .waited = Hear<&Recorder::Waited>},
       max_events_(NumberOption<size_t>(options, "max_events")),
       details_(host, options),
       record_{.clock_name = ClockName(), .mark_ns = NowNs()} {
@@ -136,6 +137,11 @@ void Recorder::ExpertsRan(size_t node_index, const int64_t* expert_ns, size_t ex
   if (!HasRoomFor(span)) return;
   record_.events.push_back(
       {.kind = Event::Kind::kExperts, .subject = static_cast<uint32_t>(node_index), .span = span});
+}
+
+void Recorder::Waited(gs_span span) {
+  record_.waits += {1, span.end_ns - span.begin_ns};
+  if (HasRoomFor(span)) record_.events.push_back({.kind = Event::Kind::kWait, .span = span});
 }
 
 }  // namespace gs::profile

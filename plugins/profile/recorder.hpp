@@ -34,8 +34,9 @@ class Recorder : public gs_tracer {
   void KernelRan(const gs_site* site, const gs_node* node, size_t workspace_bytes, gs_span span);
   void ModelRan(const char* entry, const gs_tensor* inputs, size_t input_count, gs_span span);
   void ExpertsRan(size_t node_index, const int64_t* expert_ns, size_t expert_count, gs_span span);
+  void Waited(gs_span span);
 
-  // Calls one of the last three under the lock, and keeps its failure.
+  // Calls one of the last four under the lock, and keeps its failure.
   template <auto kMember, typename... Arguments>
   static void Hear(const gs_tracer* tracer, Arguments... arguments);
 

@@ -66,15 +66,19 @@ Json FeatureReports(const RankRecord& record) {
 
 Json Summary(const Ranks& ranks) {
   Totals runs;
+  Totals waits;
   size_t events = 0;
   uint64_t dropped_events = 0;
   for (const auto& [rank, record] : ranks) {
     runs += record.runs;
+    waits += record.waits;
     events += record.events.size();
     dropped_events += record.dropped_events;
   }
   return {{"runs", runs.calls},
           {"run_ms", Milliseconds(runs.ns)},
+          {"waits", waits.calls},
+          {"wait_ms", Milliseconds(waits.ns)},
           {"events", events},
           {"dropped_events", dropped_events},
           {"features", FeatureReports(ranks.at(0))},

@@ -99,7 +99,7 @@ void gs_stream::FinishOldestBatch() noexcept {
   const Batch batch = std::move(closed_.front());
   closed_.pop_front();
   KeepFailure(gs::Guard([&] {
-    if (batch.end) batch.end->Wait();
+    if (batch.end) WaitFor(*batch.end);
     if (failure_) return;
     page_.Read(batch.reports);
     for (const TimeMark& time : batch.times) {
@@ -110,6 +110,14 @@ void gs_stream::FinishOldestBatch() noexcept {
   if (batch.event == nullptr) return;
   batch.event->stream = nullptr;
   batch.event->failure.reset(CopyOfFailure(failure_));
+}
+
+void gs_stream::WaitFor(const gs::gpu::Marker& marker) const {
+  // A stream that was never timed serves a load, and no run.
+  if (!clock_ || tracer_ == nullptr || !GS_HAS(gs_tracer, tracer_, waited) ||
+      tracer_->waited == nullptr)
+    return marker.Wait();
+  tracer_->waited(tracer_, gs::SpanOf([&] { marker.Wait(); }));
 }
 
 void gs_stream::KeepFailure(gs_status* status) noexcept {

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "device/reports.hpp"
+#include "gearshift/profile.h"
 
 struct gs_recorded_work {
   std::unique_ptr<gs::gpu::Recording> work;
@@ -30,6 +31,9 @@ struct gs_stream {
     is_open_ = true;
     work(*queue_);
   }
+
+  // It hears of each wait from now on. A stream serves one model, whose tracer outlasts it.
+  void SetTracer(const gs_tracer* tracer) { tracer_ = tracer; }
 
   gs_memory SlotFor(gs::gpu::Report report);
 
@@ -79,6 +83,7 @@ struct gs_stream {
 
   void CloseBatch(gs_event* event);
   void FinishOldestBatch() noexcept;
+  void WaitFor(const gs::gpu::Marker& marker) const;
   void KeepFailure(gs_status* status) noexcept;
 
   gs_device& device_;
@@ -91,5 +96,6 @@ struct gs_stream {
   bool is_recording_ = false;
   std::vector<gs::gpu::Report> recorded_reports_;
   std::shared_ptr<Clock> clock_;
+  const gs_tracer* tracer_ = nullptr;
   gs::OwnedStatus failure_;
 };

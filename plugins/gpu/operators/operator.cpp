@@ -1,6 +1,7 @@
 #include "operators/operator.hpp"
 
 #include "device/stream.hpp"
+#include "gearshift/cpp/tracing.hpp"
 
 namespace gs::gpu {
 
@@ -14,6 +15,7 @@ void Queue(const Launch& launch, Program* program, Grid grid, std::span<const Ar
   constexpr size_t kMaxGroupsAcross = 65535;
   if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
   gs_device& device = *launch.device();
+  launch.stream()->SetTracer(TracerOf(launch.observer()));
   device.gpu.programs().EnsureBuilt(*program, device.cache);
   WithContext(
       [&] {

@@ -8,6 +8,7 @@
 
 #include "cache/cache_file.hpp"
 #include "gearshift/cpp/processor.hpp"
+#include "target/installed_operators.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -92,9 +93,9 @@ std::string DescribeDevice(const Device& device, LoadedBinaries& binaries) {
 }
 
 // In search order, which decides what a kernel's number means.
-std::string DescribeOperators(Host host, LoadedBinaries& binaries) {
+std::string DescribeOperators(Host host, gs_options options, LoadedBinaries& binaries) {
   std::string text;
-  for (const std::string& name : host.FeatureNames(GS_OPERATORS_ID)) {
+  for (const std::string& name : OperatorFeaturesFor(host, FindOption(options, "backend"))) {
     OperatorRegistry sound;
     const gs_operators* table = nullptr;
     const OwnedStatus left_out(Guard([&] {
@@ -122,11 +123,11 @@ std::string DescribeFusions(const Target& target, LoadedBinaries& binaries) {
 Digest DigestOfEnvironment(const Target& target, gs_options options) {
   const Devices& devices = target.devices();
   LoadedBinaries binaries;
-  std::string text =
-      StrCat(kCacheFormat, '\n', binaries.DigestFor(DigestOfEnvironment), '\n',
-             DescribeOptions(options), '\n', DescribeProcessor(), '\n',
-             DescribeOperators(devices.host(), binaries), '\n', DescribeFusions(target, binaries),
-             '\n', devices.streams_each(), '\n', DescribeDevice(devices.cpu(), binaries));
+  std::string text = StrCat(kCacheFormat, '\n', binaries.DigestFor(DigestOfEnvironment), '\n',
+                            DescribeOptions(options), '\n', DescribeProcessor(), '\n',
+                            DescribeOperators(devices.host(), options, binaries), '\n',
+                            DescribeFusions(target, binaries), '\n', devices.streams_each(), '\n',
+                            DescribeDevice(devices.cpu(), binaries));
   if (const Device* accelerator = devices.accelerator()) {
     text += StrCat('\n', DescribeDevice(*accelerator, binaries));
   }

@@ -18,19 +18,38 @@ Bytes Weight::ReadLoaded(AlignedBytes& download) const {
   return {download.data(), bytes};
 }
 
-WeightMemory::WeightMemory(const Device& device, size_t bytes, void* given)
-    : device_(device),
-      bytes_(bytes),
-      owned_(given == nullptr),
-      handle_(owned_ ? device.Allocate(bytes) : given) {}
-
-WeightMemory::~WeightMemory() {
-  if (owned_) device_.Release(handle_, bytes_);
+WeightMemory::WeightMemory(const Device& device, std::span<const size_t> block_starts, size_t bytes,
+                           void* given)
+    : bytes_(bytes) {
+  if (given != nullptr) {
+    blocks_[0].reset(given, [](void* /*handle*/) {});
+    return;
+  }
+  OwnedStatus failure(Guard([&] {
+    for (size_t i = 0; i < block_starts.size(); ++i) {
+      const size_t size =
+          (i + 1 < block_starts.size() ? block_starts[i + 1] : bytes) - block_starts[i];
+      const auto release = [&device, size](void* handle) { device.Release(handle, size); };
+      blocks_[block_starts[i]].reset(device.Allocate(size), release);
+    }
+  }));
+  if (failure && failure->code == GS_OUT_OF_MEMORY &&
+      device.abilities().Has(Ability::kFreeMemory)) {
+    blocks_.clear();
+    uint64_t free_bytes = 0;
+    Check(device.abilities()->free_bytes(device.get(), &free_bytes));
+    if (free_bytes < bytes) {
+      Fail(GS_OUT_OF_MEMORY, "the model's weights need ", bytes, " bytes, and backend ",
+           device.backend_name(), " has ", free_bytes, " free");
+    }
+  }
+  Check(failure.release());
 }
 
 gs_memory WeightMemory::Fill(const Weight& weight, const std::function<void(gs_memory)>& write) {
   if (weight.offset + weight.bytes > bytes_) Fail(GS_INTERNAL, "a weight lies outside its region");
-  const gs_memory memory{handle_, weight.offset};
+  const auto& [start, block] = *std::prev(blocks_.upper_bound(weight.offset));
+  const gs_memory memory{block.get(), weight.offset - start};
   const std::lock_guard lock(mutex_);
   if (!filled_.contains(weight.offset)) {
     write(memory);
@@ -40,13 +59,21 @@ gs_memory WeightMemory::Fill(const Weight& weight, const std::function<void(gs_m
 }
 
 size_t WeightRegion::Append(const Weight& weight) {
+  // A device may refuse one block of more than a quarter of its memory, as OpenCL's do.
+  constexpr size_t kDeviceBlockBytes = size_t{256} << 20;
+  const size_t in_block = bytes_ - block_starts_.back();
+  if (!device_.Has(GS_BACKEND_HOST_ADDRESSABLE) && in_block > 0 &&
+      in_block + weight.room() > kDeviceBlockBytes) {
+    block_starts_.push_back(bytes_);
+  }
   return std::exchange(bytes_, bytes_ + weight.room());
 }
 
 std::shared_ptr<WeightMemory> WeightRegion::Obtain() {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<WeightMemory> memory = memory_.lock();
-  if (!memory) memory_ = memory = std::make_shared<WeightMemory>(device_, bytes_, given_);
+  if (!memory)
+    memory_ = memory = std::make_shared<WeightMemory>(device_, block_starts_, bytes_, given_);
   return memory;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -38,9 +39,9 @@ struct Weight {
 // The device memory of a region, held by the executors that use it.
 class WeightMemory {
  public:
-  // Allocates unless `given` is set.
-  WeightMemory(const Device& device, size_t bytes, void* given);
-  ~WeightMemory();
+  // Allocates a block from each start to the next, unless `given` is set.
+  WeightMemory(const Device& device, std::span<const size_t> block_starts, size_t bytes,
+               void* given);
   WeightMemory(const WeightMemory&) = delete;
   WeightMemory& operator=(const WeightMemory&) = delete;
 
@@ -48,10 +49,8 @@ class WeightMemory {
   gs_memory Fill(const Weight& weight, const std::function<void(gs_memory)>& write);
 
  private:
-  const Device& device_;
   size_t bytes_;
-  bool owned_;
-  void* handle_;
+  std::map<size_t, std::shared_ptr<void>> blocks_;  // By their starts.
   std::mutex mutex_;
   std::set<size_t> filled_;  // By offset.
 };
@@ -72,6 +71,7 @@ class WeightRegion {
   const Device& device_;
   std::byte* given_;
   size_t bytes_ = 0;
+  std::vector<size_t> block_starts_ = {0};
   mutable std::mutex mutex_;
   std::weak_ptr<WeightMemory> memory_;
 };

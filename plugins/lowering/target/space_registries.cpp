@@ -11,7 +11,7 @@
 namespace gs::lowering {
 namespace {
 
-RegistryArray GatherRegistries(Host host, const gs_model_source& source) {
+RegistryArray GatherRegistries(Host host, gs_options options, const gs_model_source& source) {
   RegistryArray registries;
   const auto add = [&](const gs_operators& table, void* context, std::string_view provider) {
     registries[RegistryOf(table)].Add(table, context, provider);
@@ -22,7 +22,8 @@ RegistryArray GatherRegistries(Host host, const gs_model_source& source) {
                 "the model's own kernels");
   }
   ForEachInstalledTable(
-      host, [&](const gs_operators& table, const std::string& name) { add(table, nullptr, name); });
+      host, OperatorFeaturesFor(host, FindOption(options, "backend")),
+      [&](const gs_operators& table, const std::string& name) { add(table, nullptr, name); });
   return registries;
 }
 
@@ -34,7 +35,7 @@ bool NeedsNoRegistry(const Node& node) {
 }  // namespace
 
 SpaceRegistries::SpaceRegistries(Host host, gs_options options, const gs_model_source& source)
-    : by_tag_(GatherRegistries(host, source)) {
+    : by_tag_(GatherRegistries(host, options, source)) {
   WithContext([&] { ReadTags(FindOption(options, "opp_kernel")); }, "option opp_kernel");
   WithContext([&] { ReadPreferences(FindOption(options, "prefer")); }, "option prefer");
   if (const std::string_view fenced = FindOption(options, "fence"); !fenced.empty()) {

@@ -1,5 +1,6 @@
 #include "target/target.hpp"
 
+#include "gearshift/cpp/options.hpp"
 #include "target/kernel_crashes.hpp"
 #include "target/transfers.hpp"
 
@@ -12,6 +13,18 @@ OwnedStatus Claim(const gs_kernel& kernel, const Device& device, const gs_node* 
   if (kernel.claim == nullptr) return nullptr;
   return OwnedStatus(
       CallForNode("claim", node, kernel.claim, device.get(), node, parameters.data(), &variant));
+}
+
+// With device_experts, it is the second backend's kernel that shares a node's experts out.
+bool AreAllExpertsOnCpu(gs_options options, const Devices& devices) {
+  const std::optional<size_t> on_device = OptionalNumber<size_t>(options, "device_experts");
+  const bool has_load = !FindOption(options, "load_store").empty();
+  Require(on_device || !has_load, "option load_store serves only device_experts, which is not set");
+  if (!on_device) return FindOption(options, "experts_on") == "cpu";
+  Require(devices.accelerator() != nullptr, "option device_experts needs a backend beside the CPU");
+  Require(has_load || on_device == 0,
+          "option device_experts needs load_store, which tells the hottest experts");
+  return on_device == 0;
 }
 
 }  // namespace
@@ -48,7 +61,8 @@ Target::Target(Host host, gs_options options, const gs_model_source& source)
     : devices_(host, options),
       registry_(host, options, source),
       fusions_(FindFusions(host)),
-      observer_(source.observer) {
+      observer_(source.observer),
+      keeps_experts_on_cpu_(AreAllExpertsOnCpu(options, devices_)) {
   ReportKernelCrashes(host);
   if (devices_.accelerator() == nullptr) return;
   for (const Transfer transfer :
@@ -85,7 +99,21 @@ bool Target::CpuClaims(const Node& node, const gs_node* bound) const {
 
 bool Target::AcceleratorClaims(const Node& node, const gs_node* bound) const {
   const Device* accelerator = devices_.accelerator();
-  return accelerator != nullptr && !NeedsMainStream(node) && Claims(*accelerator, node, bound);
+  return accelerator != nullptr && !NeedsMainStream(node) && !KeepsOnCpu(node) &&
+         Claims(*accelerator, node, bound);
+}
+
+bool Target::KeepsOnCpu(const Node& node) const {
+  return keeps_experts_on_cpu_ && (node.op == "BlockMoE" || node.op == "MoE" || node.op == "QMoE");
+}
+
+std::string Target::WhyNotAccelerated(const Node& node, const gs_node* bound) const {
+  if (KeepsOnCpu(node)) return "the options keep the experts on the CPU";
+  if (!node.bodies.empty()) return "it has a body, and those run on the CPU";
+  if (NeedsMainStream(node)) return "the model brings its own kernel for it";
+  const OwnedStatus refusal(
+      Guard([&] { SelectOn(*devices_.accelerator(), node, bound, Use::kRuns); }));
+  return refusal ? refusal->message : "it was placed before its shapes were known";
 }
 
 bool Target::OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const {

@@ -77,6 +77,10 @@ class Target {
   bool AcceleratorClaims(const Node& node, const gs_node* bound) const;
   bool OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const;
 
+  // The option experts_on asks for it.
+  bool KeepsOnCpu(const Node& node) const;
+  std::string WhyNotAccelerated(const Node& node, const gs_node* bound) const;
+
   // UNSUPPORTED unless one of the backends takes the node.
   void RequireClaim(const Node& node, const gs_node* bound) const;
 
@@ -97,6 +101,7 @@ class Target {
   std::vector<InstalledFusion> fusions_;
   std::map<Transfer, RegisteredKernel> transfers_;
   const gs_observer* observer_;
+  bool keeps_experts_on_cpu_;
 };
 
 }  // namespace gs::lowering

@@ -46,6 +46,9 @@ struct gs_tracer {
    * span. */
   void (*experts_ran)(const gs_tracer* tracer, size_t node_index, const int64_t* expert_ns,
                       size_t expert_count, gs_span span);
+
+  /* Since 0.3; optional. A backend tells that the span's thread stood waiting for its device. */
+  void (*waited)(const gs_tracer* tracer, gs_span span);
 };
 
 typedef struct gs_profile gs_profile; /* Opaque; defined by the plugin. */
@@ -76,7 +79,8 @@ typedef struct gs_profiler {
   gs_status* (*add_part)(gs_profile* profile, size_t rank, const void* part, size_t bytes);
 
   /* Replaces the file with all that is known so far. summary gets a JSON object: runs, run_ms,
-   * events, dropped_events, features, and operators, the costliest first. [concurrent] */
+   * waits, wait_ms, events, dropped_events, features, and operators, the costliest first.
+   * [concurrent] */
   gs_status* (*save)(gs_profile* profile, gs_text_sink summary);
 } gs_profiler;
 
