@@ -86,6 +86,7 @@ Checkpoint::Checkpoint(const std::string& path, FileOpener open, bool has_random
   *config_ = ReadJson("config.json");
   if (config_->is_null()) Fail(GS_NOT_FOUND, "the folder has no config.json");
   Require(config_->is_object(), "config.json: it is not a JSON object");
+  open_(folder_ + "/config.json");  // So that ranks compare it, with the weights.
   QuantisationMethod(*config_);
   if (has_random_weights) return;
   tensors_ = ReadSafetensorsFolder(folder_, open_);

@@ -26,12 +26,6 @@ std::vector<std::string> GgufModelsIn(const std::string& folder) {
   return GgufModelsAmong(ListFolder(folder));
 }
 
-// A path to a file that is missing should not be sent to a server.
-bool IsMeantAsHubId(const std::string& model) {
-  const bool names_a_file = model.ends_with(".gguf") && model.find(':') == std::string::npos;
-  return !names_a_file && ParseHubId(model).has_value();
-}
-
 // Its config.json is often enough to tell that the weights would be of no use.
 void RequireSupported(Host host, const std::string& folder) {
   try {
@@ -46,7 +40,7 @@ void RequireSupported(Host host, const std::string& folder) {
 bool LooksLikeCheckpoint(const std::string& model) {
   if (model.ends_with(".gguf") || model.ends_with(".safetensors") || OpensAsGguf(model))
     return true;
-  if (!IsFolder(model)) return !IsFolder(model.substr(0, model.find('/'))) && IsMeantAsHubId(model);
+  if (!IsFolder(model)) return false;
   bool has_gguf = false;
   const OwnedStatus unlisted(Guard([&] { has_gguf = !GgufModelsIn(model).empty(); }));
   return has_gguf || IsFile(model + "/config.json");
@@ -65,7 +59,8 @@ std::string Locate(Host host, const std::string& model, bool with_weights) {
     return StrCat(folder, '/', ChooseGguf(files, "", "give the path of one"));
   }
   const std::optional<HubId> id = ParseHubId(model);
-  if (!id || !IsMeantAsHubId(model)) {
+  // The path of a GGUF file that is missing should not be sent to a server.
+  if (!id || id->repository.ends_with(".gguf")) {
     Fail(GS_NOT_FOUND, "there is no such file or folder, and it is not a hub id like OWNER/NAME");
   }
   return Pull(host, *id, with_weights,

@@ -7,7 +7,7 @@
 
 namespace gs::checkpoint {
 
-// Whether a model that could also be an ONNX file is meant as a checkpoint.
+// Whether a path that could also be an ONNX file's is a checkpoint's. A hub id is no path.
 bool LooksLikeCheckpoint(const std::string& model);
 
 // A folder with a config.json, or a GGUF file. What exists locally is never taken for a hub id.

@@ -5,13 +5,6 @@
 
 #include "gearshift/cpp/error.hpp"
 
-// ThreadSanitizer is not ready when the loader chooses among a function's versions.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define GS_FOR_EACH_VECTOR_WIDTH __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define GS_FOR_EACH_VECTOR_WIDTH
-#endif
-
 namespace gs::checkpoint {
 namespace {
 
@@ -28,9 +21,8 @@ constexpr float kLargestWeight = 65504;  // Scales are float16.
   return exact + kLeavesNoFraction - kLeavesNoFraction;
 }
 
-GS_FOR_EACH_VECTOR_WIDTH
-LevelSums SumLevels(std::span<const Lanes> weights, const Grids& grids, float lowest,
-                    float highest) {
+[[gnu::always_inline]] inline LevelSums SumLevels(std::span<const Lanes> weights,
+                                                  const Grids& grids, float lowest, float highest) {
   Lanes inverse{};
   for (size_t i = 0; i < kLanes; ++i) inverse[i] = Ratio(1, grids.step[i]);
   const Lanes offset = grids.offset;
@@ -48,6 +40,14 @@ LevelSums SumLevels(std::span<const Lanes> weights, const Grids& grids, float lo
   }
   return {levels, squares, products};
 }
+
+#if defined(__x86_64__)
+[[gnu::target("avx2")]] LevelSums SumLevelsWithAvx2(std::span<const Lanes> weights,
+                                                    const Grids& grids, float lowest,
+                                                    float highest) {
+  return SumLevels(weights, grids, lowest, highest);
+}
+#endif
 
 Lanes Infinities() {
   Lanes lanes{};
@@ -148,7 +148,11 @@ void RunBatch::Round(const Grids& grids, int zero, uint8_t* codes) const {
 }
 
 LevelSums RunBatch::Measure(const Grids& grids) const {
-  return SumLevels(std::span(weights_).first(run_), grids, lowest_, highest_);
+  const std::span weights = std::span(weights_).first(run_);
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) return SumLevelsWithAvx2(weights, grids, lowest_, highest_);
+#endif
+  return SumLevels(weights, grids, lowest_, highest_);
 }
 
 Lanes RunBatch::ErrorsWith(const LevelSums& sums, const Grids& grids) const {

@@ -100,6 +100,7 @@ std::string DigestOfBytes(std::span<const std::byte> bytes) {
 }
 
 std::string DigestOfModel(const std::string& path) {
+  if (std::filesystem::is_directory(path) || path.ends_with(".gguf")) return "a checkpoint";
   std::vector<std::byte> piece(kDigestPieceBytes);
   XXH64_hash_t hash = 0;
   for (const std::string& file : FilesOfModel(path)) {

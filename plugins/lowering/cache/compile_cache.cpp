@@ -75,12 +75,17 @@ CompileCache::CompileCache(const Target& target, gs_options options, size_t thre
 
 void CompileCache::Identify(gs_options options, const ImportedModel& model, size_t thread_limit) {
   environment_ = DigestOfEnvironment(target_, options);
+  size_t own_files = model.files.size();
+  if (const Provenance* source = model.provenance.get()) {
+    // The keys of produced weights mean nothing without these.
+    environment_ = DigestOf(StrCat(environment_, source->Fingerprint(), DigestOfReader(*source)));
+    own_files -= source->files.size();
+  }
   std::string text = StrCat(user_key_, ' ', environment_);
-  for (const auto& file : model.files) text += StrCat(' ', file->DigestOfAll(thread_limit));
-  Provenance* provenance = model.provenance.get();
-  if (provenance != nullptr) text += StrCat(provenance->identities, DigestOfReader(*provenance));
+  for (const auto& file : std::span(model.files).first(own_files)) {
+    text += StrCat(' ', file->DigestOfAll(thread_limit));
+  }
   model_ = DigestOf(text);
-  if (provenance != nullptr) provenance->model = model_;
   CollectSources(model.graph);
 }
 

@@ -6,7 +6,7 @@ namespace gs::lowering {
 
 // The digest reads every byte while the model loads, which later reads are then checked against.
 DeferredConstant::DeferredConstant(ConstantPtr constant)
-    : gs_deferred{sizeof(gs_deferred), constant->digest().low, Read},
+    : gs_deferred{sizeof(gs_deferred), constant->digest().low ^ constant->Fingerprint().low, Read},
       constant_(std::move(constant)) {}
 
 gs_status* DeferredConstant::Read(const gs_deferred* self, size_t offset, size_t bytes, void* out) {

@@ -12,7 +12,14 @@ namespace {
 std::shared_ptr<void> MapZeros(size_t bytes) {
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) Fail(GS_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
-  madvise(block, bytes, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  // A cache fills from its start, and a huge page for each layer would dwarf a short text's keys.
+  // Further on, the last huge page adds at most an eighth. This is only advice.
+  constexpr size_t kSmallPagesBytes = size_t{16} << 20;
+  madvise(block, std::min(bytes, kSmallPagesBytes), MADV_NOHUGEPAGE);
+  if (bytes > kSmallPagesBytes) {
+    madvise(static_cast<std::byte*>(block) + kSmallPagesBytes, bytes - kSmallPagesBytes,
+            MADV_HUGEPAGE);
+  }
   return {block, [bytes](void* mapped) { munmap(mapped, bytes); }};
 }
 

@@ -99,6 +99,11 @@ void Constant::AssumeDigest(const Digest& digest) const {
   if (!digest_) digest_ = digest;
 }
 
+Digest Constant::Fingerprint() const {
+  const std::lock_guard lock(bytes_mutex_);
+  return unread_ ? unread_->Fingerprint() : Digest();
+}
+
 bool Constant::FitsBFloat16() const {
   const std::lock_guard lock(findings_mutex_);
   if (!fits_bfloat16_) {

@@ -43,6 +43,8 @@ class Constant {
   // Reads every byte, the first time, unless its source or an earlier process knows the result.
   Digest digest() const;
   void AssumeDigest(const Digest& digest) const;
+  // What the digest leaves out, and comparing it with another model's needs.
+  Digest Fingerprint() const;
 
   // Whether each element, as a float32, has zeros in its lower half. It reads them only once.
   bool FitsBFloat16() const;

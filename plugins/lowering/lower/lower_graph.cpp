@@ -1,9 +1,11 @@
 #include "lower/lower_graph.hpp"
 
+#include <map>
 #include <set>
 
 #include "lower/fixed_memory.hpp"
 #include "lower/global_data.hpp"
+#include "lower/lower_weight.hpp"
 #include "lower/main_converter.hpp"
 
 namespace gs::lowering {
@@ -36,6 +38,24 @@ size_t WeightBytes(std::span<const std::unique_ptr<CompiledGraph>> graphs) {
   return bytes;
 }
 
+// A weight is in memory twice while it is packed. That adds nothing to a load's peak as long as the
+// region has as much room still untouched, so the largest go first.
+void LowerLargeWeights(std::span<const std::unique_ptr<CompiledGraph>> graphs,
+                       LoweringGlobalData& global) {
+  constexpr size_t kLargeBytes = size_t{8} << 20;
+  std::multimap<size_t, std::pair<const CompiledNode*, size_t>, std::greater<>> uses;
+  for (const auto& graph : graphs) {
+    for (const CompiledNode& node : graph->nodes()) {
+      for (size_t input = 0; input < node.weights.size(); ++input) {
+        const Weight* weight = node.weights[input].get();
+        if (weight == nullptr || weight->in_place || weight->bytes < kLargeBytes) continue;
+        uses.insert({weight->bytes, {&node, input}});
+      }
+    }
+  }
+  for (const auto& [bytes, use] : uses) LowerWeight(global, *use.first, use.second);
+}
+
 }  // namespace
 
 LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const Target& target,
@@ -56,6 +76,7 @@ LoweredSizes Lower(std::span<const std::unique_ptr<CompiledGraph>> graphs, const
   }),
                               ExecuteGraphType::kInit);
   frames.OnLastStage([&] { frames.Emit<WaitForStream>(global.GetStream()); });
+  LowerLargeWeights(graphs, global);
 
   for (const auto& graph : graphs) {
     global.BeginMain();

@@ -21,6 +21,16 @@ LentFile::LentFile(const std::string& path)
   bytes = file->size();
 }
 
+Digest Provenance::Fingerprint() const {
+  const std::lock_guard lock(mutex_);
+  if (!fingerprint_) {
+    std::string text = identities;
+    for (const LentFile& lent : files) AppendTo(text, lent.file->DigestOfAll(thread_limit));
+    fingerprint_ = DigestOf(text);
+  }
+  return *fingerprint_;
+}
+
 ProducedData::ProducedData(const gs_produced_data& data,
                            std::shared_ptr<const Provenance> provenance)
     : provenance_(std::move(provenance)),
@@ -33,7 +43,7 @@ void ProducedData::Read(size_t offset, std::span<std::byte> out) const {
 }
 
 std::optional<Digest> ProducedData::IdentityOf(Extent part) const {
-  return DigestOf(StrCat(provenance_->model, identity_, part.offset, '+', part.size));
+  return DigestOf(StrCat(identity_, part.offset, '+', part.size));
 }
 
 }  // namespace gs::lowering

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "gearshift/draft/model_source.h"
@@ -17,13 +18,19 @@ struct LentFile : gs_source_file {
 };
 
 // What all the produced data of one model come from.
-struct Provenance {
+class Provenance {
+ public:
+  // Reads all the files, the first time. Any process finds the same for the same checkpoint.
+  Digest Fingerprint() const;
+
   std::deque<LentFile> files;
-  decltype(gs_model_reader::read) reader = nullptr;
   std::string identities;
-  // Within one model, identities tell data apart. The compile cache, whose files many models share,
-  // sets this to its key before any digest is taken.
-  Digest model;
+  decltype(gs_model_reader::read) reader = nullptr;
+  size_t thread_limit = 1;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<Digest> fingerprint_;
 };
 
 class ProducedData final : public ByteSource {
@@ -34,6 +41,7 @@ class ProducedData final : public ByteSource {
   size_t size() const override { return data_.bytes; }
   void Read(size_t offset, std::span<std::byte> out) const override;
   std::optional<Digest> IdentityOf(Extent part) const override;
+  Digest Fingerprint() const override { return provenance_->Fingerprint(); }
 
  private:
   std::shared_ptr<const Provenance> provenance_;  // Its files outlive the context.

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "gearshift/cpp/options.hpp"
+
 namespace gs {
 
 GS_CONTRACT(gs_model_reader, read, recognize, read);
@@ -93,6 +95,7 @@ std::optional<Skeleton> ReadSkeleton(Host host, const gs_model_source& source, g
 
   SkeletonSink sink;
   sink.skeleton.provenance->reader = reader.feature->read;
+  sink.skeleton.provenance->thread_limit = OptionalNumber<size_t>(options, "threads").value_or(1);
   Check(reader.feature->read(reader.feature.self, source.path, options, &sink));
   Require(!sink.skeleton.onnx.empty(), reader.name, " gives no skeleton for it");
   return std::move(sink.skeleton);

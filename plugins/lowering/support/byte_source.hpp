@@ -24,8 +24,10 @@ class ByteSource {
 
   virtual void Read(size_t offset, std::span<std::byte> out) const = 0;
 
-  // Stands for the digest of a part's bytes, if there is one that needs no reading.
+  // Stands for the digest of a part's bytes, if there is one that needs no reading. It tells
+  // parts apart within one model, and together with the fingerprint among all models.
   virtual std::optional<Digest> IdentityOf(Extent /*part*/) const { return std::nullopt; }
+  virtual Digest Fingerprint() const { return {}; }
 
   // Reads a part in pieces that fit the processor's cache, for as long as visit returns true.
   void Scan(Extent part, const std::function<bool(Bytes)>& visit) const;
