@@ -5,7 +5,8 @@ project(Gearshift VERSION 0.2.0 LANGUAGES C CXX
 # The full list stays out of the cache, so that an existing build folder picks up a new plugin.
 set(GEARSHIFT_PLUGINS "" CACHE STRING "The plugins to build; empty for all")
 if(NOT GEARSHIFT_PLUGINS)
-  set(GEARSHIFT_PLUGINS cpu gpu feature lowering hybrid profile model hotspot distributed checkpoint text conformance)
+  set(GEARSHIFT_PLUGINS cpu gpu feature lowering hybrid profile model hotspot distributed
+    checkpoint tokenizer text conformance)
 endif()
 option(GEARSHIFT_TESTS "Build the tests, examples and benchmarks" OFF)
 option(GEARSHIFT_PYTHON "Build the Python package, in python/ of the build folder" OFF)
