@@ -5,6 +5,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "gearshift/ops/types.hpp"
+
 namespace gs::lowering {
 namespace {
 
@@ -15,11 +17,32 @@ const char* OperatorNameOf(Transfer transfer) {
   return transfer == Transfer::kUpload ? "Upload" : "Download";
 }
 
+// The integers that the host reads to work out sizes, and the masks, indices and counts that those
+// come from, such as a length that is the sum of a request's mask.
+std::vector<bool> FindSourcesOfSizes(const Graph& graph, const Target& target) {
+  std::vector<bool> is_source(graph.values.size());
+  const auto mark = [&](ValueId id) {
+    if (!Contains(ops::kFloats, graph.values[id].type)) is_source[id] = true;
+  };
+  for (size_t n = graph.nodes.size(); n-- > 0;) {
+    const Node& node = graph.nodes[n];
+    const gs_operator& op = target.registry().OperatorFor(node);
+    if (HasFlag(op, GS_OPERATOR_SHAPE_ONLY)) continue;
+    const bool gives_source =
+        std::ranges::any_of(Present(node.outputs), [&](ValueId id) { return is_source[id]; });
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != kNoValue && (gives_source || IsValueInput(op, i))) mark(node.inputs[i]);
+    }
+  }
+  return is_source;
+}
+
 class Partitioner {
  public:
   Partitioner(Graph& graph, const Target& target)
       : graph_(graph),
         target_(target),
+        sources_of_sizes_(FindSourcesOfSizes(graph, target)),
         stream_(target.devices().first_accelerator_stream()),
         shares_memory_(target.devices().OfStream(stream_).Has(GS_BACKEND_HOST_ADDRESSABLE)) {}
 
@@ -42,8 +65,8 @@ class Partitioner {
   void Place(Node& node) {
     const gs_operator& op = target_.registry().OperatorFor(node);
     const bool is_view = HasFlag(op, GS_OPERATOR_VIEW);
-    const bool accelerated =
-        is_view ? graph_.values[node.inputs[0]].on_accelerator : !node.on_host && IsClaimed(node);
+    const bool accelerated = is_view ? graph_.values[node.inputs[0]].on_accelerator
+                                     : !node.on_host && IsForAccelerator(node);
     if (accelerated) node.stream = stream_;
     if (shares_memory_) return;
     for (size_t i = 0; i < node.inputs.size() && !HasFlag(op, GS_OPERATOR_SHAPE_ONLY); ++i) {
@@ -55,8 +78,15 @@ class Partitioner {
     }
   }
 
-  bool IsClaimed(const Node& node) const {
-    return target_.AcceleratorClaims(node, LoadTimeNode(graph_, node).get());
+  // A source of sizes stays where its inputs are, or the host would wait for it in mid-run.
+  bool IsForAccelerator(const Node& node) const {
+    const auto is_source = [&](ValueId id) { return sources_of_sizes_[id]; };
+    const auto is_on_host = [&](ValueId id) { return !graph_.values[id].on_accelerator; };
+    const bool prefers_host = std::ranges::all_of(Present(node.outputs), is_source) &&
+                              std::ranges::all_of(Present(node.inputs), is_on_host);
+    const LoadTimeNode bound(graph_, node);
+    return prefers_host ? target_.OnlyAcceleratorClaims(node, bound.get())
+                        : target_.AcceleratorClaims(node, bound.get());
   }
 
   // The value, or its one copy on the other side. Constants and state lie where they are needed.
@@ -105,6 +135,7 @@ class Partitioner {
 
   Graph& graph_;
   const Target& target_;
+  std::vector<bool> sources_of_sizes_;
   size_t stream_;
   bool shares_memory_;
   std::unordered_map<ValueId, ValueId> twins_;

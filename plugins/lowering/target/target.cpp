@@ -113,7 +113,7 @@ std::string Target::WhyNotAccelerated(const Node& node, const gs_node* bound) co
   if (NeedsMainStream(node)) return "the model brings its own kernel for it";
   const OwnedStatus refusal(
       Guard([&] { SelectOn(*devices_.accelerator(), node, bound, Use::kRuns); }));
-  return refusal ? refusal->message : "it was placed before its shapes were known";
+  return refusal ? refusal->message : "its result decides sizes, and its inputs are on the host";
 }
 
 bool Target::OnlyAcceleratorClaims(const Node& node, const gs_node* bound) const {

@@ -51,6 +51,12 @@ def extremes(g):
     yield from (g.ArgMax(odd, axis=1), g.ArgMin(odd, axis=1, select_last_index=1))
 
 
+def running_sums(g, axis=-2):
+    for x in (g.noise(3, 70, 5), g.given(g.rng.integers(-9, 9, (4, 3)), np.int32)):
+        yield g.CumSum(x, g.given(axis))
+        yield g.CumSum(x, np.int32(0), exclusive=1, reverse=1)
+
+
 def softmaxes(g):
     for x in (g.noise(3, 37, 5), g.noise(2, 2100), g.given(ODD_LINES, g.dtype)):
         yield from (g.Softmax(x, axis=1), g.LogSoftmax(x, axis=1))
@@ -96,10 +102,11 @@ def image_norms(g):
 
 
 CASES = [
-    *map(case_of, (reductions, split_reductions, extremes, softmaxes)),
+    *map(case_of, (reductions, split_reductions, extremes, running_sums, softmaxes)),
     *map(case_of, (norms_beyond_the_range_of_squares, layer_norms, embedding_norms, image_norms)),
     case_of(whole_reductions, [np.int64]),
     case_of(whole_reductions, [np.int8, np.uint8, np.int32], name="narrow_wholes", is_large=True),
+    case_of(running_sums, 3, name="sums_along_no_axis", fails="axis 3 is outside rank"),
     case_of(embedding_norms, 11, name="unknown_word", fails="index 11 is outside an embedding"),
     *in_halves(reductions),
     *in_halves(split_reductions),

@@ -89,6 +89,11 @@ typedef struct {
   uint pitch;
 } Lines;
 
+typedef struct {
+  int rank;
+  uint sizes[8];
+} Extent;
+
 enum LineFunction { kSoftmax, kLogSoftmax, kOverL1Norm, kOverL2Norm };
 
 // finish(join of term(x)). The join is kAdd, kMul, kMax or kMin.

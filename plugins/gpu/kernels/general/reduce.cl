@@ -1,4 +1,4 @@
-// The Reduce operators, ArgMax and ArgMin.
+// The Reduce operators, ArgMax, ArgMin and CumSum.
 #include "general/team.cl"
 
 #if WHOLE
@@ -61,6 +61,32 @@ KERNEL void Reduce(GLOBAL const void* x, GLOBAL void* y, Lines lines, Walk kept,
   total = JoinTeam(team, how.join, total, numbers);
   if (!team.leads) return;
   StoreNumber(y, how.result_type, GroupY() * lines.count + team.line, Finish(how, total, shift));
+}
+
+// A work-item sums a line by itself. Only the device has the axis, and so the number of lines.
+KERNEL void SumAlong(GLOBAL const void* x, GLOBAL const void* given_axis, GLOBAL void* y,
+                     Extent extent, int type, int axis_type, uint is_exclusive, uint reverses,
+                     GLOBAL Fault* fault) {
+  long axis = LoadWhole(given_axis, axis_type, 0);
+  if (axis < -extent.rank || axis >= extent.rank) {
+    Report(fault, axis, extent.rank);
+    return;
+  }
+  if (axis < 0) axis += extent.rank;
+  uint outer = 1;
+  uint inner = 1;
+  for (int i = 0; i < axis; ++i) outer *= extent.sizes[i];
+  for (int i = axis + 1; i < extent.rank; ++i) inner *= extent.sizes[i];
+  if (ItemId() / inner >= outer) return;
+  const uint length = extent.sizes[axis];
+  const uint first = ItemId() / inner * length * inner + ItemId() % inner;
+  Number total = 0;
+  for (uint i = 0; i < length; ++i) {
+    const uint at = first + (reverses ? length - 1 - i : i) * inner;
+    const Number next = Join(kAdd, total, LoadNumber(x, type, at));
+    StoreNumber(y, type, at, is_exclusive ? total : next);
+    total = next;
+  }
 }
 
 // A number in the same order as the elements, or in the reverse order. NaN is the largest in both.

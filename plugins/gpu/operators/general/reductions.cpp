@@ -1,7 +1,8 @@
-// The Reduce operators, the global pools, ArgMax and ArgMin.
+// The Reduce operators, the global pools, ArgMax, ArgMin and CumSum.
 #include <bit>
 #include <cmath>
 
+#include "gearshift/ops/reductions/lines.hpp"
 #include "gearshift/ops/reductions/reduce.hpp"
 #include "operators/general/common.hpp"
 
@@ -153,9 +154,36 @@ struct ArgExtremeKernel : Claim {
   bool wants_smallest;
 };
 
+struct CumSumKernel : Claim {
+  explicit CumSumKernel(Node node) : Claim(node, kDeviceNumbers), op(node) {}
+
+  Program* Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    const bool is_whole = !Contains(kDeviceFloats, launch.input(0).type);
+    return CheckedProgram(launch,
+                          {"general/reduce.cl", "SumAlong", kGroupSize, {{"WHOLE", is_whole}}});
+  }
+
+  void Run(const Launch& launch, Program* program) const {
+    const gs_tensor& x = launch.input(ops::Cumulative::kX);
+    const gs_tensor& axis = launch.input(ops::Cumulative::kAxis);
+    Extent extent{static_cast<int>(x.shape.rank), {}};
+    uint most_lines = 1;
+    for (size_t i = 0; i < x.shape.rank; ++i) {
+      extent.sizes[i] = SizeOf(x.shape, i, i + 1);
+      most_lines = std::max(most_lines, SizeOf(x.shape) / extent.sizes[i]);
+    }
+    Queue(launch, program, GridOfItems(most_lines),
+          {x, axis, launch.output(0), Argument::Of(extent), x.type, axis.type, op.exclusive,
+           op.reverse, FaultSlot(launch, "axis {} is outside rank {}")});
+  }
+
+  ops::Cumulative op;
+};
+
 const Family kReductionFamily([](Kernels& kernels) {
   for (const ReducingOperator& each : kReducingOperators) kernels.Add<ReduceKernel>("", {each.op});
   kernels.Add<ArgExtremeKernel>("", {"ArgMax", "ArgMin"});
+  kernels.Add<CumSumKernel>("", {"CumSum"});
 });
 
 }  // namespace
