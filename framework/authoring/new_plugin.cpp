@@ -34,6 +34,7 @@ const std::vector<Template>& Templates() {
       {"operator", "c++", "soft_clip", {"common", "operator"}},
       {"load-reader", "c", "load_log", {"common", "load-reader"}},
       {"placement-policy", "c++", "dealer", {"common", "placement-policy"}},
+      {"architecture", "c++", "late_norms", {"common", "architecture"}},
       {"backend", "c++", "toy", {"common", "backend"}}};
   return kTemplates;
 }

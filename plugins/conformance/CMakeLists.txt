@@ -6,6 +6,7 @@ gearshift_plugin_defaults()
 gearshift_add_testable_plugin(conformance
   SOURCES
     abilities.cpp
+    architectures.cpp
     backends.cpp
     load_readers.cpp
     operators.cpp

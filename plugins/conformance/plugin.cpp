@@ -9,8 +9,9 @@ namespace {
 const gs_conformance& Suites() {
   static const std::vector<const gs_check*> kChecks = [] {
     std::vector<const gs_check*> checks;
-    for (const Suite suite : {TableSuite(), StepSuite(), OperatorSuite(), BackendSuite(),
-                              AbilitySuite(), LoadReaderSuite(), PolicySuite()}) {
+    for (const Suite suite :
+         {TableSuite(), StepSuite(), OperatorSuite(), BackendSuite(), AbilitySuite(),
+          ArchitectureSuite(), LoadReaderSuite(), PolicySuite()}) {
       for (const gs_check& check : suite) checks.push_back(&check);
     }
     return checks;

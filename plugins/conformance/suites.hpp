@@ -16,6 +16,7 @@ Suite StepSuite();
 Suite OperatorSuite();
 Suite BackendSuite();
 Suite AbilitySuite();
+Suite ArchitectureSuite();
 Suite LoadReaderSuite();
 Suite PolicySuite();
 

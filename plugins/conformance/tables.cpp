@@ -1,5 +1,6 @@
 // Every interface's table must be long enough, and have its required members.
 #include "gearshift/cpp/abilities.hpp"
+#include "gearshift/cpp/architecture/graph.hpp"
 #include "suites.hpp"
 
 namespace gs::conformance {
@@ -36,6 +37,7 @@ constexpr gs_check SlotsOf(const char* interface_id) {
 Suite TableSuite() {
   static constexpr gs_check kChecks[] = {
       SlotsOf<gs_abilities>(GS_ABILITIES_ID),
+      SlotsOf<gs_architecture>(GS_ARCHITECTURE_ID),
       SlotsOf<gs_backend>(GS_BACKEND_ID),
       SlotsOf<gs_collectives>(GS_COLLECTIVES_ID),
       SlotsOf<gs_conformance>(GS_CONFORMANCE_ID),

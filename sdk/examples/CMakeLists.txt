@@ -30,6 +30,7 @@ add_template(starter step step-cpp/plugin.cpp)
 add_template(soft_clip operator operator/plugin.cpp)
 add_template(load_log load-reader load-reader/plugin.c)
 add_template(dealer placement-policy placement-policy/plugin.cpp)
+add_template(late_norms architecture architecture/plugin.cpp)
 add_template(toy backend backend/abilities.cpp backend/device.cpp backend/kernels.cpp)
 target_link_libraries(example_toy PRIVATE Threads::Threads)
 

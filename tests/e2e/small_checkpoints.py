@@ -325,11 +325,13 @@ def encoder_feed(name):
     }
 
 
-def decode(session, chunks=(len(PROMPT),), ids=PROMPT):
-    """The logits of each id, from steps of these lengths, in pages of 16 tokens."""
+def decode(session, chunks=(), ids=PROMPT):
+    """The logits of each id, from one step or steps of these lengths, in pages of 16 tokens."""
     table = np.arange(-(-len(ids) // 16), 0, -1, dtype=np.int32)[None]
     logits = []
-    for positions in np.split(np.arange(len(ids), dtype=np.int32), np.cumsum(chunks)[:-1]):
+    for positions in np.split(
+        np.arange(len(ids), dtype=np.int32), np.cumsum(chunks, dtype=int)[:-1]
+    ):
         every = np.arange(len(positions), dtype=np.int32)
         feed = {"ids": ids[positions], "positions": positions, "sequences": 0 * every}
         feed |= {"page_tables": table, "picks": every, "whole": every}

@@ -1,6 +1,7 @@
 """Each architecture's graph against transformers, on small random checkpoints."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -41,6 +42,17 @@ def test_a_decoder_matches_transformers_however_its_prompt_is_cut(tmp_path, name
 @pytest.mark.parametrize("name", WITH_EXPERTS)
 def test_experts_may_be_stored_stacked(tmp_path, name):
     assert_as_transformers(small.decode(load(small.write(name, tmp_path, fused=True))), name)
+
+
+@pytest.mark.parametrize("name", ["llama_biased", "phi3", "qwen3_moe", "deepseek_v3", "gpt_oss"])
+def test_quantised_weights_stay_near_and_a_gear_changes_no_bit(tmp_path, name):
+    floats = small.decode(load(small.write(name, tmp_path, unit=32)))
+    gear = {"tokens": 1, "rows": 1, "pages": 3, "picks": 1, "whole": 1}
+    session = Session(tmp_path, gears=gear, threads=2, options={"checkpoint.weights": "q8"})
+    logits = small.decode(session)
+    assert 0 < np.median(np.abs(logits - floats).max(axis=1)) < 0.25 * floats.std()
+    np.testing.assert_array_equal(small.decode(session, [1] * len(logits)), logits)
+    assert session.statistics().gear_hits == [len(logits)]
 
 
 @pytest.mark.parametrize("name", small.ENCODERS)
@@ -201,3 +213,13 @@ def test_any_value_of_any_setting_loads_or_is_refused_as_bad_input(tmp_path):
             except Error as error:
                 kind = type(error).__name__
                 assert kind in ("InvalidArgumentError", "UnsupportedError"), (changed, error)  # noqa: PT017
+
+
+def test_plugins_check_holds_an_architecture_to_its_sample(gearshift, root, build_folder, tmp_path):
+    sample = shutil.copytree(root / "sdk/template/architecture/sample", tmp_path / "sample")
+    check = ("plugins", "check", build_folder / "examples/late_norms.so", "--sample")
+    assert gearshift.json(*check, sample)["complete"]
+    edit(sample / "config.json", rms_norm_eps=0.01)
+    assert "output_3.npy: element" in gearshift(*check, sample, status=1).stderr
+    other = small.write("llama", tmp_path / "other")
+    assert "a checkpoint of architecture.llama" in gearshift(*check, other, status=1).stderr

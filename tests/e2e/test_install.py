@@ -87,6 +87,10 @@ def spreads_the_load(steps):
     assert steps["plan"]["imbalance"] == 1 < steps["plan"]["imbalance_before"]
 
 
+def knows_the_architecture(steps):
+    assert len(steps["infer"]["runs"]) == 1
+
+
 def shares_the_model(steps):
     (model,) = steps["inspect"]["graphs"]["gear"]["entries"][0]["static_models"]
     backends = {launch["op"]: launch["backend"] for launch in model["launches"]}
@@ -101,6 +105,7 @@ def shares_the_model(steps):
         ("operator", "clang++-19", runs_the_operator),
         ("load-reader", "clang-19", reads_the_log),
         ("placement-policy", "g++", spreads_the_load),
+        ("architecture", "clang++-19", knows_the_architecture),
         ("backend", "g++", shares_the_model),
     ],
 )

@@ -20,7 +20,9 @@ def test_the_printed_commands_work_whatever_the_folder_is_called(gearshift, tmp_
     assert gearshift.json(*hello, "Ada" * 999)["greeting"] == "hello, " + "Ada" * 999
 
 
-@pytest.mark.parametrize("kind", ["step", "operator", "load-reader", "placement-policy", "backend"])
+@pytest.mark.parametrize(
+    "kind", ["step", "operator", "load-reader", "placement-policy", "architecture", "backend"]
+)
 def test_the_name_reaches_the_manifest_and_the_samples_are_intact(gearshift, root, tmp_path, kind):
     made = gearshift.json("plugins", "new", "my-2nd_try", "p", "--kind", kind)
     assert json.loads((tmp_path / "p/manifest.json").read_text())["name"] == "my-2nd_try"
@@ -28,7 +30,7 @@ def test_the_name_reaches_the_manifest_and_the_samples_are_intact(gearshift, roo
     written = [path for path in (tmp_path / "p").rglob("*") if path.is_file()]
     assert sorted(str(path.relative_to(tmp_path / "p")) for path in written) == made["files"]
     for name in made["files"]:
-        if name.startswith("case/"):
+        if name.startswith(("case/", "sample/")) and not name.endswith(".json"):
             original = root / "sdk/template" / kind / name
             assert (tmp_path / "p" / name).read_bytes() == original.read_bytes()
 

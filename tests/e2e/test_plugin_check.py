@@ -19,6 +19,7 @@ def test_our_own_plugins_pass(gearshift, build_folder, root, tiny_moe, tmp_path)
     (tmp_path / "inspect.json").write_text(json.dumps({"model": str(tiny_moe / "model.onnx")}))
     samples = {
         "cpu": [f"operators.cpu={tiny_moe}"],
+        "late_norms": [f"architecture.late_norms={root}/sdk/template/architecture/sample"],
         "model": ["model.inspect=inspect.json"],
         "hotspot": [f"load_reader.mindie={root}/configs/made-up-dump", "load_reader.npy=load.npy"],
     }
@@ -35,6 +36,7 @@ def test_our_own_plugins_pass(gearshift, build_folder, root, tiny_moe, tmp_path)
         ),
         ("operators.cpu", "samples"),
         ("operators.soft_clip", "kernels"),
+        ("architecture.late_norms", "samples"),
         ("model.inspect", "samples"),
         ("load_reader.mindie", "samples"),
         ("load_reader.npy", "damage"),

@@ -53,6 +53,7 @@ constexpr ModuleName kEncoderModules[] = {{"token_embd", "embeddings.word_embedd
                                           {"attn_q", "attention.self.query"},
                                           {"attn_k", "attention.self.key"},
                                           {"attn_v", "attention.self.value"},
+                                          {"attn_qkv", "attention.self.qkv_proj"},
                                           {"attn_output", "attention.output.dense"},
                                           {"attn_output_norm", "attention.output.LayerNorm"},
                                           {"ffn_up", "intermediate.dense"},

@@ -42,11 +42,25 @@ struct JoinedProduct {
   std::vector<Weight> biases{};
 };
 
+// llama.cpp's converter can store Q, K and V as one.
+bool AreStoredAsOne(const Builder& builder, std::span<const gs_matrix> matrices,
+                    const std::string& joined) {
+  return matrices.size() == 3 && matrices[0].role == GS_MATRIX_QUERY &&
+         builder.tensors.Has(joined + ".weight");
+}
+
 // Each run of one format is a product of its own, where the results need only lie side by side.
 std::vector<JoinedProduct> ProductsOf(Builder& builder, const gs_linear_layer& layer) {
   const bool may_part = (layer.flags & GS_LAYER_GATED) == 0 && layer.residual == GS_NO_VALUE;
+  std::vector<gs_matrix> matrices(layer.matrices, layer.matrices + layer.matrix_count);
+  const std::string_view first = matrices[0].name;
+  const std::string joined = StrCat(first.substr(0, first.rfind('.')), ".qkv_proj");
+  if (AreStoredAsOne(builder, matrices, joined)) {
+    const int64_t rows = matrices[0].rows + matrices[1].rows + matrices[2].rows;
+    matrices = {{joined.c_str(), rows, GS_MATRIX_QUERY_KEY_VALUE, 0}};
+  }
   std::vector<JoinedProduct> products;
-  for (const gs_matrix& matrix : std::span(layer.matrices, layer.matrix_count)) {
+  for (const gs_matrix& matrix : matrices) {
     const Weight weight = LoadMatrix(builder, matrix, layer.depth);
     if (products.empty() ||
         (may_part && !HaveOneFormat({products.back().matrices.back(), weight}))) {
