@@ -29,7 +29,7 @@ foreach(folder configs sdk/template sdk/examples)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${PROJECT_BINARY_DIR}/${data}/${name}" SYMBOLIC)
 endforeach()
 
-foreach(name GearshiftConfig.cmake GearshiftPlugin.cmake plugin.map)
+foreach(name GearshiftConfig.cmake GearshiftPlugin.cmake plugin.map run_options.json)
   configure_file(sdk/cmake/${name} ${package}/${name} COPYONLY)
   install(FILES sdk/cmake/${name} DESTINATION ${package} COMPONENT sdk)
 endforeach()
@@ -41,7 +41,7 @@ install(EXPORT Gearshift NAMESPACE Gearshift:: FILE GearshiftTargets.cmake
   DESTINATION ${package} COMPONENT sdk)
 
 # Each support library is a component of the package, so that only its users need what it links.
-foreach(library io onnx)
+foreach(library io onnx steps)
   install(TARGETS gearshift_${library} EXPORT ${library} ARCHIVE DESTINATION lib COMPONENT sdk)
   install(DIRECTORY sdk/support/${library}/include DESTINATION . COMPONENT sdk)
   export(EXPORT ${library} NAMESPACE Gearshift:: FILE ${package}/Gearshift-${library}.cmake)

@@ -47,8 +47,8 @@ target_include_directories(gearshift_framework PUBLIC .)
 target_compile_definitions(gearshift_framework PRIVATE
   BOOST_DLL_USE_STD_FS GEARSHIFT_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(gearshift_framework
-  PUBLIC Gearshift::sdk nlohmann_json::nlohmann_json
-  PRIVATE Gearshift::io Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${MD_LIBRARY}
+  PUBLIC Gearshift::io
+  PRIVATE Boost::headers spdlog::spdlog Threads::Threads yaml-cpp ${MD_LIBRARY}
           ${CMAKE_DL_LIBS})
 
 # libgearshift.so, for programs that embed the host.

@@ -7,6 +7,7 @@ target_compile_features(gearshift_sdk INTERFACE cxx_std_20)
 
 add_subdirectory(support/io)
 add_subdirectory(support/onnx)
+add_subdirectory(support/steps)
 
 # Each of our plugins is a project that also builds alone. Here its find_package finds these targets.
 set(package "${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/GearshiftConfig")

@@ -3,14 +3,12 @@
 
 #include <nlohmann/json.hpp>
 #include <string>
-#include <string_view>
+
+#include "gearshift/io/parse_json.hpp"
 
 namespace gs::framework {
 
 using Json = nlohmann::ordered_json;
-
-// Throws INVALID_ARGUMENT for malformed text, and for more than 64 levels.
-Json ParseJson(std::string_view text);
 
 // Bytes that are not UTF-8, as in some file names, become U+FFFD.
 std::string DumpJson(const Json& json, int indent = -1);

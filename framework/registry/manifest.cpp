@@ -58,6 +58,7 @@ void ReadPathUse(const Fields& fields, Option& option) {
       "access", access.value_or(option.name == "output" ? "update" : "read"), kPathAccessNames);
   option.opens_with = fields.List("opens_with", PlainText);
   option.may_replace = fields.List("may_replace", PlainText);
+  option.or_name = fields.Flag("or_name");
 }
 
 void ReadLink(const Fields& fields, Option& option) {
@@ -89,7 +90,7 @@ Strings ReadOptionValues(const Option& option, const Fields& fields, const char*
 Option ReadOption(const Json& json) {
   const Fields fields(json, {"name", "type", "help", "positional", "required", "repeated",
                              "default", "choices", "minimum", "maximum", "access", "opens_with",
-                             "may_replace", "sets", "joined_by", "call"});
+                             "may_replace", "or_name", "sets", "joined_by", "call"});
   Option option{.name = fields.RequiredText("name"),
                 .type = ReadEnum<OptionType>("type", fields.RequiredText("type"), kOptionTypeNames),
                 .help = fields.Text("help"),

@@ -1,6 +1,8 @@
 // The schema of options, and the one validator behind flags, JSON options and pipelines.
 #include "steps/options.hpp"
 
+#include <unistd.h>
+
 #include <charconv>
 #include <cmath>
 
@@ -147,7 +149,9 @@ Json CheckValue(const Option& option, const Value& value) {
   }
   if (option.type != OptionType::kPath) return *typed;
   Require(!value.text.empty(), "the path is empty");
-  return ResolvePath(value.text, value.folder.empty() ? WorkingFolder() : value.folder);
+  const std::string path =
+      ResolvePath(value.text, value.folder.empty() ? WorkingFolder() : value.folder);
+  return option.or_name && access(path.c_str(), F_OK) != 0 ? value.text : path;
 }
 
 Json CheckOptions(const std::string& step, const std::vector<Option>& schema,

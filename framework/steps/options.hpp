@@ -50,8 +50,9 @@ struct Option {
   std::optional<double> maximum;
   Referent refers_to = Referent::kAnything;
   PathAccess access = PathAccess::kRead;
-  Strings opens_with;   // For a text file that is written: how the step's own outputs begin.
-  Strings may_replace;  // The options whose file this one may write over.
+  Strings opens_with;    // For a text file that is written: how the step's own outputs begin.
+  Strings may_replace;   // The options whose file this one may write over.
+  bool or_name = false;  // A path at which nothing lies is a name, and stays as it is.
   OptionLink sets;
   std::string call;  // For a runtime option: the one function of its feature that takes it.
 

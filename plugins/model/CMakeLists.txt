@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(model LANGUAGES C CXX)
-find_package(Gearshift 0.2 REQUIRED COMPONENTS io onnx)
+find_package(Gearshift 0.2 REQUIRED COMPONENTS io onnx steps)
 gearshift_plugin_defaults()
 
 find_package(fmt REQUIRED)
@@ -9,15 +9,11 @@ gearshift_add_testable_plugin(model
   SOURCES
     steps/bench.cpp
     steps/byte_size.cpp
-    steps/cpu_share.cpp
     steps/graph_options.cpp
     steps/infer.cpp
     steps/inspect.cpp
     steps/live_table.cpp
-    steps/load_recording.cpp
     steps/own_file.cpp
-    steps/profiling.cpp
-    steps/ranks.cpp
     steps/report.cpp
     steps/runner.cpp
     steps/session.cpp
@@ -34,4 +30,4 @@ gearshift_add_testable_plugin(model
     tuning/shape_list.cpp
     tuning/survey.cpp
     tuning/test_bench.cpp
-  LIBRARIES Gearshift::io Gearshift::onnx fmt::fmt)
+  LIBRARIES Gearshift::io Gearshift::onnx Gearshift::steps fmt::fmt)

@@ -8,13 +8,17 @@
 #
 # Its COMPONENTS are static libraries of plumbing:
 #
-#   io    Gearshift::io: files, text, CSV cells, .npy, JSON results and tables; needs nlohmann/json
-#   onnx  Gearshift::onnx: the messages of ONNX files; needs the Protobuf that it was built with
+#   io     Gearshift::io: files, text, CSV cells, .npy, JSON results and tables; needs nlohmann/json
+#   onnx   Gearshift::onnx: the messages of ONNX files; needs the Protobuf that it was built with
+#   steps  Gearshift::steps: ranks, profiles and load recording, for steps that run a model
 include("${CMAKE_CURRENT_LIST_DIR}/GearshiftTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/GearshiftPlugin.cmake")
 get_filename_component(Gearshift_PLUGIN_DIR "${CMAKE_CURRENT_LIST_DIR}/../../gearshift" ABSOLUTE)
 
 include(CMakeFindDependencyMacro)
+if(steps IN_LIST Gearshift_FIND_COMPONENTS)
+  list(PREPEND Gearshift_FIND_COMPONENTS io)
+endif()
 foreach(component IN LISTS Gearshift_FIND_COMPONENTS)
   if(component STREQUAL io)
     find_dependency(nlohmann_json)

@@ -2,6 +2,7 @@
 #
 # Builds FOLDER/NAME.so, which exports gs_plugin_entry alone. Without MANIFEST, one of the sources
 # must use GS_MANIFEST. Variables in the manifest, such as @PROJECT_VERSION@, are filled in.
+# @Gearshift_RUN_OPTIONS@ gives the members of run_options.json, for use within "option_sets".
 function(gearshift_add_plugin target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "MANIFEST;FOLDER;NAME" "SOURCES")
   add_library(${target} MODULE ${arg_SOURCES})
@@ -95,7 +96,10 @@ endmacro()
 
 function(_gearshift_embed_manifest target manifest)
   cmake_path(ABSOLUTE_PATH manifest)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${manifest}")
+  set(run_options "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run_options.json")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${manifest}" "${run_options}")
+  file(READ "${run_options}" json)
+  string(REGEX REPLACE "^{(.*)}" "\\1" Gearshift_RUN_OPTIONS "${json}")
   file(READ "${manifest}" json)
   string(CONFIGURE "${json}" json @ONLY)
   # Escaping every byte is simpler than knowing which ones need it.

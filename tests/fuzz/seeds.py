@@ -133,7 +133,8 @@ def library_with(manifest):
 def plugins(_folder):
     for name in ("distributed", "hybrid", "lowering", "model"):
         text = (ROOT / f"plugins/{name}/manifest.json").read_text()
-        manifest = json.loads(text.replace("@PROJECT_VERSION@", "1.2.3"))
+        shared = (ROOT / "sdk/cmake/run_options.json").read_text().strip()[1:-1]
+        manifest = json.loads(text.replace("@Gearshift_RUN_OPTIONS@", shared))
         for feature in manifest["features"]:
             yield encoded(manifest | {"features": [feature]})
         yield library_with(encoded(manifest | {"features": manifest["features"][:1]}))

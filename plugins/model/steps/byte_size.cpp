@@ -1,7 +1,5 @@
-// Amounts of memory as people type and read them.
+// Amounts of memory as people type them.
 #include "steps/byte_size.hpp"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -15,15 +13,6 @@ uint64_t BytesOption(const StepCall& call, const char* option) {
   std::string flag = option;
   std::ranges::replace(flag, '_', '-');
   Fail(GS_INVALID_ARGUMENT, "--", flag, ": '", text, "' is not ", kByteAmountForm);
-}
-
-std::string BytesText(uint64_t bytes) {
-  constexpr std::string_view kUnitLetters = "KMGT";
-  if (bytes < 1024) return StrCat(bytes, " B");
-  double amount = static_cast<double>(bytes) / 1024;
-  size_t letter = 0;
-  for (; amount >= 1024 && letter + 1 < kUnitLetters.size(); ++letter) amount /= 1024;
-  return fmt::format("{:.1f} {}iB", amount, kUnitLetters[letter]);
 }
 
 }  // namespace gs::model

@@ -1,4 +1,4 @@
-// Amounts of memory as people type and read them.
+// Amounts of memory as people type them.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +10,5 @@ namespace gs::model {
 
 // Of an option such as "64M" or "1.5 GiB".
 uint64_t BytesOption(const StepCall& call, const char* option);
-
-// Such as "1.5 MiB".
-std::string BytesText(uint64_t bytes);
 
 }  // namespace gs::model

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "gearshift/cpp/tensor.hpp"
-#include "gearshift/cpp/usable_cpus.hpp"
 #include "tensors/open_sizes.hpp"
 
 namespace gs::model {
@@ -30,16 +29,11 @@ OptionList GearOfFixedModel(Ports inputs) {
 
 }  // namespace
 
-OptionList GraphOptions(const StepCall& call, const OptionList& extra, size_t ranks_on_same_cpus) {
+OptionList GraphOptions(const StepCall& call, const OptionList& extra) {
   OptionList options = extra;
   std::ranges::move(OptionsFor(call, "hybrid.manager"), std::back_inserter(options));
   Require(!call.Flag("no_fallback") || HasGears(options) || call.Flag("gears_from_data"),
           "--no-fallback leaves nothing to run on; add a --gear");
-  if (ranks_on_same_cpus > 1) {
-    const size_t streams = OptionalNumber<size_t>(OptionView(options).get(), "streams").value_or(1);
-    const size_t threads = ThreadsBesideStreams(UsableCpus() / ranks_on_same_cpus, streams);
-    options.emplace(options.begin(), "threads", StrCat(threads));  // First, so the user's wins.
-  }
   return options;
 }
 

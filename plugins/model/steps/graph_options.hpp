@@ -10,8 +10,7 @@
 namespace gs::model {
 
 // extra is added to what the call asks for.
-OptionList GraphOptions(const StepCall& call, const OptionList& extra = {},
-                        size_t ranks_on_same_cpus = 1);
+OptionList GraphOptions(const StepCall& call, const OptionList& extra = {});
 
 bool HasGears(const OptionList& options);
 

@@ -1,7 +1,5 @@
 #include "steps/report.hpp"
 
-#include <fmt/core.h>
-
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/cpp/tensor.hpp"
 
@@ -19,8 +17,6 @@ std::string RouteText(const Json& run) {
   const std::string path = run.at("path");
   return run.at("gear").is_null() ? path : StrCat(path, ' ', run.at("gear").dump());
 }
-
-std::string Decimals(double number, int digits) { return fmt::format("{:.{}f}", number, digits); }
 
 std::string ShapesText(const Json& shapes) {
   std::string text;

@@ -1,4 +1,4 @@
-// How the steps show routes, shapes and numbers.
+// How the steps show routes and shapes.
 #pragma once
 
 #include <span>
@@ -6,6 +6,7 @@
 
 #include "gearshift/hybrid.h"
 #include "gearshift/io/step_output.hpp"
+#include "gearshift/steps/amounts.hpp"
 
 namespace gs::model {
 
@@ -14,8 +15,6 @@ Json RouteJson(std::span<const gs_shape> shapes, gs_route route);
 
 // Of an object with those keys: "gear 1" or "dynamic".
 std::string RouteText(const Json& run);
-
-std::string Decimals(double number, int digits);
 
 // Of a list of lists: "[1,16] [1,16,384]", with a run of equal shapes written once.
 std::string ShapesText(const Json& shapes);

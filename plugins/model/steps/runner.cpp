@@ -1,11 +1,8 @@
 // What infer, verify and bench share.
 #include "steps/runner.hpp"
 
-#include <unistd.h>
-
 #include <memory>
 
-#include "steps/cpu_share.hpp"
 #include "steps/graph_options.hpp"
 #include "steps/shape_recording.hpp"
 
@@ -45,54 +42,29 @@ Json LoadedModel::Deal(size_t request_count, const std::function<Json(LoadedMode
 }
 
 Runner::Runner(const StepCall& call)
-    : call_(call), recording_(call), profiling_(call, recording_.observer()) {
-  CheckRankOptions(call);
-}
+    : call_(call), recording_(call), job_(call, recording_.observer()) {}
 
 WorkDone Runner::Run(const Work& work) {
-  rank_.reset();
-  Ranks ranks(call_);
-  rank_ = ranks.rank();
-  if (!leads()) call_.SetSummary("");
-  if (leads()) SetResult(call_, {{"shape_record", ShapeRecordPath(call_)}});
-
   WorkDone done;
-  OwnedStatus refusal;
-  OwnedStatus own_failure(Guard([&] { refusal = RunOnRanks(work, ranks, done); }));
-  if (own_failure) ranks.EndOthers(*own_failure);
-  Check(own_failure.release());
-  if (leads()) Check(refusal.release());
-  return done;
-}
-
-OwnedStatus Runner::RunOnRanks(const Work& work, Ranks& ranks, WorkDone& done) const {
-  const size_t ranks_on_same_cpus = RanksOnSameCpus(ranks);
-  OptionList options;
-  std::unique_ptr<Session> session;
-  size_t request_count = 0;
-  OwnedStatus load_failure(Guard([&] {
-    options = GraphOptions(call_, work.extra_options(), ranks_on_same_cpus);
-    const gs_model_source source = ranks.Attach(work.model, profiling_.observer());
-    session = std::make_unique<Session>(call_.host(), source, options);
-    request_count = work.find_requests(*session);
+  job_.Run(work.model, [&](const RankSetup& setup) {
+    if (leads()) SetResult(call_, {{"shape_record", ShapeRecordPath(call_)}});
+    OptionList options = setup.defaults;
+    std::ranges::move(work.extra_options(), std::back_inserter(options));
+    const auto session =
+        std::make_shared<Session>(call_.host(), setup.source, GraphOptions(call_, options));
+    const size_t request_count = work.find_requests(*session);
     if (leads()) CheckShapeRecord(call_, session->inputs());
     session->Build();
-  }));
-  const Stopwatch packing;
-  if (OwnedStatus refusal = ranks.Start(std::move(load_failure))) return refusal;
-  profiling_.Start();
-  done.load_ms = session->load_ms() + packing.ms();
-  if (ranks.count() > 1) {
-    call_.host().Log(GS_LOG_DEBUG, "rank ", ranks.rank(), " is ready: process ", getpid(),
-                     ", threads ", FindOption(OptionView(options).get(), "threads"));
-  }
-
-  done.cache = session->cache_outcome();
-  done.requests = LoadedModel(*session, ranks, recording_).Deal(request_count, work.run_request);
-  profiling_.Gather(ranks);
-  done.expert_parallel = ranks.Statistics();
-  if (leads()) AddToShapeRecord(call_, session->inputs(), done.requests);
-  return nullptr;
+    return [this, &work, &done, session, request_count](Ranks& ranks) {
+      done.load_ms = session->load_ms() + job_.start_ms();
+      done.cache = session->cache_outcome();
+      done.requests =
+          LoadedModel(*session, ranks, recording_).Deal(request_count, work.run_request);
+      if (leads()) AddToShapeRecord(call_, session->inputs(), done.requests);
+    };
+  });
+  done.expert_parallel = job_.expert_parallel();
+  return done;
 }
 
 }  // namespace gs::model

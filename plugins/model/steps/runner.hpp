@@ -3,13 +3,11 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 
 #include "gearshift/io/step_output.hpp"
-#include "steps/load_recording.hpp"
-#include "steps/profiling.hpp"
-#include "steps/ranks.hpp"
+#include "gearshift/steps/job.hpp"
+#include "gearshift/steps/load_recording.hpp"
 #include "steps/session.hpp"
 
 namespace gs::model {
@@ -61,30 +59,22 @@ class Runner {
  public:
   explicit Runner(const StepCall& call);
 
-  // A failure to load, on any rank, is thrown on the leader, and leaves the others with no results.
-  // A later failure of one among several ranks ends all of their processes.
+  // On the terms of Job::Run. A rank that was refused has no results.
   WorkDone Run(const Work& work);
 
-  // After Run: whether this process is alone or rank 0. The others have nothing to show.
-  bool leads() const { return rank_ == 0; }
-
-  // False if Run failed before this process had a rank, and so before it looked at the model.
-  bool has_joined() const { return rank_.has_value(); }
+  bool leads() const { return job_.leads(); }
+  bool has_joined() const { return job_.has_joined(); }
 
   // For the leader. Adds the key `store`.
   void SaveRecording() const { recording_.Save(); }
 
   // For the leader. Adds the key `profile`, and returns what people should see of it.
-  std::string SaveProfile() const { return profiling_.Save(); }
+  std::string SaveProfile() const { return job_.SaveProfile(); }
 
  private:
-  // Returns a failure that all ranks share, and throws one that is this rank's alone.
-  OwnedStatus RunOnRanks(const Work& work, Ranks& ranks, WorkDone& done) const;
-
   StepCall call_;
   LoadRecording recording_;
-  Profiling profiling_;
-  std::optional<size_t> rank_;
+  Job job_;
 };
 
 }  // namespace gs::model

@@ -15,13 +15,16 @@ namespace gs {
 namespace {
 
 std::string ReadBytes(const std::string& path, size_t max_bytes) {
-  std::string bytes(max_bytes + 1, '\0');
+  constexpr std::streamsize kPieceBytes = 1 << 16;
+  std::string piece(kPieceBytes, '\0');
+  std::string bytes;
   std::ifstream file(path, std::ios::binary);
-  file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  while (file && bytes.size() <= max_bytes) {
+    bytes.append(piece, 0, static_cast<size_t>(file.read(piece.data(), kPieceBytes).gcount()));
+  }
   if (!file.is_open() || file.bad()) {
     Fail(errno == ENOENT ? GS_NOT_FOUND : GS_INVALID_ARGUMENT, std::strerror(errno));
   }
-  bytes.resize(static_cast<size_t>(file.gcount()));
   Require(bytes.size() <= max_bytes, "the file is larger than the limit of ", max_bytes, " bytes");
   return bytes;
 }
@@ -31,7 +34,6 @@ std::string WithPlainLineEnds(std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     if (text.substr(i, 2) != "\r\n") plain += text[i] == '\r' ? '\n' : text[i];
   }
-  if (!plain.ends_with('\n')) plain += '\n';
   return plain;
 }
 
@@ -52,12 +54,14 @@ std::string Utf16ToUtf8(std::string bytes) {
   return text;
 }
 
-std::string ReadTextFile(const std::string& path, size_t max_bytes) {
+std::string ReadTextFile(const std::string& path, size_t max_bytes, LastLine last_line) {
   std::string text = ReadBytes(path, max_bytes);
   if (HasUtf16Mark(text)) text = Utf16ToUtf8(text);
   Require(text.find('\0') == std::string::npos,
           "the file holds zero bytes, so it is not text; save it as UTF-8");
-  return WithPlainLineEnds(WithoutUtf8Mark(text));
+  text = WithPlainLineEnds(WithoutUtf8Mark(text));
+  if (last_line == LastLine::kEnded && !text.ends_with('\n')) text += '\n';
+  return text;
 }
 
 }  // namespace gs

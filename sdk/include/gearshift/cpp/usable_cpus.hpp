@@ -10,6 +10,8 @@
 #include <optional>
 #include <string>
 
+#include "gearshift/cpp/control_groups.hpp"
+
 namespace gs {
 namespace detail {
 
@@ -31,24 +33,10 @@ inline std::optional<size_t> CpuQuotaOfGroup(const std::string& folder) {
 // It reads versions 1 and 2, from the /proc and /sys that are under root.
 inline std::optional<size_t> CpuQuota(const std::string& root = "") {
   std::optional<size_t> tightest;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  std::string id;
-  std::string controllers;  // Empty in version 2.
-  std::string group;
-  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, group)) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    const std::string mount =
-        root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // The walk ends at the mount itself, which is where a container sees its own group.
-    for (size_t length = group.size(); length != std::string::npos; length = group.rfind('/')) {
-      group.resize(length);
-      const std::optional<size_t> quota = detail::CpuQuotaOfGroup(mount + group);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-    }
-  }
+  VisitControlGroups(root, "cpu", [&](const std::string& folder) {
+    const std::optional<size_t> quota = detail::CpuQuotaOfGroup(folder);
+    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+  });
   return tightest;
 }
 

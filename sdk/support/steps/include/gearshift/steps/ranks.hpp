@@ -8,7 +8,7 @@
 #include "gearshift/expert_parallel.h"
 #include "gearshift/io/step_output.hpp"
 
-namespace gs::model {
+namespace gs {
 
 // Every rank makes the same calls, as expert_parallel.h lays them out. A step that was not asked
 // for ranks is the only one, and its model runs as it always does.
@@ -50,4 +50,4 @@ void CheckRankOptions(const StepCall& call);
 // The statistics, for people. Empty if they are null.
 std::string RanksText(const Json& statistics);
 
-}  // namespace gs::model
+}  // namespace gs

@@ -1,6 +1,6 @@
-#include "steps/load_recording.hpp"
+#include "gearshift/steps/load_recording.hpp"
 
-namespace gs::model {
+namespace gs {
 
 LoadRecording::LoadRecording(const StepCall& call) : call_(call) {
   if (!call.Has("record_load")) {
@@ -38,4 +38,4 @@ void LoadRecording::Save() const {
   call_.SetText("store", call_.Text("record_load"));
 }
 
-}  // namespace gs::model
+}  // namespace gs

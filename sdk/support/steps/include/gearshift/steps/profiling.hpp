@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "gearshift/profile.h"
-#include "steps/ranks.hpp"
+#include "gearshift/steps/ranks.hpp"
 
-namespace gs::model {
+namespace gs {
 
 // Does nothing unless the step was asked for a profile. It must outlive the session that it
 // observes.
@@ -32,4 +32,4 @@ class Profiling {
   std::shared_ptr<gs_profile> profile_;
 };
 
-}  // namespace gs::model
+}  // namespace gs

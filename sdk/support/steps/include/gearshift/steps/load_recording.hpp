@@ -6,7 +6,7 @@
 #include "gearshift/cpp/step.hpp"
 #include "gearshift/observer.h"
 
-namespace gs::model {
+namespace gs {
 
 // Does nothing unless the step was asked to record. It must outlive the session that it observes.
 class LoadRecording {
@@ -25,4 +25,4 @@ class LoadRecording {
   std::shared_ptr<gs_recording> recording_;
 };
 
-}  // namespace gs::model
+}  // namespace gs

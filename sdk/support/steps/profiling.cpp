@@ -1,9 +1,9 @@
-#include "steps/profiling.hpp"
+#include "gearshift/steps/profiling.hpp"
 
 #include "gearshift/cpp/options.hpp"
-#include "steps/report.hpp"
+#include "gearshift/steps/amounts.hpp"
 
-namespace gs::model {
+namespace gs {
 namespace {
 
 constexpr size_t kShownOperators = 10;
@@ -81,4 +81,4 @@ std::string Profiling::Save() const {
                                       "more.\n"));
 }
 
-}  // namespace gs::model
+}  // namespace gs

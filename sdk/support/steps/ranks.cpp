@@ -1,16 +1,14 @@
 // --expert-parallel: this process as one of the ranks that share a model's experts.
-#include "steps/ranks.hpp"
-
-#include <fmt/core.h>
+#include "gearshift/steps/ranks.hpp"
 
 #include <algorithm>
 #include <span>
 
 #include "gearshift/cpp/exit_status.hpp"
 #include "gearshift/cpp/options.hpp"
-#include "steps/report.hpp"
+#include "gearshift/steps/amounts.hpp"
 
-namespace gs::model {
+namespace gs {
 namespace {
 
 constexpr std::string_view kRankOptions[] = {"placement", "rebalance_every", "max_moves",
@@ -139,4 +137,4 @@ std::string RanksText(const Json& statistics) {
                 RebalancesText(statistics.at("rebalances")));
 }
 
-}  // namespace gs::model
+}  // namespace gs
