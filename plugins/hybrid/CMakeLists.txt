@@ -5,6 +5,7 @@ gearshift_plugin_defaults()
 
 gearshift_add_testable_plugin(hybrid
   SOURCES
+    added_gears.cpp
     async_run.cpp
     build.cpp
     executor_pool.cpp

@@ -27,7 +27,7 @@ void AsyncRun::Complete() noexcept {
       }};
   gs_status* status = Guard([&] {
     if (ticket_) ticket_->AwaitTurn(request_.memory);
-    routed_.build->Run(routed_.route, inputs_, collector, request_.memory);
+    routed_.Run(inputs_, collector, request_.memory);
   });
   ticket_.reset();  // The next run does not wait for this one's callbacks.
   if (status == nullptr) {

@@ -9,7 +9,8 @@
 
 namespace gs::hybrid {
 
-Build::Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& info) {
+Build::Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& info)
+    : added_gears_(info.gear_count) {
   const std::string name = info.signature->name;
   const auto build_gears = [&] {
     const gs_compile_request request{sizeof(request), name.c_str(), info.gear_shapes,
@@ -42,11 +43,6 @@ ExecutorPool* Build::Find(gs_path path) {
   if (path == GS_PATH_GEAR && gears_) return &*gears_;
   if (path == GS_PATH_DYNAMIC && dynamic_) return &*dynamic_;
   return nullptr;
-}
-
-void Build::Run(gs_route route, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-                const gs_run_memory* memory) {
-  Find(route.path)->Run(route.path == GS_PATH_GEAR ? route.gear : 0, inputs, outputs, memory);
 }
 
 }  // namespace gs::hybrid

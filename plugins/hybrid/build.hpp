@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "added_gears.hpp"
 #include "executor_pool.hpp"
 #include "gearshift/hybrid.h"
 
@@ -17,13 +18,12 @@ class Build {
   // Null if the options did not ask for that path.
   ExecutorPool* Find(gs_path path);
 
-  // A run that fails on a gear is not tried again on the fallback.
-  void Run(gs_route route, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-           const gs_run_memory* memory);
+  AddedGears& added_gears() { return added_gears_; }
 
  private:
   std::optional<ExecutorPool> gears_;
   std::optional<ExecutorPool> dynamic_;
+  AddedGears added_gears_;
 };
 
 }  // namespace gs::hybrid

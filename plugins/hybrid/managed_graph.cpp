@@ -8,7 +8,8 @@ namespace gs::hybrid {
 namespace {
 
 Owned<gs_model> OpenModel(const GraphSettings& settings, const gs_model_source& source) {
-  // Every build of a graph has the same gears, and ends only when the next one stands.
+  // Every build of a graph has the same gears, and ends only when the next one stands. A gear that
+  // is added finds its weights packed, or else reads them again.
   OptionList list = settings.options.for_lowering;
   list.emplace_back("fixed_programs", "1");
   const OptionView options(list);
@@ -77,6 +78,16 @@ std::shared_ptr<Build> ManagedGraph::CurrentBuild() const {
   return build_;
 }
 
+void ManagedGraph::AddGear(std::span<const gs_tensor> inputs) {
+  const std::shared_ptr<Build> build = CurrentBuild();
+  if (router_.HasGear(inputs) || build->added_gears().Find(inputs)) return;
+  std::vector<gs_shape> shapes(inputs.size());
+  std::ranges::transform(inputs, shapes.begin(), &gs_tensor::shape);
+  const gs_compile_request request{sizeof(request), signature_.name, shapes.data(), 1};
+  auto pool = std::make_shared<ExecutorPool>(*settings_->lowering.table, model_.get(), request);
+  build->added_gears().Add(std::move(shapes), std::move(pool));
+}
+
 std::string ManagedGraph::Describe(gs_path path) const {
   const std::shared_ptr<Build> build = CurrentBuild();
   const ExecutorPool* pool = build->Find(path);
@@ -109,6 +120,9 @@ GraphStatistics ManagedGraph::Statistics() const {
   if (ExecutorPool* gears = build->Find(GS_PATH_GEAR)) {
     statistics.gear_executors = gears->AddUp(statistics.gear_totals);
   }
+  for (const auto& gear : build->added_gears().All()) {
+    statistics.gear_executors += gear->pool->AddUp(statistics.gear_totals);
+  }
   if (ExecutorPool* dynamic = build->Find(GS_PATH_DYNAMIC)) {
     statistics.dynamic_executors = dynamic->AddUp(statistics.dynamic_totals);
   }
@@ -121,11 +135,27 @@ void ManagedGraph::Trim() {
   for (const gs_path path : {GS_PATH_GEAR, GS_PATH_DYNAMIC}) {
     if (ExecutorPool* pool = build->Find(path)) pool->Trim();
   }
+  for (const auto& gear : build->added_gears().All()) gear->pool->Trim();
 }
 
 std::shared_ptr<Build> ManagedGraph::LastBuild() const {
   const std::lock_guard lock(mutex_);
   return build_;
+}
+
+RoutedRun::RoutedRun(std::shared_ptr<ManagedGraph> of, std::span<const gs_tensor> inputs)
+    : graph(std::move(of)),
+      build(graph->CurrentBuild()),
+      added_gear(build->added_gears().Find(inputs)) {
+  if (added_gear) graph->router().CheckInputs(inputs);
+  route = added_gear ? gs_route{GS_PATH_GEAR, added_gear->number} : graph->router().Route(inputs);
+}
+
+void RoutedRun::Run(std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+                    const gs_run_memory* memory) const {
+  ExecutorPool& pool = added_gear ? *added_gear->pool : *build->Find(route.path);
+  const bool has_entries = route.path == GS_PATH_GEAR && !added_gear;
+  pool.Run(has_entries ? route.gear : 0, inputs, outputs, memory);
 }
 
 }  // namespace gs::hybrid

@@ -43,6 +43,8 @@ class ManagedGraph {
   // FAILED_PRECONDITION while a rebuild is needed.
   std::shared_ptr<Build> CurrentBuild() const;
 
+  void AddGear(std::span<const gs_tensor> inputs);
+
   std::string Describe(gs_path path) const;
   gs_cache_outcome CacheOutcome() const;
   size_t WeightSize() const;
@@ -75,9 +77,16 @@ class ManagedGraph {
 
 // A run that has been accepted. It keeps what it needs, whatever then happens to the graph.
 struct RoutedRun {
+  RoutedRun(std::shared_ptr<ManagedGraph> of, std::span<const gs_tensor> inputs);
+
+  // A run that fails on a gear is not tried again on the fallback.
+  void Run(std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+           const gs_run_memory* memory) const;
+
   std::shared_ptr<ManagedGraph> graph;
   std::shared_ptr<Build> build;
-  gs_route route;
+  std::shared_ptr<const AddedGear> added_gear;
+  gs_route route{};
 };
 
 }  // namespace gs::hybrid

@@ -159,7 +159,7 @@ std::shared_ptr<ManagedGraph> Manager::FindForWork(gs_graph_id id) {
 
 void Manager::Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
                   const gs_run_memory* memory, gs_route* out_route) {
-  const RoutedRun run = Accept(id, inputs);
+  const RoutedRun run(FindForWork(id), inputs);
   if (out_route != nullptr) *out_route = run.route;
   std::optional<RunOrder::Ticket> ticket;
   if (RunOrder* order = run.graph->run_order()) {
@@ -171,27 +171,20 @@ void Manager::Run(gs_graph_id id, std::span<const gs_tensor> inputs, gs_output_a
     ticket->AwaitTurn(memory);
   }
   const InsideRun mark(this);
-  run.build->Run(run.route, inputs, outputs, memory);
+  run.Run(inputs, outputs, memory);
 }
 
 void Manager::RunAsync(gs_graph_id id, const gs_async_run& request) {
   const std::span inputs(request.inputs, request.input_count);
   Workers::Limits limits = limits_;
   if (InsideRun::Of(this)) limits.queue_length = SIZE_MAX;  // It might be waiting for itself.
-  auto accepted = std::make_shared<AsyncRun>(Accept(id, inputs), request);
+  auto accepted = std::make_shared<AsyncRun>(RoutedRun(FindForWork(id), inputs), request);
   const auto take_place = [run = accepted.get()] { run->TakePlace(); };
   auto job = [this, run = std::move(accepted)] {
     const InsideRun mark(this);
     run->Complete();
   };
   workers_.Get().Submit(std::move(job), limits, take_place);
-}
-
-RoutedRun Manager::Accept(gs_graph_id id, std::span<const gs_tensor> inputs) {
-  RoutedRun run{.graph = FindForWork(id)};
-  run.build = run.graph->CurrentBuild();
-  run.route = run.graph->router().Route(inputs);
-  return run;
 }
 
 void Manager::RequireOpen() const {

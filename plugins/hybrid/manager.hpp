@@ -35,8 +35,6 @@ class Manager {
   void RunAsync(gs_graph_id id, const gs_async_run& request);
 
  private:
-  RoutedRun Accept(gs_graph_id id, std::span<const gs_tensor> inputs);
-
   std::unique_lock<std::mutex> Lock();
 
   // These need the lock.

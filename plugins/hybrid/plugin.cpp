@@ -56,6 +56,11 @@ gs_status* BuildGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* samp
   });
 }
 
+gs_status* AddGear(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
+                   size_t input_count) {
+  return GuardFromForks([&] { manager->FindForWork(id)->AddGear(Checked(inputs, input_count)); });
+}
+
 gs_status* RunGraphIn(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
                       size_t input_count, gs_output_allocator outputs, const gs_run_memory* memory,
                       gs_route* out_route) {
@@ -163,7 +168,8 @@ constexpr gs_hybrid kTable{.struct_size = sizeof(gs_hybrid),
                            .trim = TrimGraph,
                            .cache_outcome = CacheOutcome,
                            .weight_size = WeightSize,
-                           .run_graph_in = RunGraphIn};
+                           .run_graph_in = RunGraphIn,
+                           .add_gear = AddGear};
 
 }  // namespace
 }  // namespace gs::hybrid

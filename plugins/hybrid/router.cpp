@@ -74,6 +74,12 @@ void Router::CheckInputs(std::span<const gs_tensor> inputs) const {
   }
 }
 
+bool Router::HasGear(std::span<const gs_tensor> inputs) const {
+  CheckInputs(inputs);
+  CheckLimits(inputs);
+  return gears_.Find(inputs) != ShapeTable::kNoRow;
+}
+
 gs_route Router::Route(std::span<const gs_tensor> inputs) {
   CheckInputs(inputs);
   if (const int32_t gear = gears_.Find(inputs); gear != ShapeTable::kNoRow) {

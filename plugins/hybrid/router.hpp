@@ -22,6 +22,9 @@ class Router {
   // Refuses inputs that the model itself would not take.
   void CheckInputs(std::span<const gs_tensor> inputs) const;
 
+  // Also refuses those beyond the options' limits. Tells whether the options gave them a gear.
+  bool HasGear(std::span<const gs_tensor> inputs) const;
+
   gs_route Route(std::span<const gs_tensor> inputs);
 
   const gs_graph_info& info() const { return info_; }

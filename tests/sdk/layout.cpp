@@ -81,7 +81,7 @@ GROWING(gs_hybrid, AT(create, 8) AT(destroy, 16) AT(add_graph, 24) AT(replace_mo
     AT(build_graph, 40) AT(run_graph, 48) AT(run_graph_async, 56) AT(needs_rebuild, 64)
     AT(get_compiled_flag, 72) AT(set_compiled_flag, 80) AT(remove_graph, 88) AT(finalize, 96)
     AT(graph_info, 104) AT(statistics, 112) AT(describe, 120) AT(trim, 128)
-    AT(cache_outcome, 136) AT(weight_size, 144) AT(run_graph_in, 152))
+    AT(cache_outcome, 136) AT(weight_size, 144) AT(run_graph_in, 152) AT(add_gear, 160))
 
 GROWING(gs_compile_request, AT(name, 8) AT(gear_shapes, 16) AT(gear_count, 24))
 GROWING(gs_executor_statistics, AT(runs, 8) AT(shape_inferences, 16) AT(pool_allocations, 24)

@@ -161,6 +161,14 @@ typedef struct gs_hybrid {
   gs_status* (*run_graph_in)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
                              size_t input_count, gs_output_allocator outputs,
                              const gs_run_memory* memory, gs_route* out_route);
+
+  /* Since 0.3; test with GS_HAS. Gives a built graph a gear for the shapes of these inputs, unless
+   * it has one. It is compiled on the calling thread while runs go on, and shares the weights and
+   * the state. Such gears are numbered after those of the options, and neither graph_info nor
+   * gear_hits lists them. The 16 that were last used are kept, until the next build. IO_ERROR if
+   * the model's files have been written to. A failure changes nothing. */
+  gs_status* (*add_gear)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
+                         size_t input_count);
 } gs_hybrid;
 
 GS_EXTERN_C_END

@@ -36,6 +36,28 @@ TEST_F(Selection, OnlyAnExactMatchRunsOnAGear) {
   EXPECT_EQ(RunSum(0, {1, 16}, {2, 16}), kDynamic) << "a size that the option fixed differs";
 }
 
+TEST_F(Selection, AddedGearsFollowTheDeclaredOnesAndTheColdestGoes) {
+  AddAndBuild(0, TwoGears());
+  const auto add = [&](int64_t length) {
+    manager_.AddGear(0, SumInputs({1, length}, {1, length}).views);
+  };
+  const auto run = [&](int64_t length) { return RunSum(0, {1, length}, {1, length}); };
+  add(16);
+  EXPECT_EQ(run(16), 0) << "it had a gear";
+  EXPECT_EQ(run(100), kDynamic);
+  for (int64_t length = 100; length < 116; ++length) add(length);
+  add(100);
+  EXPECT_EQ(run(100), 2);
+  add(116);
+  EXPECT_EQ(run(116), 18);
+  EXPECT_EQ(run(101), kDynamic) << "it was unused for longest";
+  EXPECT_EQ(run(100), 2);
+
+  EXPECT_TRUE(Fails([&] { manager_.AddGear(0, SumInputs({1, 5}, {1, 6}).views); },
+                    GS_INVALID_ARGUMENT, {"add_rows"}));
+  EXPECT_EQ(run(102), 4) << "a failure drops nothing";
+}
+
 TEST_F(Selection, UnequalSizesOfOneNameAreLeftToTheOperator) {
   AddAndBuild(0, TwoGears());
   const SumInputs inputs({1, 16}, {1, 17});

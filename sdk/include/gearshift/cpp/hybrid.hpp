@@ -87,6 +87,12 @@ class GraphManager {
     Check(hybrid_->build_graph(manager_, id, samples.data(), samples.size()));
   }
 
+  void AddGear(gs_graph_id id, std::span<const gs_tensor> inputs) {
+    RequireSupport(GS_HAS(gs_hybrid, hybrid_.table, add_gear) && hybrid_->add_gear != nullptr,
+                   "this graph manager cannot add gears");
+    Check(hybrid_->add_gear(manager_, id, inputs.data(), inputs.size()));
+  }
+
   gs_route RunGraph(gs_graph_id id, std::span<const gs_tensor> inputs,
                     gs_output_allocator outputs) {
     gs_route route{};
