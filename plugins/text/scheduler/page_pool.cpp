@@ -14,7 +14,7 @@ size_t PageHash(uint64_t parent_edition, std::span<const Token> tokens) {
 }  // namespace
 
 Page PagePool::Take() {
-  if (blank_.empty() && entries_.size() == page_count_) ForgetOldest();
+  if (blank_.empty() && (touched() == page_count_ || idle_.size() > max_idle_)) ForgetOldest();
   if (blank_.empty()) {
     blank_.push_back(static_cast<Page>(entries_.size()));
     entries_.emplace_back();
@@ -38,7 +38,6 @@ void PagePool::Release(Page page) {
     return;
   }
   entry.place_in_idle = idle_.insert(idle_.end(), page);
-  if (idle_.size() > max_idle_) ForgetOldest();
 }
 
 Page PagePool::Find(Page parent, std::span<const Token> tokens) const {

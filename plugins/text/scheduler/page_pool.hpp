@@ -18,13 +18,15 @@ inline constexpr Page kNoPage = -1;
 // the same way may then share it, also after its writer has ended.
 class PagePool {
  public:
-  // At most max_idle published pages are kept for which no sequence has a use at present.
+  // Idle pages are published ones that no sequence uses. While there are more than max_idle, Take
+  // writes over one rather than touch new memory.
   PagePool(size_t page_count, size_t max_idle) : page_count_(page_count), max_idle_(max_idle) {}
 
   size_t size() const { return page_count_; }
+  size_t touched() const { return entries_.size(); }
   size_t available() const { return page_count_ - entries_.size() + blank_.size() + idle_.size(); }
 
-  // One must be available. It prefers memory that has been touched already.
+  // One must be available.
   Page Take();
   void Share(Page page);
   void Release(Page page);

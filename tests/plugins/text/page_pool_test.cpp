@@ -31,8 +31,8 @@ TEST(PagePool, KeepsOnlySoManyIdlePagesAndSoTouchesFew) {
     pool.Release(page);
   }
   EXPECT_EQ(pool.available(), 1000);
-  EXPECT_NE(pool.Find(kNoPage, std::vector<Token>{97}), kNoPage);
-  EXPECT_EQ(pool.Find(kNoPage, std::vector<Token>{96}), kNoPage);
+  EXPECT_NE(pool.Find(kNoPage, std::vector<Token>{96}), kNoPage);
+  EXPECT_EQ(pool.Find(kNoPage, std::vector<Token>{95}), kNoPage);
 }
 
 }  // namespace
