@@ -6,28 +6,46 @@
 #include "general/results.cl"
 #include "general/tiles.cl"
 
-// With SLIDES, a row of the left operand is what the window covers at one place, tap after tap.
-FUNCTION float LeftElement(GLOBAL const void* a, uint first, const Product* p,
-                           const Sliding* window, LOCAL const Pixel* corners, uint top, uint line,
-                           uint level) {
-  if (level >= p->depth) return 0;
-  if (!SLIDES) {
-    const uint row = min(top + line, p->rows - 1);
-    return LoadFloat(a, TYPE, first + row * p->a_row_step + level * p->a_depth_step);
+// Rows and columns beyond the last repeat it, and levels beyond the depth hold zeros. STEP is at
+// most 16, so where the depth is dense, all of a work-item's cells lie on one level.
+//
+// With SLIDES, a row is what the window covers at one place, tap after tap.
+FUNCTION void LoadLeft(GLOBAL const void* a, uint first, const Product* p, const Sliding* window,
+                       LOCAL const Pixel* corners, uint top, uint level, float* cells) {
+  level += CellToFill(0, TILE_ROWS, true).level;
+  uint tap = level;
+  first += SLIDES ? DivideOff(&tap, window->group_channels) : level * p->a_depth_step;
+  const Pixel way = WayToTap(window, tap);
+  UNROLL for (int n = 0; n < SHARE(TILE_ROWS); ++n) {
+    const uint line = CellToFill(n, TILE_ROWS, true).line;
+#if SLIDES
+    const Pixel corner = corners[line];
+    const bool is_real = (level < p->depth) & IsOnImage(window, corner, way);
+    const uint offset = corner.offset + way.offset;
+#else
+    const bool is_real = level < p->depth;
+    const uint offset = min(top + line, p->rows - 1) * p->a_row_step;
+#endif
+    cells[n] = is_real ? LoadFloat(a, TYPE, first + offset) : 0;
   }
-  const uint channel = DivideOff(&level, window->group_channels);
-  const Pixel way = WayToTap(window, level);
-  const Pixel corner = corners[line];
-  if (!IsOnImage(window, corner, way)) return 0;
-  return LoadFloat(a, TYPE, first + corner.offset + way.offset + channel);
 }
 
-FUNCTION float RightElement(GLOBAL const void* b, uint first, const Product* p, uint column,
-                            uint level) {
-  if (level >= p->depth) return 0;
-  column = min(column, p->columns - 1);
-  return LoadFloat(
-      b, TYPE, first + (B_IS_TRANSPOSED ? column * p->depth + level : level * p->columns + column));
+FUNCTION void LoadRight(GLOBAL const void* b, uint first, const Product* p, uint side, uint level,
+                        float* cells) {
+  UNROLL for (int n = 0; n < SHARE(TILE_COLUMNS); ++n) {
+    const Cell cell = CellToFill(n, TILE_COLUMNS, B_IS_TRANSPOSED);
+    const uint row = level + cell.level;
+    const uint column = min(side + ColumnOfLine(cell.line), p->columns - 1);
+    const uint offset = B_IS_TRANSPOSED ? column * p->depth + row : row * p->columns + column;
+    cells[n] = row < p->depth ? LoadFloat(b, TYPE, first + offset) : 0;
+  }
+}
+
+FUNCTION void FillTile(LOCAL float* tile, uint lines, bool has_dense_depth, const float* cells) {
+  UNROLL for (int n = 0; n < SHARE(lines); ++n) {
+    const Cell cell = CellToFill(n, lines, has_dense_depth);
+    tile[cell.level * PITCH(lines) + cell.line] = cells[n];
+  }
 }
 
 // The walk is over the matrices, with the operands a, b and y. Given `chunk_sums`, a work-group
@@ -60,16 +78,8 @@ KERNEL void Multiply(GLOBAL const void* a, GLOBAL const void* b, GLOBAL const vo
     float next_left[SHARE(TILE_ROWS)];
     float next_right[SHARE(TILE_COLUMNS)];
     if (level < end) {
-      UNROLL for (int n = 0; n < SHARE(TILE_ROWS); ++n) {
-        const Cell cell = CellToFill(n, TILE_ROWS, true);
-        next_left[n] =
-            LeftElement(a, at.of[0], &p, &window, corners, top, cell.line, level + cell.level);
-      }
-      UNROLL for (int n = 0; n < SHARE(TILE_COLUMNS); ++n) {
-        const Cell cell = CellToFill(n, TILE_COLUMNS, B_IS_TRANSPOSED);
-        next_right[n] =
-            RightElement(b, at.of[1], &p, side + ColumnOfLine(cell.line), level + cell.level);
-      }
+      LoadLeft(a, at.of[0], &p, &window, corners, top, level, next_left);
+      LoadRight(b, at.of[1], &p, side, level, next_right);
     }
     if (level > begin) MultiplyTiles(left[turn ^ 1], right[turn ^ 1], sums);
     if (level % kDepthOfChunk == 0) {
@@ -79,14 +89,8 @@ KERNEL void Multiply(GLOBAL const void* a, GLOBAL const void* b, GLOBAL const vo
       }
     }
     if (level < end) {
-      UNROLL for (int n = 0; n < SHARE(TILE_ROWS); ++n) {
-        const Cell cell = CellToFill(n, TILE_ROWS, true);
-        left[turn][cell.level * PITCH(TILE_ROWS) + cell.line] = next_left[n];
-      }
-      UNROLL for (int n = 0; n < SHARE(TILE_COLUMNS); ++n) {
-        const Cell cell = CellToFill(n, TILE_COLUMNS, B_IS_TRANSPOSED);
-        right[turn][cell.level * PITCH(TILE_COLUMNS) + cell.line] = next_right[n];
-      }
+      FillTile(left[turn], TILE_ROWS, true, next_left);
+      FillTile(right[turn], TILE_COLUMNS, B_IS_TRANSPOSED, next_right);
     }
     Barrier();
   }

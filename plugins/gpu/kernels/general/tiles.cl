@@ -33,9 +33,10 @@ typedef struct {
 FUNCTION Cell CellToFill(int n, uint lines, bool has_dense_depth) {
   Cell cell;
   if (has_dense_depth) {
-    const uint passes = lines / (GROUP_SIZE / 8);
-    cell.level = LocalId() % 8 + n / passes * 8;
-    cell.line = LocalId() / 8 + n % passes * (GROUP_SIZE / 8);
+    const uint run = STEP < 16 ? STEP : 16;
+    const uint passes = lines / (GROUP_SIZE / run);
+    cell.level = LocalId() % run + n / passes * run;
+    cell.line = LocalId() / run + n % passes * (GROUP_SIZE / run);
   } else {
     cell.level = LocalId() / lines + n * (GROUP_SIZE / lines);
     cell.line = LocalId() % lines;
