@@ -1,0 +1,168 @@
+"""BlockLinear, BlockGather and BlockMoE, against NumPy on the weights that gguf reads."""
+
+import math
+
+import numpy as np
+from block_weights import FORMATS, block_size, random_matrix
+from checkpoint_operators import CASES as CHECKPOINT_CASES
+from checkpoint_operators import routing
+
+from tests.gpu.judged import judged, same_bits, shared_case
+
+ACTIVATIONS = {
+    "none": lambda x: x,
+    "relu": lambda x: x.clip(0),
+    "gelu": lambda x: x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5)),
+    "gelu_tanh": lambda x: x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))),
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "tanh": np.tanh,
+}
+# With tensor cores, each count gets a geometry of its own.
+EVERY_GEOMETRY = (1, 3, 7, 13, 29, 70)
+
+
+def depth_for(name, least):
+    """Whole blocks, but no whole steps or slices if that can be helped."""
+    size = max(block_size(name), 4)
+    return size * (least // size | 1)
+
+
+def linear(g, name, tokens, rows, depth, activation="none", gated=0, scale=1.0, adds=False):
+    stored, weights = random_matrix(g.rng, name, rows, depth)
+    x = g.random(tokens, depth) / np.float32(depth**0.5)
+    bias, residual = g.random(rows) * adds, g.random(tokens, rows >> gated) * adds
+    sums = x.astype(np.float64) @ weights.T + bias
+    expected = ACTIVATIONS[activation](sums[:, : rows >> gated])
+    if gated:
+        expected = expected * sums[:, rows // 2 :]
+    inputs = [g.given(x), stored, *([bias, g.given(residual)] if adds else [])]
+    attributes = {"format": name, "activation": activation, "gated": gated, "scale": scale}
+    return g.fused("BlockLinear", *inputs, **attributes)[0], scale * expected + residual
+
+
+def format_products(g, name, counts):
+    for tokens in counts:
+        yield linear(g, name, tokens, 37, depth_for(name, 700))
+
+
+def format_rows(g, name):
+    stored, weights = random_matrix(g.rng, name, 19, depth_for(name, 300))
+    for ids in np.int32([18, 0, 17, 18, 8]), np.int64([[1], [15]]):
+        (rows,) = g.fused("BlockGather", stored, g.given(ids), format=name, scale=1.5)
+        yield rows, 1.5 * weights[ids]
+
+
+def endings(g, counts):
+    for tokens in counts:
+        yield linear(g, "bf16", tokens, 22, 36, scale=0.7, adds=True)
+        yield linear(g, "bf16", tokens, 22, 452, "silu", 1, adds=True)
+
+
+def activations(g):
+    for i, activation in enumerate(ACTIVATIONS):
+        yield linear(g, "bf16", 1, 14, 36, activation, i % 2, 0.7, adds=i % 3 > 0)
+
+
+def odd_depths(g, counts):
+    for tokens in counts:
+        yield linear(g, "bf16", tokens, 1, 1)
+        yield linear(g, "bf16", tokens, 19, 131, adds=True)
+
+
+def matrix_packed_in_pieces(g):
+    yield linear(g, "f32", 2, 4202, 4100, "silu", gated=1)
+
+
+def tokens_alone_and_together(g, name, rows, counts):
+    depth = depth_for(name, 600)
+    stored = g.name_of(random_matrix(g.rng, name, rows, depth)[0])
+    x = g.random(max(counts), depth)
+    *others, most = (g.fused("BlockLinear", g.given(x[:n]), stored, format=name)[0] for n in counts)
+    for count, other in zip(counts, others, strict=False):
+        yield same_bits(g, most, np.arange(count), other)
+
+
+def mixture(g, formats, counts, experts, k, hidden, inner):
+    """The first expert is everyone's choice, so it needs several batches."""
+    up_bytes, up = random_matrix(g.rng, formats[0], experts, 2 * inner, hidden)
+    down_bytes, down = random_matrix(g.rng, formats[1], experts, hidden, inner)
+    weights = g.name_of(up_bytes), "", g.name_of(down_bytes)
+    x, logits = (
+        g.random(max(counts), hidden) / np.float32(hidden**0.5),
+        g.random(max(counts), experts),
+    )
+    logits[:, 0] += 4
+    chosen, shares = routing(logits.astype(np.float64), 0, k, normalize=1)
+    expected = np.zeros(x.shape)
+    for (token, place), expert in np.ndenumerate(chosen):
+        gate, rest = np.split(up[expert] @ x[token].astype(np.float64), 2)
+        expected[token] += shares[token, place] * (
+            down[expert] @ (ACTIVATIONS["silu"](gate) * rest)
+        )
+    attributes = {"up_format": formats[0], "down_format": formats[1], "k": k, "normalize": 1}
+    results = [
+        g.fused("BlockMoE", g.given(x[:n]), g.given(logits[:n]), *weights, **attributes)[0]
+        for n in counts
+    ]
+    for count, result in zip(counts, results, strict=True):
+        yield result, expected[:count]
+        yield same_bits(g, results[-1], np.arange(count), result)
+
+
+def id_outside(g, wrong):
+    table = random_matrix(g.rng, "bf16", 5, 8)[0]
+    yield (
+        g.fused("BlockGather", table, g.given([1, wrong], np.int64), format="bf16")[0],
+        np.zeros((2, 8)),
+    )
+
+
+USUAL = ("bf16", "q4_k")
+CASES = [
+    # Reading rows tries a format's packing and decoding, and builds much faster than a product.
+    *(judged(format_rows, name, name=f"rows-{name}") for name in FORMATS),
+    *(judged(format_products, name, [1], name=f"product-{name}") for name in (*USUAL, "q6_k")),
+    *(
+        judged(format_products, name, EVERY_GEOMETRY, name=f"geometries-{name}", is_large=True)
+        for name in FORMATS
+    ),
+    judged(activations),
+    judged(endings, [11]),
+    judged(endings, EVERY_GEOMETRY, name="endings-of-every-geometry", is_large=True),
+    judged(odd_depths, [3]),
+    judged(odd_depths, EVERY_GEOMETRY, name="odd-depths-of-every-geometry", is_large=True),
+    judged(matrix_packed_in_pieces, is_large=True),
+    judged(tokens_alone_and_together, "bf16", 10, (1, 3)),
+    *(
+        judged(
+            tokens_alone_and_together,
+            name,
+            3000,
+            (*EVERY_GEOMETRY, 900),
+            name=f"same-bits-of-every-geometry-{name}",
+            is_large=True,
+        )
+        for name in (*USUAL, "f16", "q6_k")
+    ),
+    judged(mixture, ("bf16", "bf16"), (1, 9), 3, 2, 20, 12),
+    judged(
+        mixture,
+        ("q4_k", "bf16"),
+        (1, 4, 32, 150, 300, 700),
+        131,
+        8,
+        512,
+        100,
+        name="many-experts",
+        is_large=True,
+    ),
+    *(
+        shared_case(name, is_large=name not in ("moe-softmax", "moe-biases", "moe-groups"))
+        for name in CHECKPOINT_CASES
+        if name.startswith("moe")
+    ),
+    *(
+        judged(id_outside, wrong, name=f"id-{wrong}", fails=f"id {wrong} is outside.* 5 rows")
+        for wrong in (-1, 5, 2**32)
+    ),
+]
