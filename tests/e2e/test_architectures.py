@@ -170,7 +170,7 @@ def test_settings_that_change_no_result_are_let_be(tmp_path):
         ("phi3", {ORIGINAL: 64, "partial_rotary_factor": 1}, "short_factor must list 5"),
         ("mixtral", {"hidden_act": "gelu"}, "hidden_act must be 'silu'"),
         ("mixtral", {"num_experts_per_tok": 6}, "6 of 5 experts"),
-        ("granitemoe", {"shared_intermediate_size": 8}, "shared_intermediate_size"),
+        ("granitemoe", {"position_embedding_type": "nope"}, "position_embedding_type"),
         ("deepseek_v3", {"scoring_func": "softmax"}, "scoring_func is 'softmax'"),
         ("bert", {"position_embedding_type": "relative_key"}, "'relative_key'"),
         ("bert", {"is_decoder": True}, "is_decoder"),

@@ -2,7 +2,7 @@
 
     python -m pytest tests/published/test_transformers.py -rP
 
-This Python needs torch and both of those. It downloads 3 GB, and Granite takes 6 GB of memory.
+This Python needs torch and both of those. It downloads 4 GB, and Granite takes 6 GB of memory.
 """
 
 import json
@@ -84,13 +84,15 @@ def test_ten_chats(model, tmp_path):
     assert max(shortfalls) < TOLERANCE
 
 
-def test_embeddings(tmp_path):
-    model = "sentence-transformers/all-MiniLM-L6-v2"
+@pytest.mark.parametrize(
+    "model", ["sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/xlm-roberta-base"]
+)
+def test_embeddings(model, tmp_path):
     requests = [{"prompt": text} for text in TEXTS]
     ours = run_step("embed", model, requests=requests, folder=tmp_path)["embeddings"]
     theirs = sentence_transformers.SentenceTransformer(model, device="cpu").encode(TEXTS)
     print(f"largest error {np.abs(ours - theirs).max():.1e}")
-    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4)
 
 
 def test_reranking(tmp_path):

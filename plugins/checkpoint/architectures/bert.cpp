@@ -65,7 +65,8 @@ void BuildBert(Graph graph, const BertVariant& variant) {
     "type_vocab_size": 2, "layer_norm_eps": 1e-12})");
   config.Expect("position_embedding_type", "absolute");
   config.ExpectFlag("is_decoder", false);
-  config.Ignore({"tie_word_embeddings", "embedding_size", "head_dim", "num_key_value_heads"});
+  config.Ignore(
+      {"tie_word_embeddings", "embedding_size", "emb_size", "head_dim", "num_key_value_heads"});
   graph.RenameTensors("LayerNorm.gamma", "LayerNorm.weight");
   graph.RenameTensors("LayerNorm.beta", "LayerNorm.bias");
   for (const char* unused : {"pooler.", "cls.", "lm_head.", "embeddings.position_ids"}) {
@@ -101,6 +102,9 @@ void Bert(Graph graph) {
 
 void Roberta(Graph graph) {
   graph.config().Defaults(R"({"pad_token_id": 1})");
+  if (graph.config().Text("model_type") == "roberta") {
+    graph.config().Defaults(R"({"vocab_size": 50265})");
+  }
   graph.RenameTensors("roberta.", "");
   BuildBert(graph, {.first_position = graph.config().Count("pad_token_id") + 1,
                     .pooler = "classifier.dense",

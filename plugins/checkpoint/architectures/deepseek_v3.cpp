@@ -109,8 +109,7 @@ void DeepseekV3(Graph graph) {
   config.Expect("scoring_func", "sigmoid");
   config.Expect("topk_method", "noaux_tc");
   RequireSupport(config.Size("moe_layer_freq", 1) == 1, "the setting moe_layer_freq must be 1");
-  config.Ignore({"head_dim", "qk_head_dim", "num_key_value_heads", "intermediate_size",
-                 "num_experts_per_tok"});
+  config.Ignore({"head_dim", "qk_head_dim", "num_key_value_heads"});
   // The layers that guess further tokens come after the last.
   const int64_t guessing = std::max(
       {config.Count("num_nextn_predict_layers"), config.Count("num_mtp_layers"), int64_t{1}});

@@ -12,7 +12,7 @@ void GptOss(Graph graph) {
     "sliding_window": 128, "num_experts_per_tok": 4, "swiglu_alpha": 1.702, "swiglu_limit": 7,
     "rope_theta": 150000, "rope_parameters": {"rope_type": "yarn", "factor": 32, "truncate": false,
                                               "original_max_position_embeddings": 4096}})");
-  config.Ignore({"experts_per_token", "moe_intermediate_size"});  // They repeat others.
+  config.Ignore({"experts_per_token"});  // It repeats num_experts_per_tok.
   graph.RenameTensors(".router.", ".gate.");
   graph.RenameTensors("_proj_bias", "_proj.bias");
 

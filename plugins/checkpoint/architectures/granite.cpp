@@ -9,7 +9,7 @@ Decoder StartGranite(Graph graph) {
   config.Defaults(R"({
     "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008, "num_hidden_layers": 32,
     "num_attention_heads": 32, "hidden_act": "silu", "max_position_embeddings": 2048,
-    "rms_norm_eps": 1e-6, "num_experts_per_tok": 2})");
+    "rms_norm_eps": 1e-6})");
   return Decoder(graph, {.embedding_scale = config.Positive("embedding_multiplier", 1),
                          .branch_scale = config.Positive("residual_multiplier", 1),
                          .logit_scale = 1 / config.Positive("logits_scaling", 1)});
@@ -37,6 +37,7 @@ void Granite(Graph graph) {
 
 void GraniteMoe(Graph graph) {
   const Config config = graph.config();
+  config.Defaults(R"({"num_experts_per_tok": 2})");
   graph.RenameTensors(".block_sparse_moe.", ".mlp.");
   graph.RenameTensors(".input_linear.", ".experts.gate_up_proj.");
   graph.RenameTensors(".output_linear.", ".experts.down_proj.");

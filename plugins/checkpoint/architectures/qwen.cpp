@@ -60,7 +60,7 @@ void Qwen3Moe(Graph graph) {
     "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 24,
     "num_key_value_heads": 4, "moe_intermediate_size": 768, "num_experts_per_tok": 8})");
   config.Defaults(kQwenDefaults);
-  config.Ignore({"max_window_layers", "intermediate_size"});
+  config.Ignore({"max_window_layers"});
   const ExpertsOptions experts{.count = ExpertCount(config, 128),
                                .inner = config.Size("moe_intermediate_size"),
                                .normalizes = config.Flag("norm_topk_prob")};

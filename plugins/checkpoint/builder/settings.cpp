@@ -8,24 +8,24 @@
 namespace gs::checkpoint {
 namespace {
 
+// clang-format off
 // How the words begin that architectures use for their arithmetic.
 constexpr std::string_view kArithmeticStems[] = {
-    "act",          "alibi",      "attention", "attn",   "bias",   "bidirectional", "causal",
-    "clamp",        "clip",       "dense",     "dim",    "emb",    "eps",           "expert",
-    "factor",       "ffn",        "gate",      "gating", "gelu",   "head",          "hidden",
-    "intermediate", "kv",         "layer",     "logit",  "lora",   "mlp",           "moe",
-    "mrope",        "multiplier", "mup",       "nope",   "norm",   "pool",          "position",
-    "qk",           "residual",   "rope",      "rotary", "rout",   "scal",          "scor",
-    "sink",         "sliding",    "soft",      "spars",  "swiglu", "topk",          "window"};
+    "act", "alibi", "attention", "attn", "bias", "bidirectional", "causal", "clamp", "clip", "dense",
+    "dim", "emb", "eps", "expert", "factor", "ffn", "gate", "gating", "gelu", "head", "hidden", "kv",
+    "layer", "logit", "lora", "mlp", "moe", "mrope", "multiplier", "mup", "nope", "norm", "pool",
+    "position", "qk", "residual", "rope", "rotary", "rout", "scal", "scor", "sink", "sliding", "soft",
+    "spars", "swiglu", "topk", "window"};
 
-// Of training, of what a run reports, or of how another runtime gets the same result. Whether
-// there are biases shows in the tensors, none of which may stay unused.
 constexpr std::string_view kHarmlessParts[] = {
-    "dropout",       "pdrop",          "layerdrop",        "_loss",
-    "jitter",        "init",           "checkpoint",       "implementation",
-    "flash",         "_token_i",       "output_attention", "output_hidden",
-    "output_router", "output_scores",  "pooler_",          "summary_",
-    "sbert_",        "attention_bias", "mlp_bias"};
+    // Of training, and of heads for other tasks.
+    "dropout", "pdrop", "layerdrop", "_loss", "jitter", "initializer", "_init_", "checkpoint",
+    "pooler_", "summary_", "sbert_",
+    // Of what a run reports, and of how another runtime gets the same result.
+    "output_attention", "output_hidden", "output_router", "output_scores", "implementation", "flash",
+    // Of parts that would show in the tensors, none of which may stay unused.
+    "attention_bias", "mlp_bias", "intermediate_size", "num_experts", "num_local_experts"};
+// clang-format on
 
 bool SpeaksOfArithmetic(std::string_view key) {
   const auto is_in_key = [&](std::string_view part) { return key.find(part) != key.npos; };
