@@ -8,16 +8,13 @@
 namespace gs::checkpoint {
 namespace {
 
-using Role = MatrixUse::Role;
-
-// In the order of gs_matrix_role.
-constexpr Role kRoles[] = {
-    Role::kExact, Role::kEmbedding, Role::kHead,          Role::kQuery,
-    Role::kKey,   Role::kValue,     Role::kQueryKeyValue, Role::kAttentionOutput,
-    Role::kUp,    Role::kDown};
-
 Weight NarrowedFor(Builder& builder, const Weight& weight, std::string_view name,
                    gs_matrix_role role) {
+  using enum MatrixUse::Role;
+  // In the order of gs_matrix_role.
+  constexpr MatrixUse::Role kRoles[] = {kExact, kEmbedding, kHead,          kQuery,
+                                        kKey,   kValue,     kQueryKeyValue, kAttentionOutput,
+                                        kUp,    kDown};
   Require(role >= 0 && role < std::ssize(kRoles), name, " has the unknown role ", role);
   const std::string_view number =
       name.substr(std::min(name.find_first_of("0123456789"), name.size()));

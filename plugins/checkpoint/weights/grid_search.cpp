@@ -29,9 +29,7 @@ constexpr float kLargestWeight = 65504;  // Scales are float16.
   Lanes levels{};
   Lanes squares{};
   Lanes products{};
-  // By index: Clang 19 leaves a span's iterator undefined in a function of several versions.
-  for (size_t at = 0; at < weights.size(); ++at) {
-    const Lanes& weight = weights[at];
+  for (const Lanes& weight : weights) {
 #pragma omp simd
     for (size_t i = 0; i < kLanes; ++i) {
       const float level = NearestLevel((weight[i] + offset[i]) * inverse[i], lowest, highest);
