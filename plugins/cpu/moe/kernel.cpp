@@ -25,13 +25,8 @@ class MoeKernel : public MoeLayer {
   }
 
   void PackWeight(const Launch& launch, size_t input, gs_memory target) const {
-    auto* packed = static_cast<std::byte*>(gs_memory_address(target));
     for (const ModelWeights& weights : form().products) {
-      const size_t bytes = weights.PackedBytes(input);
-      for (size_t expert = 0; bytes > 0 && expert < expert_count(); ++expert) {
-        weights.Pack(Device::From(launch.device()), input, Input(launch, input), expert,
-                     packed + expert * bytes);
-      }
+      weights.PackAll(launch, input, expert_count(), gs_memory_address(target));
     }
   }
 

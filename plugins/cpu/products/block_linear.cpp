@@ -34,11 +34,7 @@ class BlockMatrixKernel : public FloatKernel {
   }
 
   void PackWeight(const Launch& launch, size_t input, gs_memory target) const {
-    auto* packed = static_cast<std::byte*>(gs_memory_address(target));
-    for (size_t matrix = 0; matrix < matrices_; ++matrix, packed += weights_.PackedBytes(input)) {
-      weights_.Pack(Device::From(launch.device()), input, Data<const void>(launch.input(input)),
-                    matrix, packed);
-    }
+    weights_.PackAll(launch, input, matrices_, gs_memory_address(target));
   }
 
  protected:

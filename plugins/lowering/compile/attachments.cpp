@@ -4,10 +4,13 @@
 
 namespace gs::lowering {
 
-// The digest reads every byte while the model loads, which later reads are then checked against.
-DeferredConstant::DeferredConstant(ConstantPtr constant)
-    : gs_deferred{sizeof(gs_deferred), constant->digest().low ^ constant->Fingerprint().low, Read},
-      constant_(std::move(constant)) {}
+DeferredConstant::DeferredConstant(ConstantPtr constant, uint64_t digest_bits)
+    : gs_deferred{sizeof(gs_deferred), digest_bits, Read}, constant_(std::move(constant)) {}
+
+void DeferredConstant::ShowIn(gs_tensor& tensor) {
+  tensor.flags |= GS_TENSOR_DEFERRED;
+  tensor.memory = {static_cast<gs_deferred*>(this), 0};
+}
 
 gs_status* DeferredConstant::Read(const gs_deferred* self, size_t offset, size_t bytes, void* out) {
   return Guard([&] {
@@ -55,8 +58,9 @@ void Attachments::Attach(const Graph& graph, const Node& node, const Target& tar
       bound.Show(i, *shown_.emplace_back(constant_at(i)));
       continue;
     }
-    bound.input(i).flags |= GS_TENSOR_DEFERRED;
-    bound.input(i).memory = {static_cast<gs_deferred*>(&deferred_.emplace_back(constant_at(i))), 0};
+    // The digest reads every byte while the model loads, which later reads are checked against.
+    const uint64_t digest = constant_at(i)->digest().low ^ constant_at(i)->Fingerprint().low;
+    deferred_.emplace_back(constant_at(i), digest).ShowIn(bound.input(i));
   }
   Check(CallForNode("attachment", launch.node, task.kernel->attach, &launch));
   attached_.emplace(node.index, task.kernel);

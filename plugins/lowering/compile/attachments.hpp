@@ -14,7 +14,10 @@ namespace gs::lowering {
 
 class DeferredConstant : public gs_deferred {
  public:
-  explicit DeferredConstant(ConstantPtr constant);
+  DeferredConstant(ConstantPtr constant, uint64_t digest_bits);
+
+  // Makes the tensor stand for it.
+  void ShowIn(gs_tensor& tensor);
 
  private:
   static gs_status* Read(const gs_deferred* self, size_t offset, size_t bytes, void* out);

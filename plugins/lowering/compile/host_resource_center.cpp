@@ -16,6 +16,7 @@ Weight DescribePacked(const WeightRequest& request, std::string_view layout) {
                         value.type, value.shape, layout),
           .device = request.device,
           .packed = true,
+          .packed_in_parts = (request.form.flags & GS_WEIGHT_PACKED_IN_PARTS) != 0,
           .bytes = request.form.packed_bytes};
 }
 

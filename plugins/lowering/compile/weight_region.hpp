@@ -19,6 +19,7 @@ struct Weight {
   std::string key;  // Its content and layout. Empty if it never needs a place in a region.
   const Device* device = nullptr;
   bool packed = false;
+  bool packed_in_parts = false;
   bool deferred = false;  // Its kernel reads it through gs_deferred, so it has no place.
   size_t bytes = 0;
 

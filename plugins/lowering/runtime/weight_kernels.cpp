@@ -1,5 +1,7 @@
 #include "runtime/weight_kernels.hpp"
 
+#include "compile/attachments.hpp"
+
 namespace gs::lowering {
 
 LoadWeight::LoadWeight(const ObtainWeightRegion& region, const CompiledNode& node, size_t input,
@@ -19,14 +21,21 @@ void LoadWeight::Run() {
 void LoadWeight::Write(gs_memory target) const {
   const Weight& weight = *node_.weights[input_];
   const ConstantPtr stored = std::move(weight.stored);
-  const ConstantPtr source = stored ? stored : ForOneUse(node_.input(input_).constant);
+  ConstantPtr source = stored ? stored : node_.input(input_).constant;
+  const bool in_parts = weight.packed_in_parts && !stored && !source->is_mapped();
+  if (!stored && !in_parts) source = ForOneUse(source);
   // Init's one stream is the CPU's.
   const Device& device = devices_.OfStream(node_.node->stream);
   std::optional<Stream> foreign;
   const Stream& stream = &device == &devices_.cpu() ? stream_ : foreign.emplace(device);
   if (weight.packed && !stored) {
     LoadTimeNode bound(*node_.graph, *node_.node);
-    bound.Show(input_, *source);
+    DeferredConstant deferred(source, 0);
+    if (in_parts) {
+      deferred.ShowIn(bound.input(input_));
+    } else {
+      bound.Show(input_, *source);
+    }
     const TaskDef& task = node_.result.GetTaskDefs()[0];
     gs_launch launch = task.LaunchFor(bound.get());
     launch.stream = stream.get();

@@ -7,7 +7,10 @@ GS_EXTERN_C_BEGIN
 enum {
   /* A flag of gs_weight_form, for a kernel with attach. In launches the input has no memory. */
   GS_WEIGHT_DEFERRED = 2,
-  /* A flag of gs_tensor, which that input has in attach: memory.handle is a gs_deferred. */
+  /* Since 0.3. A flag of gs_weight_form with a layout: pack_weight may find the input deferred. Its
+   * gs_deferred then has no digest, and lasts for that call. */
+  GS_WEIGHT_PACKED_IN_PARTS = 4,
+  /* A flag of gs_tensor, which such an input has: memory.handle is a gs_deferred. */
   GS_TENSOR_DEFERRED = 8
 };
 

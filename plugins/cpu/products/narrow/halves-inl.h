@@ -37,12 +37,31 @@ struct Halves : PackedPanel {
     return RoundUp(form.depth, kGroupSteps) * sizeof(Element);
   }
 
+  // A column's pairs of steps are transposed as words, and then parted.
+  static void PackPairs(InstructionSet set, const StoredPanel& from, Element* to) {
+    const void* first = static_cast<const std::byte*>(from.data) + from.first * sizeof(Element);
+    GemmRoutinesFor(set).copy({static_cast<const float*>(first), 1, from.column_stride / 2},
+                              from.rows / 2, from.columns, reinterpret_cast<float*>(to),
+                              kPanelColumns);
+    for (size_t row = 0; row < from.rows; row += 2, to += 2 * kPanelColumns) {
+      Element pairs[2 * kPanelColumns];
+      std::memcpy(pairs, to, sizeof(pairs));
+      for (size_t column = 0; column < kPanelColumns; ++column) {
+        to[column] = pairs[2 * column];
+        to[kPanelColumns + column] = pairs[2 * column + 1];
+      }
+    }
+  }
+
   // Of a float32, it takes the upper half.
-  static void Pack(const WeightForm& /*form*/, WeightPart /*part*/, StoredPanel from,
-                   void* packed) {
+  static void Pack(const WeightForm& form, WeightPart /*part*/, StoredPanel from, void* packed) {
     const size_t stored_bytes = ElementBytes(from.type);
     const auto* halves = static_cast<const std::byte*>(from.data) + stored_bytes - sizeof(Element);
     auto* to = static_cast<Element*>(packed);
+    if (stored_bytes == sizeof(Element) && from.row_stride == 1 && from.rows % 2 == 0 &&
+        from.column_stride % 2 == 0) {
+      return PackPairs(form.set, from, to);
+    }
     for (size_t row = 0; row < from.rows; ++row, to += kPanelColumns) {
       for (size_t column = 0; column < from.columns; ++column) {
         std::memcpy(to + column, halves + stored_bytes * from.IndexOf(row, column),

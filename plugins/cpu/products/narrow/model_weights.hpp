@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gearshift/cpp/operator.hpp"
+#include "gearshift/deferred.h"
 #include "gearshift/ops/checks.hpp"
 #include "gearshift/ops/quantisation/block_format.hpp"
 #include "products/narrow/weight_form.hpp"
@@ -30,15 +31,20 @@ struct ModelWeights {
   void Describe(size_t input, size_t matrix_count, gs_weight_form& out) const;
   // `data` is the whole input, at any alignment.
   void Pack(Device& device, size_t input, const void* data, size_t matrix, void* packed) const;
+  // What Describe asked for. It leaves `packed` alone for an input that holds no part.
+  void PackAll(const Launch& launch, size_t input, size_t matrix_count, void* packed) const;
 
   // For a launch whose inputs are packed, each matrix after the one before.
   PackedParts PackedIn(const Launch& launch, size_t matrix) const;
 
   WeightForm form;
   std::array<ModelPart, kWeightPartCount> parts{};
+  bool is_read_in_pieces = false;  // Its one part holds column after column, in whole bytes.
 
  private:
   WeightPart PartIn(size_t input) const;
+  void PackPieces(Device& device, const gs_deferred& from, size_t matrix_count,
+                  std::byte* packed) const;
 };
 
 // Of an input that holds one or more matrices as a checkpoint does: each column's `depth` weights
