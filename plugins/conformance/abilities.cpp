@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "gearshift/cpp/feature.hpp"
+#include "gearshift/cpp/tracing.hpp"
 #include "open_device.hpp"
 #include "suites.hpp"
 
@@ -177,6 +178,47 @@ void ReplaysWhatItRecorded(Subject& subject) {
   Require(replay() == 0 && back == sent, "a later replay did not read the memory afresh");
 }
 
+void DefersCallsUntilTheWorkIsDone(Subject& subject) {
+  struct Download {
+    std::string bytes = std::string(4096, '-');
+    std::string seen;
+  } download;
+  const std::string sent = subject.DrawBytes(download.bytes.size());
+  AbleDevice device(subject);
+  const gs_memory block{device.NewBlock(sent.size()), 0};
+  device.Write(sent, block);
+  Check(device->download(device.stream, block, sent.size(), download.bytes.data()));
+  const auto look = [](void* context) {
+    auto& done = *static_cast<Download*>(context);
+    return Guard([&] { done.seen = done.bytes; });
+  };
+  Check(device.can.defer(device.stream, look, &download));
+  Check(device->synchronize(device.stream));
+  Require(download.seen == sent, "a deferred call came before the earlier work, or not at all");
+}
+
+void TellsTheHostsTime(Subject& subject) {
+  constexpr int64_t kLeewayNs = 1'000'000;
+  int64_t first_ns = 0;
+  int64_t second_ns = 0;
+  AbleDevice device(subject);
+  const int64_t before_ns = NowNs();
+  Check(device.can.mark_time(device.stream, &first_ns));
+  Check(device.can.mark_time(device.stream, &second_ns));
+  Check(device->synchronize(device.stream));
+  Require(before_ns - kLeewayNs <= first_ns && first_ns <= second_ns &&
+              second_ns <= NowNs() + kLeewayNs,
+          "its marks are not times of CLOCK_MONOTONIC, in their order");
+}
+
+void KnowsItsFreeMemory(Subject& subject) {
+  AbleDevice device(subject);
+  uint64_t bytes = 0;
+  Check(device.can.free_bytes(device.get(), &bytes));
+  device.NewBlock(1);
+  Require(bytes > 0, "it has no memory free, and yet allocates");
+}
+
 template <Ability kAbility, void (*kBody)(Subject&)>
 void IfItHas(Subject& subject) {
   if (HasFunctionsFor(ReadStruct(subject.As<gs_abilities>().table), kAbility))
@@ -194,7 +236,11 @@ Suite AbilitySuite() {
       MakeCheck<IfItHas<kCopy, CopiesWithin>>(GS_ABILITIES_ID, "copy"),
       MakeCheck<IfItHas<kFill, Fills>>(GS_ABILITIES_ID, "fill"),
       MakeCheck<IfItHas<kPinnedMemory, CopiesThroughPinnedMemory>>(GS_ABILITIES_ID, "pinned"),
-      MakeCheck<IfItHas<kReplay, ReplaysWhatItRecorded>>(GS_ABILITIES_ID, "replay")};
+      MakeCheck<IfItHas<kReplay, ReplaysWhatItRecorded>>(GS_ABILITIES_ID, "replay"),
+      MakeCheck<IfItHas<kDeferredCalls, DefersCallsUntilTheWorkIsDone>>(GS_ABILITIES_ID,
+                                                                        "deferred"),
+      MakeCheck<IfItHas<kClock, TellsTheHostsTime>>(GS_ABILITIES_ID, "clock"),
+      MakeCheck<IfItHas<kFreeMemory, KnowsItsFreeMemory>>(GS_ABILITIES_ID, "free")};
   return kChecks;
 }
 

@@ -23,6 +23,10 @@ file(GLOB device_sources CONFIGURE_DEPENDS device/*.cpp)
 gearshift_add_testable_plugin(gpu
   SOURCES ${device_sources}
   LIBRARIES gpu_kernels Gearshift::io Threads::Threads ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+target_sources(gpu_plugin PRIVATE steps/bandwidth.cpp steps/devices.cpp)
+target_compile_definitions(gpu_plugin PRIVATE
+  "CUDA_API=$<IF:$<TARGET_EXISTS:cuda_core>,&cuda::kApi,nullptr>"
+  "OPENCL_API=$<IF:$<TARGET_EXISTS:opencl_core>,&opencl::kApi,nullptr>")
 
 # Families of operators add themselves, so the linker must keep each object.
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS operators/*.cpp)
@@ -40,8 +44,6 @@ function(add_gpu_backend api headers summary libraries)
     SOURCES ${api}/plugin.cpp FOLDER "${GEARSHIFT_PLUGIN_FOLDER}")
   target_link_libraries(${api}_plugin PRIVATE ${api}_core gpu_operators)
 
-  string(TOUPPER ${api} capitals)
-  target_compile_definitions(gpu_plugin PRIVATE GEARSHIFT_HAS_${capitals}=1)
   target_link_libraries(gpu_plugin PRIVATE ${api}_core)
   add_dependencies(gpu_plugin ${api}_plugin)
 endfunction()

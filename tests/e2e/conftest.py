@@ -15,6 +15,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
 sys.path.insert(0, str(BUILD / "python"))  # The target python_package, with GEARSHIFT_PYTHON on.
 
+# PoCL then builds kernels with barriers several times faster.
+os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
+
 # `./dev sanitize` sets these for Python, which has no sanitizers. Nothing else may inherit them.
 FOR_PYTHON_ALONE = [
     f"{name}={os.environ.pop(name)}"

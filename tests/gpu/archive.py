@@ -124,7 +124,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     sys.path.insert(0, str(arguments.build / "python"))
     write_archive(arguments.build.resolve(), arguments.archive.resolve())
-    print(
-        f"{arguments.archive}: {arguments.archive.stat().st_size / 1e6:.0f} MB. On the GPU's machine:"
-    )
+    print(f"{arguments.archive}: {arguments.archive.stat().st_size / 1e6:.0f} MB. Beside a GPU:")
     print(f"  tar xf {arguments.archive.name} && {NAME}/check")

@@ -95,6 +95,14 @@ size_t Gpu::UnheldBytes(size_t limit_bytes) const {
   return all_bytes - std::min(held_bytes_, all_bytes);
 }
 
+void Gpu::WithStagingRoom(const std::function<void(std::span<std::byte>)>& use) {
+  constexpr size_t kBytes = size_t{32} << 20;
+  const std::lock_guard lock(staging_mutex_);
+  if (staging_ == nullptr) staging_ = driver_->AllocatePinned(kBytes);
+  if (staging_ == nullptr) Fail(GS_OUT_OF_MEMORY, "cannot pin ", kBytes, " bytes");
+  use({static_cast<std::byte*>(staging_), kBytes});
+}
+
 void Gpu::CheckMemory(gs_memory memory, size_t bytes) {
   constexpr size_t kVectorBytes = 16;
   const std::lock_guard lock(mutex_);

@@ -1,11 +1,13 @@
 // A device, with the memory and the programs that all models in the process share.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
 
 #include "device/programs.hpp"
+#include "gearshift/cpp/options.hpp"
 
 namespace gs::gpu {
 
@@ -31,6 +33,9 @@ class Gpu {
   size_t FreeBytes(size_t limit_bytes);
   void CheckMemory(gs_memory memory, size_t bytes);
 
+  // Calls use(room) with pinned memory that weights pass through. Callers take turns.
+  void WithStagingRoom(const std::function<void(std::span<std::byte>)>& use);
+
  private:
   Gpu(DeviceInfo info, std::unique_ptr<Driver> driver);
 
@@ -42,7 +47,11 @@ class Gpu {
   std::mutex mutex_;
   std::map<void*, size_t> block_bytes_;
   size_t held_bytes_ = 0;
+  std::mutex staging_mutex_;
+  void* staging_ = nullptr;
 };
+
+class SplitLayers;
 
 }  // namespace gs::gpu
 
@@ -52,4 +61,6 @@ struct gs_device {
   gs::gpu::Gpu& gpu;
   gs::gpu::BinaryCache cache;
   size_t memory_limit_bytes;
+  gs::OptionList options;
+  std::shared_ptr<gs::gpu::SplitLayers> split_layers;  // Under the option device_experts.
 };

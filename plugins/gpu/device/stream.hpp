@@ -22,6 +22,7 @@ struct gs_stream {
   explicit gs_stream(gs_device& device);
 
   gs_device& device() const { return device_; }
+  bool has_failed() const { return failure_ != nullptr; }
 
   // Calls work(queue), unless the stream has failed.
   template <typename Work>

@@ -55,8 +55,16 @@ gs_status* OpenDevice(const Api& api, Host host, gs_options options, gs_device**
     };
     Gpu* gpu = WithContext([&] { return &Gpu::Open(api, number("device")); }, "backend ", api.name);
     host.Log(GS_LOG_DEBUG, "backend ", api.name, " runs on ", gpu->info().name);
-    *out = new gs_device{host, *gpu, BinaryCache(host, api.name, options),
-                         number("memory_bytes").value_or(SIZE_MAX)};
+    OptionList kept;
+    for (const gs_option& option : std::span(options.items, options.count)) {
+      kept.emplace_back(option.name, option.value);
+    }
+    *out = new gs_device{host,
+                         *gpu,
+                         BinaryCache(host, api.name, options),
+                         number("memory_bytes").value_or(SIZE_MAX),
+                         std::move(kept),
+                         nullptr};
   });
 }
 

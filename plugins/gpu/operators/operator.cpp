@@ -2,6 +2,7 @@
 
 #include "device/stream.hpp"
 #include "gearshift/cpp/tracing.hpp"
+#include "gearshift/deferred.h"
 
 namespace gs::gpu {
 
@@ -58,6 +59,22 @@ void UploadNow(const Launch& launch, std::span<const std::byte> source, gs_memor
   launch.stream()->Submit(
       [&](DriverQueue& queue) { queue.Upload(source.data(), source.size(), target); });
   launch.stream()->Settle();
+}
+
+void UploadWeight(const Launch& launch, size_t input, size_t offset, size_t bytes,
+                  gs_memory target) {
+  const gs_tensor& tensor = launch.input(input);
+  if ((tensor.flags & GS_TENSOR_DEFERRED) == 0) {
+    return UploadNow(launch, {Data<const std::byte>(tensor) + offset, bytes}, target);
+  }
+  const auto* weight = static_cast<const gs_deferred*>(tensor.memory.handle);
+  launch.device()->gpu.WithStagingRoom([&](std::span<std::byte> room) {
+    for (size_t done = 0; done < bytes; done += room.size()) {
+      const std::span<std::byte> piece = room.first(std::min(room.size(), bytes - done));
+      Check(weight->read(weight, offset + done, piece.size(), piece.data()));
+      UploadNow(launch, piece, Advanced(target, done));
+    }
+  });
 }
 
 TemporaryBlock::TemporaryBlock(const Launch& launch, size_t bytes)

@@ -47,11 +47,17 @@ void QueueFill(const Launch& launch, gs_memory target, size_t bytes, uint8_t val
 gs_memory FaultSlot(const Launch& launch, const char* message);
 
 // For a parameter `GLOBAL uint* counts`: a zero for each expert, to which kernels add the tokens
-// that chose it. The observer gets them at the next wait, also after a replay. Null if there is none.
+// that chose it. The observer gets them at the next wait, also after a replay. Null if there is
+// none.
 gs_memory RoutingSlot(const Launch& launch, size_t expert_count, size_t sequence_length);
 
 // For PackWeight, never for Run: it waits, so that the source can go.
 void UploadNow(const Launch& launch, std::span<const std::byte> source, gs_memory target);
+
+// The same for a part of a weight. If that is deferred, as with GS_WEIGHT_PACKED_IN_PARTS, it goes
+// from the model's file through pinned memory, so the host never holds the whole.
+void UploadWeight(const Launch& launch, size_t input, size_t offset, size_t bytes,
+                  gs_memory target);
 
 // Device memory for PackWeight, such as a weight's stored bytes on their way through a kernel that
 // rearranges them. Its end waits for the stream.
@@ -114,8 +120,8 @@ class Kernels {
   const char* backend_;
 };
 
-// A constant of this type adds a file's kernels to both backends. Kernels for one operator are asked
-// in the order in which they were added, so keep them in one family.
+// A constant of this type adds a file's kernels to both backends. Kernels for one operator are
+// asked in the order in which they were added, so keep them in one family.
 class Family {
  public:
   explicit Family(void (*add)(Kernels&)) noexcept : add_(add), next_(first_) { first_ = this; }
