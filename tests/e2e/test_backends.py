@@ -62,14 +62,15 @@ def test_a_package_overrides_relu_only_when_asked(gearshift, tmp_path, build_fol
     assert "registry opp_kernel" in gearshift.refusal(*infer, "--opp-kernel", "all")
 
 
-def test_the_toy_has_five_abilities_and_the_cpu_none(gearshift, build_folder):
+def test_the_toy_has_every_ability_and_the_cpu_none(gearshift, build_folder):
     report = gearshift.json("feature", "report", "--plugin-path", build_folder / "examples")
     agreed = {
         each["backend"]: {feature["name"] for feature in each["features"] if feature["supported"]}
         for each in report["backends"]
     }
-    five = {"DevicePorts", "DeviceCopy", "DeviceFill", "PinnedMemory", "Replay"}
-    assert (agreed["toy"] & five, agreed["cpu"] & five) == (five, set())
+    every = {"DevicePorts", "DeviceCopy", "DeviceFill", "PinnedMemory", "Replay"}
+    every |= {"DeferredCalls", "DeviceClock", "FreeMemory"}
+    assert (agreed["toy"] & every, agreed["cpu"] & every) == (every, set())
 
 
 def test_a_profile_has_every_launch_of_a_gear_that_would_be_replayed(gearshift, tmp_path, on_toy):
