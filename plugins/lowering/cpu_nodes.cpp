@@ -35,7 +35,7 @@ std::string WarningAbout(std::span<const CpuNode> nodes, const Target& target) {
                             target.devices().accelerator()->backend_name());
   size_t shown = 0;
   for (const auto& [kind, count] : counts) {
-    if (shown == kMostKindsShown) return text + "; and more, which the result's on_cpu lists";
+    if (shown == kMostKindsShown) return text + "; and more, which the result's cpu_nodes lists";
     text += StrCat(shown++ == 0 ? ": " : "; ", count, ' ', kind);
   }
   return text;

@@ -103,7 +103,7 @@ std::string Describe(const Program& program) {
                        {"static_models", StaticModelsOf(*entry)}});
   }
   const Json description = {{"operators", {{"imported", program.model().imported_operators()}}},
-                            {"on_cpu", CpuNodesOf(program)},
+                            {"cpu_nodes", CpuNodesOf(program)},
                             {"weights", WeightsOf(program)},
                             {"workspace_bytes", program.sizes().workspace_bytes},
                             {"init", KernelsOf(lowered.init, lowered.init.steps)},

@@ -93,7 +93,7 @@ def test_nodes_that_stay_on_the_cpu_are_reported(gearshift, tmp_path):
     process = gearshift("model", "verify", case, "--backend", "opencl")
     assert "1 Det (backend opencl has no kernel for it)" in process.stderr
     flags = ("--data", case / "test_data_set_0", "--output", "out", "--backend", "opencl")
-    (node,) = gearshift.json("model", "infer", case / "model.onnx", *flags)["on_cpu"]
+    (node,) = gearshift.json("model", "infer", case / "model.onnx", *flags)["cpu_nodes"]
     assert (node["op"], node["reason"]) == ("Det", "backend opencl has no kernel for it")
 
 

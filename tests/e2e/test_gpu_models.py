@@ -55,7 +55,7 @@ def test_a_small_model_runs_wholly_on_the_device_and_matches_the_cpu(
     except package.Error as error:
         pytest.fail(error.result["cases"][0]["reason"])
     assert result["passed"] == 1
-    assert result["cases"][0]["on_cpu"] == []
+    assert result["cases"][0]["cpu_nodes"] == []
 
 
 @pytest.mark.parametrize("name", ["llama", "qwen3_moe", "deepseek_v3"])
@@ -88,7 +88,7 @@ def test_routing_counts_reach_the_store_also_from_a_replay(mixture, backend, tmp
 def test_experts_stay_on_the_cpu_when_asked(mixture, backend):
     result = generate(mixture, backend=backend, experts_on="cpu")
     assert_alike(result, generate(mixture))
-    assert {node["op"] for node in result["on_cpu"]} == {"BlockMoE"}
+    assert {node["op"] for node in result["cpu_nodes"]} == {"BlockMoE"}
 
 
 @pytest.mark.parametrize("count", [1, 3])

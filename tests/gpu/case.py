@@ -61,7 +61,7 @@ class Case:
             assert re.search(self.fails, result["reason"]), f"{self.name}: {result['reason']!r}"
         else:
             assert result["status"] == "passed", f"{self.name}: {result['reason']}"
-        stayed = [node for node in result["on_cpu"] if node["op"] not in self.on_cpu]
+        stayed = [node for node in result["cpu_nodes"] if node["op"] not in self.on_cpu]
         assert not stayed, f"{self.name}: {stayed}"
 
 

@@ -25,7 +25,7 @@ def test_smollm2_gives_the_cpus_32_greedy_tokens(backend):
     result = gearshift.run_step("text.generate", **options, backend=backend)
     assert len(wanted) == 32
     assert result["completions"][0]["ids"] == wanted
-    assert result["on_cpu"] == []
+    assert result["cpu_nodes"] == []
 
 
 @BACKENDS
@@ -38,4 +38,4 @@ def test_minilm_gives_the_cpus_embeddings(backend, tmp_path):
     result = gearshift.run_step("text.embed", **options, backend=backend)
     wanted = gearshift.run_step("text.embed", **options)["embeddings"]
     np.testing.assert_allclose(result["embeddings"], wanted, atol=1e-5)
-    assert result["on_cpu"] == []
+    assert result["cpu_nodes"] == []
