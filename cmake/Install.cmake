@@ -10,6 +10,11 @@ set(package lib/cmake/Gearshift)
 set(data share/gearshift)
 
 list(TRANSFORM GEARSHIFT_PLUGINS APPEND _plugin OUTPUT_VARIABLE plugins)
+foreach(backend opencl_plugin cuda_plugin)
+  if(TARGET ${backend})
+    list(APPEND plugins ${backend})
+  endif()
+endforeach()
 # To make room for a change of run path, CMake would add an empty entry: the working folder.
 set_target_properties(gearshift gearshift_host ${plugins} PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)

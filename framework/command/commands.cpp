@@ -55,7 +55,9 @@ const Feature& ExplainSchema() {
                   {"chosen", "The path of the chosen plugin"},
                   {"reason", "Why that one"},
                   {"load_order", "That plugin, after those that it needs"},
-                  {"uses", "The features that it uses when they are present"}}};
+                  {"uses", "The features that it uses when they are present"},
+                  {"missing_libraries",
+                   "Why each library that the feature opens, such as a driver, cannot be loaded"}}};
   return kSchema;
 }
 

@@ -1,5 +1,7 @@
-// `plugins list` and `plugins explain`. Both work from manifests alone.
+// `plugins list` and `plugins explain`. Both work from manifests, and load no plugin.
 #include "command/plugin_reports.hpp"
+
+#include <dlfcn.h>
 
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/io/columns.hpp"
@@ -32,6 +34,14 @@ std::string ReasonForChoice(const Catalog& catalog, const Requirement& requireme
   });
   if (rivals > 1) return "the highest acceptable version in the earliest folder that has one";
   return offers.size() > 1 ? "the only acceptable offer" : "the only offer";
+}
+
+Strings MissingLibraries(const Feature& feature) {
+  Strings reasons;
+  for (const std::string& name : feature.libraries) {
+    if (dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL) == nullptr) reasons.emplace_back(dlerror());
+  }
+  return reasons;
 }
 
 Json RefusedFiles(const Catalog& catalog) {
@@ -111,6 +121,7 @@ void ExplainFeature(const Catalog& catalog, const std::string& feature, Outcome&
     const OwnedStatus absent(Guard([&] { catalog.Choose(use); }));
     result["uses"].push_back({{"feature", use.ToString()}, {"present", !absent}});
   }
+  result["missing_libraries"] = MissingLibraries(*catalog.Choose(requirement).feature);
   result["folders"] = catalog.folders();
 }
 

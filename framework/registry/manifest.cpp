@@ -160,9 +160,17 @@ void CheckRuntimeSchema(const Feature& feature) {
   }
 }
 
+// A path could make `plugins explain` load any file.
+std::string ReadLibraryName(const Json& json) {
+  std::string name = PlainText(json);
+  Require(name.starts_with("lib") && name.find('/') == std::string::npos, Quote(name),
+          " is not a library's name, such as libcuda.so.1");
+  return name;
+}
+
 Feature ReadFeature(const Json& json, OptionSets& option_sets) {
   const Fields fields(json, {"name", "version", "interface", "summary", "options", "include",
-                             "results", "retired_options", "passes_options_to"});
+                             "results", "retired_options", "passes_options_to", "libraries"});
   Feature feature{.name = fields.RequiredText("name"),
                   .version = Version::Parse(fields.RequiredText("version")),
                   .interface = fields.RequiredText("interface"),
@@ -170,7 +178,8 @@ Feature ReadFeature(const Json& json, OptionSets& option_sets) {
                   .options = fields.List("options", ReadOption),
                   .results = fields.List("results", ReadStepResult),
                   .retired_options = fields.List("retired_options", ReadRetiredOption),
-                  .passes_options_to = fields.List("passes_options_to", ReadOptionRecipient)};
+                  .passes_options_to = fields.List("passes_options_to", ReadOptionRecipient),
+                  .libraries = fields.List("libraries", ReadLibraryName)};
   for (const std::string& part : Split(feature.name, '.')) {
     Require(IsName(part, "-"), Quote(feature.name), " is not a name such as backend.cpu");
   }

@@ -23,6 +23,7 @@ struct Feature {
   std::vector<StepResult> results;
   std::vector<RetiredOption> retired_options;
   Strings passes_options_to;  // Each is FEATURE[@VERSION], or the id of an interface.
+  Strings libraries;          // Shared libraries that it opens when it is used, such as a driver.
 };
 
 // Stands for every feature that implements it, such as all backends.

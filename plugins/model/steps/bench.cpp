@@ -156,6 +156,7 @@ void Bench(const StepCall& call) {
   }
   SetResult(call, {{"results", done.requests},
                    {"load_ms", done.load_ms},
+                   {"cpu_nodes", done.cpu_nodes},
                    {"cache", CacheOutcomeName(done.cache)},
                    {"expert_parallel", done.expert_parallel}});
   runner.SaveRecording();

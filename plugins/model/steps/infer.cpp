@@ -51,6 +51,7 @@ void Infer(const StepCall& call) {
   SetResult(call, {{"runs", done.requests},
                    {"output", output},
                    {"load_ms", done.load_ms},
+                   {"cpu_nodes", done.cpu_nodes},
                    {"expert_parallel", done.expert_parallel},
                    {"cache", CacheOutcomeName(done.cache)}});
   runner.SaveRecording();

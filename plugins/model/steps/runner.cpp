@@ -2,11 +2,29 @@
 #include "steps/runner.hpp"
 
 #include <memory>
+#include <set>
 
 #include "steps/graph_options.hpp"
 #include "steps/shape_recording.hpp"
 
 namespace gs::model {
+namespace {
+
+// Of the gears and of the fallback, each once.
+Json CpuNodesOf(const Session& session) {
+  Json nodes = Json::array();
+  std::set<std::string> seen;
+  const auto add = [&](gs_path path) {
+    for (const Json& node : Json::parse(session.Describe(path)).value("cpu_nodes", Json::array())) {
+      if (seen.insert(node.at("node")).second) nodes.push_back(node);
+    }
+  };
+  if (session.info().gear_count > 0) add(GS_PATH_GEAR);
+  if (session.info().has_dynamic != 0) add(GS_PATH_DYNAMIC);
+  return nodes;
+}
+
+}  // namespace
 
 TimedRun LoadedModel::Run(std::span<const gs_tensor> inputs, bool may_repeat) {
   const TimedRun run = session_.Run(inputs);
@@ -58,6 +76,7 @@ WorkDone Runner::Run(const Work& work) {
     return [this, &work, &done, session, request_count](Ranks& ranks) {
       done.load_ms = session->load_ms() + job_.start_ms();
       done.cache = session->cache_outcome();
+      if (call_.Has("backend") || call_.Has("option")) done.cpu_nodes = CpuNodesOf(*session);
       done.requests =
           LoadedModel(*session, ranks, recording_).Deal(request_count, work.run_request);
       if (leads()) AddToShapeRecord(call_, session->inputs(), done.requests);

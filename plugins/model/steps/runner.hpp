@@ -53,6 +53,7 @@ struct WorkDone {
   double load_ms = 0;
   gs_cache_outcome cache = GS_CACHE_OFF;
   Json expert_parallel;
+  Json cpu_nodes = Json::array();
 };
 
 class Runner {

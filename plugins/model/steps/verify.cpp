@@ -22,6 +22,7 @@ struct CaseResult {
   std::string_view status = "passed";
   std::string reason;
   Json expert_parallel;
+  Json cpu_nodes;
   gs_cache_outcome cache = GS_CACHE_OFF;
 
   // The first reason stands.
@@ -34,12 +35,12 @@ struct CaseResult {
 
 std::string ModelOfCase(const std::string& folder) { return folder + "/model.onnx"; }
 
-std::vector<std::string> DataSetsOfCase(const std::string& folder) {
+std::vector<std::string> DataSetsOfCase(const std::string& folder, bool needs_model) {
   std::vector<std::string> paths;
   for (const std::string& name : ListFolder(folder)) {
     if (name.starts_with("test_data_set_")) paths.push_back(StrCat(folder, "/", name));
   }
-  Require(IsFile(ModelOfCase(folder)), folder, ": it holds no model.onnx");
+  Require(!needs_model || IsFile(ModelOfCase(folder)), folder, ": it holds no model.onnx");
   Require(!paths.empty(), folder, ": it holds no test_data_set_0, so there is nothing to compare");
   // Shorter names first, so that 9 comes before 10.
   std::ranges::sort(paths, {},
@@ -94,10 +95,10 @@ Json CheckDataSet(const StepCall& call, LoadedModel& model, const std::string& p
 }
 
 CaseResult CheckCase(const StepCall& call, Runner& runner, const std::string& folder) {
-  const std::string model = ModelOfCase(folder);
+  const std::string model = call.Has("model") ? call.Text("model") : ModelOfCase(folder);
   std::vector<std::string> data_sets;
   const auto gears = [&] {
-    data_sets = DataSetsOfCase(folder);
+    data_sets = DataSetsOfCase(folder, !call.Has("model"));
     return call.Flag("gears_from_data") ? GearsFromData(call, model, data_sets) : OptionList();
   };
   const Work work{
@@ -109,7 +110,10 @@ CaseResult CheckCase(const StepCall& call, Runner& runner, const std::string& fo
   // What keeps the ranks from joining is no fault of the case.
   if (failure && !runner.has_joined()) Fail(failure->code, failure->message);
 
-  CaseResult result{.folder = folder, .expert_parallel = done.expert_parallel, .cache = done.cache};
+  CaseResult result{.folder = folder,
+                    .expert_parallel = done.expert_parallel,
+                    .cpu_nodes = done.cpu_nodes,
+                    .cache = done.cache};
   if (failure) result.GiveUp(failure->code, failure->message);
   for (Json& set : done.requests) {
     if (set.contains("reason")) result.GiveUp(set.at("code"), set.at("reason"));
@@ -125,6 +129,7 @@ Json CaseJson(const CaseResult& result) {
           {"status", result.status},
           {"reason", result.reason},
           {"data_sets", result.data_sets},
+          {"cpu_nodes", result.cpu_nodes},
           {"cache", CacheOutcomeName(result.cache)},
           {"expert_parallel", result.expert_parallel}};
 }
@@ -184,7 +189,7 @@ void Verify(const StepCall& call) {
   if (failed == 0 && counts["passed"] > 0) return;
   if (failed == 0) Fail(GS_FAILED, "nothing was verified, since every case is unsupported");
   // If nothing that was named is a case, the mistake is in the command and not in a model.
-  Require(std::ranges::any_of(folders, IsFile, ModelOfCase), folders.front(),
+  Require(call.Has("model") || std::ranges::any_of(folders, IsFile, ModelOfCase), folders.front(),
           " is not a case: a folder with model.onnx and test_data_set_0");
   Fail(GS_FAILED, failed, " of ", folders.size(), " cases failed");
 }
