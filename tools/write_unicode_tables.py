@@ -6,6 +6,9 @@ this with Python 3.11, whose Unicode 14 is that of PCRE2 10.42, and then run cla
     pip install "tokenizers==0.23.*" unicodedata2
 """
 
+# The version that is installed for tests has none of these methods.
+# mypy: disable-error-code="attr-defined, no-any-return"
+
 import bisect
 import unicodedata
 from collections.abc import Callable, Iterable

@@ -75,6 +75,7 @@ ChatTemplates::ChatTemplates(const ChatParts& parts)
       named_tokens_(parts.named_tokens) {}
 
 MarkedText ChatTemplates::Render(const gs_chat_request& request) const {
+  const jinja::Budget budget;  // It also bounds what the JSON becomes.
   const Value tools = UserJson(request.tools_json, "tools", Kind::kList);
   const auto& chosen = with_tools_ && tools.kind() == Kind::kList ? with_tools_ : plain_;
   if (!chosen) {
@@ -101,7 +102,8 @@ MarkedText ChatTemplates::Render(const gs_chat_request& request) const {
 
   const std::time_t now = request.unix_time != 0 ? request.unix_time : std::time(nullptr);
   const jinja::Template& chat_template = *chosen;
-  return WithContext([&] { return chat_template.Render(variables, now); }, "the chat template");
+  return WithContext([&] { return chat_template.Render(variables, now, budget); },
+                     "the chat template");
 }
 
 }  // namespace gs::tokenizer

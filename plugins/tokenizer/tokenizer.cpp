@@ -94,11 +94,11 @@ void Tokenizer::IndexAddedTokens() {
   for (const auto* source : {&parts_.chat.plain, &parts_.chat.with_tools}) {
     if (*source) templates += (*source)->text;
   }
+  MarkControlTokens(parts_.added_tokens, templates);
+
   std::vector<AddedToken> raw;
   std::vector<AddedToken> normalized;
-  for (AddedToken& token : parts_.added_tokens) {
-    token.is_control =
-        token.is_control || token.is_special || SteersModel(token.content, templates);
+  for (const AddedToken& token : parts_.added_tokens) {
     const auto id = static_cast<size_t>(token.id);
     added_[id] = &token;
     is_special_[id] = token.is_special;

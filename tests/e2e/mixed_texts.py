@@ -6,7 +6,7 @@ WORDS = (
     "the The THE of and token tokens tokenizer shifting gears experts I'm you're don't WE'LL it's "
     "camelCase snake_case HTTPServer naïve café cafe\u0301 Straße İstanbul ΟΔΟΣ λόγος привет Мир "
     "שלום مرحبا नमस्ते क़ि தமிழ் สวัสดี 你好 世界 こんにちは カタカナ ｶﾀｶﾅ 안녕 \u1112\u1161\u11ab "
-    'Việt ﬁne ｆｕｌｌ x² ½ Ⅷ ① 3.14 1234567 ٣٤ 2026-12-31 a@b.c https://a.b/c?d=e {"k":[1]} '
+    'Việt ﬁne \uff46\uff55n x² ½ Ⅷ ① 3.14 1234567 ٣٤ 2026-12-31 a@b.c https://a.b/c?d=e {"k":[1]} '
     "... -- !? 's ## ▁ Ġ <0x41> <b> </s> <|"
 )
 EMOJI = "😀 👍🏽 👨‍👩‍👧 🇯🇵 ❤️ 1️⃣ 🫨 🫩 🏳️‍🌈 ☃ ™"

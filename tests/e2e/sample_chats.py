@@ -5,6 +5,7 @@ from datetime import datetime
 
 import jinja2.ext
 import jinja2.sandbox
+from tokenizer_api import RefusalError
 
 NOW = 1_720_000_000
 
@@ -118,3 +119,15 @@ CHATS = [
         "controls": {"citations": True, "length": "short"},
     },
 ]
+
+
+def outcomes(ours, template, chat, **tokens):
+    """What Jinja2 renders and what we do, each None if it refuses the chat."""
+    try:
+        expected = render(template, **tokens, **chat)
+    except Exception:  # A template fails with whatever Python raises.
+        expected = None
+    try:
+        return expected, ours.chat(**chat, now=NOW)[1]
+    except RefusalError:
+        return expected, None

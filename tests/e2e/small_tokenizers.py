@@ -6,6 +6,7 @@ import math
 import struct
 from collections import Counter
 from functools import cache
+from itertools import pairwise
 
 import tokenizers
 from mixed_texts import mixed_texts
@@ -97,13 +98,14 @@ REPLACEMENTS = {
     "\u200b": "",
     "²": "2",
     "\t": " ",
-    "＜": "<",
+    "\uff1c": "<",
 }
 
 
 @cache
 def corpus():
-    return Counter(word for text in mixed_texts(0, 400) for word in text.split(" ") if word)
+    words = (word for text in mixed_texts(0, 400) for word in text.split(" "))
+    return Counter(word for word in words if word and "<0x" not in word)
 
 
 def common(counts, most):
@@ -125,7 +127,7 @@ def train_bpe(is_byte_level, rounds=120):
     for _ in range(rounds):
         pairs = Counter()
         for word, count in words:
-            pairs.update(dict.fromkeys(zip(word, word[1:], strict=False), count))
+            pairs.update(dict.fromkeys(pairwise(word), count))
         merges.append(best := list(common(pairs, 1)[0]))
         for word, _ in words:
             for at in range(len(word)):
@@ -170,7 +172,7 @@ def unigram(specials, **settings):
 def word_piece(specials):
     pieces = common(substrings(str.lower), 700)
     vocab = numbered([*specials, *pieces, *(f"##{piece}" for piece in pieces)])
-    options = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 20}
+    options = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
     return stage("WordPiece", vocab=vocab, unk_token="[UNK]", **options)
 
 

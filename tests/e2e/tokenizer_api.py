@@ -2,7 +2,10 @@
 
 import ctypes
 import json
+import os
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int32, c_size_t, c_uint32, c_void_p
+from functools import cache
+from pathlib import Path
 
 FRAMED, LITERAL = 1, 2
 KEEP_SPECIAL, CONTINUATION = 1, 2
@@ -95,19 +98,21 @@ def as_json(value):
     return value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
 
 
-def opener(build_folder):
-    """A function from a path to its Tokenizer."""
-    library = ctypes.CDLL(build_folder / "lib/libgearshift.so")
+@cache
+def reader():
+    build = Path(os.environ.get("GEARSHIFT_BUILD", Path(__file__).parents[2] / "build"))
+    library = ctypes.CDLL(build.resolve() / "lib/libgearshift.so")
     library.gs_host_create.restype = Status
     host, feature = POINTER(Host)(), Feature()
     check(library.gs_host_create(None, byref(host)))
     interface = b"gearshift.draft.tokenizers/1"
     check(host[0].acquire(host, b"tokenizer.reader", None, interface, byref(feature)))
-    return lambda path: Tokenizer(feature, path)
+    return feature
 
 
 class Tokenizer:
-    def __init__(self, feature, path):
+    def __init__(self, path):
+        feature = reader()
         self.table, self.handle, self.info = feature.table[0], c_void_p(), sized(Info)
         check(self.table.open(feature.self, str(path).encode(), byref(self.handle)))
         check(self.table.describe(self.handle, byref(self.info)))

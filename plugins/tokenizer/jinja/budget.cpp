@@ -5,11 +5,11 @@
 namespace gs::jinja {
 namespace {
 
-constexpr size_t kMaxSteps = 50'000'000;
 constexpr size_t kMaxHeldBytes = size_t{256} << 20;
 
 struct Account {
   bool is_open = false;
+  size_t max_steps = 0;
   size_t steps = 0;
   size_t held_bytes = 0;
 };
@@ -18,14 +18,15 @@ thread_local Account thread_account;
 
 }  // namespace
 
-Budget::Budget() { thread_account = {.is_open = true}; }
+Budget::Budget(size_t max_steps) { thread_account = {.is_open = true, .max_steps = max_steps}; }
 Budget::~Budget() { thread_account = {}; }
 
 void Spend(size_t steps) {
   Account& account = thread_account;
   if (!account.is_open) return;
   account.steps += steps;
-  Require(account.steps <= kMaxSteps, "it takes more than the limit of ", kMaxSteps, " steps");
+  Require(account.steps <= account.max_steps, "it takes more than the limit of ", account.max_steps,
+          " steps");
 }
 
 Holding::Holding(size_t bytes) {

@@ -1,5 +1,6 @@
 // A template is a stranger's program, so its time and memory are counted. The counts belong to the
-// thread that renders, and outside a Budget's life nothing is counted.
+// thread that renders, and outside a Budget's life nothing is counted. It must outlive the values
+// that are made under it.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +9,9 @@ namespace gs::jinja {
 
 class Budget {
  public:
-  Budget();
+  static constexpr size_t kMaxSteps = 50'000'000;
+
+  explicit Budget(size_t max_steps = kMaxSteps);
   Budget(const Budget&) = delete;
   Budget& operator=(const Budget&) = delete;
   ~Budget();

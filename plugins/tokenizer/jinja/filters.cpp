@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/numbers.hpp"
 #include "jinja/budget.hpp"
 #include "jinja/json.hpp"
 #include "jinja/library.hpp"
@@ -110,12 +111,8 @@ Value NumberIn(const Value& value) {
   const std::string_view text = stripped.view().substr(stripped.view().starts_with('+') ? 1 : 0);
   SpendOnScan(text.size());
   const Origin origin = value.text().OriginOf({0, value.text().size()});
-  const auto reads_all = [&](auto& number) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size();
-  };
-  if (int64_t whole = 0; reads_all(whole)) return Value::Integer(whole, origin);
-  if (double real = 0; reads_all(real)) return Value::Float(real, origin);
+  if (const auto whole = NumberFromText<int64_t>(text)) return Value::Integer(*whole, origin);
+  if (const auto real = NumberFromText<double>(text)) return Value::Float(*real, origin);
   return Value::None();
 }
 

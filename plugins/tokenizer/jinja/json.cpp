@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "gearshift/cpp/error.hpp"
+#include "jinja/budget.hpp"
 
 namespace gs::jinja {
 namespace {
@@ -57,6 +58,7 @@ class ValueBuilder {
 
  private:
   bool Add(Value value) {
+    Spend(8);
     RequireListSize(open_.back().size());
     if (builds_) open_.back().push_back(std::move(value));
     return true;

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/numbers.hpp"
 #include "jinja/strings.hpp"
 
 namespace gs::jinja {
@@ -188,12 +189,10 @@ class Lexer {
     }
     std::string text(Advance(end));
     std::erase(text, '_');
-    const auto read = [&](auto number) {
-      const auto result = std::from_chars(text.data(), text.data() + text.size(), number);
-      RequireSupport(result.ec == std::errc(), "the number ", text, " is out of range");
-      return number;
-    };
-    return end == whole_end ? Value::Integer(read(int64_t{})) : Value::Float(read(0.0));
+    if (const auto whole = NumberFromText<int64_t>(text)) return Value::Integer(*whole);
+    const auto real = NumberFromText<double>(text);
+    if (!real || end == whole_end) Fail(GS_UNSUPPORTED, "the number ", text, " is out of range");
+    return Value::Float(*real);
   }
 
   Value ReadString() {

@@ -1,8 +1,8 @@
 // The filters that iterate.
 #include <algorithm>
-#include <charconv>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/numbers.hpp"
 #include "jinja/library.hpp"
 #include "jinja/operators.hpp"
 #include "jinja/strings.hpp"
@@ -15,11 +15,8 @@ Value AtPath(Value item, const Value& path, const Value& otherwise = {}) {
   if (!path.is_given()) return item;
   if (!path.is_text()) return ItemOf(item, path);
   for (const Value& name : SplitText(path, Value(".", Origin::kTrusted), -1, false)) {
-    const std::string_view text = name.view();
-    int64_t index = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
-    const bool is_index = error == std::errc() && end == text.data() + text.size();
-    item = ItemOf(item, is_index ? Value::Integer(index) : name);
+    const auto index = NumberFromText<int64_t>(name.view());
+    item = ItemOf(item, index ? Value::Integer(*index) : name);
     if (!item.is_defined() && otherwise.is_given()) item = otherwise;
   }
   return item;

@@ -144,7 +144,10 @@ bool IsIn(const Value& part, const Value& whole) {
     SpendOnCopy(whole.text().size());
     return tokenizer::FindText(whole.view(), part.view()) != std::string_view::npos;
   }
-  if (whole.kind() == Kind::kDict) return whole.dict().Find(part) != nullptr;
+  if (whole.kind() == Kind::kDict) {
+    RequireKey(part);
+    return whole.dict().Find(part) != nullptr;
+  }
   if (!whole.is_defined()) return false;
   const std::span<const Value> items = whole.list();
   const auto found = std::find_if(items.begin(), items.end(),

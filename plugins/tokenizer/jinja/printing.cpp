@@ -184,7 +184,9 @@ void AppendRepr(MarkedText& out, const Value& value) {
   if (value.is_text()) {
     const bool has_single = value.view().find('\'') != std::string_view::npos;
     const bool has_double = value.view().find('"') != std::string_view::npos;
+    if (value.is_markup()) Punctuate(out, "Markup(");
     AppendQuoted(out, value.text(), has_single && !has_double ? '"' : '\'', ReprEscape);
+    if (value.is_markup()) Punctuate(out, ")");
   } else if (value.kind() == Kind::kBoolean) {
     out.Append(value.is_true() ? "True" : "False", value.origin());
   } else if (value.is_number()) {

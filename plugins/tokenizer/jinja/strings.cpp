@@ -3,10 +3,10 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/numbers.hpp"
 #include "jinja/budget.hpp"
 #include "jinja/library.hpp"
 #include "jinja/printing.hpp"
@@ -29,7 +29,7 @@ std::vector<Span> Occurrences(std::string_view text, std::string_view part, size
     std::reverse(found.begin(), found.end());
     return found;
   }
-  Spend(text.size() / 16);
+  Spend((text.size() + part.size()) / 16);
   std::vector<Span> found;
   for (size_t at = tokenizer::FindText(text, part);
        at != std::string_view::npos && found.size() < most;) {
@@ -90,8 +90,7 @@ Value FieldOf(std::string_view field, const Arguments& given, size_t& next) {
     Spend(1);
     if (name.view() == field) return value;
   }
-  size_t index = field.empty() ? next++ : SIZE_MAX;
-  std::from_chars(field.data(), field.data() + field.size(), index);
+  const size_t index = field.empty() ? next++ : NumberFromText<size_t>(field).value_or(SIZE_MAX);
   Require(index < given.positional.size(), "format has no argument for {", field, "}");
   return given.positional[index];
 }

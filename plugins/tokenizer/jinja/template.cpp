@@ -262,7 +262,6 @@ class Renderer {
     }
   }
 
-  const Budget budget_;  // First, so that it outlives every value that it counts.
   const Variables& given_;
   std::time_t now_;
   std::deque<Dict> namespaces_;
@@ -272,7 +271,7 @@ class Renderer {
 
 }  // namespace
 
-MarkedText Template::Render(const Variables& variables, std::time_t now) const {
+MarkedText Template::Render(const Variables& variables, std::time_t now, const Budget&) const {
   return Renderer(variables, now).Render(body_);
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "jinja/budget.hpp"
 #include "jinja/syntax.hpp"
 
 namespace gs::jinja {
@@ -17,7 +18,7 @@ class Template {
   explicit Template(std::string_view source) : body_(Parse(source)) {}
 
   // A failure names its line. Any number of threads may render at once.
-  MarkedText Render(const Variables& variables, std::time_t now) const;
+  MarkedText Render(const Variables& variables, std::time_t now, const Budget& budget) const;
 
  private:
   Block body_;

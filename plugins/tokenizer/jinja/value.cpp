@@ -41,6 +41,10 @@ void RequireListSize(size_t items) {
   Require(items <= kMaxItems, "a list is longer than the limit of ", kMaxItems, " items");
 }
 
+void RequireKey(const Value& value) {
+  if (value.kind() == Kind::kDict || value.is_list(Flavour::kList)) value.Refuse("a key");
+}
+
 template <typename Object>
 void Value::Own(Object object, size_t bytes) {
   const auto counted = std::make_shared<Counted<Object>>(std::move(object), bytes);
@@ -207,7 +211,7 @@ const Value* Dict::Find(const Value& key) const {
 }
 
 void Dict::Set(const Value& key, Value value) {
-  if (key.kind() == Kind::kDict || key.is_list(Flavour::kList)) key.Refuse("a key");
+  RequireKey(key);
   if (const size_t at = IndexOf(key); at < items_.size()) {
     items_[at].second = std::move(value);
     return;

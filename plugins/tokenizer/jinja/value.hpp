@@ -167,6 +167,9 @@ struct Arguments {
   std::vector<std::pair<Value, Value>> named = {};
 };
 
+// Refuses what Python cannot hash.
+void RequireKey(const Value& value);
+
 bool Equal(const Value& a, const Value& b);
 
 // A list of what a loop over the value meets. It uses up a generator.

@@ -1,10 +1,9 @@
 // What transformers keeps beside tokenizer.json: the tokens' roles, and the chat templates.
-#include <algorithm>
-#include <charconv>
 #include <unordered_map>
 
 #include "gearshift/cpp/byte_order_mark.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/cpp/numbers.hpp"
 #include "gearshift/io/files.hpp"
 #include "gearshift/io/text_file.hpp"
 #include "jinja/json.hpp"
@@ -51,8 +50,7 @@ void NameTokens(const jinja::Dict& settings, std::map<std::string, std::string>&
 }
 
 AddedToken ListedToken(std::string_view id_text, const jinja::Value& entry) {
-  int64_t id = -1;
-  std::from_chars(id_text.data(), id_text.data() + id_text.size(), id);
+  const int64_t id = NumberFromText<int64_t>(id_text).value_or(-1);
   const jinja::Value content = SettingOf(entry, "content");
   Require(content.is_text(), "the added token ", id_text, " has no content");
   const auto flag = [&](std::string_view key) { return SettingOf(entry, key).is_true(); };
@@ -65,24 +63,25 @@ AddedToken ListedToken(std::string_view id_text, const jinja::Value& entry) {
           .strips_right = flag("rstrip")};
 }
 
-// As in transformers, a token that only the settings list or name is an added token too.
+// As in transformers, a token that only the settings list is added too, and a named one is special.
 void CompleteAddedTokens(const jinja::Value* listed, Parts& parts) {
-  std::unordered_map<std::string, int32_t> ids;
-  for (const AddedToken& token : parts.added_tokens) ids[token.content] = token.id;
+  std::vector<AddedToken>& tokens = parts.added_tokens;
+  std::unordered_map<std::string, size_t> places;
+  for (size_t at = 0; at < tokens.size(); ++at) places[tokens[at].content] = at;
   const auto add = [&](const AddedToken& token) {
-    if (ids.emplace(token.content, token.id).second) parts.added_tokens.push_back(token);
+    if (places.emplace(token.content, tokens.size()).second) tokens.push_back(token);
   };
   if (listed != nullptr && listed->kind() == jinja::Kind::kDict) {
     for (const auto& [id, entry] : listed->dict().items()) add(ListedToken(id.view(), entry));
   }
   for (const auto& [name, content] : parts.chat.named_tokens) {
-    if (const int32_t id = parts.vocabulary.Find(content); id != kNoToken) {
-      add({.content = content, .id = id, .is_special = true});
-    }
-    const auto found = ids.find(content);
-    if (found == ids.end()) continue;
-    if (name == "bos_token") parts.bos_id = found->second;
-    if (name == "eos_token") parts.stop_ids.push_back(found->second);
+    if (const int32_t id = parts.vocabulary.Find(content); id != kNoToken) add({content, id});
+    const auto found = places.find(content);
+    if (found == places.end()) continue;
+    AddedToken& token = tokens[found->second];
+    token.is_special = true;
+    if (name == "bos_token") parts.bos_id = token.id;
+    if (name == "eos_token") parts.stop_ids.push_back(token.id);
   }
 }
 

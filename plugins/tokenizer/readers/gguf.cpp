@@ -63,11 +63,14 @@ class GgufReader {
 
   void ReadTokens(bool is_bert) {
     parts_.vocabulary = Vocabulary(tokens_.size());
+    // Older converters typed some of these as normal tokens.
+    const std::array named = {IdOf("bos"), IdOf("eos"), IdOf("eot"), IdOf("eom")};
     for (size_t at = 0; at < tokens_.size(); ++at) {
       const auto id = static_cast<int32_t>(at);
       const int64_t type = types_.empty() ? kNormal : types_[at];
-      const bool is_special = type == kControl || type == kUnknown;
-      if (type == kUnused) continue;
+      const bool is_special = type == kControl || type == kUnknown ||
+                              std::find(named.begin(), named.end(), id) != named.end();
+      if (type == kUnused && !is_special) continue;
       const std::string text =
           is_bert && !is_special ? AsWordPiece(tokens_[at]) : std::string(tokens_[at]);
       parts_.vocabulary.Add(text, id);

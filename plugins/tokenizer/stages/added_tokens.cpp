@@ -10,10 +10,11 @@
 namespace gs::tokenizer {
 namespace {
 
+// Without <s>, which more often starts a text than it strikes one out.
 bool IsHtmlTag(std::string_view content) {
   constexpr std::string_view kElements =
       " a b blockquote body br caption code div em footer h1 h2 h3 h4 h5 h6 hr html i iframe img "
-      "li ol p pre s span strong sub sup table tbody td tfoot th thead tr u ul ";
+      "li ol p pre span strong sub sup table tbody td tfoot th thead tr u ul ";
   content.remove_prefix(content.starts_with("</") ? 2 : 1);
   content.remove_suffix(1);
   return kElements.find(StrCat(' ', content, ' ')) != std::string_view::npos;
@@ -25,22 +26,40 @@ bool IsBesideWord(std::string_view text, Span span) {
          (span.end < text.size() && IsWordCharacter(CharacterAt(text, span.end).code));
 }
 
-}  // namespace
-
-bool SteersModel(std::string_view content, std::string_view chat_template) {
+bool LooksLikeTag(std::string_view content) {
   content = Cut(content, Trimmed(content, true, true, IsWhiteSpace));
+  if (content.size() <= 2) return false;
+  if (content.starts_with('<') && content.ends_with('>')) return !IsHtmlTag(content);
+  return content.starts_with('[') && content.ends_with(']');
+}
+
+bool MixesWordsAndSigns(std::string_view content) {
   bool has_word = false;
   bool has_sign = false;
   ForEachCharacter(content, [&](char32_t code, Span) {
     has_word = has_word || IsWordCharacter(code);
     has_sign = has_sign || !(IsWordCharacter(code) || IsWhiteSpace(code) || code == U'▁');
   });
-  if (has_word && has_sign && FindText(chat_template, content) != std::string_view::npos) {
-    return true;
+  return has_word && has_sign;
+}
+
+}  // namespace
+
+void MarkControlTokens(std::vector<AddedToken>& tokens, std::string_view chat_templates) {
+  std::vector<AddedToken> undecided;  // Their ids are places in `tokens`.
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    AddedToken& token = tokens[at];
+    token.is_control = token.is_control || token.is_special || LooksLikeTag(token.content);
+    if (!token.is_control && MixesWordsAndSigns(token.content)) {
+      undecided.push_back({token.content, static_cast<int32_t>(at)});
+    }
   }
-  if (content.size() <= 2) return false;
-  if (content.starts_with('<') && content.ends_with('>')) return !IsHtmlTag(content);
-  return content.starts_with('[') && content.ends_with(']');
+  const AddedTokenFinder finder(std::move(undecided));
+  const MarkedText source(chat_templates, Origin::kTrusted);
+  for (auto match = finder.Next(source, 0); match;
+       match = finder.Next(source, match->span.begin + 1)) {
+    tokens[static_cast<size_t>(match->id)].is_control = true;
+  }
 }
 
 AddedTokenFinder::AddedTokenFinder(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {
@@ -50,8 +69,8 @@ AddedTokenFinder::AddedTokenFinder(std::vector<AddedToken> tokens) : tokens_(std
     return std::tie(a.content, a.id) < std::tie(b.content, b.id);
   });
   for (const AddedToken& token : tokens_) {
-    Require(token.content.size() <= kMaxBytes, "the added token ", token.id, " is longer than ",
-            kMaxBytes, " bytes");
+    Require(token.content.size() <= kMaxBytes, "an added token is longer than ", kMaxBytes,
+            " bytes");
     starts_token_[static_cast<uint8_t>(token.content.front())] = true;
   }
 }

@@ -23,8 +23,9 @@ struct AddedToken {
 };
 
 // Many that steer a model are not marked special, such as <think> and <tool_call>. Others are only
-// vocabulary, such as runs of spaces and the tags of HTML.
-bool SteersModel(std::string_view content, std::string_view chat_template);
+// vocabulary, such as runs of spaces and the tags of HTML. So a token is also a control token if it
+// looks like any other tag, or if it is no plain word and a template spells it.
+void MarkControlTokens(std::vector<AddedToken>& tokens, std::string_view chat_templates);
 
 class AddedTokenFinder {
  public:

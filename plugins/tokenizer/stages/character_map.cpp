@@ -58,6 +58,13 @@ class ReplacementTrie {
   std::string replacements_;
 };
 
+// The library's graphemes also know the accents of Unicode 17.
+int32_t KnownToUtf8proc(char32_t code) {
+  const bool is_new_accent =
+      (code >= 0x1ACF && code <= 0x1ADD) || (code >= 0x1AE0 && code <= 0x1AEB);
+  return static_cast<int32_t>(is_new_accent ? U'\u0301' : StandInFor(code));
+}
+
 // As in the tokenizers library, a short grapheme is replaced whole, and a long one by characters.
 void MapGrapheme(const ReplacementTrie& trie, std::string_view text, Span grapheme,
                  Rewriter& rewriter) {
@@ -84,7 +91,7 @@ Normalizer CharacterMap(std::string_view table) {
     int32_t previous = 0;
     int32_t state = 0;
     ForEachCharacter(text.bytes(), [&](char32_t code, Span span) {
-      const auto known = static_cast<int32_t>(StandInFor(code));
+      const auto known = KnownToUtf8proc(code);
       if (span.begin > 0 && utf8proc_grapheme_break_stateful(previous, known, &state)) {
         MapGrapheme(*trie, text.bytes(), {start, span.begin}, rewriter);
         start = span.begin;

@@ -54,8 +54,8 @@ SpellingStep SpellReplacing(const Pattern& pattern, const std::string& with) {
   return [pattern, with](std::string& token, TokenPlace) {
     std::vector<Span> matches;
     pattern(token, matches);
-    for (auto match = matches.rbegin(); match != matches.rend(); ++match) {
-      token.replace(match->begin, match->size(), with);
+    for (; !matches.empty(); matches.pop_back()) {
+      token.replace(matches.back().begin, matches.back().size(), with);
     }
   };
 }

@@ -60,7 +60,11 @@ bool IsControlCharacter(char32_t code) { return RowOf(tables::kControl, code) !=
 bool IsMark(char32_t code) { return RowOf(tables::kMarks, code) != nullptr; }
 bool IsNonspacingMark(char32_t code) { return RowOf(tables::kNonspacing, code) != nullptr; }
 bool IsIdeograph(char32_t code) { return RowOf(kIdeographs, code) != nullptr; }
-bool IsUnnormalized(char32_t code) { return RowOf(tables::kUnnormalized, code) != nullptr; }
+
+bool IsUnnormalized(char32_t code) {
+  constexpr char32_t kLostVowel = 0x11A7;  // utf8proc 2.8 would drop it after a Hangul syllable.
+  return code == kLostVowel || RowOf(tables::kUnnormalized, code) != nullptr;
+}
 
 bool IsWordCharacter(char32_t code) {
   const utf8proc_category_t kind = utf8proc_category(static_cast<int32_t>(StandInFor(code)));
