@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "reference" / "operators.md"
 BEGIN = "<!-- tools/write_operator_table.py writes this table. -->\n"
 END = "<!-- End of the table. -->\n"
+# They have the same kernels, and a build may lack one of them.
+GPU_BACKENDS = ("cuda", "opencl")
 
 
 def built_in_operators(program: Path) -> list[dict[str, Any]]:
@@ -34,7 +36,8 @@ def table(operators: list[dict[str, Any]]) -> str:
     rows = defaultdict(list)
     for op in operators:
         opsets = ", ".join(range_text(**each) for each in op["opsets"])
-        kernels = (", ".join(op["backends"]) or "missing") if op["needs_kernel"] else "needs none"
+        backends = sorted({"gpu" if name in GPU_BACKENDS else name for name in op["backends"]})
+        kernels = (", ".join(backends) or "missing") if op["needs_kernel"] else "needs none"
         rows[op["domain"], kernels, op["opsets"][0]["first"], opsets].append(op["op"])
     lines = ["| Domain | Opsets | Kernels | Operators |", "|---|---|---|---|"]
     for (domain, kernels, _, opsets), names in sorted(rows.items()):

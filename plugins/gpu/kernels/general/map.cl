@@ -98,7 +98,7 @@ FUNCTION long WholeFunction(int code, long a, long b, long c, GLOBAL Fault* faul
     case kMin: return min(a, b);
     case kClip: return min(max(a, b), c);
     case kNeg: return Negated(a);
-    case kAbs: return a < 0 ? Negated(a) : a;
+    case kAbs: return max(a, Negated(a));
     case kEqual: return a == b;
     case kGreater: return a > b;
     case kGreaterOrEqual: return a >= b;

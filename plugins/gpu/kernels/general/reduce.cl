@@ -4,13 +4,15 @@
 #if WHOLE
 #define LoadNumber LoadWhole
 #define StoreNumber StoreWhole
+#define Magnitude(x) max(x, (long)(0 - (ulong)(x)))
 #else
 #define LoadNumber LoadFloat
 #define StoreNumber StoreFloat
+#define Magnitude fabs
 #endif
 
 FUNCTION Number Term(int term, Number x, Number shift) {
-  if (term == kMagnitude) return x < 0 ? (Number)(0 - WRAPPING(x)) : x;
+  if (term == kMagnitude) return Magnitude(x);
   if (term == kSquare) return Join(kMul, x, x);
 #if SHIFTS
   if (term == kExponential) return exp(x - shift);
