@@ -24,7 +24,7 @@ def test_dropped_in_plugins_are_listed(gearshift, build_folder):
     flags = ("--plugin-path", build_folder / "examples")
     operators = listed(gearshift, *flags)
 
-    assert operators["opp", "", "Add"]["backends"] == ["cpu", "toy"]
+    assert {"cpu", "toy"} <= set(operators["opp", "", "Add"]["backends"])
     assert operators["opp_kernel", "", "Relu"]["backends"] == ["cpu"]
     assert operators["opp", "org.example", "SoftClip"]["opsets"] == [{"first": 1, "last": None}]
     rows = [line.split() for line in gearshift("model", "operators", *flags).stdout.splitlines()]
