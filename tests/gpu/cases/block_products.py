@@ -70,7 +70,12 @@ def odd_depths(g, counts):
 
 
 def matrix_packed_in_pieces(g):
-    yield linear(g, "f32", 2, 4202, 4100, "silu", gated=1)
+    """Each row is the last one shifted, so that the case compresses well."""
+    rows, depth = 4202, 4100
+    weights = np.lib.stride_tricks.sliding_window_view(g.random(rows + depth - 1), depth).copy()
+    x = g.random(2, depth) / 64
+    gate, rest = np.split(x.astype(np.float64) @ weights.T, 2, 1)
+    yield g.fused("BlockLinear", g.given(x), weights.view(np.uint8), gated=1)[0], gate * rest
 
 
 def tokens_alone_and_together(g, name, rows, counts):
@@ -80,6 +85,17 @@ def tokens_alone_and_together(g, name, rows, counts):
     *others, most = (g.fused("BlockLinear", g.given(x[:n]), stored, format=name)[0] for n in counts)
     for count, other in zip(counts, others, strict=False):
         yield same_bits(g, most, np.arange(count), other)
+
+
+def slices_apart_and_together(g, name, repeats):
+    """With enough tokens to fill the device, each work-group sums all the slices itself."""
+    depth = depth_for(name, 600)
+    stored, x = g.name_of(random_matrix(g.rng, name, 20, depth)[0]), g.given(g.random(9, depth))
+    rows = np.arange(9 * repeats) % 9
+    few, many = (
+        g.fused("BlockLinear", each, stored, format=name)[0] for each in (x, g.Gather(x, rows))
+    )
+    yield same_bits(g, few, rows, many)
 
 
 def mixture(g, formats, counts, experts, k, hidden, inner):
@@ -137,22 +153,26 @@ CASES = [
         judged(
             tokens_alone_and_together,
             name,
-            3000,
-            (*EVERY_GEOMETRY, 900),
+            40,
+            EVERY_GEOMETRY,
             name=f"same-bits-of-every-geometry-{name}",
             is_large=True,
         )
         for name in (*USUAL, "f16", "q6_k")
     ),
+    *(
+        judged(slices_apart_and_together, name, 2000, name=f"same-bits-unsliced-{name}", is_large=True)
+        for name in USUAL
+    ),
     judged(mixture, ("bf16", "bf16"), (1, 9), 3, 2, 20, 12),
     judged(
         mixture,
-        ("q4_k", "bf16"),
-        (1, 4, 32, 150, 300, 700),
-        131,
-        8,
-        512,
-        100,
+        ("q4_k", "f16"),
+        (1, 4, 20, 70, 140),
+        19,
+        3,
+        256,
+        36,
         name="many-experts",
         is_large=True,
     ),

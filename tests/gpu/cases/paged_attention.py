@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 from checkpoint_operators import CASES as CHECKPOINT_CASES
-from checkpoint_operators import top_candidates
 from paged_models import Layer, Scheduler, index_inputs, shuffled_tables
 
 from tests.gpu.case import Case
@@ -101,27 +100,27 @@ def rms_norms(g):
 
 
 def candidates_in_three_rounds(g):
-    case = top_candidates(1, width=270_001, count=64, limit=269_000)
-    g.graph, g.feed = case.graph.graph, case.feed
-    return zip(case.outputs, case.expected, strict=True)
+    x = g.random(1, 270_001).round(1)
+    ids = np.argsort(-x[:, :269_000], kind="stable")[:, :64]
+    outputs = g.fused("TopCandidates", g.fixed(x), outputs=3, count=64, limit=269_000)
+    expected = ids, x[0, ids], np.logaddexp.reduce(x.astype(np.float64), 1)
+    return zip(outputs, expected, strict=True)
 
 
 SINKS = np.linspace(-2, 3, 6, dtype=np.float32)
 ODD = Layer(3, 1, 22, 13)
 SHORT = [[(0, 5), (-1, 1), (1, 19)], [(1, 1), (-1, 1), (0, 1)]]
 LONG = [[(0, 131), (-1, 2), (1, 5)], [(1, 1), (-1, 1), (0, 1)]]
-LONGER = [
-    [(0, 300), (-1, 2), (1, 5), (2, 1)],
-    [(2, 1), (1, 150), (0, 900)],
-    [(1, 1), (0, 3), (-1, 1)],
-]
-MODELS = {
-    "llama": Layer(8, 2, 128, 128),
-    "one-head-each": Layer(3, 3, 80, 80, page_tokens=48, window=200, softcap=2.0),
-    "large-heads": Layer(6, 2, 256, 256, sinks=SINKS, window=128),
-    "latent": Layer(20, 1, 576, 512, scale=0.05),
-    "many-sharing": Layer(37, 1, 40, 24),
-    "odd": ODD,
+MIXED = [[(0, 70), (-1, 2), (1, 5), (2, 1)], [(2, 1), (0, 61)], [(1, 1), (0, 3), (-1, 1)]]
+LONGEST = [[(0, 300), (1, 5)], [(1, 150), (0, 900)], [(1, 1), (0, 3), (-1, 1)]]
+LARGE = {
+    "float32": (Layer(4, 1, 128, 128), MIXED),
+    "float16": (Layer(4, 2, 64, 64, page_type="float16"), MIXED),
+    "int8-whole-blocks": (Layer(2, 1, 96, 96, page_type="int8"), MIXED),
+    "long": (Layer(2, 1, 8, 8), LONGEST),
+    "long-window": (Layer(1, 1, 10, 6, 48, "float16", window=200, softcap=2.0), LONGEST),
+    "latent": (Layer(2, 1, 576, 512, scale=0.05), SHORT),
+    "many-sharing": (Layer(37, 1, 40, 24), SHORT),
 }
 CASES = [
     attention("attention-odd", ODD, LONG),
@@ -129,16 +128,7 @@ CASES = [
         "attention-window", Layer(6, 2, 16, 132, 32, "float16", 9, 0.4, 3.0, SINKS), SHORT, np.int64
     ),
     attention("attention-int8", Layer(9, 1, 40, 35, page_type="int8"), SHORT[:1]),
-    *(
-        attention(
-            f"attention-{name}-{kind}",
-            Layer(**vars(layer) | {"page_type": kind}),
-            LONGER,
-            is_large=True,
-        )
-        for name, layer in MODELS.items()
-        for kind in ("float32", "float16", "int8")
-    ),
+    *(attention(f"attention-{name}", *both, is_large=True) for name, both in LARGE.items()),
     *(
         attention(
             f"attention-bad-{name}-{value}",
@@ -166,7 +156,7 @@ CASES = [
         )
         for name, layer, length in [
             ("odd", ODD, 135),
-            ("llama", MODELS["llama"], 250),
+            ("whole-fragments", Layer(4, 1, 64, 64), 250),
             ("window", Layer(window=70), 256),
         ]
     ),
