@@ -70,9 +70,9 @@ def odd_depths(g, counts):
 
 
 def matrix_packed_in_pieces(g):
-    """Each row is the last one shifted, so that the case compresses well."""
+    """The weights repeat, so that the case compresses well."""
     rows, depth = 4202, 4100
-    weights = np.lib.stride_tricks.sliding_window_view(g.random(rows + depth - 1), depth).copy()
+    weights = np.resize(g.random(509), (rows, depth))
     x = g.random(2, depth) / 64
     gate, rest = np.split(x.astype(np.float64) @ weights.T, 2, 1)
     yield g.fused("BlockLinear", g.given(x), weights.view(np.uint8), gated=1)[0], gate * rest

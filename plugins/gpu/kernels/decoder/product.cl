@@ -7,12 +7,14 @@
 // TILES             of a subgroup
 // SIDE_BY_SIDE      SLICES if each subgroup takes a slice of the same tiles, as suits few tokens,
 //                   or 1 if each takes tiles of its own, and they share the tokens
+// LOCAL_TOTALS      the sums of the finished slices wait in dynamic local memory, to free registers
 // WHOLE_QUADS       the depth is a multiple of 4
 #include "decoder/layer.cl"
 #include "decoder/step.cl"
 
 #define SETS ((TOKENS + SET_TOKENS - 1) / SET_TOKENS)
 #define GROUP_ROWS (SUBGROUPS / SIDE_BY_SIDE * TILES * FRAGMENT_SIZE)
+#define TOTALS_APART (LOCAL_TOTALS ? GROUP_SIZE : 1)
 
 #define STEP_QUADS (STEP_DEPTH / 4)
 #define ROUND_QUADS (SIDE_BY_SIDE * AHEAD * STEP_QUADS)
@@ -67,8 +69,20 @@ FUNCTION void StageRound(const float4* fetched, LOCAL float4* staged) {
   }
 }
 
+FUNCTION void LoadSteps(GLOBAL const uchar* const* tiles, uint index, Step* steps) {
+  UNROLL for (int tile = 0; tile < TILES; ++tile) steps[tile] = LoadStep(tiles[tile], index, Lane());
+}
+
+FUNCTION void PrefetchSteps(GLOBAL const uchar* const* tiles, uint begin, uint end) {
+  if (Lane() != 0 || begin >= end) return;
+  const ulong first = StepOffset(begin, STEP_BYTES, RUN_BYTES);
+  const uint bytes = StepOffset(end - 1, STEP_BYTES, RUN_BYTES) + STEP_BYTES - first;
+  UNROLL for (int tile = 0; tile < TILES; ++tile) Prefetch(tiles[tile] + first, bytes);
+}
+
 // Codes are multiplied as they are, and a group's scale is applied to their sum.
-FUNCTION void MultiplyStep(const Step* steps, LOCAL const float4* staged, float4 sums[TILES][SETS]) {
+FUNCTION void MultiplyStep(const Step* steps, LOCAL const float4* staged, bool is_half_empty,
+ float4 sums[TILES][SETS]) {
   UNROLL for (int group = 0; group < STEP_FRAGMENTS / GROUP_FRAGMENTS; ++group) {
     Fragment fragments[TILES][GROUP_FRAGMENTS];
     UNROLL for (int tile = 0; tile < TILES; ++tile) {
@@ -77,6 +91,7 @@ FUNCTION void MultiplyStep(const Step* steps, LOCAL const float4* staged, float4
       }
     }
     UNROLL for (int set = 0; set < SETS; ++set) {
+      if (SETS >= 4 && set == SETS / 2 && is_half_empty) break;
       Operand operands[GROUP_FRAGMENTS];
       float4 plain = Splat(0);
       UNROLL for (int i = 0; i < GROUP_FRAGMENTS; ++i) {
@@ -98,23 +113,23 @@ FUNCTION void MultiplyStep(const Step* steps, LOCAL const float4* staged, float4
   }
 }
 
-FUNCTION void EndSlice(float4 sums[TILES][SETS], float4 totals[TILES][SETS]) {
+FUNCTION void EndSlice(float4 sums[TILES][SETS], float4* totals) {
   UNROLL for (int tile = 0; tile < TILES; ++tile) {
     UNROLL for (int set = 0; set < SETS; ++set) {
-      totals[tile][set] += sums[tile][set];
+      totals[(tile * SETS + set) * TOTALS_APART] += sums[tile][set];
       sums[tile][set] = Splat(0);
     }
   }
 }
 
 // Into [PARTS, PASS_TOKENS, SUM_PITCH].
-FUNCTION void DepositPass(float4 totals[TILES][SETS], int first_token, LOCAL float* to) {
+FUNCTION void DepositPass(const float4* totals, int first_token, LOCAL float* to) {
   to += (ShareOfLane() * SIDE_BY_SIDE + Subgroup() % SIDE_BY_SIDE) * PASS_TOKENS * SUM_PITCH +
         Subgroup() / SIDE_BY_SIDE * TILES * FRAGMENT_SIZE;
   UNROLL for (int tile = 0; tile < TILES; ++tile) {
     UNROLL for (int set = 0; set * SET_TOKENS < PASS_TOKENS; ++set) {
-      Deposit(totals[tile][first_token / SET_TOKENS + set], set, to + tile * FRAGMENT_SIZE,
-              SUM_PITCH, PASS_TOKENS);
+      Deposit(totals[(tile * SETS + first_token / SET_TOKENS + set) * TOTALS_APART], set,
+              to + tile * FRAGMENT_SIZE, SUM_PITCH, PASS_TOKENS);
     }
   }
 }
@@ -186,6 +201,7 @@ KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights,
   const int slot = batch ? batch->slot : 0;
   if (batch && bias) bias += (ulong)batch->expert * layer.rows;
   const int own_row = RowOf(batch, tokens, LocalId());
+  const bool is_half_empty = RowOf(batch, tokens, TOKENS / 2) < 0;
   int sources[FETCHES];
   UNROLL for (int i = 0; i < FETCHES; ++i) {
     const int row = RowOf(batch, tokens, (i * GROUP_SIZE + LocalId()) / ROUND_QUADS);
@@ -204,13 +220,11 @@ KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights,
   UNROLL for (int tile = 0; tile < TILES; ++tile) {
     const uint index = GroupY() * GROUP_ROWS / FRAGMENT_SIZE + Subgroup() / SIDE_BY_SIDE * TILES + tile;
     tiles[tile] = weights + ((ulong)slot * tile_count + min(index, tile_count - 1)) * layer.tile_bytes;
-    UNROLL for (int i = 0; i < AHEAD; ++i) {
-      if (begin + i < end) ahead[i][tile] = LoadStep(tiles[tile], begin + i, Lane());
-    }
-    if (Lane() < prefetched_steps && begin + AHEAD + Lane() < end) {
-      Prefetch(tiles[tile] + StepOffset(begin + AHEAD + Lane(), STEP_BYTES, RUN_BYTES), STEP_BYTES);
-    }
   }
+  UNROLL for (int i = 0; i < AHEAD; ++i) {
+    if (begin + i < end) LoadSteps(tiles, begin + i, ahead[i]);
+  }
+  PrefetchSteps(tiles, begin + AHEAD, min(begin + AHEAD + prefetched_steps, end));
   AwaitInputs();
   LetNextKernelStart();
 
@@ -218,9 +232,13 @@ KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights,
   FetchRound(x, sources, layer.depth, span, 0, fetched);
   if (LocalId() < TOKENS) rows[LocalId()] = own_row;
   float4 sums[TILES][SETS];
-  float4 totals[TILES][SETS];
+#if LOCAL_TOTALS
+  float4* totals = (float4*)DYNAMIC_LOCAL + LocalId();
+#else
+  float4 totals[TILES * SETS];
+#endif
   UNROLL for (int i = 0; i < TILES * SETS; ++i) {
-    sums[i / SETS][i % SETS] = totals[i / SETS][i % SETS] = Splat(0);
+    sums[i / SETS][i % SETS] = totals[i * TOTALS_APART] = Splat(0);
   }
   uint slice_end = begin + SliceSteps(layer);
   for (uint done = 0; done < span; done += AHEAD) {
@@ -235,12 +253,13 @@ KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights,
         EndSlice(sums, totals);
         slice_end += SliceSteps(layer);
       }
+      // Registers are refilled in place, since a copy would wait for its load. Only a lone step
+      // has nothing else under way, and needs the copy.
       Step now[TILES];
-      UNROLL for (int tile = 0; tile < TILES; ++tile) {
-        now[tile] = ahead[i][tile];
-        if (step + AHEAD < end) ahead[i][tile] = LoadStep(tiles[tile], step + AHEAD, Lane());
-      }
-      MultiplyStep(now, staged + (Subgroup() % SIDE_BY_SIDE * AHEAD + i) * STEP_QUADS, sums);
+      UNROLL for (int tile = 0; tile < TILES; ++tile) now[tile] = ahead[i][tile];
+      if (AHEAD == 1 && step + AHEAD < end) LoadSteps(tiles, step + AHEAD, ahead[i]);
+      MultiplyStep(now, staged + (Subgroup() % SIDE_BY_SIDE * AHEAD + i) * STEP_QUADS, is_half_empty, sums);
+      if (AHEAD > 1 && step + AHEAD < end) LoadSteps(tiles, step + AHEAD, ahead[i]);
     }
   }
   // LATE

@@ -87,16 +87,22 @@ FUNCTION uint LookUp(uint codes) {
 #endif
 }
 
+FUNCTION uint ByteMask(int bits) { return ((1u << bits) - 1) * 0x01010101; }
+
 FUNCTION uint FieldOf(const uint* plane, int bits, int field) {
-  return plane[field * bits / 8] >> field * bits % 8 & ((1u << bits) - 1) * 0x01010101;
+  return plane[field * bits / 8] >> field * bits % 8;
 }
 
-// The four bytes are the quad's elements 0, 2, 1 and 3, so that one mask leaves two neighbours.
+// The four bytes are the quad's elements 0, 2, 1 and 3, so that one mask leaves two neighbours. Of
+// each, only CODE_BITS count.
+#define CODE_BITS (CODES == CODES_PLAIN ? BITS : 8)
 FUNCTION uint QuadCodes(const Step* step, int fragment, int odd) {
   const int low = LowBits(BITS);
-  uint codes = FieldOf(step->codes, low, 2 * fragment + odd);
-  if (BITS > low) codes |= FieldOf(step->codes + low, BITS - low, 2 * fragment + odd) << low;
-  return CODES >= CODES_UNEVEN ? LookUp(codes) : codes;
+  const uint codes = FieldOf(step->codes, low, 2 * fragment + odd);
+  if (CODES >= CODES_UNEVEN) return LookUp(codes & ByteMask(low));
+  if (BITS == low) return codes;
+  const uint high = FieldOf(step->codes + low, BITS - low, 2 * fragment + odd) << low;
+  return (codes & ByteMask(low)) | (high & ~ByteMask(low));
 }
 
 // Before the scale.
@@ -109,7 +115,7 @@ FUNCTION float4 QuadOf(const Step* step, int fragment, int odd) {
   return CODES == CODES_BFLOAT ? BfloatsToFloats(words[0], words[2])
                                : HalvesToFloats(words[0], words[2]);
 #else
-  const uint codes = QuadCodes(step, fragment, odd);
+  const uint codes = QuadCodes(step, fragment, odd) & ByteMask(CODE_BITS);
   return Float4((signed char)codes, (signed char)(codes >> 16), (signed char)(codes >> 8),
                 (signed char)(codes >> 24)) -
          (float)ZERO;
@@ -120,10 +126,10 @@ FUNCTION float4 QuadOf(const Step* step, int fragment, int odd) {
 // Bytes 0 and 2, exactly. The bfloat16 from 128 on count in ones, so a code can be their fraction.
 FUNCTION uint CodesToBfloats(uint codes) {
   const uint base = 0xc300c300 | (CODES == CODES_PLAIN ? ZERO * 0x10001 : codes & 0x00800080);
-  uint both;
-  asm("fma.rn.bf16x2 %0, %1, %2, %3;"
-      : "=r"(both)
-      : "r"(0x43004300 | codes & 0x007f007f), "r"(0x3f803f80), "r"(base));
+  const uint mask = ByteMask(min(CODE_BITS, 7)) & 0x00ff00ff;
+  uint both;  // The compiler would spend two instructions on the `and` and the `or`.
+  asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(both) : "r"(codes), "r"(mask), "r"(0x43004300));
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(both) : "r"(both), "r"(0x3f803f80), "r"(base));
   return both;
 }
 #endif

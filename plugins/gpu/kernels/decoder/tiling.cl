@@ -16,14 +16,14 @@
 
 FUNCTION uint LowBits(uint bits) { return bits >= 8 ? bits : bits & 4 ? 4 : 2; }
 
-FUNCTION uint RunOffset(uint step, uint step_bytes, uint run_bytes) {
-  return step / RUN_STEPS * (RUN_STEPS * step_bytes + run_bytes);
+FUNCTION ulong RunOffset(uint step, uint step_bytes, uint run_bytes) {
+  return (ulong)(step / RUN_STEPS) * (RUN_STEPS * step_bytes + run_bytes);
 }
-FUNCTION uint StepOffset(uint step, uint step_bytes, uint run_bytes) {
-  return step * step_bytes + (step / RUN_STEPS + 1) * run_bytes;
+FUNCTION ulong StepOffset(uint step, uint step_bytes, uint run_bytes) {
+  return (ulong)step * step_bytes + (step / RUN_STEPS + 1) * run_bytes;
 }
 
 // Of one of the `words` that each lane has in a plane.
-FUNCTION uint WordOffset(uint lane, uint word, uint words) {
-  return word / 4 * SUBGROUP_SIZE * 16 + lane * min(words, 4u) * 4 + word % 4 * 4;
+FUNCTION ulong WordOffset(uint lane, uint word, uint words) {
+  return (ulong)(lane * min(words, 4u) * 4) + (word / 4 * SUBGROUP_SIZE * 16 + word % 4 * 4);
 }

@@ -46,8 +46,9 @@ Experts::Experts(Node node, const Moe& op)
 Batching Experts::BatchingFor(const Limits& limits, size_t tokens) const {
   const size_t choices = tokens * router_.k;
   if (tokens == 1 || 4 * choices <= count_) return {1, choices};
-  const size_t expected = std::min(tokens, 2 * DivideUp(choices, count_));
-  const size_t size = TiledProduct::BatchSizeFor(limits, std::max<size_t>(expected, 8));
+  const size_t wanted = std::max<size_t>(8, std::min(tokens, 2 * DivideUp(choices, count_)));
+  const size_t size = std::min(TiledProduct::BatchSizeFor(limits, up_.matrix, wanted),
+                               TiledProduct::BatchSizeFor(limits, down_.matrix, wanted));
   const size_t busy = std::min(choices, count_);
   return {size, busy + (choices - busy) / size};
 }

@@ -162,15 +162,15 @@ class PagedAttentionKernel {
       return launch.input(input).type == GS_INT64 ? 1U : 0U;
     };
     const gs_shape& tables = launch.input(kPageTables).shape;
-    return {
-        .tokens = counted("tokens", ops::SizeProduct(launch.input(kPositions).shape).size(), op_.heads),
-        .kv_heads = counted("heads", op_.kv_heads),
-        .page_count = counted("pages", launch.input(kPages).shape.sizes[0]),
-        .table_count = counted("page tables", tables.sizes[0]),
-        .table_width = counted("pages in a table", tables.sizes[1], op_.page_tokens),
-        .positions_are_wide = is_wide(kPositions),
-        .sequences_are_wide = is_wide(kSequences),
-        .tables_are_wide = is_wide(kPageTables)};
+    return {.tokens = counted("tokens", ops::SizeProduct(launch.input(kPositions).shape).size(),
+                              op_.heads),
+            .kv_heads = counted("heads", op_.kv_heads),
+            .page_count = counted("pages", launch.input(kPages).shape.sizes[0]),
+            .table_count = counted("page tables", tables.sizes[0]),
+            .table_width = counted("pages in a table", tables.sizes[1], op_.page_tokens),
+            .positions_are_wide = is_wide(kPositions),
+            .sequences_are_wide = is_wide(kSequences),
+            .tables_are_wide = is_wide(kPageTables)};
   }
 
   Recipe RecipeFor(const char* file, const char* kernel, size_t queries) const {
@@ -184,7 +184,9 @@ class PagedAttentionKernel {
              {"VALUE_SIZE", value_size_},
              {"PAGE_TOKENS", op_.page_tokens},
              {"ELEMENT_BYTES", element_bytes},
-             {"QUERIES", queries}}};
+             {"QUERIES", queries}},
+            0,
+            key_size_ + value_size_ <= 2 * kStretch ? size_t{2} : 1};
   }
 
   ops::PagedAttention op_;

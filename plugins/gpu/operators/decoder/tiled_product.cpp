@@ -17,18 +17,18 @@ size_t SharesOf(const Limits& limits) { return limits.is_cuda() ? 1 : 4; }
 // The macros of product.cl. No choice among them changes a bit of the result.
 struct TiledProduct::Geometry {
   Geometry(const Limits& limits, const TiledMatrix& matrix, size_t token_count)
-      : tokens(BatchSizeFor(limits, token_count)) {
-    const size_t words = matrix.Bits();  // The registers that a step takes.
+      : tokens(BatchSizeFor(limits, matrix, token_count)) {
+    const size_t words = matrix.Bits();  // The registers that one step of one tile takes.
     if (tokens <= 4) {
       side_by_side = subgroups = kSlices;
       ahead = std::clamp<size_t>(32 / words, 1, tokens == 1 ? 4 : 2);
-    } else if (tokens <= 32) {
-      subgroups = 4;
-      tiles = words > 16 ? 1 : 2;
-      ahead = words > 8 || tokens > 16 ? 1 : 2;
+      groups_per_unit = tokens == 1 && matrix.format().type == BlockType::kBf16 ? 3 : 2;
     } else {
-      subgroups = 8;
-      tiles = words > 16 ? 1 : 2;
+      // A weight is used by few tokens, and memory is the limit; or by many, and arithmetic is.
+      subgroups = token_count <= 32 ? 4 : 8;
+      tiles = words <= 16 ? 2 : 1;
+      ahead = token_count <= 32 && limits.is_cuda() ? 2 : 1;
+      local_totals = tokens * tiles >= 64;
     }
   }
 
@@ -41,11 +41,18 @@ struct TiledProduct::Geometry {
   size_t side_by_side = 1;
   size_t tiles = 1;
   size_t ahead = 1;
+  size_t groups_per_unit = 1;
+  bool local_totals = false;
 };
 
-size_t TiledProduct::BatchSizeFor(const Limits& limits, size_t tokens) {
+size_t TiledProduct::BatchSizeFor(const Limits& limits, const TiledMatrix& matrix, size_t tokens) {
   if (tokens <= 1) return 1;
-  return limits.is_cuda() ? std::clamp<size_t>(std::bit_ceil(tokens), 4, 64) : 8;
+  if (!limits.is_cuda()) return 8;
+  const size_t totals_bytes = size_t{64} * 256 * sizeof(float);
+  const bool has_room = limits.local_bytes + totals_bytes <= limits.dynamic_local_bytes;
+  // Scales take the registers that more tokens would need.
+  const size_t most = has_room && !matrix.format().is_quantised() ? 64 : 32;
+  return std::clamp<size_t>(std::bit_ceil(tokens), 4, most);
 }
 
 TiledProduct::Layer::Layer(const TiledLayer& layer)
@@ -89,7 +96,13 @@ void TiledProduct::Build(const Launch& launch, const TiledMatrix& matrix,
                                                    {"TILES", geometry.tiles},
                                                    {"SIDE_BY_SIDE", geometry.side_by_side},
                                                    {"AHEAD", geometry.ahead},
+                                                   {"LOCAL_TOTALS", geometry.local_totals},
                                                    {"WHOLE_QUADS", matrix.depth() % 4 == 0}});
+  recipe.min_groups_per_unit = geometry.groups_per_unit;
+  if (geometry.local_totals) {
+    const size_t rows = geometry.subgroups * geometry.tiles * TiledMatrix::kTileRows;
+    recipe.dynamic_local_bytes = geometry.tokens * rows * sizeof(float);
+  }
   product_ = ProgramFor(launch, recipe);
   const size_t streams = grid_.x * grid_.y * grid_.z * geometry.subgroups * geometry.tiles;
   prefetched_steps_ = kPrefetchedBytes / streams / matrix.StepBytes();

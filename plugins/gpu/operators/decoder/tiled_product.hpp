@@ -40,7 +40,7 @@ class TiledProduct {
   };
 
   // How many choices a batch should hold, if an expert expects this many.
-  static size_t BatchSizeFor(const Limits& limits, size_t tokens);
+  static size_t BatchSizeFor(const Limits& limits, const TiledMatrix& matrix, size_t tokens);
 
   // Of one matrix. It may need the start of the node's workspace.
   TiledProduct(const Launch& launch, const TiledLayer& layer, size_t tokens,
