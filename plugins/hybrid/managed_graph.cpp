@@ -83,7 +83,8 @@ void ManagedGraph::AddGear(std::span<const gs_tensor> inputs) {
   if (router_.HasGear(inputs) || build->added_gears().Find(inputs)) return;
   std::vector<gs_shape> shapes(inputs.size());
   std::ranges::transform(inputs, shapes.begin(), &gs_tensor::shape);
-  const gs_compile_request request{sizeof(request), signature_.name, shapes.data(), 1};
+  const gs_compile_request request{sizeof(request), signature_.name, shapes.data(), 1,
+                                   GS_COMPILE_UNCACHED};
   auto pool = std::make_shared<ExecutorPool>(*settings_->lowering.table, model_.get(), request);
   build->added_gears().Add(std::move(shapes), std::move(pool));
 }

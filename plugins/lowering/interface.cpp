@@ -58,13 +58,14 @@ gs_status* OpenModel(void* self, const gs_model_source* source, gs_options optio
   });
 }
 
-std::shared_ptr<const Program> ProgramFor(gs_model& model, GearSet gears) {
-  if (!model.model->has_fixed_programs()) return std::make_shared<Program>(model.model, gears);
+std::shared_ptr<const Program> ProgramFor(gs_model& model, GearSet gears, bool uses_cache) {
+  if (!model.model->has_fixed_programs())
+    return std::make_shared<Program>(model.model, gears, uses_cache);
   const std::string key = StrCat(gears);
   std::unique_lock lock(model.mutex);
   if (auto earlier = model.fixed_programs[key].lock()) return earlier;
   lock.unlock();
-  auto program = std::make_shared<const Program>(model.model, gears);
+  auto program = std::make_shared<const Program>(model.model, gears, uses_cache);
   lock.lock();
   model.fixed_programs[key] = program;
   return program;
@@ -72,10 +73,12 @@ std::shared_ptr<const Program> ProgramFor(gs_model& model, GearSet gears) {
 
 gs_status* CompileProgram(gs_model* model, const gs_compile_request* request, gs_program** out) {
   return Guard([&] {
-    RequireStruct(request);
+    const bool uses_cache = (ReadStruct(request).flags & GS_COMPILE_UNCACHED) == 0;
     const std::span shapes(request->gear_shapes,
                            request->gear_count * model->model->signature().input_count);
-    const auto compile = [&] { return ProgramFor(*model, {shapes, request->gear_count}); };
+    const auto compile = [&] {
+      return ProgramFor(*model, {shapes, request->gear_count}, uses_cache);
+    };
     *out = new gs_program{WithContext(compile, request->name != nullptr ? request->name : "model")};
   });
 }

@@ -7,10 +7,11 @@
 
 namespace gs::lowering {
 
-Program::Program(std::shared_ptr<Model> model, GearSet gears) : model_(std::move(model)) {
+Program::Program(std::shared_ptr<Model> model, GearSet gears, bool uses_cache)
+    : model_(std::move(model)) {
   CachedProgram cached;
   std::unique_lock placing(model_->placing_mutex());
-  if (CompileCache* cache = model_->cache()) {
+  if (CompileCache* cache = uses_cache ? model_->cache() : nullptr) {
     cached = cache->FindProgram(gears, model_->signature(), model_->resources());
     if (cached.entries.empty()) missing_entry_ = cache->NameFor(gears);
     cache_outcome_ = !missing_entry_ && model_->opened_from_cache() ? GS_CACHE_HIT : GS_CACHE_MISS;

@@ -16,7 +16,7 @@ namespace gs::lowering {
 
 class Program {
  public:
-  Program(std::shared_ptr<Model> model, GearSet gears);
+  Program(std::shared_ptr<Model> model, GearSet gears, bool uses_cache);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 

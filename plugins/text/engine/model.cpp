@@ -111,8 +111,6 @@ std::string Model::Describe() const {
                    {"output_size", info_.output_size},
                    {"weight_bytes", info_.bytes},
                    {"kv_bytes", pages_ * info_.page_bytes},
-                   {"page_tokens", info_.page_tokens},
-                   {"step_tokens", step_tokens()},
                    {"backend", backend_},
                    {"cpu_nodes", cpu_nodes},
                    {"cache", CacheOutcomeName(manager_.CacheOutcome(kGraph))}});

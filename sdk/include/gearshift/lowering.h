@@ -13,6 +13,12 @@ typedef struct gs_model gs_model;
 typedef struct gs_program gs_program;   /* Init, one Main per entry, and DeInit. */
 typedef struct gs_executor gs_executor; /* A loaded program, serving one run at a time. */
 
+enum {
+  /* The compile cache is neither read nor written. That is quicker if other programs of the model
+   * have loaded the weights already. */
+  GS_COMPILE_UNCACHED = 1
+};
+
 typedef struct gs_compile_request {
   size_t struct_size;
   const char* name; /* For messages. */
@@ -20,6 +26,7 @@ typedef struct gs_compile_request {
    * [e * input count + i]. With no gears, the one entry takes whatever the model allows. */
   const gs_shape* gear_shapes;
   size_t gear_count;
+  uint64_t flags; /* Since 0.3. */
 } gs_compile_request;
 
 /* The count sizes arrays in the middle of a struct, so it is final. */

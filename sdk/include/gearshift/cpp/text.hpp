@@ -18,6 +18,8 @@
 
 namespace gs {
 
+GS_CONTRACT(gs_text, encode, open, close, describe, statistics, submit, cancel, step, encode);
+
 // The sum of a request's pieces.
 struct Completion {
   struct Token {
