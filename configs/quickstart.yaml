@@ -1,5 +1,6 @@
 # Run, observe, shift. A small mixture of experts runs on its gears while its routers are watched;
 # the load gives a plan; two ranks run the model again with that plan; and a report shows the gain.
+# Last, a tiny checkpoint answers a question.
 version: 1
 vars:
   out: ${cwd}/out
@@ -49,3 +50,11 @@ steps:
       input: ${infer.store}
       placement: ${plan.output}
       output: ${vars.out}/quickstart/report.html
+
+  # It knows a few answers by heart. Any checkpoint's folder, GGUF file or hub id can stand here.
+  - id: answer
+    uses: text.generate@1
+    with:
+      model: tiny-chat
+      chat: true
+      prompt: What is Gearshift?

@@ -31,6 +31,9 @@ def test_quickstart(gearshift, root, tiny_moe, tmp_path):
     served = [rank["rows_served"] for rank in ranks]
     assert max(served) < 1.05 * np.mean(served)
     assert "<html" in Path(steps["report"]["output"]).read_text()
+    (answer,) = steps["answer"]["completions"]
+    assert answer["text"].startswith("Gearshift runs a model, observes what really arrives, and")
+    assert answer["finish_reason"] == "stop"
 
 
 def test_tune(gearshift, root, tiny_moe):
