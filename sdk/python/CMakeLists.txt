@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED HINTS "${Python_SITELIB}/nanobind/cmake")
 
 nanobind_add_module(python_package NB_SUPPRESS_WARNINGS NB_DOMAIN gearshift
   native/graph.cpp native/host.cpp native/interpreter.cpp native/interruption.cpp
-  native/module.cpp)
+  native/module.cpp native/text.cpp)
 target_compile_definitions(python_package PRIVATE GEARSHIFT_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(python_package PRIVATE gearshift_host)
 # nanobind's own sources are not ours to keep free of warnings.

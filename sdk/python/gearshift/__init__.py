@@ -1,4 +1,7 @@
-"""Runs ONNX models on the CPU, behind the interface of ONNX Runtime's InferenceSession.
+"""Runs checkpoints on text, and ONNX models behind the interface of ONNX Runtime's sessions.
+
+llm = gearshift.LLM("HuggingFaceTB/SmolLM2-135M-Instruct", weights="q4")
+print(llm.generate(["The capital of France is"], max_tokens=8)[0].text)
 
 session = gearshift.Session("model.onnx", gears=[{"batch": 1, "sequence": 16}], threads=2)
 outputs = session.run(None, {"input_ids": ids, "attention_mask": mask})
@@ -16,6 +19,7 @@ from gearshift._errors import (
     UnsupportedError,
 )
 from gearshift._kv_cache import KvCache
+from gearshift._llm import LLM, Completion, Logprob
 from gearshift._native import RELEASE as _RELEASE
 from gearshift._onnxruntime import (
     ExecutionMode,
@@ -34,7 +38,9 @@ __version__ = _RELEASE
 InferenceSession = Session
 
 __all__ = [
+    "LLM",
     "CancelledError",
+    "Completion",
     "Error",
     "ExecutionMode",
     "FailedPreconditionError",
@@ -43,6 +49,7 @@ __all__ = [
     "InferenceSession",
     "InvalidArgumentError",
     "KvCache",
+    "Logprob",
     "NotFoundError",
     "OutOfMemoryError",
     "OutOfRangeError",

@@ -2,10 +2,12 @@
 #include "graph.hpp"
 #include "host.hpp"
 #include "interpreter.hpp"
+#include "text.hpp"
 
 NB_MODULE(_native, module) {
   gs::python::JoinInterpreter();
   module.attr("RELEASE") = GEARSHIFT_RELEASE;
   gs::python::BindHost(module);
   gs::python::BindGraph(module);
+  gs::python::BindText(module);
 }
