@@ -5,6 +5,9 @@ It needs torch and transformers, which tests/bench/requirements.txt pins. Run it
 .venv-bench/bin/python -m tools.make_tiny_chat
 """
 
+# transformers brings tokenizers 0.23, which can train. The types in .venv are those of 1.0.
+# mypy: disable-error-code="attr-defined"
+
 import json
 import random
 from pathlib import Path

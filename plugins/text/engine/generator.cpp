@@ -107,13 +107,12 @@ std::optional<SchemaGuide> Generator::GuideFor(const std::string& schema) {
   return SchemaGuide(CompileSchema(schema), *sorted_tokens_, end_ids_);
 }
 
-void Generator::WarnOfKeys(const std::vector<std::string>& keys) {
-  for (const std::string& key : keys) {
+void Generator::WarnOfKeys(const std::vector<std::string>& complaints) {
+  for (const std::string& complaint : complaints) {
     std::unique_lock lock(mutex_);
-    if (warned_keys_.size() == kMostWarnedKeys || !warned_keys_.insert(key).second) continue;
+    if (warned_keys_.size() == kMostWarnedKeys || !warned_keys_.insert(complaint).second) continue;
     lock.unlock();
-    model_.host().Log(GS_LOG_WARNING, "the key ", key,
-                      " of a request is not known, and is ignored");
+    model_.host().Log(GS_LOG_WARNING, complaint, " (ignored)");
   }
 }
 

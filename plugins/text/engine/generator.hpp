@@ -45,7 +45,7 @@ class Generator {
 
   void RequireFit(std::span<const Token> prompt) const;
   std::optional<SchemaGuide> GuideFor(const std::string& schema);
-  void WarnOfKeys(const std::vector<std::string>& keys);
+  void WarnOfKeys(const std::vector<std::string>& complaints);
 
   void TakeMail();
   void Draft();

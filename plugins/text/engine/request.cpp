@@ -83,15 +83,19 @@ class RequestKeys {
     });
   }
 
-  // A slip for a known key is refused.
+  // Gives a complaint about each. A slip for a known key is refused.
   std::vector<std::string> Others() const {
     std::vector<std::string> others;
     for (const auto& item : object_.items()) {
       const std::string& key = item.key();
       if (std::ranges::count(known_, key) + std::ranges::count(kIdleKeys, key) > 0) continue;
       const std::string advice = DidYouMean(key, known_);
-      Require(advice.empty(), "a request has no key ", Shown(key), advice);
-      others.push_back(Shown(key));
+      const auto is_near = [&](std::string_view known) {
+        return 4 * SpellingDistance(key, known) <= key.size();
+      };
+      std::string complaint = StrCat("a request has no key ", Shown(key), advice);
+      Require(advice.empty() || std::ranges::none_of(known_, is_near), complaint);
+      others.push_back(std::move(complaint));
     }
     return others;
   }

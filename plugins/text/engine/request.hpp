@@ -32,7 +32,7 @@ struct Request {
   size_t score_from = SIZE_MAX;
   std::string schema;  // Empty for none.
 
-  std::vector<std::string> unknown_keys;
+  std::vector<std::string> unknown_keys;  // A sentence about each.
 };
 
 // Every id is below the vocabulary's size.

@@ -20,11 +20,23 @@ struct Candidate {
   Token id;
 };
 
+constexpr size_t kStretch = 32;
+
+// It has no branch, so that it becomes vector code.
+bool AnyOfStretchAbove(const float* logits, float floor) {
+  int32_t above = 0;
+  for (size_t i = 0; i < kStretch; ++i) above += logits[i] > floor ? 1 : 0;
+  return above > 0;
+}
+
 // Few logits beat the worst of the best so far, so most are only compared with it.
 std::vector<Candidate> Likeliest(std::span<const float> row, size_t count) {
   std::vector<Candidate> best;
   float worst = -INFINITY;
   for (size_t id = 0; id < row.size(); ++id) {
+    if (id % kStretch == 0) {
+      while (id + kStretch < row.size() && !AnyOfStretchAbove(&row[id], worst)) id += kStretch;
+    }
     if (row[id] <= worst) continue;
     best.push_back({row[id], static_cast<Token>(id)});
     if (best.size() < 2 * count) continue;
