@@ -83,7 +83,7 @@ GROWING(gs_hybrid, AT(create, 8) AT(destroy, 16) AT(add_graph, 24) AT(replace_mo
     AT(graph_info, 104) AT(statistics, 112) AT(describe, 120) AT(trim, 128)
     AT(cache_outcome, 136) AT(weight_size, 144) AT(run_graph_in, 152) AT(add_gear, 160))
 
-GROWING(gs_compile_request, AT(name, 8) AT(gear_shapes, 16) AT(gear_count, 24))
+GROWING(gs_compile_request, AT(name, 8) AT(gear_shapes, 16) AT(gear_count, 24) AT(flags, 32))
 GROWING(gs_executor_statistics, AT(runs, 8) AT(shape_inferences, 16) AT(pool_allocations, 24)
     AT(system_allocations, 32) AT(live_bytes, 40) AT(peak_bytes, 48) AT(cached_bytes, 56)
     AT(weight_bytes, 64) AT(live_bytes_by_usage, 72) AT(peak_bytes_by_usage, 96)

@@ -11,7 +11,7 @@
 namespace gs::text {
 namespace {
 
-using Tokens = std::vector<Token>;
+using Ids = std::vector<Token>;
 
 constexpr size_t kPageTokens = 4;
 
@@ -21,7 +21,7 @@ uint64_t StateAfter(uint64_t before, Token token) {
 }
 Token ChoiceAfter(uint64_t state) { return static_cast<Token>(state >> 63); }
 
-Tokens ContinuedAlone(Tokens tokens, size_t length) {
+Ids ContinuedAlone(Ids tokens, size_t length) {
   uint64_t state = 0;
   for (size_t i = 0; i + 1 < length; ++i) {
     state = StateAfter(state, tokens[i]);
@@ -35,7 +35,7 @@ class Simulation {
   explicit Simulation(const SchedulerLimits& limits)
       : scheduler(limits), limits_(limits), memory_(limits.pages * kPageTokens) {}
 
-  Sequence& Add(const Tokens& prompt, size_t new_tokens) {
+  Sequence& Add(const Ids& prompt, size_t new_tokens) {
     scheduler.Add(sequences.emplace_back(prompt, new_tokens, memory_.size(), SIZE_MAX));
     return sequences.back();
   }
@@ -129,7 +129,7 @@ TEST(Scheduler, AnyTrafficGivesWhatEachSequenceWouldAlone) {
         {kPageTokens, pages, random() % 8, 1 + random() % 6, 1 + random() % 24, 1 + random() % 8});
     for (int turn = 0; turn < 60; ++turn) {
       if (random() % 3 == 0) {
-        Tokens prompt(1 + random() % 20);  // Mostly zeros, so that many begin alike.
+        Ids prompt(1 + random() % 20);  // Mostly zeros, so that many begin alike.
         for (Token& token : prompt) token = random() % 8 == 0 ? 1 : 0;
         run.Add(prompt, 1 + random() % 20);
       }
@@ -144,7 +144,7 @@ TEST(Scheduler, AnyTrafficGivesWhatEachSequenceWouldAlone) {
     }
     run.Finish();
     for (const Sequence& sequence : run.sequences) {
-      const Tokens prompt(sequence.tokens.data(), sequence.tokens.data() + sequence.prompt_tokens);
+      const Ids prompt(sequence.tokens.data(), sequence.tokens.data() + sequence.prompt_tokens);
       ASSERT_EQ(sequence.tokens, ContinuedAlone(prompt, sequence.max_length));
       cached += sequence.cached_tokens;
     }
@@ -159,7 +159,7 @@ TEST(Scheduler, ALongPromptGoesInChunksBetweenDecodingSteps) {
   Simulation run(Roomy());
   const Sequence& talker = run.Add({1}, 100);
   run.Step();
-  const Sequence& reader = run.Add(Tokens(80, 2), 1);
+  const Sequence& reader = run.Add(Ids(80, 2), 1);
   for (size_t step = 1; step <= 10; ++step) {
     const std::vector<Slice> slices = run.Step();
     ASSERT_EQ(slices.size(), 2);
@@ -172,9 +172,9 @@ TEST(Scheduler, ALongPromptGoesInChunksBetweenDecodingSteps) {
 
 TEST(Scheduler, APrefixIsSharedEvenInTheStepThatFillsIt) {
   Simulation run(Roomy());
-  run.Add(Tokens(10, 5), 2);
-  const Sequence& same = run.Add(Tokens(10, 5), 2);
-  const Sequence& whole_pages = run.Add(Tokens(8, 5), 2);
+  run.Add(Ids(10, 5), 2);
+  const Sequence& same = run.Add(Ids(10, 5), 2);
+  const Sequence& whole_pages = run.Add(Ids(8, 5), 2);
   EXPECT_EQ(run.Step().size(), 3);
   EXPECT_EQ(same.cached_tokens, 8);
   EXPECT_EQ(whole_pages.cached_tokens, 4) << "its last token has to give logits";
@@ -182,7 +182,7 @@ TEST(Scheduler, APrefixIsSharedEvenInTheStepThatFillsIt) {
 
 TEST(Scheduler, AnAnswerIsThePrefixOfTheNextTurn) {
   Simulation run(Roomy());
-  const Sequence& first = run.Add(Tokens(3, 5), 10);
+  const Sequence& first = run.Add(Ids(3, 5), 10);
   run.Finish();
   const Sequence& second = run.Add(first.tokens, 1);
   run.Finish();
@@ -193,9 +193,9 @@ TEST(Scheduler, ScoredTokensAreComputedAFewAtATimeAndNeverShared) {
   SchedulerLimits limits = Roomy();
   limits.picks = 5;
   Simulation run(limits);
-  run.Add(Tokens(20, 5), 1);
+  run.Add(Ids(20, 5), 1);
   run.Finish();
-  Sequence scored(Tokens(20, 5), 0, 100, 7);
+  Sequence scored(Ids(20, 5), 0, 100, 7);
   run.scheduler.Add(scored);
   const Slice slice = run.scheduler.Plan().front();
   EXPECT_EQ(slice.begin, 4);
@@ -205,19 +205,19 @@ TEST(Scheduler, ScoredTokensAreComputedAFewAtATimeAndNeverShared) {
 
 TEST(Drafter, GoesOnAsTheTextDidBeforeAndStopsAfterMisses) {
   Drafter drafter;
-  Tokens tokens{1, 2, 3, 4, 1, 2};
-  Tokens draft;
+  Ids tokens{1, 2, 3, 4, 1, 2};
+  Ids draft;
   drafter.Propose(tokens, 0.01, 6, draft);
-  EXPECT_EQ(draft, Tokens{});
+  EXPECT_EQ(draft, Ids{});
   tokens.push_back(3);
   drafter.Propose(tokens, 0.01, 6, draft);
-  EXPECT_EQ(draft, (Tokens{4, 1, 2, 3, 4, 1}));
+  EXPECT_EQ(draft, (Ids{4, 1, 2, 3, 4, 1}));
   drafter.Propose(tokens, 0.4, 6, draft);
-  EXPECT_EQ(draft, Tokens{4});
+  EXPECT_EQ(draft, Ids{4});
 
   for (Token other = 10; other < 15; ++other) tokens.insert(tokens.end(), {other, 1, 2, 3});
   drafter.Propose(tokens, 0.4, 6, draft);
-  EXPECT_EQ(draft, Tokens{});
+  EXPECT_EQ(draft, Ids{});
 }
 
 TEST(DraftPrice, FollowsWhatDraftsAddToAStepAndThenSinksAgain) {
