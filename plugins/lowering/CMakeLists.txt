@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(lowering LANGUAGES C CXX)
-find_package(Gearshift 0.2 REQUIRED COMPONENTS io onnx)
+find_package(Gearshift 0.2 REQUIRED COMPONENTS io onnx steps)
 gearshift_plugin_defaults()
 
 find_package(nlohmann_json REQUIRED)
@@ -89,6 +89,7 @@ gearshift_add_testable_plugin(lowering
     support/file_image.cpp
     support/open_file.cpp
     support/source_file.cpp
+    support/staging.cpp
     target/abilities.cpp
     target/device.cpp
     target/device_ports.cpp
@@ -102,6 +103,7 @@ gearshift_add_testable_plugin(lowering
     target/target.cpp
     target/transfers.cpp
   LIBRARIES
-    lowering_messages lowering_operators Gearshift::io Gearshift::onnx nlohmann_json::nlohmann_json
+    lowering_messages lowering_operators Gearshift::io Gearshift::onnx Gearshift::steps
+    nlohmann_json::nlohmann_json
     Threads::Threads ${XXHASH_LIBRARY})
 add_subdirectory(passes/fusions)

@@ -3,7 +3,9 @@
 #include <cstring>
 #include <utility>
 
+#include "gearshift/cpp/usable_memory.hpp"
 #include "gearshift/deferred.h"
+#include "gearshift/steps/amounts.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -37,6 +39,16 @@ Weight DescribePlain(const WeightRequest& request) {
                    ? StrCat(device.backend_name(), '@', reinterpret_cast<uintptr_t>(&*constant))
                    : StrCat(device.backend_name(), '.', constant->digest());
   return weight;
+}
+
+// Memory is promised without limit, so a model that is too large would load until it is killed.
+void RequireHostMemory(size_t bytes) {
+  constexpr size_t kNotWorthAsking = size_t{64} << 20;
+  if (bytes < kNotWorthAsking) return;
+  if (const uint64_t usable = UsableMemory(); bytes > usable) {
+    Fail(GS_OUT_OF_MEMORY, "its weights need ", BytesText(bytes), " of memory, but only ",
+         BytesText(usable), " is free");
+  }
 }
 
 }  // namespace
@@ -115,8 +127,14 @@ void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests,
 void HostResourceCenter::LayOut(std::span<const std::shared_ptr<Weight>> fresh) {
   std::erase_if(regions_, [](const auto& old) { return old.expired(); });
   size_t need = 0;
-  for (const auto& weight : fresh) need += weight->device == &devices_.cpu() ? weight->room() : 0;
+  size_t new_bytes = 0;
+  for (const auto& weight : fresh) {
+    if (weight->device != &devices_.cpu()) continue;
+    need += weight->room();
+    if (!weight->in_place) new_bytes += weight->room();
+  }
   std::byte* const buffer = TakeFromBuffer(need);
+  if (buffer == nullptr) RequireHostMemory(new_bytes);
 
   std::map<const Device*, std::shared_ptr<WeightRegion>> new_regions;
   for (const auto& weight : fresh) {

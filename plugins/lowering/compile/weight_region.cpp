@@ -6,8 +6,8 @@ namespace gs::lowering {
 
 Bytes Weight::ReadLoaded(AlignedBytes& download) const {
   if (in_place) return in_place->bytes();
-  const gs_memory memory =
-      region->Obtain()->Fill(*this, [](gs_memory) { Fail(GS_INTERNAL, "a weight is not loaded"); });
+  const gs_memory memory = region->Obtain()->Fill(
+      *this, [](gs_memory, Staging&) { Fail(GS_INTERNAL, "a weight is not loaded"); });
   if (device->Has(GS_BACKEND_HOST_ADDRESSABLE)) {
     return {static_cast<const std::byte*>(gs_memory_address(memory)), bytes};
   }
@@ -46,14 +46,17 @@ WeightMemory::WeightMemory(const Device& device, std::span<const size_t> block_s
   Check(failure.release());
 }
 
-gs_memory WeightMemory::Fill(const Weight& weight, const std::function<void(gs_memory)>& write) {
+gs_memory WeightMemory::Fill(const Weight& weight,
+                             const std::function<void(gs_memory, Staging&)>& write) {
   if (weight.offset + weight.bytes > bytes_) Fail(GS_INTERNAL, "a weight lies outside its region");
   const auto& [start, block] = *std::prev(blocks_.upper_bound(weight.offset));
   const gs_memory memory{block.get(), weight.offset - start};
   const std::lock_guard lock(mutex_);
   if (!filled_.contains(weight.offset)) {
-    write(memory);
+    write(memory, staging_);
     filled_.insert(weight.offset);
+    filled_bytes_ += weight.room();
+    staging_.ShrinkTo(bytes_ - std::min(bytes_, filled_bytes_));
   }
   return memory;
 }

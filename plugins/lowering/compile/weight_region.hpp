@@ -47,13 +47,15 @@ class WeightMemory {
   WeightMemory& operator=(const WeightMemory&) = delete;
 
   // Calls write unless it has succeeded for this weight before.
-  gs_memory Fill(const Weight& weight, const std::function<void(gs_memory)>& write);
+  gs_memory Fill(const Weight& weight, const std::function<void(gs_memory, Staging&)>& write);
 
  private:
   size_t bytes_;
   std::map<size_t, std::shared_ptr<void>> blocks_;  // By their starts.
   std::mutex mutex_;
   std::set<size_t> filled_;  // By offset.
+  size_t filled_bytes_ = 0;
+  Staging staging_;  // Never larger than what is unfilled, so it adds nothing to the peak.
 };
 
 // Weights laid end to end. It has memory only while an executor is loaded.

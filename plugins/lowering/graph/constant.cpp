@@ -11,6 +11,12 @@ std::shared_ptr<const FileImage> ImageOfPart(const ByteSource& file, Extent part
       part.size, [&](std::span<std::byte> out) { file.Read(part.offset, out); });
 }
 
+std::shared_ptr<const FileImage> StagedPart(const ByteSource& file, Extent part, Staging& staging) {
+  const std::span<std::byte> room = staging.Take(part.size);
+  file.Read(part.offset, room);
+  return std::make_shared<FileImage>(Bytes(room));
+}
+
 bool LowerHalvesAreZero(Bytes floats) {
   constexpr size_t kStretchBytes = 4096;  // Most weights show at once that they do not fit.
   for (size_t first = 0; first < floats.size(); first += kStretchBytes) {
@@ -139,10 +145,11 @@ void Constant::Scan(const std::function<bool(Bytes)>& visit) const {
   }
 }
 
-ConstantPtr ForOneUse(const ConstantPtr& constant) {
+ConstantPtr ForOneUse(const ConstantPtr& constant, Staging* staging) {
   const auto file = constant->FileIfUnread();
   if (!file) return constant;
-  const auto image = ImageOfPart(*file, constant->extent_);
+  const auto image = staging != nullptr ? StagedPart(*file, constant->extent_, *staging)
+                                        : ImageOfPart(*file, constant->extent_);
   return std::make_shared<Constant>(image, image->bytes(), constant->origin());
 }
 

@@ -8,6 +8,7 @@
 
 #include "support/aligned_bytes.hpp"
 #include "support/byte_source.hpp"
+#include "support/staging.hpp"
 
 namespace gs::lowering {
 
@@ -38,7 +39,7 @@ class Constant {
 
   // These leave no bytes in memory that were not there.
   void Read(size_t offset, std::span<std::byte> out) const;
-  friend ConstantPtr ForOneUse(const ConstantPtr& constant);
+  friend ConstantPtr ForOneUse(const ConstantPtr& constant, Staging* staging);
 
   // Reads every byte, the first time, unless its source or an earlier process knows the result.
   Digest digest() const;
@@ -72,8 +73,9 @@ class Constant {
   mutable std::optional<bool> fits_bfloat16_;
 };
 
-// The constant itself if it is in memory or small, otherwise a copy that ends with the result.
-ConstantPtr ForOneUse(const ConstantPtr& constant);
+// The constant itself if it is in memory or small, otherwise a copy that ends with the result,
+// or with the next use of the staging memory if that is given.
+ConstantPtr ForOneUse(const ConstantPtr& constant, Staging* staging = nullptr);
 
 // The constant itself if its elements can be read in place, otherwise a copy.
 ConstantPtr Aligned(const ConstantPtr& constant, size_t element_bytes);

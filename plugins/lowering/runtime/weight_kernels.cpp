@@ -15,15 +15,16 @@ LoadWeight::LoadWeight(const ObtainWeightRegion& region, const CompiledNode& nod
 
 void LoadWeight::Run() {
   tensor_.memory =
-      region_.memory().Fill(*node_.weights[input_], [this](gs_memory target) { Write(target); });
+      region_.memory().Fill(*node_.weights[input_],
+                            [this](gs_memory target, Staging& staging) { Write(target, staging); });
 }
 
-void LoadWeight::Write(gs_memory target) const {
+void LoadWeight::Write(gs_memory target, Staging& staging) const {
   const Weight& weight = *node_.weights[input_];
   const ConstantPtr stored = std::move(weight.stored);
   ConstantPtr source = stored ? stored : node_.input(input_).constant;
   const bool in_parts = weight.packed_in_parts && !stored && !source->is_mapped();
-  if (!stored && !in_parts) source = ForOneUse(source);
+  if (!stored && !in_parts) source = ForOneUse(source, &staging);
   // Init's one stream is the CPU's.
   const Device& device = devices_.OfStream(node_.node->stream);
   std::optional<Stream> foreign;

@@ -47,7 +47,7 @@ class LoadWeight {
   Tensor& output(size_t) { return tensor_; }
 
  private:
-  void Write(gs_memory target) const;
+  void Write(gs_memory target, Staging& staging) const;
 
   const ObtainWeightRegion& region_;
   const CompiledNode& node_;
