@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(checkpoint LANGUAGES C CXX)
-find_package(Gearshift 0.2 REQUIRED COMPONENTS io onnx)
+find_package(Gearshift 0.2 REQUIRED COMPONENTS io onnx steps)
 gearshift_plugin_defaults()
 
 find_package(fmt REQUIRED)
@@ -14,7 +14,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   architectures/*.cpp builder/*.cpp files/*.cpp hub/*.cpp source/*.cpp weights/*.cpp)
 gearshift_add_testable_plugin(checkpoint SOURCES ${sources}
-  LIBRARIES Gearshift::io Gearshift::onnx fmt::fmt CURL::libcurl OpenSSL::Crypto)
+  LIBRARIES Gearshift::io Gearshift::onnx Gearshift::steps fmt::fmt CURL::libcurl OpenSSL::Crypto)
 
 # These touch every weight. With no fused operations, every processor makes the same bytes.
 set_source_files_properties(

@@ -38,6 +38,8 @@ gearshift_fuzzer(cache LIBRARIES lowering_core gearshift_host)
 file(GLOB clang_headers /usr/lib/llvm-*/lib/clang/*/include)
 find_path(FUZZER_HEADERS fuzzer/FuzzedDataProvider.h PATHS ${clang_headers} REQUIRED)
 target_compile_options(fuzz_cache PRIVATE "-idirafter${FUZZER_HEADERS}")
+gearshift_fuzzer(checkpoint PLUGIN checkpoint
+  PARTS files/*.cpp hub/hub_id.cpp hub/listing.cpp weights/*.cpp)
 gearshift_fuzzer(gears PLUGIN hybrid PARTS options/*.cpp)
 gearshift_fuzzer(load LIBRARIES hotspot_traces ${ZIP_LIBRARY})
 gearshift_fuzzer(manifest LIBRARIES gearshift_framework)

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import checkpoint_seeds
 import onnx_seeds
 import seeds
 
@@ -32,6 +33,9 @@ class Target:
 TARGETS = {
     "onnx": Target("onnx", onnx_seeds.models, "plugins/lowering/operators/*", 3000, 65536),
     "cache": Target("cache", seeds.cache_edits, "plugins/lowering/cache/*", 2000, 40),
+    "checkpoint": Target(
+        "checkpoint", checkpoint_seeds.checkpoints, "plugins/checkpoint/files/*", 3000
+    ),
     "pt": Target("load", seeds.torch_files, "plugins/hotspot/tensors/*", 2000),
     "safetensors": Target("load", seeds.safetensors, "plugins/hotspot/tensors/*", 2000),
     "csv": Target("load", seeds.tables, "plugins/hotspot/dumps/*", 2000),

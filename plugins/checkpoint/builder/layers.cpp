@@ -20,7 +20,7 @@ Weight NarrowedFor(Builder& builder, const Weight& weight, std::string_view name
       name.substr(std::min(name.find_first_of("0123456789"), name.size()));
   MatrixUse use{kRoles[role], 0, builder.graph().config().Layers()};
   std::from_chars(number.data(), number.data() + number.size(), use.layer);
-  return Narrowed(weight, builder.options.weights, use);
+  return builder.options.narrow(weight, use);
 }
 
 Weight LoadMatrix(Builder& builder, const gs_matrix& matrix, int64_t depth) {

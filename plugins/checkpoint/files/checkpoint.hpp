@@ -43,6 +43,7 @@ class Checkpoint {
 
   // The tensors that Get was never asked for, so that an architecture can refuse to ignore them.
   std::vector<std::string> UnusedTensors() const;
+  void ForgetUses() const { used_.clear(); }
 
   uint64_t CountParameters() const;
   std::vector<int32_t> StopIds() const;

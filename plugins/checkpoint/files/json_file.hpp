@@ -1,16 +1,13 @@
 // The JSON in a checkpoint's files and in the hub's answers.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <string>
-#include <string_view>
+
+#include "gearshift/io/parse_json.hpp"
 
 namespace gs::checkpoint {
 
 using Json = nlohmann::json;
-
-// It refuses nesting that could exhaust a stack.
-Json ParseJson(std::string_view text);
 
 // A JSON null if there is no such file. Errors name the file without its folder.
 Json ReadJsonFile(const std::string& folder, const std::string& name);

@@ -96,7 +96,7 @@ std::set<std::string> FilesIn(const std::map<std::string, std::string>& weight_m
 
 StoredTensors ReadSafetensors(const FilePtr& file) {
   const std::string text = ReadJsonHeader(*file);
-  const Json header = WithContext([&] { return ParseJson(text); }, "its header");
+  const Json header = WithContext([&] { return ParseSortedJson(text); }, "its header");
   Require(header.is_object(), "its header is not a JSON object");
   StoredTensors tensors;
   for (const auto& entry : header.items()) {

@@ -30,7 +30,7 @@ bool HasSafetensors(const Listing& listing) {
 
 void AddPage(const std::string& json, Listing& listing) {
   constexpr size_t kLongestPath = 1024;
-  const Json page = ParseJson(json);
+  const Json page = ParseSortedJson(json);
   Require(page.is_array(), "it is not a list of files");
   for (const Json& entry : page) {
     if (MemberOf(entry, "type") != "file") continue;

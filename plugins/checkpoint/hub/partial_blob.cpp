@@ -12,7 +12,7 @@
 
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/io/files.hpp"
-#include "hub/amounts.hpp"
+#include "gearshift/steps/amounts.hpp"
 #include "hub/hub_id.hpp"
 
 namespace gs::checkpoint {

@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "gearshift/io/printable.hpp"
-#include "hub/amounts.hpp"
+#include "gearshift/steps/amounts.hpp"
 
 namespace gs::checkpoint {
 namespace {
@@ -21,7 +21,8 @@ ProgressBar::ProgressBar(Host host, const std::string& name, size_t done, size_t
       at_first_(done),
       total_(total),
       is_shown_(total >= kLeastBytesToShow && isatty(STDERR_FILENO) != 0) {
-  if (!is_shown_) host.Log(GS_LOG_INFO, "downloading ", name, ", ", BytesText(total));
+  if (is_shown_ || total < kLeastBytesToShow) return;
+  host.Log(GS_LOG_INFO, "downloading ", name, ", ", BytesText(total));
 }
 
 ProgressBar::~ProgressBar() {

@@ -31,7 +31,7 @@ Remote::Remote(Host host, const HubEnvironment& environment, std::string reposit
 std::string Remote::CommitOf(const std::string& revision) {
   std::string body;
   Get(ApiUrl("/revision/" + Escaped(revision, false)), body);
-  const Json answer = WithContext([&] { return ParseJson(body); }, "the hub's answer");
+  const Json answer = WithContext([&] { return ParseSortedJson(body); }, "the hub's answer");
   const Json& commit = MemberOf(answer, "sha");
   if (!commit.is_string() || !IsCommit(commit.get<std::string>())) {
     Fail(GS_IO_ERROR, "the hub's answer names no commit");

@@ -14,7 +14,7 @@ namespace gs::checkpoint {
 
 // The options checkpoint.*
 struct GraphOptions {
-  Narrowing weights = Narrowing::kStored;
+  Narrower narrow = [](const Weight& weight, const MatrixUse&) { return weight; };
   int64_t context = 0;  // 0: the checkpoint's own limit.
   ops::PagedAttention::PageType kv_type = ops::PagedAttention::PageType::kFloat32;
   int64_t pages = 1;

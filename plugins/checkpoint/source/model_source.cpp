@@ -10,30 +10,42 @@
 namespace gs::checkpoint {
 namespace {
 
-struct Production {
+class Production {
+ public:
+  Production(Weight weight, size_t threads) : weight_(std::move(weight)), threads_(threads) {}
+
+  void Read(size_t offset, std::span<std::byte> out) {
+    constexpr size_t kPieceBytes = size_t{4} << 20;  // Whoever reads in pieces has threads itself.
+    out.size() <= kPieceBytes ? weight_->Read(offset, out) : ReadInShares(offset, out);
+    if ((served_bytes_ += out.size()) >= weight_->bytes()) DropKeptMatrices();
+  }
+
+ private:
   // Shares end where rows do, so that no row is made twice.
-  void Read(size_t offset, std::span<std::byte> out) const {
-    const size_t share = (share_bytes / weight->row_bytes() + 1) * weight->row_bytes();
-    const size_t start = offset - offset % weight->row_bytes();
+  void ReadInShares(size_t offset, std::span<std::byte> out) const {
+    constexpr size_t kShareBytes = size_t{512} << 10;
+    const size_t share = (kShareBytes / weight_->row_bytes() + 1) * weight_->row_bytes();
+    const size_t start = offset - offset % weight_->row_bytes();
     const size_t end = offset + out.size();
-    ParallelFor((end - start + share - 1) / share, threads, [&](size_t i) {
+    ParallelFor((end - start + share - 1) / share, threads_, [&](size_t i) {
       const size_t first = std::max(offset, start + i * share);
-      weight->Read(first,
-                   out.subspan(first - offset, std::min(end, start + (i + 1) * share) - first));
+      weight_->Read(first,
+                    out.subspan(first - offset, std::min(end, start + (i + 1) * share) - first));
     });
   }
 
-  Weight weight;
-  size_t threads;
-  size_t share_bytes;
+  Weight weight_;
+  size_t threads_;
+  std::atomic<size_t> served_bytes_ = 0;
 };
 
-void AddWeight(gs_skeleton_sink* sink, const std::string& location, Production production) {
-  auto owned = std::make_unique<Production>(std::move(production));
+void AddWeight(gs_skeleton_sink* sink, const std::string& location, const Weight& weight,
+               size_t threads) {
+  auto owned = std::make_unique<Production>(weight, threads);
   const gs_produced_data data{
       .struct_size = sizeof data,
-      .bytes = owned->weight->bytes(),
-      .identity = owned->weight->identity().c_str(),
+      .bytes = weight->bytes(),
+      .identity = weight->identity().c_str(),
       .context = owned.get(),
       .read =
           [](void* context, size_t offset, size_t bytes, void* out) {
@@ -63,12 +75,9 @@ void ReadModel(Host host, const char* model, gs_options given, gs_skeleton_sink*
       host, path, [sink](const std::string& file) { return OpenThrough(sink, file); }, options);
   Check(sink->set_model(sink, graph.onnx.data(), graph.onnx.size()));
 
-  // Either share is some hundreds of microseconds of work, which pays for a thread.
-  const bool quantises = options.graph.weights != Narrowing::kStored && !options.has_random_weights;
-  const size_t share_bytes = quantises ? size_t{64} << 10 : size_t{1} << 20;
   const size_t threads = OptionalNumber<size_t>(given, "threads").value_or(1);
   for (size_t i = 0; i < graph.weights.size(); ++i) {
-    AddWeight(sink, StrCat(i), {graph.weights[i], threads, share_bytes});
+    AddWeight(sink, StrCat(i), graph.weights[i], threads);
   }
 }
 

@@ -5,6 +5,27 @@
 #include "gearshift/cpp/options.hpp"
 
 namespace gs::checkpoint {
+namespace {
+
+BuiltGraph BuildNarrowed(Host host, const Checkpoint& checkpoint, GraphOptions options,
+                         Narrowing narrowing) {
+  FourBitPlan plan;
+  if (narrowing == Narrowing::kQ8) options.narrow = InEightBits;
+  if (narrowing == Narrowing::kQ4) {
+    // Only the architecture knows the matrices' uses, so it builds once just to show them.
+    options.narrow = [&](const Weight& weight, const MatrixUse& use) {
+      plan.Note(weight, use);
+      return weight;
+    };
+    BuildGraph(host, checkpoint, options);
+    checkpoint.ForgetUses();
+    plan.Decide();
+    options.narrow = std::bind_front(&FourBitPlan::Narrowed, &plan);
+  }
+  return BuildGraph(host, checkpoint, options);
+}
+
+}  // namespace
 
 SourceOptions ReadSourceOptions(Host host, gs_options given) {
   using PageType = ops::PagedAttention::PageType;
@@ -19,7 +40,7 @@ SourceOptions ReadSourceOptions(Host host, gs_options given) {
 
   GraphOptions graph;
   const std::string_view weights = FindOption(checked, "checkpoint.weights");
-  if (weights != "stored") graph.weights = weights == "q8" ? Narrowing::kQ8 : Narrowing::kQ4;
+  const Narrowing narrowing = weights == "q8" ? Narrowing::kQ8 : Narrowing::kQ4;
   const std::string_view kv_type = FindOption(checked, "checkpoint.kv_type");
   if (kv_type != "f32") graph.kv_type = kv_type == "f16" ? PageType::kFloat16 : PageType::kInt8;
   graph.context = OptionalNumber<int64_t>(checked, "checkpoint.context").value_or(0);
@@ -27,13 +48,14 @@ SourceOptions ReadSourceOptions(Host host, gs_options given) {
   graph.page_tokens = NumberOption<int64_t>(checked, "checkpoint.page_tokens");
   graph.vocabulary = OptionalNumber<int64_t>(checked, "checkpoint.vocabulary").value_or(0);
   graph.candidates = NumberOption<int64_t>(checked, "checkpoint.candidates");
-  return {graph, SwitchOption(checked, "checkpoint.random_weights")};
+  return {graph, weights == "stored" ? Narrowing::kStored : narrowing,
+          SwitchOption(checked, "checkpoint.random_weights")};
 }
 
 BuiltGraph OpenAsGraph(Host host, const std::string& path, const FileOpener& open,
                        const SourceOptions& options) {
   const Checkpoint checkpoint(path, open, options.has_random_weights);
-  BuiltGraph graph = BuildGraph(host, checkpoint, options.graph);
+  BuiltGraph graph = BuildNarrowed(host, checkpoint, options.graph, options.weights);
   gs_checkpoint_info& info = graph.info;
   info.struct_size = sizeof info;
   info.parameters = checkpoint.CountParameters();

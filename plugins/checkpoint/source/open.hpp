@@ -6,8 +6,11 @@
 
 namespace gs::checkpoint {
 
+enum class Narrowing : uint8_t { kStored, kQ8, kQ4 };
+
 struct SourceOptions {
   GraphOptions graph;
+  Narrowing weights = Narrowing::kStored;
   bool has_random_weights = false;
 };
 

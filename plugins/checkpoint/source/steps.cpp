@@ -6,7 +6,7 @@
 #include "gearshift/cpp/options.hpp"
 #include "gearshift/io/printable.hpp"
 #include "gearshift/io/step_output.hpp"
-#include "hub/amounts.hpp"
+#include "gearshift/steps/amounts.hpp"
 #include "hub/pull.hpp"
 #include "source/features.hpp"
 #include "source/locate.hpp"

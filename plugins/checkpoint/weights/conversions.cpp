@@ -5,7 +5,9 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <mutex>
+#include <thread>
 
 #include "gearshift/cpp/numbers.hpp"
 #include "gearshift/ops/quantisation/stored_blocks.hpp"
@@ -62,18 +64,23 @@ class Listed final : public Recipe {
   std::vector<float> values_;
 };
 
+// Each row of a transposed matrix needs all of its source, so each thread's last source is kept.
+using MatrixBytes = std::shared_ptr<const std::vector<std::byte>>;
+struct KeptMatrix {
+  const Recipe* owner = nullptr;
+  size_t index = 0;
+  MatrixBytes bytes;
+};
+std::mutex kept_mutex;
+std::map<std::thread::id, KeptMatrix> kept_matrices;
+
 class Swapped final : public Recipe {
  public:
   Swapped(Weight source, Shape shape, std::string identity)
       : Recipe(source->format(), std::move(shape), std::move(identity)),
         source_(std::move(source)) {}
 
-  ~Swapped() override {
-    const std::lock_guard lock(kept_mutex);
-    for (Kept& each : kept) {
-      if (each.owner == this) each = {};
-    }
-  }
+  ~Swapped() override { DropKeptMatrices(); }
 
   void ReadRows(size_t first, size_t count, std::byte* out) const override {
     const size_t rows = source_->depth();
@@ -89,25 +96,20 @@ class Swapped final : public Recipe {
   }
 
  private:
-  using Matrix = std::shared_ptr<const std::vector<std::byte>>;
-  struct Kept {
-    const Swapped* owner;
-    size_t index;
-    Matrix matrix;
-  };
-
-  // Each row needs all of a source's matrix. Readers go in order, so the last two matrices of the
-  // whole process are enough to keep; two for each weight would add up over the layers.
-  Matrix SourceMatrix(size_t index) const {
-    const std::lock_guard lock(kept_mutex);
-    Kept& slot = kept[index % kept.size()];
-    if (slot.owner != this || slot.index != index) {
-      slot = {};
-      auto matrix = std::make_shared<std::vector<std::byte>>(depth() * source_->row_bytes());
-      source_->ReadRows(index * depth(), depth(), matrix->data());
-      slot = {this, index, std::move(matrix)};
+  MatrixBytes SourceMatrix(size_t index) const {
+    const auto keep = [&](const MatrixBytes& bytes) {
+      return (kept_matrices[std::this_thread::get_id()] = {this, index, bytes}).bytes;
+    };
+    std::unique_lock lock(kept_mutex);
+    for (const auto& [thread, kept] : kept_matrices) {
+      if (kept.owner == this && kept.index == index) return keep(kept.bytes);
     }
-    return slot.matrix;
+    kept_matrices.erase(std::this_thread::get_id());
+    lock.unlock();
+    const auto bytes = std::make_shared<std::vector<std::byte>>(depth() * source_->row_bytes());
+    source_->ReadRows(index * depth(), depth(), bytes->data());
+    lock.lock();
+    return keep(bytes);
   }
 
   template <size_t kBytes>
@@ -125,8 +127,6 @@ class Swapped final : public Recipe {
     }
   }
 
-  static inline std::recursive_mutex kept_mutex;
-  static inline std::array<Kept, 2> kept;
   Weight source_;
 };
 
@@ -240,6 +240,11 @@ Weight Transposed(const Weight& weight) {
   }
   return std::make_shared<Swapped>(weight->format().is_quantised() ? AsFloat32(weight) : weight,
                                    std::move(shape), std::move(identity));
+}
+
+void DropKeptMatrices() {
+  const std::lock_guard lock(kept_mutex);
+  kept_matrices.clear();
 }
 
 Weight AsFloat32(const Weight& weight, float scale, float offset) {

@@ -23,45 +23,114 @@ class Quantised final : public PiecewiseRecipe {
   Weight source_;
 };
 
-// Half of the layers: the first and last eighths, and every third of the rest.
-bool IsSensitiveLayer(const MatrixUse& use) {
-  const int64_t first = use.layer_count / 8;
-  return use.layer < first || use.layer >= use.layer_count * 7 / 8 || (use.layer - first) % 3 == 2;
+using UseRole = MatrixUse::Role;
+
+bool CanBeNarrowed(const Weight& weight, const MatrixUse& use) {
+  constexpr size_t kFewestRows = 16;
+  return use.role != UseRole::kExact && !weight->format().is_quantised() &&
+         weight->row_count() >= kFewestRows &&
+         weight->depth() % FormatOf(BlockType::kQ8_0).weights == 0;
 }
 
-BlockType FourBitChoice(const MatrixUse& use) {
-  using Role = MatrixUse::Role;
+Weight InFormat(const Weight& weight, BlockType type) {
+  if (weight->is_random()) return RandomWeight(FormatOf(type), weight->shape(), weight->identity());
+  return std::make_shared<Quantised>(weight, FormatOf(type));
+}
+
+struct Rung {
+  size_t BytesOf(size_t weights) const { return FormatOf(type).BytesOf(weights); }
+
+  BlockType type;
+  double error;  // The mean square, as a share of Q4_K's.
+};
+
+// From the smallest format up.
+std::span<const Rung> LadderFor(size_t depth) {
+  static constexpr Rung kLargeBlocks[] = {
+      {BlockType::kQ4_K, 1}, {BlockType::kQ5_K, 0.25}, {BlockType::kQ6_K, 0.06}};
+  static constexpr Rung kSmallBlocks[] = {{BlockType::kQ5_0, 0.36}, {BlockType::kQ8_0, 0.01}};
+  if (depth % FormatOf(BlockType::kQ4_K).weights == 0) return kLargeBlocks;
+  return kSmallBlocks;
+}
+
+bool IsOuterLayer(const MatrixUse& use) {
+  return use.layer < use.layer_count / 8 || use.layer >= use.layer_count * 7 / 8;
+}
+
+const Rung& RungInQ4KM(std::span<const Rung> ladder, const MatrixUse& use) {
+  if (use.role == UseRole::kQueryKeyValue) return ladder[ladder.size() - 2];
+  const bool is_favoured = IsOuterLayer(use) || (use.layer - use.layer_count / 8) % 3 == 2;
+  return is_favoured && (use.role == UseRole::kValue || use.role == UseRole::kDown)
+             ? ladder.back()
+             : ladder.front();
+}
+
+// A matrix adds noise in proportion to its output, however many weights it has. So a bit buys the
+// most in a small one, such as attention's beside many experts.
+double ImportanceOf(const Weight& weight, const MatrixUse& use) {
+  const double of_layer = IsOuterLayer(use) ? 1.5 : 1;
   switch (use.role) {
-    case Role::kHead: return BlockType::kQ6_K;
-    case Role::kQueryKeyValue: return BlockType::kQ5_K;
-    case Role::kValue:
-    case Role::kDown: return IsSensitiveLayer(use) ? BlockType::kQ6_K : BlockType::kQ4_K;
-    default: return BlockType::kQ4_K;
+    case UseRole::kEmbedding: return 0;
+    case UseRole::kQuery:
+    case UseRole::kKey: return 0.75 * of_layer;
+    case UseRole::kValue: return 2.5 * of_layer;
+    case UseRole::kQueryKeyValue: return 4 * of_layer;
+    case UseRole::kDown: return 1.5 * of_layer;
+    case UseRole::kUp:
+      return weight->shape().size() == 3 ? 2 * of_layer : of_layer;  // With the gate.
+    default: return of_layer;
   }
-}
-
-BlockFormat ChooseFormat(size_t depth, Narrowing narrowing, const MatrixUse& use) {
-  const BlockFormat& wanted =
-      FormatOf(narrowing == Narrowing::kQ8 ? BlockType::kQ8_0 : FourBitChoice(use));
-  if (depth % wanted.weights == 0) return wanted;
-  // Small blocks have no offsets, and need another bit to be as exact.
-  return FormatOf(wanted.type == BlockType::kQ6_K || wanted.type == BlockType::kQ8_0
-                      ? BlockType::kQ8_0
-                      : BlockType::kQ5_0);
 }
 
 }  // namespace
 
-Weight Narrowed(const Weight& weight, Narrowing narrowing, const MatrixUse& use) {
-  constexpr size_t kFewestRows = 16;
-  if (narrowing == Narrowing::kStored || use.role == MatrixUse::Role::kExact ||
-      weight->format().is_quantised() || weight->row_count() < kFewestRows) {
-    return weight;
+Weight InEightBits(const Weight& weight, const MatrixUse& use) {
+  return CanBeNarrowed(weight, use) ? InFormat(weight, BlockType::kQ8_0) : weight;
+}
+
+FourBitPlan::Key FourBitPlan::KeyOf(const Weight& weight, const MatrixUse& use) {
+  return {use.layer, use.role == UseRole::kKey ? UseRole::kQuery : use.role, weight->shape().size(),
+          weight->depth()};
+}
+
+void FourBitPlan::Note(const Weight& weight, const MatrixUse& use) {
+  if (!CanBeNarrowed(weight, use)) return;
+  const std::span<const Rung> ladder = LadderFor(weight->depth());
+  const size_t count = weight->row_count() * weight->depth();
+  Group& group = groups_[KeyOf(weight, use)];
+  group.depth = weight->depth();
+  group.weights += count;
+  group.importance += ImportanceOf(weight, use);
+  if (use.role == UseRole::kHead) group.rung = ladder.size() - 1;
+  spare_bytes_ += RungInQ4KM(ladder, use).BytesOf(count) - ladder.front().BytesOf(count);
+}
+
+void FourBitPlan::Decide() {
+  struct Step {
+    Group* group;
+    size_t from_rung;
+    size_t bytes;
+  };
+  std::multimap<double, Step, std::greater<>> by_worth;
+  for (auto& [key, group] : groups_) {
+    const std::span<const Rung> ladder = LadderFor(group.depth);
+    for (size_t i = group.rung; i + 1 < ladder.size() && group.importance > 0; ++i) {
+      const size_t bytes = ladder[i + 1].BytesOf(group.weights) - ladder[i].BytesOf(group.weights);
+      const double gain = group.importance * (ladder[i].error - ladder[i + 1].error);
+      by_worth.emplace(gain / static_cast<double>(bytes), Step{&group, i, bytes});
+    }
   }
-  const BlockFormat format = ChooseFormat(weight->depth(), narrowing, use);
-  if (weight->depth() % format.weights != 0) return weight;
-  if (weight->is_random()) return RandomWeight(format, weight->shape(), weight->identity());
-  return std::make_shared<Quantised>(weight, format);
+  for (const auto& [worth, step] : by_worth) {
+    if (step.group->rung != step.from_rung || step.bytes > spare_bytes_) continue;
+    spare_bytes_ -= step.bytes;
+    ++step.group->rung;
+  }
+}
+
+Weight FourBitPlan::Narrowed(const Weight& weight, const MatrixUse& use) const {
+  const auto found = groups_.find(KeyOf(weight, use));
+  if (found == groups_.end() || !CanBeNarrowed(weight, use)) return weight;
+  return InFormat(weight, LadderFor(weight->depth())[found->second.rung].type);
 }
 
 }  // namespace gs::checkpoint

@@ -90,6 +90,8 @@ Weight Reshaped(const Weight& weight, Shape shape);
 
 // Swaps the last two axes. A quantised weight comes out as float32.
 Weight Transposed(const Weight& weight);
+// Frees what reading such weights has left in memory.
+void DropKeptMatrices();
 
 // scale * weight + offset, as float32.
 Weight AsFloat32(const Weight& weight, float scale = 1, float offset = 0);

@@ -33,17 +33,26 @@ void CheckJsonSize(std::string_view text, size_t max_keys) {
   }
 }
 
-}  // namespace
-
-nlohmann::ordered_json ParseJson(std::string_view text, size_t max_keys) {
+template <typename Tree>
+Tree ParseInto(std::string_view text, size_t max_keys) {
   CheckJsonSize(text, max_keys);
   try {
-    return nlohmann::ordered_json::parse(text);
-  } catch (const nlohmann::ordered_json::exception& error) {
+    return Tree::parse(text);
+  } catch (const nlohmann::json::exception& error) {
     const std::string_view tagged = error.what();
     Fail(GS_INVALID_ARGUMENT,
          "malformed JSON:", tagged.substr(tagged.find(']') + 1, kLongestComplaint));
   }
+}
+
+}  // namespace
+
+nlohmann::ordered_json ParseJson(std::string_view text, size_t max_keys) {
+  return ParseInto<nlohmann::ordered_json>(text, max_keys);
+}
+
+nlohmann::json ParseSortedJson(std::string_view text) {
+  return ParseInto<nlohmann::json>(text, SIZE_MAX);
 }
 
 }  // namespace gs

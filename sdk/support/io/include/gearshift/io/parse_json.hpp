@@ -1,4 +1,4 @@
-// JSON from strangers, with its keys in their order.
+// JSON from strangers.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,11 @@
 
 namespace gs {
 
-// Throws INVALID_ARGUMENT for malformed text, and for more than 64 levels. An object takes the
-// square of its keys' number to read, which is what max_keys is for.
+// Throws INVALID_ARGUMENT for malformed text, and for more than 64 levels. Keys keep their order,
+// so an object takes the square of their number to read, which is what max_keys is for.
 nlohmann::ordered_json ParseJson(std::string_view text, size_t max_keys = SIZE_MAX);
+
+// The same with sorted keys, of which an object may then have any number.
+nlohmann::json ParseSortedJson(std::string_view text);
 
 }  // namespace gs

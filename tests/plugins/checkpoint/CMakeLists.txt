@@ -1,0 +1,1 @@
+gearshift_test(checkpoint_test SOURCES weights_test.cpp LIBRARIES checkpoint_core)
