@@ -77,7 +77,11 @@ class BenchSequences {
     std::vector<std::shared_ptr<const Completion>> answers;
     answers.reserve(depths_.size());
     for (const std::vector<int32_t>& depth : depths_) {
+      // Greedy sequences would soon repeat one token, and so share their experts.
       answers.push_back(rank_.Submit({{"prompt", Extended(depth, prompt_tokens)},
+                                      {"temperature", 100},
+                                      {"top_k", 20},
+                                      {"seed", random_() >> 1},
                                       {"max_tokens", new_tokens},
                                       {"ignore_eos", true}}));
     }
