@@ -107,7 +107,8 @@ def test_a_tied_table_is_held_once_in_about_its_stored_size(tmp_path, name):
 @pytest.mark.parametrize("name", ["f32", "bf16", "q4_0"])
 @pytest.mark.parametrize("gated", [0, 1])
 def test_what_follows_the_product(tmp_path, name, gated):
-    g, depth, columns = GraphWriter(), 641 if name in FLOATS else 96, 427
+    """Each weight is packed in several pieces."""
+    g, depth, columns = GraphWriter(), 641 if name in FLOATS else 1536, 427
     stored, weights = random_matrix(g.rng, name, columns << gated, depth)
     bias, form = g.random(columns << gated), {"format": name, "gated": gated, **OURS}
     inputs = g.input("x", [1, "rows", depth]), g.name_of(stored)
@@ -132,12 +133,13 @@ def test_what_follows_the_product(tmp_path, name, gated):
 
 
 @on_each_vector
-def test_gather_gives_each_weight_exactly(tmp_path, instruction_set):
+@pytest.mark.parametrize("map_weights", [False, True])
+def test_gather_gives_each_weight_exactly(tmp_path, map_weights, instruction_set):
     g, rows = GraphWriter(), 59
     g.input("ids", [2, rows], np.int32)
     tables = {name: random_matrix(g.rng, name, rows, 3 * block_size(name)) for name in FORMATS}
     outputs = [g.BlockGather(tables[n][0], "ids", format=n, scale=12.0, **OURS) for n in FORMATS]
-    session = load(g, tmp_path, outputs, instruction_set)
+    session = load(g, tmp_path, outputs, instruction_set, map_weights=map_weights)
     ids = np.int32([np.arange(rows), g.rng.permutation(rows)])
     for name, y in zip(FORMATS, session.run(None, {"ids": ids}), strict=True):
         np.testing.assert_array_equal(y, tables[name][1][ids] * np.float32(12), name)

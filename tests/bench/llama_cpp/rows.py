@@ -96,6 +96,9 @@ def footprint(unit: str, figure: Callable[[Finished], float], match: Match) -> O
     """Of a process that loads the file, which is in the page cache, and makes one token."""
     settings = [setting for setting in SETTINGS if setting.flash_attention]
     for place in product(match.files, [max(match.threads)] if match.is_short else match.threads):
+        with place[0].open("rb") as file:
+            while file.read(1 << 20):
+                pass
         outcome = Outcome(unit)
         for _ in range(1 if unit == "MB" else match.rounds + 1):
             for setting in settings:
