@@ -40,7 +40,7 @@ def test_no_node_case_gives_a_wrong_value(command, folder, floor):
 
 @pytest.mark.parametrize(
     "model",
-    filter(has_only_gpu_operators, sorted(SMALL.glob("families/*/model.onnx"))),
+    sorted(filter(has_only_gpu_operators, SMALL.glob("families/*/model.onnx"))),
     ids=lambda model: model.parent.name,
 )
 def test_a_small_export(command, model):
