@@ -46,11 +46,11 @@ def test_sizes_that_come_from_inputs_cost_no_wait(gearshift, tmp_path):
 
 
 def test_a_rows_bits_depend_on_no_other_row(tmp_path):
-    """One row shares its depth among work-groups, and many rows take larger tiles."""
+    """One row shares its depth among work-groups, and many rows do not."""
     g = GraphWriter()
-    y = g.MatMul(g.input("a", ["n", 1000]), g.input("b", [1000, 40]))
+    y = g.MatMul(g.input("a", ["n", 600]), g.input("b", [600, 40]))
     session = Session(g.save_model(tmp_path / "model.onnx", [y]), backend="opencl")
-    a, b = g.random(250, 1000), g.random(1000, 40)
+    a, b = g.random(500, 600), g.random(600, 40)
     (together,) = session.run(None, {"a": a, "b": b})
     np.testing.assert_allclose(together, a @ b, atol=2e-4)
     for rows in (slice(0, 1), slice(101, 134)):

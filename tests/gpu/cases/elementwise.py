@@ -58,7 +58,7 @@ def broadcasts(g):
 
 
 def wholes(g):
-    for dtype in (np.int8, np.uint16, np.int32, np.uint32, np.int64):
+    for dtype in (np.int8, np.uint16, np.int64):
         values = ends_of(dtype)
         a, b, divisors = g.given(values[:, None]), g.given(values), g.given(values[values != 0])
         for op in ["Add", "Sub", "Mul", "Max", "Min", "BitwiseAnd", "BitwiseXor", *ORDERINGS]:

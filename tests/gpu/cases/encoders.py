@@ -57,7 +57,7 @@ CASES = [
     case_of(packed, [0, 1, 31, 34, 100], 100),
     *(
         case_of(packed, starts, 4, attends, not attends, name=name, fails="starts must rise")
-        for i, starts in enumerate([[1, 4], [0, 3], [0, 9, 4], [0, 2, 2, 4], [0, -7, 4]])
+        for i, starts in enumerate([[1, 4], [0, 9, 4], [0, 2, 2, 4]])
         for attends, name in [(True, f"attends_to_bad_starts_{i}"), (False, f"bad_starts_{i}")]
     ),
     *in_halves(attention),

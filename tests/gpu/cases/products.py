@@ -12,7 +12,7 @@ def matmuls(g):
         ((7,), (2, 7, 3)),
         ((2, 3, 7), (7,)),
         ((3, 0), (0, 2)),
-        ((1, 300), (300, 6)),
+        ((2, 1, 300), (2, 300, 6)),
     ]:
         yield g.MatMul(g.noise(*a), g.noise(*b))
 
@@ -30,12 +30,19 @@ def linears(g):
     yield from g.fused("Linear", x, weight, bias, activation="gelu")
 
 
-def linears_of_every_tile(g):
-    """Which tile a size gets depends on the number of compute units."""
-    for rows, depth, columns in [(3, 1100, 70), (250, 140, 250), (1000, 40, 60), (2040, 130, 2040)]:
+def sampled(g, y):
+    """Every 37th element from the last, which keeps a large case's files small."""
+    return g.Slice(g.Reshape(y, [-1]), [-1], [-(2**40)], [0], [-37])
+
+
+def linears_of_every_tile(g, forms=(("gelu_tanh", 0), ("none", 1))):
+    """The sizes get each tile of a GPU with 108 or 132 compute units."""
+    for rows, depth, columns in [(3, 1100, 70), (250, 20, 250), (6700, 20, 60), (1150, 130, 1530)]:
         x, weight = g.noise(rows, depth), g.random(depth, columns) / g.dtype(8)
-        yield from g.fused("Linear", x, weight, g.random(columns), activation="gelu_tanh")
-        yield from g.fused("Linear", x, weight.T, "", g.noise(rows, columns), transB=1)
+        for activation, is_transposed in forms:
+            inputs = [x, weight.T if is_transposed else weight, g.random(columns), g.noise(columns)]
+            (y,) = g.fused("Linear", *inputs, activation=activation, transB=is_transposed)
+            yield sampled(g, y)
 
 
 def convolutions(g):
@@ -45,16 +52,16 @@ def convolutions(g):
     yield g.Conv(x, g.random(12, 1, 3, 3), group=6, auto_pad="SAME_UPPER")
     yield g.Conv(x, g.random(8, 6, 1, 1))
     yield g.Conv(g.noise(1, 2, 3, 4, 3), g.random(8, 2, 2, 3, 2), pads=[1] * 6)
-    yield g.Conv(g.noise(1, 50, 6), g.random(8, 50, 3))
+    yield g.Conv(g.noise(1, 180, 6), g.random(16, 90, 3) / g.dtype(4), g.random(16), group=2)
     for residual in [(1, 4, 4, 16), (2, 1, 4, 1)]:
         inputs = [g.noise(1, 4, 4, 4), g.random(16, 2, 1, 1), g.random(16), g.noise(*residual)]
         yield from g.fused("ChannelsLastConv", *inputs, group=2, activation="relu")
 
 
 def convolutions_of_every_tile(g):
-    for images, side, channels, filters in [(1, 7, 256, 70), (8, 55, 8, 64), (8, 45, 8, 250)]:
+    for images, side, channels, filters in [(1, 7, 128, 70), (2, 58, 4, 64), (2, 58, 4, 250)]:
         weights = g.random(filters, channels, 3, 3) / g.dtype(16)
-        yield g.Conv(g.noise(images, channels, side, side), weights, pads=[1] * 4)
+        yield sampled(g, g.Conv(g.noise(images, channels, side, side), weights, pads=[1] * 4))
 
 
 def pools(g):

@@ -28,8 +28,7 @@ struct Tiling {
 
 // A rough time, from the work of the busiest compute unit, or else from the wait for each step's
 // loads. Sharing the chunks costs a launch, and their sums' way through memory.
-Tiling Estimate(const ProductForm& form, const Limits& limits, const TileForm& tile,
-                size_t chunks) {
+Tiling Estimate(const ProductForm& form, size_t units, const TileForm& tile, size_t chunks) {
   constexpr double kLanesOfUnit = 128;
   constexpr double kCyclesOfLoad = 700;
   constexpr double kCyclesOfLaunch = 3000;
@@ -37,23 +36,24 @@ Tiling Estimate(const ProductForm& form, const Limits& limits, const TileForm& t
   const Product& p = form.product;
   const size_t tiles =
       form.matrices.count * DivideUp(p.rows, tile.rows()) * DivideUp(p.columns, tile.columns());
-  const size_t area = DivideUp(tiles * chunks, limits.compute_units) * tile.rows() * tile.columns();
+  const size_t area = DivideUp(tiles * chunks, units) * tile.rows() * tile.columns();
   const double level = std::max(static_cast<double>(area) / kLanesOfUnit / tile.efficiency,
                                 kCyclesOfLoad / static_cast<double>(tile.step));
   if (chunks == 1) return {&tile, {tiles}, level * p.depth};
   const double sums = static_cast<double>(chunks) * form.matrices.count * p.rows * p.columns;
   const bool fits = chunks <= UINT16_MAX && sums <= 1 << 24;
-  const double joining =
-      kCyclesOfLaunch + sums / kSumsInCycle / static_cast<double>(limits.compute_units);
+  const double joining = kCyclesOfLaunch + sums / kSumsInCycle / static_cast<double>(units);
   return {&tile, {tiles, chunks}, fits ? level * double{kDepthOfChunk} + joining : HUGE_VAL};
 }
 
 Tiling ChooseTiling(const ProductForm& form, const Limits& limits) {
+  // With this floor, a processor that stands in for a GPU makes a small GPU's choices.
+  const size_t units = std::max<size_t>(limits.compute_units, 16);
   const size_t all_chunks = std::max<size_t>(DivideUp(form.product.depth, kDepthOfChunk), 1);
-  Tiling best = Estimate(form, limits, kTileForms[0], 1);
+  Tiling best = Estimate(form, units, kTileForms[0], 1);
   for (const size_t chunks : {size_t{1}, all_chunks}) {
     for (const TileForm& tile : kTileForms) {
-      const Tiling tiling = Estimate(form, limits, tile, chunks);
+      const Tiling tiling = Estimate(form, units, tile, chunks);
       if (tiling.cycles <= best.cycles) best = tiling;
     }
   }
