@@ -33,6 +33,7 @@ endfunction()
 
 find_library(ZIP_LIBRARY zip REQUIRED)
 gearshift_fuzzer(aicpu PLUGIN distributed PARTS aicpu/*.cpp LIBRARIES fmt::fmt)
+gearshift_fuzzer(architecture LIBRARIES checkpoint_core)
 gearshift_fuzzer(cache LIBRARIES lowering_core gearshift_host)
 # This header lies among Clang's own, which must not hide another compiler's.
 file(GLOB clang_headers /usr/lib/llvm-*/lib/clang/*/include)

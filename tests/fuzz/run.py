@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import architecture_seeds
 import checkpoint_seeds
 import onnx_seeds
 import seeds
@@ -45,6 +46,9 @@ TARGETS = {
     "gears": Target("gears", seeds.gear_options, "plugins/hybrid/options/*", 10000, 1024),
     "schema": Target("schema", seeds.schemas, "plugins/text/schema/*", 3000, 2048),
     "tensor": Target("tensor", seeds.tensor_files, "sdk/support/io/npy.cpp", 5000, 1024),
+    "architecture": Target(
+        "architecture", architecture_seeds.checkpoints, "plugins/checkpoint/[ab]*/*", 1000, 32768
+    ),
     "aicpu": Target("aicpu", seeds.task_files, "plugins/distributed/aicpu/*", 5000, 2048),
 }
 
