@@ -48,3 +48,5 @@ gearshift_fuzzer(onnx SOURCES onnx_mutator.cpp LIBRARIES lowering_core gearshift
 gearshift_fuzzer(pipeline LIBRARIES gearshift_host)
 gearshift_fuzzer(schema PLUGIN text PARTS schema/*.cpp)
 gearshift_fuzzer(tensor PLUGIN model PARTS tensors/tensor_file.cpp LIBRARIES Gearshift::onnx)
+gearshift_fuzzer(template LIBRARIES tokenizer_core)
+gearshift_fuzzer(tokenizer LIBRARIES tokenizer_core)

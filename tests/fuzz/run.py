@@ -16,6 +16,7 @@ import architecture_seeds
 import checkpoint_seeds
 import onnx_seeds
 import seeds
+import tokenizer_seeds
 
 HERE = Path(__file__).resolve().parent
 RELEASE = Path(os.environ.get("GEARSHIFT_BUILD", seeds.ROOT / "build"))
@@ -50,6 +51,10 @@ TARGETS = {
         "architecture", architecture_seeds.checkpoints, "plugins/checkpoint/[ab]*/*", 1000, 32768
     ),
     "aicpu": Target("aicpu", seeds.task_files, "plugins/distributed/aicpu/*", 5000, 2048),
+    "template": Target("template", tokenizer_seeds.templates, "plugins/tokenizer/jinja/*", 5000),
+    "tokenizer": Target(
+        "tokenizer", tokenizer_seeds.vocabularies, "plugins/tokenizer/readers/*", 2000, 65536
+    ),
 }
 
 
