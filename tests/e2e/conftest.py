@@ -15,8 +15,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
 sys.path.insert(0, str(BUILD / "python"))  # The target python_package, with GEARSHIFT_PYTHON on.
 
-# PoCL then builds kernels with barriers several times faster.
+# PoCL then builds kernels with barriers several times faster, and builds each only once.
 os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
 # `./dev sanitize` sets these for Python, which has no sanitizers. Nothing else may inherit them.
 FOR_PYTHON_ALONE = [

@@ -53,6 +53,8 @@ def test_under_oclgrind(family, gearshift, tmp_path, monkeypatch):
     monkeypatch.setenv("OCLGRIND_MAX_ERRORS", "3")
     monkeypatch.setenv("OCLGRIND_LOG", str(findings))
     monkeypatch.setenv("OCLGRIND_GLOBAL_MEM_SIZE", str(2**30))
+    # It cannot run what the inlining of a function that returns a struct leaves behind.
+    monkeypatch.setenv("OCLGRIND_BUILD_OPTIONS", "-Dalways_inline=noinline")
     by_tolerance = defaultdict(list)
     for case in families()[family]:
         if not case.is_large:

@@ -109,8 +109,8 @@ def test_the_hottest_experts_go_to_the_device(mixture, backend, tmp_path, count)
 
 def test_a_store_of_another_model_is_refused(mixture, backend, tmp_path):
     store = tmp_path / "load.db"
-    generate(small.write("qwen3_moe", tmp_path / "other", num_experts=7), record_load=store)
-    with pytest.raises(package.InvalidArgumentError, match=r"load\.db has the load of 7 experts"):
+    generate(small.write("qwen3_moe", tmp_path / "other", num_experts=11), record_load=store)
+    with pytest.raises(package.InvalidArgumentError, match=r"load\.db has the load of 11 experts"):
         generate(mixture, backend=backend, device_experts=2, load_store=store)
     with pytest.raises(package.InvalidArgumentError, match="needs load_store"):
         generate(mixture, backend=backend, device_experts=2)

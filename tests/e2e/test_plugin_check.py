@@ -32,7 +32,17 @@ def test_our_own_plugins_pass(gearshift, build_folder, root, tiny_moe, tmp_path)
         ("backend.toy", "memory"),
         *(
             ("abilities.toy", each)
-            for each in ["records", "ports", "copy", "fill", "pinned", "replay"]
+            for each in [
+                "records",
+                "ports",
+                "copy",
+                "fill",
+                "pinned",
+                "replay",
+                "deferred",
+                "clock",
+                "free",
+            ]
         ),
         ("operators.cpu", "samples"),
         ("operators.soft_clip", "kernels"),
@@ -139,6 +149,7 @@ def test_a_fault_in_each_ability_of_a_backend_is_found(gearshift, root, tmp_path
         "copy": ("(source), bytes,", "(source), bytes - 1,"),
         "fill": ("value, bytes);", "value, bytes + 1);"),
         "pinned": ("= operator new(bytes, kAlignment);", "= new (kAlignment) char[bytes + 1] + 1;"),
+        "clock": ("*out_ns = gs::NowNs();", "*out_ns = gs::NowNs() / 1000;"),
         "replay": ("= work()) return failure;", "= work(); true) return failure;"),
     }
     sources = shutil.copytree(root / "sdk/template/backend", tmp_path / "toy")

@@ -26,11 +26,25 @@ def decoder_feeds():
         yield feed | {"page_tables": table, "picks": every, "whole": every}
 
 
+def without_routing(config):
+    """Settings under which a token visits every expert."""
+    if "num_experts_per_tok" not in config:
+        return {}
+    count = next(config[key] for key in config if key.endswith("_experts"))
+    groups = {"topk_group": config["n_group"]} if "n_group" in config else {}
+    return {"num_experts_per_tok": count, **groups}
+
+
 def write_runs(folder, session, feeds):
+    """Returns the largest size of an element of the last output."""
+    largest = 0
     for number, feed in enumerate(feeds):
         files = {f"input_{i}.pb": feed[port.name] for i, port in enumerate(session.get_inputs())}
-        files |= {f"output_{i}.pb": y for i, y in enumerate(session.run(None, feed))}
+        outputs = session.run(None, feed)
+        files |= {f"output_{i}.pb": y for i, y in enumerate(outputs)}
         write_tensors(folder / f"test_data_set_{number}", files)
+        largest = max(largest, float(np.abs(outputs[-1]).max()))
+    return largest
 
 
 @dataclass(frozen=True)
@@ -47,14 +61,19 @@ class SmallCheckpoint:
 
         is_decoder = self.architecture in small.DECODERS
         options = {"checkpoint.weights": self.weights} | (DECODER_OPTIONS if is_decoder else {})
-        unit = 1 if self.weights == "stored" else 32
-        model = small.write(self.architecture, folder / "checkpoint", unit=unit, dtype="BF16")
+        # With quantised weights the CPU rounds activations to 8 bits, and a GPU does not. That
+        # moves outputs by a few hundredths of their range, and would change a router's choices.
+        rounds = self.weights != "stored"
+        changes = (
+            {"unit": 32, **without_routing(small.config_of(self.architecture))} if rounds else {}
+        )
+        model = small.write(self.architecture, folder / "checkpoint", dtype="BF16", **changes)
         feeds = decoder_feeds() if is_decoder else [small.encoder_feed(self.architecture)]
-        write_runs(folder, gearshift.Session(model, threads=1, options=options), feeds)
+        largest = write_runs(folder, gearshift.Session(model, threads=1, options=options), feeds)
         return {
             "model": f"{folder.name}/checkpoint",
             "option": [f"{name}={value}" for name, value in options.items()],
-            "atol": 1e-3,
+            "atol": 0.05 * largest if rounds else 1e-3,
         }
 
 

@@ -19,7 +19,8 @@ if ! compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null; then
   export OCL_ICD_VENDORS=${OCL_ICD_VENDORS:-libnvidia-opencl.so.1}
 fi
 export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$work/cache}
-export POCL_WORK_GROUP_METHOD=loops # It builds kernels several times faster than the default.
+# PoCL then builds kernels several times faster.
+export POCL_WORK_GROUP_METHOD=loops POCL_WORK_GROUP_SPECIALIZATION=0
 unset GEARSHIFT_PLUGIN_PATH
 
 # Runs a command for the time that is left.

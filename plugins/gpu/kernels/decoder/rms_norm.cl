@@ -8,7 +8,8 @@ FUNCTION float SumAt(GLOBAL const float* x, GLOBAL const float* skip, GLOBAL con
 
 // The skip's rows repeat. `scale_is_weight` says that no kernel writes the scale.
 KERNEL void RmsNorm(GLOBAL const float* x, GLOBAL const float* skip, GLOBAL const float* bias,
-                    GLOBAL const float* scale, GLOBAL float* y, GLOBAL float* sum, uint length,
+                    GLOBAL const float* scale, GLOBAL float* y, GLOBAL float* sum,
+                    GLOBAL float* mean, GLOBAL float* inverse_deviation, uint length,
                     uint skip_rows, uint scale_is_weight, float epsilon) {
   USE_SCRATCH;
   LetNextKernelStart();
@@ -34,6 +35,8 @@ KERNEL void RmsNorm(GLOBAL const float* x, GLOBAL const float* skip, GLOBAL cons
     squares = fma(value, value, squares);
   }
   const float factor = 1 / sqrt(GroupSum(squares, scratch) / length + epsilon);
+  if (mean && LocalId() == 0) mean[GroupX()] = 0;
+  if (inverse_deviation && LocalId() == 0) inverse_deviation[GroupX()] = factor;
 
   UNROLL for (int i = 0; i < KEPT; ++i) {
     const uint at = i * GROUP_SIZE + LocalId();

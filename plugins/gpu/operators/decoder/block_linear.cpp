@@ -22,7 +22,7 @@ class MatrixKernel {
   }
 
   void PackWeight(const Launch& launch, size_t input, gs_memory target) const {
-    matrix_.Pack(launch, Data<const std::byte>(launch.input(input)), 1, target);
+    matrix_.Pack(launch, input, 0, 1, target);
   }
 
  protected:

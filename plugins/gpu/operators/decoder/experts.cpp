@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "operators/split/split_kernel.hpp"
+
 namespace gs::gpu {
 namespace {
 
@@ -13,6 +15,7 @@ constexpr size_t kMostExperts = 1024;
 constexpr size_t kBatchHead = 2;
 
 const Family kMixtures([](Kernels& kernels) {
+  kernels.Add<SplitMoeKernel>("gearshift", {"BlockMoE"});
   kernels.Add<BlockMoeKernel>("gearshift", {"BlockMoE"});
 });
 
@@ -113,7 +116,7 @@ void BlockMoeKernel::DescribeWeight(const Launch& /*launch*/, size_t input,
 }
 
 void BlockMoeKernel::PackWeight(const Launch& launch, size_t input, gs_memory target) const {
-  MatrixOf(input).Pack(launch, Data<const std::byte>(launch.input(input)), count(), target);
+  MatrixOf(input).Pack(launch, input, 0, count(), target);
 }
 
 void BlockMoeKernel::Run(const Launch& launch, const Plan& plan) const {

@@ -17,8 +17,6 @@ class RmsNormKernel {
     RequireSupport(x.type == GS_FLOAT32 && scale.type == GS_FLOAT32, "it is not in float32");
     RequireSupport(IsStatic(row) && scale.shape == row && ElementCount(row) <= INT32_MAX,
                    "the scale has not the fixed shape of one row");
-    RequireSupport(!node.HasOutput(Skip::kMean) && !node.HasOutput(Skip::kInverseDeviation),
-                   "it gives its statistics");
     length_ = ElementCount(row);
     scale_is_weight_ = node.IsConstant(scale_input());
   }
@@ -34,8 +32,11 @@ class RmsNormKernel {
     Queue(launch, program, {rows_of(0)},
           {launch.input(0), has_skip_ ? launch.input(Skip::kSkip).memory : gs_memory{},
            OptionalInput(launch, kSkipBias), launch.input(scale_input()), launch.output(0),
-           OptionalOutput(launch, Skip::kSum), length_, has_skip_ ? rows_of(Skip::kSkip) : 1,
-           scale_is_weight_, epsilon_});
+           OptionalOutput(launch, Skip::kSum),
+           has_skip_ ? OptionalOutput(launch, Skip::kMean) : gs_memory{},
+           OptionalOutput(launch, has_skip_ ? size_t{Skip::kInverseDeviation}
+                                            : size_t{ops::RmsNormalization::kInverseDeviation}),
+           length_, has_skip_ ? rows_of(Skip::kSkip) : 1, scale_is_weight_, epsilon_});
   }
 
  private:

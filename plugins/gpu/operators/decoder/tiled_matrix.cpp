@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "gearshift/deferred.h"
+
 namespace gs::gpu {
 namespace {
 
@@ -100,9 +102,10 @@ void TiledMatrix::Describe(size_t count, gs_weight_form& form) const {
   StrCat("gpu.tiles/1 ", format_.name, ' ', rows_, 'x', depth_, is_gated_ ? " gated" : "")
       .copy(form.layout, sizeof(form.layout) - 1);
   form.packed_bytes = count * PackedBytes();
+  form.flags = GS_WEIGHT_PACKED_IN_PARTS;
 }
 
-void TiledMatrix::Pack(const Launch& launch, const std::byte* stored, size_t count,
+void TiledMatrix::Pack(const Launch& launch, size_t input, size_t first_matrix, size_t count,
                        gs_memory target) const {
   constexpr size_t kGroupSteps = 4;
   Program* program = ProgramFor(launch, {"decoder/pack.cl", "Pack", kGroupSteps * kSubgroupSize});
@@ -124,9 +127,9 @@ void TiledMatrix::Pack(const Launch& launch, const std::byte* stored, size_t cou
       const size_t piece_rows = std::min(most_rows, rows_ - first);
       const size_t half_bytes = piece_rows / halves * row_bytes;
       for (size_t half = 0; half < halves; ++half) {
-        const size_t row = matrix * rows_ + (half * rows_ + first) / halves;
-        UploadNow(launch, {stored + row * row_bytes, half_bytes},
-                  Advanced(piece.memory(), half * half_bytes));
+        const size_t row = (first_matrix + matrix) * rows_ + (half * rows_ + first) / halves;
+        UploadWeight(launch, input, row * row_bytes, half_bytes,
+                     Advanced(piece.memory(), half * half_bytes));
       }
       Queue(launch, program, {DivideUp(steps(), kGroupSteps), DivideUp(piece_rows, kTileRows)},
             {piece.memory(), Advanced(target, (matrix * tiles() + first / kTileRows) * TileBytes()),

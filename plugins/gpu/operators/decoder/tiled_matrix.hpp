@@ -28,14 +28,14 @@ class TiledMatrix {
   size_t StepBytes() const;
   size_t TileBytes() const;
   size_t PackedBytes() const { return tiles() * TileBytes(); }
-  size_t StoredBytes() const { return rows_ * format_.BytesOf(depth_); }
 
   // What step.cl needs to know.
   std::vector<Constant> Constants() const;
 
   // These two are of `count` matrices that follow each other.
   void Describe(size_t count, gs_weight_form& form) const;
-  void Pack(const Launch& launch, const std::byte* stored, size_t count, gs_memory target) const;
+  void Pack(const Launch& launch, size_t input, size_t first_matrix, size_t count,
+            gs_memory target) const;
 
  private:
   BlockFormat format_;
