@@ -157,6 +157,19 @@ def gear_options(_folder):
         yield text.encode()
 
 
+def requests(_folder):
+    parts = [{"type": "text", "text": "Hello"}]
+    schema = {"type": "json_schema", "json_schema": {"schema": {"type": "array"}}}
+    for request in (
+        {"prompt": "Hello", "max_tokens": 8, "stop": ["a", "bc"], "logprobs": 2, "n": 1},
+        {"prompt": [1, 99], "temperature": 0.7, "top_p": 0.9, "min_p": 0.1, "seed": -1},
+        {"prompt": [5], "top_k": 30, "temperature": 2, "logit_bias": {"7": -100}, "user": None},
+        {"prompt": [5], "repetition_penalty": 1.1, "presence_penalty": 1, "frequency_penalty": -2},
+        {"messages": [{"role": "user", "content": parts}], "tools": [], "response_format": schema},
+    ):
+        yield encoded(request)
+
+
 def schemas(_folder):
     yield from map(encoded, json_schemas.SCHEMAS.values())
 

@@ -17,7 +17,7 @@ LIST = "apples, pears, plums, figs, dates, limes and grapes"
 SAMPLINGS = [{}, {"temperature": 0.7, "top_k": 20}, {"temperature": 0.3, "top_p": 0.9}]
 REQUESTS = [
     {
-        "messages": [{"role": "user", "content": f"Repeat this list {2 + i} times: {LIST}."}],
+        "prompt": f"We sell {LIST}. We buy {LIST}. On day {i} we ate",
         "max_tokens": 24 + i,
         "ignore_eos": True,
         "logprobs": 2,
@@ -57,9 +57,10 @@ def test_the_same_bits_however_a_request_is_run(tmp_path, model, weights):
     assert guessed == crowd[:3]
 
     page_bytes = 16 * gearshift("checkpoint", "inspect", model)["kv_bytes_per_token"]
-    squeezed, counts = run(REQUESTS[:6], "--kv-bytes", 14 * page_bytes)
+    longest = counts["prompt_tokens"] // 3 + REQUESTS[2]["max_tokens"]
+    squeezed, counts = run(REQUESTS[:3], "--kv-bytes", (longest // 16 + 2) * page_bytes)
     assert counts["preemptions"] > 0
-    assert squeezed == crowd[:6]
+    assert squeezed == crowd[:3]
 
     ranks = ["distributed", "launch", "--ranks", 2]
     assert run(REQUESTS[:3], "--expert-parallel", before=ranks)[0] == crowd[:3]

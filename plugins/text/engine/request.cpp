@@ -237,9 +237,8 @@ Request ReadRequest(std::string_view json, size_t vocabulary) {
 std::vector<Token> PromptOf(const Request& request, const Tokenizer* tokenizer) {
   Require(tokenizer != nullptr || (!request.text && !request.chat),
           "without a tokenizer, the prompt must be a list of ids");
-  if (request.text)
-    return tokenizer->Encode(*request.text, {.flags = request.is_framed ? GS_ENCODE_FRAMED : 0U})
-        .ids;
+  const uint32_t flags = request.is_framed ? uint32_t{GS_ENCODE_FRAMED} : 0;
+  if (request.text) return tokenizer->Encode(*request.text, {.flags = flags}).ids;
   if (!request.chat) return request.ids;
   Require(tokenizer->has_chat_template(),
           "the model has no chat template, so it takes a prompt and no messages");

@@ -20,8 +20,10 @@ void Drafter::Propose(std::span<const Token> tokens, double price, size_t most,
   draft.clear();
   if (source_ == 0) return;
   const size_t period = tokens.size() - source_;
-  for (double chance = hit_rate_; chance > price && draft.size() < most; chance *= hit_rate_) {
+  double chance = hit_rate_;
+  while (chance > price && draft.size() < most) {
     draft.push_back(tokens[source_ + draft.size() % period]);
+    chance *= hit_rate_;
   }
 }
 
