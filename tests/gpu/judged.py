@@ -28,10 +28,9 @@ def as_output(array):
     return array.astype({"f": np.float32, "i": np.int32, "b": bool}[array.dtype.kind])
 
 
-def same_bits(g, whole, rows, part):
-    """An output that says whether `part` is exactly those rows of `whole`."""
-    are_equal = g.Equal(g.Gather(whole, g.given(rows, np.int64)), part)
-    return g.ReduceMin(are_equal, keepdims=0), np.array(True)
+def same_bits(g, whole, rows, part, width):
+    """An output that says where `part` is exactly those rows of `whole`."""
+    return g.Equal(g.Gather(whole, g.given(rows, np.int64)), part), np.ones((len(rows), width), bool)
 
 
 def shared_case(name, **options):

@@ -8,6 +8,7 @@ from checkpoint_operators import CASES as CHECKPOINT_CASES
 from checkpoint_operators import routing
 
 from tests.gpu.judged import judged, same_bits, shared_case
+from tests.gpu.one_run import BFLOAT16, case_of
 
 ACTIVATIONS = {
     "none": lambda x: x,
@@ -84,7 +85,7 @@ def tokens_alone_and_together(g, name, rows, counts):
     x = g.random(max(counts), depth)
     *others, most = (g.fused("BlockLinear", g.given(x[:n]), stored, format=name)[0] for n in counts)
     for count, other in zip(counts, others, strict=False):
-        yield same_bits(g, most, np.arange(count), other)
+        yield same_bits(g, most, np.arange(count), other, rows)
 
 
 def slices_apart_and_together(g, name, repeats):
@@ -95,92 +96,90 @@ def slices_apart_and_together(g, name, repeats):
     few, many = (
         g.fused("BlockLinear", each, stored, format=name)[0] for each in (x, g.Gather(x, rows))
     )
-    yield same_bits(g, few, rows, many)
+    yield same_bits(g, few, rows, many, 20)
 
 
-def mixture(g, formats, counts, experts, k, hidden, inner):
+def mixture(g, formats, counts, sizes, router):
     """The first expert is everyone's choice, so it needs several batches."""
+    experts, hidden, inner = sizes
     up_bytes, up = random_matrix(g.rng, formats[0], experts, 2 * inner, hidden)
     down_bytes, down = random_matrix(g.rng, formats[1], experts, hidden, inner)
-    weights = g.name_of(up_bytes), "", g.name_of(down_bytes)
-    x, logits = (
-        g.random(max(counts), hidden) / np.float32(hidden**0.5),
-        g.random(max(counts), experts),
-    )
-    logits[:, 0] += 4
-    chosen, shares = routing(logits.astype(np.float64), 0, k, normalize=1)
+    up_bias, down_bias = g.random(experts, 2 * inner), g.random(experts, hidden)
+    choice_bias = g.random(experts) / 8 if "score" in router else None
+    x = g.random(max(counts), hidden) / np.float32(hidden**0.5)
+    logits = g.random(max(counts), experts) + np.float32(4) * (np.arange(experts) == 0)
+
+    chosen, shares = routing(np.float64(logits), 0 if choice_bias is None else choice_bias, **router)
     expected = np.zeros(x.shape)
     for (token, place), expert in np.ndenumerate(chosen):
-        gate, rest = np.split(up[expert] @ x[token].astype(np.float64), 2)
-        expected[token] += shares[token, place] * (
-            down[expert] @ (ACTIVATIONS["silu"](gate) * rest)
-        )
-    attributes = {"up_format": formats[0], "down_format": formats[1], "k": k, "normalize": 1}
+        gate, rest = np.split(up[expert] @ np.float64(x[token]) + up_bias[expert], 2)
+        result = down[expert] @ (ACTIVATIONS["silu"](gate) * rest) + down_bias[expert]
+        expected[token] += shares[token, place] * result
+
+    weights = [up_bytes, up_bias, down_bytes, down_bias, choice_bias]
+    weights = [g.name_of(each) for each in weights if each is not None]
+    attributes = {"up_format": formats[0], "down_format": formats[1], **router}
     results = [
         g.fused("BlockMoE", g.given(x[:n]), g.given(logits[:n]), *weights, **attributes)[0]
         for n in counts
     ]
-    for count, result in zip(counts, results, strict=True):
-        yield result, expected[:count]
-        yield same_bits(g, results[-1], np.arange(count), result)
+    yield results[-1], expected
+    for count, result in zip(counts[:-1], results, strict=False):
+        yield same_bits(g, results[-1], np.arange(count), result, hidden)
+
+
+def onnx_mixtures(g, dtype, variants):
+    """com.microsoft.MoE, against the CPU. All the first token's experts tie."""
+    x, logits = g.fixed(g.random(1, 2, 20)), g.random(2, 5)
+    logits[0] = 0
+    for attributes in variants:
+        columns = 24 if attributes.get("activation_type") == "swiglu" else 12
+        up, down = (g.random(*shape) / 4 for shape in [(5, columns, 20), (5, 20, 12)])
+        weights = up.astype(dtype), g.random(5, columns), down.astype(dtype), g.random(5, 20)
+        inputs = x, g.fixed(logits), *weights
+        yield from g.fused("MoE", *inputs, domain="com.microsoft", k=2, **attributes)
 
 
 def id_outside(g, wrong):
     table = random_matrix(g.rng, "bf16", 5, 8)[0]
-    yield (
-        g.fused("BlockGather", table, g.given([1, wrong], np.int64), format="bf16")[0],
-        np.zeros((2, 8)),
-    )
+    (rows,) = g.fused("BlockGather", table, g.given([1, wrong], np.int64), format="bf16")
+    yield rows, np.zeros((2, 8))
 
 
-USUAL = ("bf16", "q4_k")
+def large(write, *arguments, name):
+    return judged(write, *arguments, name=name, is_large=True)
+
+
+GROUPED = {"k": 3, "score": "sigmoid", "normalize": 1, "groups": 3, "kept_groups": 2, "scale": 2.5}
+SWIGLU = {"activation_type": "swiglu", "activation_alpha": 1.7, "swiglu_limit": 0.5}
+MOE_VARIANTS = [
+    SWIGLU | {"swiglu_fusion": 1, "activation_beta": 1.0, "normalize_routing_weights": 1},
+    {"activation_type": "gelu", "ties_to_lower_index": 1},
+    SWIGLU | {"swiglu_fusion": 2, "swiglu_limit_after_activation": 1},
+    *({"activation_type": name} for name in ("relu", "silu", "identity")),
+]
 CASES = [
     # Reading rows tries a format's packing and decoding, and builds much faster than a product.
     *(judged(format_rows, name, name=f"rows-{name}") for name in FORMATS),
-    *(judged(format_products, name, [1], name=f"product-{name}") for name in (*USUAL, "q6_k")),
-    *(
-        judged(format_products, name, EVERY_GEOMETRY, name=f"geometries-{name}", is_large=True)
-        for name in FORMATS
-    ),
+    *(judged(format_products, name, [1], name=f"product-{name}") for name in ("bf16", "q4_k")),
+    *(large(format_products, name, EVERY_GEOMETRY, name=f"geometries-{name}") for name in FORMATS),
     judged(activations),
-    judged(endings, [11]),
-    judged(endings, EVERY_GEOMETRY, name="endings-of-every-geometry", is_large=True),
-    judged(odd_depths, [3]),
-    judged(odd_depths, EVERY_GEOMETRY, name="odd-depths-of-every-geometry", is_large=True),
+    judged(endings, [9]),
+    large(endings, EVERY_GEOMETRY, name="endings-of-every-geometry"),
+    large(odd_depths, EVERY_GEOMETRY, name="odd-depths"),
     judged(matrix_packed_in_pieces, is_large=True),
     judged(tokens_alone_and_together, "bf16", 10, (1, 3)),
     *(
-        judged(
-            tokens_alone_and_together,
-            name,
-            40,
-            EVERY_GEOMETRY,
-            name=f"same-bits-of-every-geometry-{name}",
-            is_large=True,
-        )
-        for name in (*USUAL, "f16", "q6_k")
+        large(tokens_alone_and_together, name, 40, EVERY_GEOMETRY, name=f"same-bits-{name}")
+        for name in ("bf16", "f16", "q4_k", "q6_k")
     ),
-    *(
-        judged(slices_apart_and_together, name, 2000, name=f"same-bits-unsliced-{name}", is_large=True)
-        for name in USUAL
-    ),
-    judged(mixture, ("bf16", "bf16"), (1, 9), 3, 2, 20, 12),
-    judged(
-        mixture,
-        ("q4_k", "f16"),
-        (1, 4, 20, 70, 140),
-        19,
-        3,
-        256,
-        36,
-        name="many-experts",
-        is_large=True,
-    ),
-    *(
-        shared_case(name, is_large=name not in ("moe-softmax", "moe-biases", "moe-groups"))
-        for name in CHECKPOINT_CASES
-        if name.startswith("moe")
-    ),
+    *(large(slices_apart_and_together, n, 2000, name=f"unsliced-{n}") for n in ("bf16", "q4_k")),
+    judged(mixture, ("bf16", "bf16"), (1, 9), (3, 20, 12), {"k": 2}),
+    judged(mixture, ("bf16", "bf16"), [1], (9, 8, 4), GROUPED, name="grouped-experts"),
+    large(mixture, ("q4_k", "f16"), (1, 4, 20, 140), (21, 256, 36), GROUPED, name="many-experts"),
+    *(shared_case(name, is_large=True) for name in CHECKPOINT_CASES if name.startswith("moe")),
+    case_of(onnx_mixtures, BFLOAT16, MOE_VARIANTS[:2]),
+    case_of(onnx_mixtures, np.float32, MOE_VARIANTS, name="every-onnx-mixture", is_large=True),
     *(
         judged(id_outside, wrong, name=f"id-{wrong}", fails=f"id {wrong} is outside.* 5 rows")
         for wrong in (-1, 5, 2**32)
