@@ -30,7 +30,9 @@ def as_output(array):
 
 def same_bits(g, whole, rows, part, width):
     """An output that says where `part` is exactly those rows of `whole`."""
-    return g.Equal(g.Gather(whole, g.given(rows, np.int64)), part), np.ones((len(rows), width), bool)
+    return g.Equal(g.Gather(whole, g.given(rows, np.int64)), part), np.ones(
+        (len(rows), width), bool
+    )
 
 
 def shared_case(name, **options):

@@ -109,7 +109,9 @@ def mixture(g, formats, counts, sizes, router):
     x = g.random(max(counts), hidden) / np.float32(hidden**0.5)
     logits = g.random(max(counts), experts) + np.float32(4) * (np.arange(experts) == 0)
 
-    chosen, shares = routing(np.float64(logits), 0 if choice_bias is None else choice_bias, **router)
+    chosen, shares = routing(
+        np.float64(logits), 0 if choice_bias is None else choice_bias, **router
+    )
     expected = np.zeros(x.shape)
     for (token, place), expert in np.ndenumerate(chosen):
         gate, rest = np.split(up[expert] @ np.float64(x[token]) + up_bias[expert], 2)

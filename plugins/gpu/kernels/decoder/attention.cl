@@ -94,7 +94,8 @@ FUNCTION Run RunAt(Attention attention, LOCAL const Token* tokens, uint count, u
     run.position = tokens[run.first].position;
     do {
       ++run.count;
-    } while (run.first + run.count < count && tokens[run.first + run.count].sequence == run.sequence &&
+    } while (run.first + run.count < count &&
+             tokens[run.first + run.count].sequence == run.sequence &&
              tokens[run.first + run.count].position == run.position + run.count);
   }
   run.begin = FirstSeen(attention, run.position);
@@ -126,13 +127,16 @@ FUNCTION long QueryOf(Attention attention, Paging paging, Run run, uint row) {
 FUNCTION void StageQuery(GLOBAL const float* queries, long query, LOCAL float4* to) {
   UNROLL for (uint done = 0; done < KEY_FRAGMENTS * 4; done += SUBGROUP_SIZE) {
     const uint quad = done + Lane();
-#define QUERY_ELEMENT(i) query >= 0 && 4 * quad + i < KEY_SIZE ? queries[query * KEY_SIZE + 4 * quad + i] : 0
-    const float4 elements = Float4(QUERY_ELEMENT(0), QUERY_ELEMENT(1), QUERY_ELEMENT(2), QUERY_ELEMENT(3));
+#define QUERY_ELEMENT(i) \
+  query >= 0 && 4 * quad + i < KEY_SIZE ? queries[query * KEY_SIZE + 4 * quad + i] : 0
+    const float4 elements =
+        Float4(QUERY_ELEMENT(0), QUERY_ELEMENT(1), QUERY_ELEMENT(2), QUERY_ELEMENT(3));
     if (quad < KEY_FRAGMENTS * 4) to[quad] = Staged(elements);
   }
 }
 
-FUNCTION void MultiplySets(Fragment fragment, LOCAL const float4* staged, uint pitch, float4* sums) {
+FUNCTION void MultiplySets(Fragment fragment, LOCAL const float4* staged, uint pitch,
+                           float4* sums) {
   UNROLL for (int set = 0; set < SETS; ++set) {
     sums[set] = Multiply(fragment, OperandOf(staged, pitch, QUERIES, set), sums[set]);
   }
@@ -164,9 +168,10 @@ FUNCTION float4 Scores(Attention attention, float4 products) {
 // x counts the tokens' tiles, and y the key heads and their tiles of query heads. z deals out the
 // stretches if there are `parts`, which is [tokens, heads, most_stretches, PART_QUADS], and
 // otherwise the runs.
-KERNEL void Attend(GLOBAL const float* queries, GLOBAL const uchar* pages, GLOBAL const int* positions,
-                   GLOBAL const int* sequences, GLOBAL const int* tables, GLOBAL const float* sinks,
-                   GLOBAL float* y, GLOBAL float4* parts, Paging paging, Attention attention,
+KERNEL void Attend(GLOBAL const float* queries, GLOBAL const uchar* pages,
+                   GLOBAL const int* positions, GLOBAL const int* sequences,
+                   GLOBAL const int* tables, GLOBAL const float* sinks, GLOBAL float* y,
+                   GLOBAL float4* parts, Paging paging, Attention attention,
                    GLOBAL Fault* bad_page) {
   USE_SCRATCH;
   LOCAL_ARRAY Token tokens[QUERIES];
@@ -199,7 +204,8 @@ KERNEL void Attend(GLOBAL const float* queries, GLOBAL const uchar* pages, GLOBA
     if (stretch * STRETCH < run.end || !parts || GroupZ() == 0) {
       AwaitInputs();
       UNROLL for (int i = 0; i < OWN_QUERIES; ++i) {
-        StageQuery(queries, own_queries[i], staged_queries + (i * SUBGROUPS + Subgroup()) * QUERY_PITCH);
+        StageQuery(queries, own_queries[i],
+                   staged_queries + (i * SUBGROUPS + Subgroup()) * QUERY_PITCH);
       }
     }
     Barrier();
@@ -213,7 +219,8 @@ KERNEL void Attend(GLOBAL const float* queries, GLOBAL const uchar* pages, GLOBA
                      QUERY_PITCH, sums);
       }
       DepositSets(sums, room);
-      FindTiles(paging, pages, tables, run, kv_head, stretch + stretches_apart, tiles[turn ^ 1], bad_page);
+      FindTiles(paging, pages, tables, run, kv_head, stretch + stretches_apart, tiles[turn ^ 1],
+                bad_page);
       Barrier();
 
       float2 factors[OWN_QUERIES];
@@ -225,8 +232,8 @@ KERNEL void Attend(GLOBAL const float* queries, GLOBAL const uchar* pages, GLOBA
         const float4 x = Within(Scores(attention, Collected(room, row)), first + 4 * Lane(), begin,
                                 position + 1, -INFINITY);
         const float largest = SubgroupMax(fmax(fmax(x.x, x.y), fmax(x.z, x.w)), scratch);
-        const float4 weights = Float4(exp(x.x - largest), exp(x.y - largest), exp(x.z - largest),
-                                      exp(x.w - largest));
+        const float4 weights =
+            Float4(exp(x.x - largest), exp(x.y - largest), exp(x.z - largest), exp(x.w - largest));
         const float sum = SubgroupSum((weights.x + weights.y) + (weights.z + weights.w), scratch);
         room[row * SUM_PITCH + Lane()] = Staged(sees ? weights : Splat(0));
         if (parts) {
@@ -259,7 +266,8 @@ KERNEL void Attend(GLOBAL const float* queries, GLOBAL const uchar* pages, GLOBA
           totals[i].values[pass] = FoldValues(totals[i].values[pass], quad, factors[i]);
           if (!parts || own_queries[i] < 0) continue;
           GLOBAL float4* part =
-              parts + (own_queries[i] * attention.most_stretches + stretch - first_stretch) * PART_QUADS;
+              parts +
+              (own_queries[i] * attention.most_stretches + stretch - first_stretch) * PART_QUADS;
           const uint at = pass * SUBGROUP_SIZE + Lane();
           if (at == 0) part[0] = Float4(totals[i].largest, totals[i].sum, 0, 0);
           if (at + 1 < PART_QUADS) part[at + 1] = quad;
@@ -284,8 +292,9 @@ KERNEL void JoinStretches(GLOBAL const float4* parts, GLOBAL const int* position
                           Paging paging, Attention attention) {
   LetNextKernelStart();
   const Token token = TokenAt(paging, positions, sequences, GroupX(), 0, 0);
-  const uint count = token.sequence == PADDING ? 0 : token.position / STRETCH + 1 -
-                                                      FirstSeen(attention, token.position) / STRETCH;
+  const uint count = token.sequence == PADDING ? 0
+                                               : token.position / STRETCH + 1 -
+                                                     FirstSeen(attention, token.position) / STRETCH;
   const uint heads = paging.kv_heads * attention.group;
   const uint head = GroupY() * SUBGROUPS + Subgroup();
   const ulong query = (ulong)GroupX() * heads + head;

@@ -1,7 +1,7 @@
 // TopCandidates, in rounds. Each work-group keeps the best `count` of a chunk, until one is left.
 //
-// Candidates are compared as keys: the logit's rank in the high word, and the inverted id in the low.
-// No two are equal, and 0 is none.
+// Candidates are compared as keys: the logit's rank in the high word, and the inverted id in the
+// low. No two are equal, and 0 is none.
 
 #define EACH 16
 #define CHUNK (EACH * GROUP_SIZE)
@@ -14,16 +14,17 @@ FUNCTION ulong KeyOf(float logit, uint id) {
 
 FUNCTION uint KeysAbove(LOCAL const ulong* keys, uint count, ulong key) {
   uint above = 0;
-  _Pragma("unroll 8") for (uint i = 0; i < count; ++i) above += keys[i] > key;
+#pragma unroll 8
+  for (uint i = 0; i < count; ++i) above += keys[i] > key;
   return above;
 }
 
 // x counts the rows and y the chunks. The first round has no keys or sums to read, and the last has
 // none to write. A row has `length` logits, and `key_count` keys from chunks of the round before.
-KERNEL void KeepBest(GLOBAL const float* logits, GLOBAL const ulong* keys, GLOBAL const float2* sums,
-                     GLOBAL ulong* kept_keys, GLOBAL float2* kept_sums, GLOBAL int* ids,
-                     GLOBAL float* best, GLOBAL float* log_sums, uint length, uint limit,
-                     uint key_count, uint count) {
+KERNEL void KeepBest(GLOBAL const float* logits, GLOBAL const ulong* keys,
+                     GLOBAL const float2* sums, GLOBAL ulong* kept_keys, GLOBAL float2* kept_sums,
+                     GLOBAL int* ids, GLOBAL float* best, GLOBAL float* log_sums, uint length,
+                     uint limit, uint key_count, uint count) {
   USE_SCRATCH;
   LOCAL_ARRAY ulong leaders[GROUP_SIZE];
   LOCAL_ARRAY ulong passed[EACH * MAX_COUNT];
@@ -36,7 +37,8 @@ KERNEL void KeepBest(GLOBAL const float* logits, GLOBAL const ulong* keys, GLOBA
     const uint at = GroupY() * CHUNK + i * GROUP_SIZE + LocalId();
     if (keys) {
       own[i] = at < key_count ? keys[(ulong)GroupX() * key_count + at] : 0;
-      parts[i] = at < key_count / count ? sums[(ulong)GroupX() * (key_count / count) + at] : Float2(-INFINITY, 0);
+      parts[i] = at < key_count / count ? sums[(ulong)GroupX() * (key_count / count) + at]
+                                        : Float2(-INFINITY, 0);
     } else {
       parts[i] = at < length ? Float2(logits[at], 1) : Float2(-INFINITY, 0);
       own[i] = at < limit ? KeyOf(parts[i].x, at) : 0;

@@ -1,9 +1,10 @@
 // The innermost product of the decoder's kernels: a fragment of 16 rows by 16 of depth, times a set
 // of tokens. This file alone knows whether tensor cores do it.
 //
-// Four neighbouring lanes hold one pair of rows, and each lane one quad of their depth. A lane's sums
-// are a float4: the even row times two tokens, then the odd row times the same two. Tensor cores
-// add up the four lanes' quads. Without them, a sum stays in SHARES parts until it is collected.
+// Four neighbouring lanes hold one pair of rows, and each lane one quad of their depth. A lane's
+// sums are a float4: the even row times two tokens, then the odd row times the same two. Tensor
+// cores add up the four lanes' quads. Without them, a sum stays in SHARES parts until it is
+// collected.
 #define FRAGMENT_SIZE 16
 
 FUNCTION uint LanePair() { return Lane() / 4; }
@@ -106,7 +107,7 @@ FUNCTION Operand OperandOf(LOCAL const float4* staged, uint pitch, uint tokens, 
 }
 
 FUNCTION float4 Multiply(Fragment a, Operand b, float4 sums) {
-#define ADD_ELEMENT(i)                                      \
+#define ADD_ELEMENT(i)                                     \
   sums = fma(Float4(a.even.i, a.even.i, a.odd.i, a.odd.i), \
              Float4(b.first.i, b.second.i, b.first.i, b.second.i), sums)
   ADD_ELEMENT(x);

@@ -5,7 +5,8 @@ FUNCTION float SumOfSlices(GLOBAL const float* first, ulong apart) {
   float sum = 0;
   UNROLL for (int share = 0; share < SHARES; ++share) {
     float total = 0;
-    UNROLL for (int slice = 0; slice < SLICES; ++slice) total += first[(share * SLICES + slice) * apart];
+    UNROLL for (int slice = 0; slice < SLICES; ++slice)
+      total += first[(share * SLICES + slice) * apart];
     sum += total;
   }
   return sum;

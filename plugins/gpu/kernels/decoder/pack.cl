@@ -90,7 +90,8 @@ FUNCTION uint FloatWord(Packing packing, RowPair rows, uint first, uint word) {
 }
 
 // A word of the plane that holds `bits` bits of each code, from `shift` on.
-FUNCTION uint CodeWord(Packing packing, RowPair rows, uint first, uint word, uint bits, uint shift) {
+FUNCTION uint CodeWord(Packing packing, RowPair rows, uint first, uint word, uint bits,
+                       uint shift) {
   uint packed = 0;
   for (uint place = 0; place < 8; place += bits) {
     const uint field = (8 * word + place) / bits;
@@ -121,7 +122,8 @@ KERNEL void Pack(GLOBAL const uchar* source, GLOBAL uchar* tiles, Packing packin
   GLOBAL uchar* tile = tiles + (ulong)GroupY() * packing.tile_bytes;
   GLOBAL uchar* to = tile + StepOffset(step, step_bytes, packing.run_bytes);
   const uint first = step * STEP_DEPTH + 4 * LaneQuad();
-  for (uint done = 0, bits = LowBits(packing.bits); bits > 0; done += bits, bits = packing.bits - done) {
+  for (uint done = 0, bits = LowBits(packing.bits); bits > 0;
+       done += bits, bits = packing.bits - done) {
     for (uint word = 0; word < bits; ++word) {
       *(GLOBAL uint*)(to + WordOffset(Lane(), word, bits)) =
           bits > 8 ? FloatWord(packing, both, first, word)

@@ -53,15 +53,16 @@ FUNCTION Token TokenAt(Paging paging, GLOBAL const int* positions, GLOBAL const 
 }
 
 // The offset of the tile that holds a position, or -1 if the table names no page.
-FUNCTION long TileAt(Paging paging, GLOBAL const int* tables, int sequence, uint position, uint head,
-                     GLOBAL Fault* bad_page) {
+FUNCTION long TileAt(Paging paging, GLOBAL const int* tables, int sequence, uint position,
+                     uint head, GLOBAL Fault* bad_page) {
   const long page = IndexAt(tables, paging.tables_are_wide,
                             (ulong)sequence * paging.table_width + position / PAGE_TOKENS);
   if (page < 0 || page >= paging.page_count) {
     Report(bad_page, page, paging.page_count);
     return -1;
   }
-  return ((page * paging.kv_heads + head) * PAGE_TOKENS + position % PAGE_TOKENS) / TILE_TOKENS * TILE_BYTES;
+  return ((page * paging.kv_heads + head) * PAGE_TOKENS + position % PAGE_TOKENS) / TILE_TOKENS *
+         TILE_BYTES;
 }
 
 // The keys' last quad may be narrower.
@@ -113,36 +114,40 @@ FUNCTION Fragment KeyFragment(GLOBAL const uchar* tile, uint fragment) {
     return FragmentOf(KeyQuadAt(tile, token, first), KeyQuadAt(tile, token + 1, first));
   }
   float4 even, odd;
-  LoadQuads(tile + BLOCKS(KEY_SIZE) * TILE_TOKENS * 4, first * TILE_TOKENS + 4 * token, &even, &odd);
+  LoadQuads(tile + BLOCKS(KEY_SIZE) * TILE_TOKENS * 4, first * TILE_TOKENS + 4 * token, &even,
+            &odd);
   if (ELEMENT_BYTES > 1) return FragmentOf(even, odd);
-  GLOBAL const float* scales = (GLOBAL const float*)tile + first / BLOCK_ELEMENTS * TILE_TOKENS + token;
+  GLOBAL const float* scales =
+      (GLOBAL const float*)tile + first / BLOCK_ELEMENTS * TILE_TOKENS + token;
   return FragmentOf(even * scales[0], odd * scales[1]);
 }
 
 FUNCTION float4 ValueQuadAt(GLOBAL const uchar* values, uint token, uint element) {
   const uint index = ValueIndex(token, min(element, VALUE_SIZE - 1u));
-  return Float4(ElementAt(values, index), ElementAt(values, index + 1), ElementAt(values, index + 2),
-                ElementAt(values, index + 3));
+  return Float4(ElementAt(values, index), ElementAt(values, index + 1),
+                ElementAt(values, index + 2), ElementAt(values, index + 3));
 }
 
 // Of four neighbouring positions, those outside [begin, end) get `other`.
 FUNCTION float4 Within(float4 x, uint first, uint begin, uint end, float other) {
   const uint at = first - begin;
   const uint count = end - begin;
-  return Float4(at < count ? x.x : other, at + 1 < count ? x.y : other, at + 2 < count ? x.z : other,
-                at + 3 < count ? x.w : other);
+  return Float4(at < count ? x.x : other, at + 1 < count ? x.y : other,
+                at + 2 < count ? x.z : other, at + 3 < count ? x.w : other);
 }
 
-// What a page's earlier owner left outside [begin, end) may be NaN, which no weight of 0 would hide.
-// Rows past the size hold anything.
+// What a page's earlier owner left outside [begin, end) may be NaN, which no weight of 0 would
+// hide. Rows past the size hold anything.
 FUNCTION Fragment ValueFragment(GLOBAL const uchar* tile, uint fragment, uint position, uint begin,
                                 uint end) {
   GLOBAL const uchar* values = tile + MATRIX_BYTES(KEY_SIZE);
   const uint token = 4 * LaneQuad();
-  const uint element = min(fragment * FRAGMENT_SIZE + 2 * LanePair(), (STORED(VALUE_SIZE) - 1u) & ~1u);
+  const uint element =
+      min(fragment * FRAGMENT_SIZE + 2 * LanePair(), (STORED(VALUE_SIZE) - 1u) & ~1u);
   float4 even, odd;
   if (STORED(VALUE_SIZE) % 2 == 0) {
-    LoadQuads(values + BLOCKS(VALUE_SIZE) * TILE_TOKENS * 4, ValueIndex(token, element), &even, &odd);
+    LoadQuads(values + BLOCKS(VALUE_SIZE) * TILE_TOKENS * 4, ValueIndex(token, element), &even,
+              &odd);
   } else {
     even = ValueQuadAt(values, token, element);
     odd = ValueQuadAt(values, token, element + 1);

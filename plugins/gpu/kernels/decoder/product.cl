@@ -70,7 +70,8 @@ FUNCTION void StageRound(const float4* fetched, LOCAL float4* staged) {
 }
 
 FUNCTION void LoadSteps(GLOBAL const uchar* const* tiles, uint index, Step* steps) {
-  UNROLL for (int tile = 0; tile < TILES; ++tile) steps[tile] = LoadStep(tiles[tile], index, Lane());
+  UNROLL for (int tile = 0; tile < TILES; ++tile)
+    steps[tile] = LoadStep(tiles[tile], index, Lane());
 }
 
 FUNCTION void PrefetchSteps(GLOBAL const uchar* const* tiles, uint begin, uint end) {
@@ -82,7 +83,7 @@ FUNCTION void PrefetchSteps(GLOBAL const uchar* const* tiles, uint begin, uint e
 
 // Codes are multiplied as they are, and a group's scale is applied to their sum.
 FUNCTION void MultiplyStep(const Step* steps, LOCAL const float4* staged, bool is_half_empty,
- float4 sums[TILES][SETS]) {
+                           float4 sums[TILES][SETS]) {
   UNROLL for (int group = 0; group < STEP_FRAGMENTS / GROUP_FRAGMENTS; ++group) {
     Fragment fragments[TILES][GROUP_FRAGMENTS];
     UNROLL for (int tile = 0; tile < TILES; ++tile) {
@@ -95,7 +96,8 @@ FUNCTION void MultiplyStep(const Step* steps, LOCAL const float4* staged, bool i
       Operand operands[GROUP_FRAGMENTS];
       float4 plain = Splat(0);
       UNROLL for (int i = 0; i < GROUP_FRAGMENTS; ++i) {
-        operands[i] = OperandOf(staged + 4 * (group * GROUP_FRAGMENTS + i), ROUND_PITCH, TOKENS, set);
+        operands[i] =
+            OperandOf(staged + 4 * (group * GROUP_FRAGMENTS + i), ROUND_PITCH, TOKENS, set);
         if (HAS_OFFSETS) plain = Multiply(FragmentOfOnes(), operands[i], plain);
       }
       UNROLL for (int tile = 0; tile < TILES; ++tile) {
@@ -105,7 +107,8 @@ FUNCTION void MultiplyStep(const Step* steps, LOCAL const float4* staged, bool i
         }
         const float2 even = ScaleOf(&steps[tile], 0, group);
         const float2 odd = ScaleOf(&steps[tile], 1, group);
-        if (SCALES != SCALES_NONE) own = fma(Float4(even.x, even.x, odd.x, odd.x), own, sums[tile][set]);
+        if (SCALES != SCALES_NONE)
+          own = fma(Float4(even.x, even.x, odd.x, odd.x), own, sums[tile][set]);
         if (HAS_OFFSETS) own = fma(Float4(even.y, even.y, odd.y, odd.y), plain, own);
         sums[tile][set] = own;
       }
@@ -163,7 +166,8 @@ FUNCTION void StoreParts(LOCAL const float* sums, LOCAL const int* rows, uint to
 
 // The residuals are all asked for first, and the activation's code stands only once.
 FUNCTION void StoreResults(LOCAL float* sums, LOCAL const int* rows, Layer layer,
-                           GLOBAL const float* bias, GLOBAL const float* residual, GLOBAL float* y) {
+                           GLOBAL const float* bias, GLOBAL const float* residual,
+                           GLOBAL float* y) {
   const uint row = GroupY() * GROUP_ROWS + LocalId() % GROUP_ROWS;
   if (row >= layer.rows || (row & layer.is_gated)) return;
   const uint column = row >> layer.is_gated;
@@ -175,7 +179,8 @@ FUNCTION void StoreResults(LOCAL float* sums, LOCAL const int* rows, Layer layer
     const bool is_added = residual && token < PASS_TOKENS && rows[token] >= 0;
     added[i] = is_added ? residual[(ulong)rows[token] * ColumnsOf(layer) + column] : 0;
   }
-  _Pragma("unroll 1") for (uint token = first; token < PASS_TOKENS; token += TOKENS_APART) {
+#pragma unroll 1
+  for (uint token = first; token < PASS_TOKENS; token += TOKENS_APART) {
     LOCAL float* own = sums + token * SUM_PITCH;
     *own = Finished(layer, bias, column, SumOfParts(own), SumOfParts(own + layer.is_gated));
   }
@@ -189,10 +194,10 @@ FUNCTION void StoreResults(LOCAL float* sums, LOCAL const int* rows, Layer layer
 // x counts the sets of TOKENS or the batches, y the rows, and z the slices if there are `parts`.
 // With batches, a row of x serves `repeats` neighbouring choices. `is_routed` says that the batches
 // were written before the previous kernel started this one.
-KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights,
-                    GLOBAL const float* bias, GLOBAL const float* residual, GLOBAL float* y,
-                    GLOBAL float* parts, GLOBAL const Batch* batches, Layer layer, uint tokens,
-                    uint repeats, uint is_routed, uint prefetched_steps) {
+KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights, GLOBAL const float* bias,
+                    GLOBAL const float* residual, GLOBAL float* y, GLOBAL float* parts,
+                    GLOBAL const Batch* batches, Layer layer, uint tokens, uint repeats,
+                    uint is_routed, uint prefetched_steps) {
   LOCAL_ARRAY float4 room[ROOM];
   LOCAL_ARRAY int rows[TOKENS];
   const uint tile_count = (layer.rows + FRAGMENT_SIZE - 1) / FRAGMENT_SIZE;
@@ -218,8 +223,10 @@ KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights,
   GLOBAL const uchar* tiles[TILES];
   Step ahead[AHEAD][TILES] = {{{{0}}}};
   UNROLL for (int tile = 0; tile < TILES; ++tile) {
-    const uint index = GroupY() * GROUP_ROWS / FRAGMENT_SIZE + Subgroup() / SIDE_BY_SIDE * TILES + tile;
-    tiles[tile] = weights + ((ulong)slot * tile_count + min(index, tile_count - 1)) * layer.tile_bytes;
+    const uint index =
+        GroupY() * GROUP_ROWS / FRAGMENT_SIZE + Subgroup() / SIDE_BY_SIDE * TILES + tile;
+    tiles[tile] =
+        weights + ((ulong)slot * tile_count + min(index, tile_count - 1)) * layer.tile_bytes;
   }
   UNROLL for (int i = 0; i < AHEAD; ++i) {
     if (begin + i < end) LoadSteps(tiles, begin + i, ahead[i]);
@@ -258,11 +265,11 @@ KERNEL void Product(GLOBAL const float* x, GLOBAL const uchar* weights,
       Step now[TILES];
       UNROLL for (int tile = 0; tile < TILES; ++tile) now[tile] = ahead[i][tile];
       if (AHEAD == 1 && step + AHEAD < end) LoadSteps(tiles, step + AHEAD, ahead[i]);
-      MultiplyStep(now, staged + (Subgroup() % SIDE_BY_SIDE * AHEAD + i) * STEP_QUADS, is_half_empty, sums);
+      MultiplyStep(now, staged + (Subgroup() % SIDE_BY_SIDE * AHEAD + i) * STEP_QUADS,
+                   is_half_empty, sums);
       if (AHEAD > 1 && step + AHEAD < end) LoadSteps(tiles, step + AHEAD, ahead[i]);
     }
   }
-  // LATE
   EndSlice(sums, totals);
 
   UNROLL for (int first = 0; first < TOKENS; first += PASS_TOKENS) {

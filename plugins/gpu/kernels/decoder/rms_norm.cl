@@ -2,7 +2,8 @@
 
 #define KEPT 16  // A work-item keeps this many elements in registers, and reads any others twice.
 
-FUNCTION float SumAt(GLOBAL const float* x, GLOBAL const float* skip, GLOBAL const float* bias, uint i) {
+FUNCTION float SumAt(GLOBAL const float* x, GLOBAL const float* skip, GLOBAL const float* bias,
+                     uint i) {
   return x[i] + (skip ? skip[i] : 0) + (bias ? bias[i] : 0);
 }
 

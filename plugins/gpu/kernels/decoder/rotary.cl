@@ -31,17 +31,23 @@ KERNEL void RotateHeads(GLOBAL const float* x, GLOBAL const int* positions,
   const bool is_query = index < rotary.heads;
   const bool is_value = index >= rotary.heads + rotary.kv_heads;
   const uint head = is_query ? index : (index - rotary.heads) % rotary.kv_heads;
-  const uint norm_length = is_value ? 0 : is_query ? rotary.query_norm_length : rotary.key_norm_length;
+  const uint norm_length = is_value   ? 0
+                           : is_query ? rotary.query_norm_length
+                                      : rotary.key_norm_length;
   const uint within_norm = norm_length > rotary.size ? head * rotary.size : 0;
   GLOBAL const float* norm = norm_length ? (is_query ? query_norm : key_norm) + within_norm : 0;
   x += ((ulong)GroupX() * rotary.all_heads + index) * rotary.size;
-  GLOBAL float* y = (is_query ? query : is_value ? value : key) +
-                    ((ulong)GroupX() * (is_query ? rotary.heads : rotary.kv_heads) + head) * rotary.size;
+  GLOBAL float* y =
+      (is_query   ? query
+       : is_value ? value
+                  : key) +
+      ((ulong)GroupX() * (is_query ? rotary.heads : rotary.kv_heads) + head) * rotary.size;
   AwaitInputs();
 
   const float position = positions[GroupX()];
   float squares = 0;
-  _Pragma("unroll 4") for (uint i = Lane(); i < norm_length; i += SUBGROUP_SIZE) {
+#pragma unroll 4
+  for (uint i = Lane(); i < norm_length; i += SUBGROUP_SIZE) {
     const float element = (x - within_norm)[i];
     squares = fma(element, element, squares);
   }

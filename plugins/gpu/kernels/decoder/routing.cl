@@ -1,7 +1,7 @@
 // A mixture of experts, but for its two products: the choice, the batches and the weighted sum.
 //
-// A choice is numbered token * k + its place, best first. A batch is product.cl's: a slot, an expert
-// and some choices.
+// A choice is numbered token * k + its place, best first. A batch is product.cl's: a slot, an
+// expert and some choices.
 
 #define MAX_EXPERTS 1024
 #define MAX_GROUPS 64
@@ -12,6 +12,7 @@ typedef struct {
   uint k;
   uint is_sigmoid;
   uint normalizes;
+  uint tie_mask;  // Of equals, the one whose index is lower after an exclusive or with this wins.
   uint groups;
   uint kept_groups;
   float scale;
@@ -22,13 +23,14 @@ FUNCTION float Ranked(float x) { return x != x ? INFINITY : x; }
 FUNCTION float SigmoidOf(float x) { return 1 / (1 + exp(-x)); }
 
 // How many come before it. The ranks are padded to a multiple of 4 with NaN, which never does.
-FUNCTION uint PlaceAmong(LOCAL const float* ranks, uint count, uint own) {
+FUNCTION uint PlaceAmong(LOCAL const float* ranks, uint count, uint own, uint tie_mask) {
   const float rank = ranks[own];
   uint place = 0;
-  _Pragma("unroll 8") for (uint i = 0; i < count; i += 4) {
+#pragma unroll 8
+  for (uint i = 0; i < count; i += 4) {
     const float4 four = *(LOCAL const float4*)(ranks + i);
-    place += (i < own ? four.x >= rank : four.x > rank) + (i + 1 < own ? four.y >= rank : four.y > rank) +
-             (i + 2 < own ? four.z >= rank : four.z > rank) + (i + 3 < own ? four.w >= rank : four.w > rank);
+#define BEATS(other, index) (((index) ^ tie_mask) < (own ^ tie_mask) ? other >= rank : other > rank)
+    place += BEATS(four.x, i) + BEATS(four.y, i + 1) + BEATS(four.z, i + 2) + BEATS(four.w, i + 3);
   }
   return place;
 }
@@ -57,8 +59,8 @@ KERNEL void Route(GLOBAL const float* logits, GLOBAL const float* choice_bias,
   logits += (ulong)GroupX() * router.experts;
   for (uint expert = own; expert < router.experts; expert += GROUP_SIZE) {
     const float logit = logits[expert];
-    ranks[expert] =
-        Ranked(router.is_sigmoid ? SigmoidOf(logit) + (choice_bias ? choice_bias[expert] : 0) : logit);
+    ranks[expert] = Ranked(
+        router.is_sigmoid ? SigmoidOf(logit) + (choice_bias ? choice_bias[expert] : 0) : logit);
   }
   if (own < (-router.experts & 3)) ranks[router.experts + own] = NAN;
   Barrier();
@@ -66,17 +68,19 @@ KERNEL void Route(GLOBAL const float* logits, GLOBAL const float* choice_bias,
   const uint members = router.experts / router.groups;
   const bool drops_groups = router.kept_groups < router.groups;
   if (drops_groups && own < MAX_GROUPS) {
-    group_ranks[own] = own < router.groups ? Ranked(SumOfTwoBest(ranks + own * members, members)) : NAN;
+    group_ranks[own] =
+        own < router.groups ? Ranked(SumOfTwoBest(ranks + own * members, members)) : NAN;
   }
   Barrier();
   for (uint expert = own; drops_groups && expert < router.experts; expert += GROUP_SIZE) {
-    if (PlaceAmong(group_ranks, router.groups, expert / members) >= router.kept_groups) {
+    if (PlaceAmong(group_ranks, router.groups, expert / members, router.tie_mask) >=
+        router.kept_groups) {
       ranks[expert] = NAN;
     }
   }
   Barrier();
   for (uint expert = own; expert < router.experts; expert += GROUP_SIZE) {
-    const uint place = PlaceAmong(ranks, router.experts, expert);
+    const uint place = PlaceAmong(ranks, router.experts, expert, router.tie_mask);
     if (place < router.k && !isnan(ranks[expert])) chosen[place] = expert;
   }
   Barrier();
@@ -140,7 +144,8 @@ KERNEL void Mix(GLOBAL const float* results, GLOBAL const int* singles, GLOBAL c
   const uint column = GroupY() * GROUP_SIZE + LocalId();
   if (column >= hidden) return;
   float sum = 0;
-  _Pragma("unroll 8") for (uint place = 0; place < k; ++place) {
+#pragma unroll 8
+  for (uint place = 0; place < k; ++place) {
     const ulong choice = (ulong)GroupX() * k + place;
     const float term = weights[choice] * results[choice * hidden + column];
     sum += singles[choice * (BATCH_HEAD + 1)] >= 0 ? term : 0;

@@ -37,7 +37,8 @@ KERNEL void StoreKeys(GLOBAL const float* keys, GLOBAL const float* values, GLOB
   const uint element = is_key ? item : item - STORED(KEY_SIZE);
   const uint size = is_key ? KEY_SIZE : VALUE_SIZE;
   if (element >= STORED(size)) return;
-  GLOBAL const float* row = (is_key ? keys : values) + ((ulong)GroupX() * paging.kv_heads + GroupY()) * size;
+  GLOBAL const float* row =
+      (is_key ? keys : values) + ((ulong)GroupX() * paging.kv_heads + GroupY()) * size;
   const float value = element < size ? row[element] : 0;
 
   const Token token = TokenAt(paging, positions, sequences, GroupX(), bad_sequence, bad_position);
@@ -45,6 +46,6 @@ KERNEL void StoreKeys(GLOBAL const float* keys, GLOBAL const float* values, GLOB
   const long tile = TileAt(paging, tables, token.sequence, token.position, GroupY(), bad_page);
   if (tile < 0) return;
   const uint place = token.position % TILE_TOKENS;
-  StoreElement(row, size, element, value, pages + tile + (is_key ? 0 : MATRIX_BYTES(KEY_SIZE)), place,
-               is_key ? KeyIndex(place, element) : ValueIndex(place, element));
+  StoreElement(row, size, element, value, pages + tile + (is_key ? 0 : MATRIX_BYTES(KEY_SIZE)),
+               place, is_key ? KeyIndex(place, element) : ValueIndex(place, element));
 }

@@ -3,11 +3,12 @@
 // Reads 1, 2 or 4 words of a weight, in one access.
 FUNCTION void StreamWords(GLOBAL const uchar* from, int count, uint* to) {
 #if CUDA
-#define STREAM(shape, registers, ...)                                                          \
-  asm volatile("{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"        \
-               "ld.global.nc.L1::no_allocate.L2::cache_hint" shape ".b32 " registers ", policy;}" \
-               : __VA_ARGS__                                                                   \
-               : "l"(from))
+#define STREAM(shape, registers, ...)                                                    \
+  asm volatile(                                                                          \
+      "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"           \
+      "ld.global.nc.L1::no_allocate.L2::cache_hint" shape ".b32 " registers ", policy;}" \
+      : __VA_ARGS__                                                                      \
+      : "l"(from))
   if (count == 1) STREAM("", "%0, [%1]", "=r"(to[0]));
   if (count == 2) STREAM(".v2", "{%0, %1}, [%2]", "=r"(to[0]), "=r"(to[1]));
   if (count == 4) {

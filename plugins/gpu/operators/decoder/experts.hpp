@@ -1,4 +1,5 @@
-// gearshift.BlockMoE on the device. The host never learns what was chosen, so nothing waits.
+// gearshift.BlockMoE and com.microsoft.MoE on the device. Their inputs have the same numbers. The
+// host never learns what was chosen, so nothing waits.
 #pragma once
 
 #include "gearshift/ops/moe/block_moe.hpp"
@@ -52,13 +53,15 @@ class Experts {
     uint32_t k;
     uint32_t is_sigmoid;
     uint32_t normalizes;
+    uint32_t tie_mask;
     uint32_t groups;
     uint32_t kept_groups;
     float scale;
     float least_sum;
   };
 
-  Experts(Node node, const ops::BlockMoe& op);
+  struct Form;
+  Experts(Node node, const Form& form);
   Batching BatchingFor(const Limits& limits, size_t tokens) const;
 
   size_t count_;
@@ -68,9 +71,9 @@ class Experts {
 };
 
 // With every expert on the device.
-class BlockMoeKernel : public Experts {
+class MoeKernel : public Experts {
  public:
-  using Experts::Experts;
+  MoeKernel(Node node, gs_device* device);
 
   void DescribeWeight(const Launch& launch, size_t input, gs_weight_form& form) const;
   void PackWeight(const Launch& launch, size_t input, gs_memory target) const;

@@ -6,8 +6,10 @@
 namespace gs::gpu {
 namespace {
 
-constexpr size_t kSlices = 8;
+constexpr size_t kSlices = 8;  // As in layer.cl.
 constexpr size_t kJoinGroupSize = 256;
+// What a product asks for while the kernels before it end. It is a third of the last cache of the
+// first devices on which kernels overlap.
 constexpr size_t kPrefetchedBytes = size_t{16} << 20;
 
 size_t SharesOf(const Limits& limits) { return limits.is_cuda() ? 1 : 4; }
@@ -59,8 +61,10 @@ TiledProduct::Layer::Layer(const TiledLayer& layer)
     : rows(static_cast<uint32_t>(layer.matrix.rows())),
       depth(static_cast<uint32_t>(layer.matrix.depth())),
       tile_bytes(static_cast<uint32_t>(layer.matrix.TileBytes())),
-      is_gated(layer.matrix.is_gated() ? 1 : 0),
-      activation(static_cast<uint32_t>(layer.activation)),
+      is_gated(layer.matrix.is_gated() || layer.activation == TiledLayer::Activation::kSwiglu ? 1
+                                                                                              : 0),
+      biases_alternate(layer.matrix.is_gated() ? 0 : is_gated),
+      activation(static_cast<uint32_t>(layer.activation) + (layer.swiglu.limits_swish ? 1 : 0)),
       scale(layer.scale),
       alpha(layer.swiglu.alpha),
       beta(layer.swiglu.beta),

@@ -8,6 +8,7 @@
 namespace gs::gpu {
 
 // scale * activation(x * transposed matrix + bias), times the other half if the matrix is gated.
+// With kSwiglu and a matrix that is not, its rows alternate between the gate and the rest.
 struct TiledLayer {
   enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu, kTanh, kSwiglu };
 
@@ -60,6 +61,7 @@ class TiledProduct {
     uint32_t depth;
     uint32_t tile_bytes;
     uint32_t is_gated;
+    uint32_t biases_alternate;
     uint32_t activation;
     float scale;
     float alpha;
