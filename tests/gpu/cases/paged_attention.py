@@ -83,8 +83,8 @@ def alone_and_in_a_prompt(g, layer, begin, end):
     yield same_bits(g, outputs[0], order, outputs[1], layer.heads * layer.value_size)
 
 
-def rotary(g):
-    """Normed heads, of which only a part turns."""
+def normed_heads(g):
+    """Only a part of each head turns."""
     x, positions = g.fixed(g.random(3, 5 * 70)), g.given([0, 7, 99_999], np.int32)
     weights = np.float32(0.8 ** np.arange(33)), g.random(70), g.random(70)
     yield from g.fused("RotaryHeads", x, positions, *weights, outputs=3, heads=3, kv_heads=1)
@@ -155,7 +155,7 @@ CASES = [
         judged(alone_and_in_a_prompt, *each, name=f"attention-same-bits-{name}", is_large=True)
         for name, each in SAME_BITS.items()
     ),
-    case_of(rotary),
+    case_of(normed_heads),
     case_of(rms_norms, opset=23),
     judged(candidates, 2, 4500, 20, name="candidates-in-two-rounds"),
     judged(candidates, 1, 270_001, 64, name="candidates-in-three-rounds", is_large=True),
