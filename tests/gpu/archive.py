@@ -22,6 +22,7 @@ SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|gear
 UNUSED_PLUGINS = {"distributed.so"}  # It would need MPI.
 ALL_PASSED = r"passed, 0 failed, 0 unsupported"
 CASES_IN_A_PROCESS = 8
+MAX_CASE_BYTES = 2**20  # Larger ones are left to pytest, on a machine that has the checkout.
 # One for each kind of step: dense, with experts, and with latent attention.
 STEPPED = [
     ("llama", "stored"),
@@ -59,7 +60,11 @@ def kernel_checks(top):
     for family, cases in families().items():
         groups = defaultdict(list)
         for case in cases:
-            folder = case.write(top / "kernels" / family).relative_to(top)
+            written = case.write(top / "kernels" / family)
+            if sum(path.stat().st_size for path in written.rglob("*")) > MAX_CASE_BYTES:
+                shutil.rmtree(written)
+                continue
+            folder = written.relative_to(top)
             alone = case.name if case.fails else None
             groups[case.is_large, case.rtol, case.atol, bool(case.on_cpu), alone].append(
                 (case, folder)
@@ -102,24 +107,15 @@ def write_archive(build, path):
                 json.dumps(bytes_per_token(config))
             )
         path.parent.mkdir(parents=True, exist_ok=True)
-        output_of(
-            "tar",
-            "--create",
-            "--gzip",
-            "--sort=name",
-            "--owner=0",
-            "--group=0",
-            "--file",
-            path,
-            "-C",
-            scratch,
-            NAME,
-        )
+        # The small models share many tensors, which only a long dictionary finds again.
+        packer = "--use-compress-program=xz --lzma2=preset=1,dict=64MiB"
+        owner = ("--owner=0", "--group=0")
+        output_of("tar", "-cf", path, packer, "--sort=name", *owner, "-C", scratch, NAME)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./dev gpu-check", description=__doc__)
-    parser.add_argument("archive", nargs="?", type=Path, default=Path(f"dist/{NAME}.tar.gz"))
+    parser.add_argument("archive", nargs="?", type=Path, default=Path(f"dist/{NAME}.tar.xz"))
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
     arguments = parser.parse_args()
     sys.path.insert(0, str(arguments.build / "python"))

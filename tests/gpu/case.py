@@ -20,7 +20,7 @@ class Case:
     expected: gives the outputs for a feed, where the CPU is not the right judge.
     fails: a pattern for the error with which one of the runs must fail.
     on_cpu: the operators that may stay on the CPU.
-    is_large: too slow for Oclgrind and for CI. GPU_LARGE=1 and gpu-check run it.
+    is_large: too slow for Oclgrind and for CI. GPU_LARGE=1 runs it, and so does CUDA.
     """
 
     name: str
