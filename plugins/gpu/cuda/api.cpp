@@ -132,6 +132,7 @@ class PrimaryContext : public Driver {
 };
 
 std::vector<DeviceInfo> ListGpus() {
+  OnDemand<Library>::Load();
   const CUresult code = Cu().cuInit(0);
   if (code == CUDA_ERROR_NO_DEVICE) return {};
   CheckCu(code, "starting the driver", GS_FAILED_PRECONDITION);

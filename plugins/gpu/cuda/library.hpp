@@ -50,10 +50,8 @@ struct Library : SharedLibrary {
   GS_IMPORT(cuStreamEndCapture);
 };
 
-inline const Library& Cu() {
-  static const Library& library = *new Library;
-  return library;
-}
+// Listing the devices loads it, before anything else is called.
+inline const Library& Cu() { return *OnDemand<Library>::loaded; }
 
 inline void CheckCu(CUresult code, const char* doing, gs_code failure = GS_INTERNAL) {
   if (code == CUDA_SUCCESS) return;

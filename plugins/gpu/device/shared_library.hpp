@@ -36,4 +36,12 @@ class SharedLibrary {
   void* handle_;
 };
 
+// Only Load can fail, so that destructors may use what it has loaded.
+template <typename Library>
+struct OnDemand {
+  static void Load() { [[maybe_unused]] static const Library* const kOnce = loaded = new Library; }
+
+  static inline const Library* loaded = nullptr;
+};
+
 }  // namespace gs::gpu

@@ -31,6 +31,7 @@ std::string TextProperty(cl_device_id device, cl_device_info name) {
 }
 
 std::vector<cl_device_id> DeviceIds() {
+  OnDemand<Library>::Load();
   cl_uint count = 0;
   if (Cl().clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
     Fail(GS_FAILED_PRECONDITION,

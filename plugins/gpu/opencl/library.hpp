@@ -49,10 +49,8 @@ struct Library : SharedLibrary {
   GS_IMPORT(clWaitForEvents);
 };
 
-inline const Library& Cl() {
-  static const Library& library = *new Library;
-  return library;
-}
+// Listing the devices loads it, before anything else is called.
+inline const Library& Cl() { return *OnDemand<Library>::loaded; }
 
 inline bool IsLackOfMemory(cl_int code) {
   return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES ||
