@@ -58,7 +58,7 @@ def test_the_same_bits_however_a_request_is_run(tmp_path, model, weights):
 
     page_bytes = 16 * gearshift("checkpoint", "inspect", model)["kv_bytes_per_token"]
     longest = counts["prompt_tokens"] // 3 + REQUESTS[2]["max_tokens"]
-    squeezed, counts = run(REQUESTS[:3], "--kv-bytes", (longest // 16 + 2) * page_bytes)
+    squeezed, counts = run(REQUESTS[:3], "--kv-bytes", (longest // 16 + 3) * page_bytes)
     assert counts["preemptions"] > 0
     assert squeezed == crowd[:3]
 
