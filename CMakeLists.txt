@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(Gearshift VERSION 0.2.0 LANGUAGES C CXX
-  DESCRIPTION "Runs ONNX models on the CPU, and balances the experts of MoE models")
+project(Gearshift VERSION 0.3.0 LANGUAGES C CXX
+  DESCRIPTION "Runs checkpoints and ONNX models on CPUs and GPUs, and balances their experts")
 
 # The full list stays out of the cache, so that an existing build folder picks up a new plugin.
 set(GEARSHIFT_PLUGINS "" CACHE STRING "The plugins to build; empty for all")

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(late_norms LANGUAGES CXX)
 
 include(local.cmake OPTIONAL)
-find_package(Gearshift 0.2 REQUIRED HINTS ${GEARSHIFT_HINT})
+find_package(Gearshift 0.3 REQUIRED HINTS ${GEARSHIFT_HINT})
 
 gearshift_find_sources(sources)
 gearshift_add_plugin(plugin NAME late_norms MANIFEST manifest.json SOURCES ${sources})
