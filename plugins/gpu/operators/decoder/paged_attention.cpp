@@ -177,6 +177,8 @@ class PagedAttentionKernel {
     using Type = ops::PagedAttention::PageType;
     const int64_t element_bytes =
         op_.page_type == Type::kInt8 ? 1 : ops::PagedAttention::StoredBytes(op_.page_type, 1);
+    // Two work-groups on a unit hide each other's loads, if their registers fit.
+    const bool is_light = key_size_ + value_size_ <= 2 * kStretch && element_bytes > 1;
     return {file,
             kernel,
             kGroupSize,
@@ -186,7 +188,7 @@ class PagedAttentionKernel {
              {"ELEMENT_BYTES", element_bytes},
              {"QUERIES", queries}},
             0,
-            key_size_ + value_size_ <= 2 * kStretch ? size_t{2} : 1};
+            is_light ? size_t{2} : 1};
   }
 
   ops::PagedAttention op_;

@@ -15,9 +15,8 @@ class RmsNormKernel {
         ResolveAxis(has_skip_ ? -1 : ops::RmsNormalization(node).axis, x.shape.rank);
     const gs_shape row = SubShape(x.shape, axis, x.shape.rank);
     RequireSupport(x.type == GS_FLOAT32 && scale.type == GS_FLOAT32, "it is not in float32");
-    RequireSupport(IsStatic(row) && scale.shape == row && ElementCount(row) <= INT32_MAX,
+    RequireSupport(has_skip_ || (IsStatic(row) && scale.shape == row),
                    "the scale has not the fixed shape of one row");
-    length_ = ElementCount(row);
     scale_is_weight_ = node.IsConstant(scale_input());
   }
 
@@ -26,8 +25,10 @@ class RmsNormKernel {
   }
 
   void Run(const Launch& launch, Program* program) const {
+    const size_t length = ElementCount(launch.input(scale_input()).shape);
+    RequireSupport(length > 0, "its rows are empty");
     const auto rows_of = [&](size_t input) {
-      return ElementCount(launch.input(input).shape) / length_;
+      return ElementCount(launch.input(input).shape) / length;
     };
     Queue(launch, program, {rows_of(0)},
           {launch.input(0), has_skip_ ? launch.input(Skip::kSkip).memory : gs_memory{},
@@ -36,7 +37,7 @@ class RmsNormKernel {
            has_skip_ ? OptionalOutput(launch, Skip::kMean) : gs_memory{},
            OptionalOutput(launch, has_skip_ ? size_t{Skip::kInverseDeviation}
                                             : size_t{ops::RmsNormalization::kInverseDeviation}),
-           length_, has_skip_ ? rows_of(Skip::kSkip) : 1, scale_is_weight_, epsilon_});
+           length, has_skip_ ? rows_of(Skip::kSkip) : 1, scale_is_weight_, epsilon_});
   }
 
  private:
@@ -50,7 +51,6 @@ class RmsNormKernel {
   bool has_skip_;
   bool scale_is_weight_;
   float epsilon_;
-  size_t length_;
 };
 
 const Family kRmsNorms([](Kernels& kernels) {
