@@ -47,13 +47,14 @@ class Probe:
         return {one["name"]: one for one in backend["features"]}, process.stderr.splitlines()
 
     def profile(self, *flags):
-        """The trace of a run whose output was right, and the lines that were logged."""
+        """The trace of a run whose output was right, and what was logged of features."""
         step = ("model", "infer", "model.onnx", "--data", "request", "--output", "out")
         process = self.gearshift(*step, "--profile", "trace.json", *self.flags, *flags)
         np.testing.assert_array_equal(
             np.load(self.gearshift.folder / "out/request/output_0.npy"), X
         )
-        return Trace(self.gearshift.folder / "trace.json"), process.stderr.splitlines()
+        logged = [line for line in process.stderr.splitlines() if "run on the CPU" not in line]
+        return Trace(self.gearshift.folder / "trace.json"), logged
 
 
 @pytest.fixture

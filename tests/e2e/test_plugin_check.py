@@ -24,7 +24,13 @@ def test_our_own_plugins_pass(gearshift, build_folder, root, tiny_moe, tmp_path)
         "hotspot": [f"load_reader.mindie={root}/configs/made-up-dump", "load_reader.npy=load.npy"],
     }
     found = {}
+    devices = gearshift.json("gpu", "devices")["devices"]
+    without_device = {"cuda", "opencl"} - {
+        each["backend"] for each in devices if each["is_default"]
+    }
     for path in [*build_folder.glob("lib/gearshift/*.so"), *build_folder.glob("examples/*.so")]:
+        if path.stem in without_device:
+            continue
         flags = [f"--sample={sample}" for sample in samples.get(path.stem, ())]
         found |= verdicts(gearshift.json("plugins", "check", path, *flags))
     for check in [
