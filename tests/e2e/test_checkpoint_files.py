@@ -74,7 +74,7 @@ def test_gguf_may_be_aligned_otherwise_or_in_shards(gearshift, tmp_path):
 
 
 def test_inspect_counts_what_the_files_hold(gearshift, folder):
-    small.write_json(folder / "generation_config.json", {"eos_token_id": [5, small.EOS, 6]})
+    small.write_json(folder / "generation_config.json", {"eos_token_id": [5, small.EOS, 6.0, -1]})
     config = folder / "config.json"
     config.write_text(json.dumps(CONFIG, indent=1), "utf-8-sig", newline="\r\n")
     report = gearshift.json("checkpoint", "inspect", folder)

@@ -1,6 +1,7 @@
 #include "files/checkpoint.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -62,8 +63,10 @@ StoredTensors ReadGgufSet(const std::string& path, const FileOpener& open, Json&
 
 void CollectIds(const Json& ids, std::vector<int32_t>& out) {
   for (const Json& id : ids) {  // A single number is visited too.
-    // Some files say -1 for none.
-    if (!id.is_number_unsigned() || id > INT32_MAX) continue;
+    if (id.is_null() || id == -1) continue;  // Both stand for none.
+    const double number = id.is_number() ? id.get<double>() : -1;
+    Require(number >= 0 && number <= INT32_MAX && number == std::floor(number),
+            "its eos_token_id holds ", id.dump(), ", which is no token's id");
     if (std::ranges::count(out, id.get<int32_t>()) == 0) out.push_back(id.get<int32_t>());
     Require(out.size() <= size_t{GS_MAX_STOP_IDS}, "it has more than ", size_t{GS_MAX_STOP_IDS},
             " stop tokens");
