@@ -8,6 +8,7 @@ import checkpoint_files as files
 import numpy as np
 import pytest
 import small_checkpoints as small
+from ranks import mpirun
 
 from gearshift import Error, Session
 
@@ -230,6 +231,17 @@ def test_a_model_beyond_memory_says_so(tmp_path):
     small.write_json(tmp_path / "config.json", CONFIG | sizes)
     with pytest.raises(Error, match=r"its weights need 45\.\d TiB of memory, but only"):
         logits(tmp_path, random_weights=True, pages=1)
+
+
+def test_ranks_refuse_checkpoints_that_differ_in_any_weight(gearshift, tmp_path):
+    for name in ("a", "b"):
+        folder = small.write("mixtral", tmp_path / name)
+    path = folder / "model.safetensors"
+    path.write_bytes(path.read_bytes()[:-4] + bytes(4))  # One of the head's, so no expert's.
+    flags = "--prompt", "x", "--max-tokens", 1, "--expert-parallel"
+    job = mpirun(gearshift, *(["text", "generate", name, *flags] for name in ("a", "b")))
+    assert job.returncode != 0
+    assert "the experts that were loaded" in job.stderr
 
 
 def test_a_file_that_changes_under_a_load_is_an_error(folder):

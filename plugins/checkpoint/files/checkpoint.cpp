@@ -62,7 +62,7 @@ StoredTensors ReadGgufSet(const std::string& path, const FileOpener& open, Json&
 }
 
 void CollectIds(const Json& ids, std::vector<int32_t>& out) {
-  for (const Json& id : ids) {  // A single number is visited too.
+  for (const Json& id : ids) {               // A single number is visited too.
     if (id.is_null() || id == -1) continue;  // Both stand for none.
     const double number = id.is_number() ? id.get<double>() : -1;
     Require(number >= 0 && number <= INT32_MAX && number == std::floor(number),

@@ -68,7 +68,8 @@ class HeaderCursor {
   template <typename T>
   T Next() {
     T value{};
-    std::memcpy(&value, Take(sizeof value).data(), sizeof value);
+    const std::string_view bytes = Take(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

@@ -53,7 +53,7 @@ std::string Locate(Host host, const std::string& model, bool with_weights) {
     return GgufShards(model).front();
   }
   if (IsFolder(model)) {
-    const std::string folder = WithoutTrailingSlashes(model);
+    std::string folder = WithoutTrailingSlashes(model);
     const std::vector<std::string> files = GgufModelsIn(folder);
     if (files.empty() || IsFile(folder + "/config.json")) return folder;
     return StrCat(folder, '/', ChooseGguf(files, "", "give the path of one"));

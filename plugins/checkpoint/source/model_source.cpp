@@ -17,7 +17,8 @@ class Production {
   void Read(size_t offset, std::span<std::byte> out) {
     constexpr size_t kPieceBytes = size_t{4} << 20;  // Whoever reads in pieces has threads itself.
     out.size() <= kPieceBytes ? weight_->Read(offset, out) : ReadInShares(offset, out);
-    if ((served_bytes_ += out.size()) >= weight_->bytes()) DropKeptMatrices();
+    served_bytes_ += out.size();
+    if (served_bytes_ >= weight_->bytes()) DropKeptMatrices();
   }
 
  private:

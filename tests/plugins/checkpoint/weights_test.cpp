@@ -48,6 +48,7 @@ template <typename Expected>
 void ExpectElements(const Weight& weight, const Shape& shape, const Expected& expected) {
   ASSERT_EQ(weight->shape(), shape);
   std::vector<float> values;
+  values.reserve(CountElements(shape));
   for (int64_t i = 0; i < shape[0] * shape[1] * shape[2]; ++i) {
     values.push_back(static_cast<float>(
         expected(i / shape[2] / shape[1], i / shape[2] % shape[1], i % shape[2])));
