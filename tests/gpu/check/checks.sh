@@ -21,7 +21,7 @@ run_list() {
     done
     attempt "$1-${fields[0]}" "$3" "${fields[@]:1}" &
     running+=($!)
-    count=$((count + 1))
+    count=$((count + 1)) has_matched=yes
   done <"$2"
   ((count == 0)) || wait "${running[@]}"
   echo "$1: $(wc -l <"$work/passed") of $count checks passed in $((SECONDS - start)) s"
