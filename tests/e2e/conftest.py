@@ -152,3 +152,10 @@ def python(interpreter, tmp_path, monkeypatch):
     """Another interpreter, which can import the built package and the checkout's modules."""
     monkeypatch.setenv("PYTHONPATH", f"{BUILD / 'python'}:{ROOT}")
     return Command(interpreter, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def unbuilt_backends(build_folder):
+    """Those that the build left out, for lack of their headers."""
+    plugins = build_folder / "lib/gearshift"
+    return [name for name in ("cuda", "opencl") if not (plugins / f"{name}.so").exists()]

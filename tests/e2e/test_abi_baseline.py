@@ -18,8 +18,12 @@ def facts(build_folder):
     return baseline.current_facts(build_folder)
 
 
-def test_every_promise_is_kept(facts):
-    promised = baseline.promised_facts()
+def test_every_promise_is_kept(facts, unbuilt_backends):
+    promised = {
+        key: value
+        for key, value in baseline.promised_facts().items()
+        if not any(f".{name}@" in key for name in unbuilt_backends)
+    }
     assert baseline.broken(promised, facts) == [], "see docs/reference/compatibility.md"
     assert {key.split()[0] for key in promised} == {key.split()[0] for key in facts}
 

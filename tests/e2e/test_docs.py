@@ -149,9 +149,12 @@ def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) - {file for file, _ in links_of(PAGES[0])} == set()
 
 
-def test_the_tables_of_options_are_current(gearshift):
+def test_the_tables_of_options_are_current(gearshift, unbuilt_backends):
     for page, fresh in write_option_tables.fresh_pages(gearshift.program).items():
-        assert page.read_text() == fresh, "run tools.write_option_tables"
+        text = page.read_text()
+        for name in unbuilt_backends:
+            text = re.sub(rf"## backend\.{name}\n[^#]*", "", text)
+        assert text == fresh, "run tools.write_option_tables"
 
 
 @pytest.mark.parametrize(
