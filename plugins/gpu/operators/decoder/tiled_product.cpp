@@ -29,7 +29,9 @@ struct TiledProduct::Geometry {
       // A weight is used by few tokens, and memory is the limit; or by many, and arithmetic is.
       subgroups = token_count <= 32 ? 4 : 8;
       tiles = words <= 16 ? 2 : 1;
-      ahead = token_count <= 32 && limits.is_cuda() ? 2 : 1;
+      // Codes of 2 bits have a scale and an offset for each fragment, which fill the registers.
+      const bool has_spare_registers = words > 2 || tokens < 32;
+      ahead = token_count <= 32 && limits.is_cuda() && has_spare_registers ? 2 : 1;
       local_totals = tokens * tiles >= 64;
     }
   }
