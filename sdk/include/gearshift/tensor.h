@@ -19,7 +19,20 @@ enum {
   GS_FLOAT64 = 11,
   GS_UINT32 = 12,
   GS_UINT64 = 13,
-  GS_BFLOAT16 = 16
+  GS_BFLOAT16 = 16,
+
+  /* Since 0.4. Each element takes a byte, as in NumPy, though ONNX's files pack the narrower ones.
+   * Those lie in the byte's low bits: the others are written as zeros, and ignored when read. */
+  GS_FLOAT8E4M3FN = 17,
+  GS_FLOAT8E4M3FNUZ = 18,
+  GS_FLOAT8E5M2 = 19,
+  GS_FLOAT8E5M2FNUZ = 20,
+  GS_UINT4 = 21,
+  GS_INT4 = 22,
+  GS_FLOAT4E2M1 = 23,
+  GS_FLOAT8E8M0 = 24,
+  GS_UINT2 = 25,
+  GS_INT2 = 26
 };
 
 #define GS_MAX_RANK 8

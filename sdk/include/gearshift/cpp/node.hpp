@@ -80,6 +80,9 @@ class Node {
   std::span<const float> Floats(std::string_view name) const {
     return Values<float>(name, GS_ATTRIBUTE_FLOATS);
   }
+  std::span<const char* const> Strings(std::string_view name) const {
+    return Values<const char*>(name, GS_ATTRIBUTE_STRINGS);
+  }
   const gs_tensor* Tensor(std::string_view name) const {
     return Values<gs_tensor>(name, GS_ATTRIBUTE_TENSOR).data();
   }

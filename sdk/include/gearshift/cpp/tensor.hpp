@@ -34,6 +34,9 @@ inline void AppendTo(std::string& text, const gs_shape& shape) {
 
 namespace gs {
 
+// The floats of 8 and 4 bits, and the integers of 4 and 2. small_types.hpp gives their values.
+constexpr bool IsSmallType(gs_type type) { return type >= GS_FLOAT8E4M3FN && type <= GS_INT2; }
+
 // 0 for a type that Gearshift does not know.
 constexpr size_t ElementBytes(gs_type type) {
   switch (type) {
@@ -50,8 +53,14 @@ constexpr size_t ElementBytes(gs_type type) {
     case GS_INT64:
     case GS_UINT64:
     case GS_FLOAT64: return 8;
-    default: return 0;
+    default: return IsSmallType(type) ? 1 : 0;
   }
+}
+
+// The bits of an element in a file or a packed weight, where a byte may hold two or four.
+constexpr size_t BitsOf(gs_type type) {
+  if (type == GS_UINT4 || type == GS_INT4 || type == GS_FLOAT4E2M1) return 4;
+  return type == GS_UINT2 || type == GS_INT2 ? 2 : 8 * ElementBytes(type);
 }
 
 // Covers the ONNX types that Gearshift refuses, so that it can refuse them by name.

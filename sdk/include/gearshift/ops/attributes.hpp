@@ -71,6 +71,9 @@ class Attributes {
     return Ask(name, required).Ints(name);
   }
   std::span<const float> Floats(std::string_view name) const { return Ask(name).Floats(name); }
+  std::span<const char* const> Strings(std::string_view name) const {
+    return Ask(name).Strings(name);
+  }
   const gs_tensor* Tensor(std::string_view name) const { return Ask(name).Tensor(name); }
 
  private:

@@ -1,18 +1,17 @@
-// Sets of element types, and the types that hold two elements in a byte.
+// Sets of element types.
 #pragma once
 
 #include "gearshift/cpp/tensor.hpp"
 
 namespace gs {
 
-// ONNX's numbers for the types that hold two elements in a byte, the first in the low half. No
-// gs_tensor has them: such a constant is passed as uint8, with attributes that say what it holds.
-inline constexpr gs_type kUint4 = 21;
-inline constexpr gs_type kInt4 = 22;
+// In a packed weight these hold two elements in a byte, the first in the low half. Such a constant
+// is passed as uint8, with attributes that say what it holds.
+inline constexpr gs_type kUint4 = GS_UINT4;
+inline constexpr gs_type kInt4 = GS_INT4;
 
 constexpr bool IsNibble(gs_type type) { return type == kUint4 || type == kInt4; }
 constexpr bool IsHalf(gs_type type) { return type == GS_FLOAT16 || type == GS_BFLOAT16; }
-constexpr size_t BitsOf(gs_type type) { return IsNibble(type) ? 4 : 8 * ElementBytes(type); }
 
 }  // namespace gs
 
@@ -44,6 +43,13 @@ inline constexpr TypeSet kNumbers{
     kSignedNumbers.bits | TypeBits({GS_UINT8, GS_UINT16, GS_UINT32, GS_UINT64}), "a numeric type"};
 inline constexpr TypeSet kAllTypes{kNumbers.bits | kBooleans.bits, "a numeric type or bool"};
 
+// These are only moved, cast, quantised and dequantised.
+inline constexpr TypeSet kSmallFloats{TypeBits({GS_FLOAT8E4M3FN, GS_FLOAT8E4M3FNUZ, GS_FLOAT8E5M2,
+                                                GS_FLOAT8E5M2FNUZ, GS_FLOAT8E8M0, GS_FLOAT4E2M1}),
+                                      "a float of 8 or 4 bits"};
+inline constexpr TypeSet kSmallIntegers{TypeBits({GS_UINT4, GS_INT4, GS_UINT2, GS_INT2}),
+                                        "an integer of 4 or 2 bits"};
+
 constexpr bool Contains(const TypeSet& types, gs_type type) {
   return type >= 0 && type < 32 && (types.bits >> type & 1) != 0;
 }
@@ -52,7 +58,7 @@ constexpr bool Contains(const TypeSet& types, gs_type type) {
 inline gs_type TypeNumbered(int64_t number) {
   Require(number > 0 && number <= INT32_MAX, number, " is not the number of a type");
   const auto type = static_cast<gs_type>(number);
-  RequireSupport(Contains(kAllTypes, type), "tensors of ", TypeName(type), " are not supported");
+  RequireSupport(ElementBytes(type) > 0, "tensors of ", TypeName(type), " are not supported");
   return type;
 }
 
