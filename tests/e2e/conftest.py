@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from planning import load, planner  # noqa: F401 (fixtures)
+from serving import serve  # noqa: F401 (a fixture)
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GEARSHIFT_BUILD", ROOT / "build")).resolve()
