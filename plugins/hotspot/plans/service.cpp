@@ -58,12 +58,14 @@ gs_status* ServePlan(void* self, const gs_plan_request* request, int32_t* out_ex
     const Plan plan = MakePlan(Host::FromSelf(self), CopyLoads(known.loads), CopyRequest(known));
     std::ranges::copy(plan.placement.experts, out_experts);
     if (out_outcome == nullptr) return;
+    const bool worthwhile = Judge({plan.before.mean, plan.after.mean}).worthwhile;
     WriteStruct({.imbalance = plan.after.mean,
                  .imbalance_before = plan.before.mean,
                  .lower_bound = plan.lower_bound.mean,
                  .moves = plan.total_moves(),
                  .most_moves_in_a_layer = plan.most_moves(),
-                 .worthwhile = Judge({plan.before.mean, plan.after.mean}).worthwhile},
+                 .worthwhile = worthwhile,
+                 .verdict = worthwhile ? GS_VERDICT_WORTHWHILE : GS_VERDICT_SMALL_GAIN},
                 out_outcome);
   });
 }

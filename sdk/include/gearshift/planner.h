@@ -8,7 +8,8 @@ GS_EXTERN_C_BEGIN
 
 #define GS_PLANNER_ID "gearshift.planner/1"
 
-/* One or more workloads or windows. Values are finite, not negative, and not all zero. */
+/* One or more workloads or windows. Values are finite, not negative, and not all zero. Whole
+ * numbers are taken for counts of tokens, whose size tells how much of their spread is chance. */
 typedef struct gs_expert_loads {
   size_t struct_size;
   size_t load_count;
@@ -33,12 +34,14 @@ typedef struct gs_plan_request {
   size_t rank_count;
   size_t slots_per_rank;
 
-  /* 0 means 1. If the nodes do not divide the groups, the plan is flat and a warning is logged. */
+  /* 0 means 1. With one group the plan is flat, and the nodes matter only to the dispatch. So it is
+   * if the nodes do not divide the groups, and then a warning is logged. */
   size_t node_count;
   size_t group_count;
 
   /* The starting point; NULL puts expert (slot modulo expert_count) in each slot. An expert that
-   * stays on its rank keeps its slot. */
+   * stays on its rank keeps its slot, and from a placement that is given, one moves only where
+   * that pays. */
   const gs_placement* current;
   size_t max_moves; /* In each layer; only if has_move_budget. */
   uint32_t has_move_budget;
@@ -46,7 +49,22 @@ typedef struct gs_plan_request {
   gs_plan_effort effort;
   const char* policy;  /* NAME of the feature placement_policy.NAME; NULL means "search". */
   size_t thread_count; /* 0 means the CPUs that the process may use. The plan is the same. */
+
+  gs_dispatch_rule dispatch; /* Since 0.4. */
+
+  /* Since 0.4. The loads are windows of time, oldest first, and without weights they count by their
+   * totals. If there are several, a trial plan is made without the last quarter and scored on it.
+   */
+  uint32_t loads_are_windows;
 } gs_plan_request;
+
+/* Since 0.4. */
+typedef int32_t gs_plan_verdict;
+enum {
+  GS_VERDICT_WORTHWHILE = 1,
+  GS_VERDICT_SMALL_GAIN = 2, /* On these loads, or on those held out. */
+  GS_VERDICT_CHANCE = 3      /* So few tokens or windows could show such a gain by chance. */
+};
 
 /* The caller sets struct_size. */
 typedef struct gs_plan_outcome {
@@ -56,8 +74,14 @@ typedef struct gs_plan_outcome {
   double lower_bound; /* No plan of this shape has a lower imbalance. */
   size_t moves;       /* In all layers together. */
   size_t most_moves_in_a_layer;
-  uint32_t worthwhile; /* Whether the gain on these loads is large enough to act on. */
+  uint32_t worthwhile; /* Whether the gain is real, and large enough to act on. */
   uint32_t reserved;
+
+  /* Since 0.4. */
+  gs_plan_verdict verdict;
+  uint32_t has_held_out; /* Whether there was a trial. These are its figures. */
+  double held_out_imbalance;
+  double held_out_imbalance_before;
 } gs_plan_outcome;
 
 /* Receives a placement, which is borrowed for the call. A failure is passed on. */
@@ -74,9 +98,9 @@ typedef struct gs_planner {
   gs_status* (*plan)(void* self, const gs_plan_request* request, int32_t* out_experts,
                      gs_plan_outcome* out_outcome);
 
-  /* The placement must hold each expert in each layer, and may hold one twice on a rank. Unless it
-   * is NULL, out_rank_loads gets [(load * layer_count + layer) * rank_count + rank].
-   * [concurrent] */
+  /* Under GS_DISPATCH_EVEN. The placement must hold each expert in each layer, and may hold one
+   * twice on a rank. Unless it is NULL, out_rank_loads gets
+   * [(load * layer_count + layer) * rank_count + rank]. [concurrent] */
   gs_status* (*score)(void* self, const gs_expert_loads* loads, const gs_placement* placement,
                       gs_placement_score* out_score, double* out_rank_loads);
 
