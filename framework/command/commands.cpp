@@ -169,11 +169,18 @@ std::vector<Command> ListCommands(const Host& host, std::string_view step_prefix
 
 std::optional<Command> FindCommand(const Host& host, const Strings& words) {
   if (words.empty()) return std::nullopt;
+  std::optional<Command> without_verb;
   for (const Command& command : ListCommands(host, words[0] + '.')) {
     const Strings name = Split(command.name, ' ');
     if (std::ranges::mismatch(name, words).in1 == name.end()) return command;
+    if (!without_verb && command.schema->default_verb) {
+      without_verb = {words[0], command.schema, command.run};
+    }
   }
-  if (words.size() < 2 || !Contains(words[1], '@')) return std::nullopt;
+  if (words.size() < 2 || !Contains(words[1], '@')) return without_verb;
+  // An argument may hold an @ too.
+  const std::string step = StrCat(words[0], '.', Split(words[1], '@')[0]);
+  if (without_verb && host.catalog().Providers(step).empty()) return without_verb;
   const std::string uses = Join({words[0], words[1]}, ".");
   return CommandOfStep(host, *host.FindStep(uses).feature, uses);
 }

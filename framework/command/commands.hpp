@@ -19,7 +19,8 @@ struct Command {
 // The host's own, and the steps whose names have the prefix. Loads no plugin.
 std::vector<Command> ListCommands(const Host& host, std::string_view step_prefix = "");
 
-// The command whose name the words start with. A step's verb may end in @RANGE.
+// The command whose name the words start with. A step's verb may end in @RANGE, and
+// its group's default one may be left out.
 std::optional<Command> FindCommand(const Host& host, const Strings& words);
 
 }  // namespace gs::framework

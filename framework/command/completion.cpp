@@ -33,11 +33,8 @@ class Completer {
     } else if (ExpectsName()) {
       if (std::exchange(schema_, nullptr) != nullptr) only_steps_ = true;
       name_.push_back(word);
-      if (const auto command = FindCommand(host_, name_)) {
-        schema_ = &schemas_.emplace_back(Described(host_.catalog(), *command->schema));
-        name_.clear();
-      }
-    } else {
+      if (const auto command = FindCommand(host_, name_)) Enter(*command);
+    } else if (!TakeVerb(word)) {
       ++positionals_;
     }
   }
@@ -55,6 +52,21 @@ class Completer {
   }
 
  private:
+  void Enter(const Command& command) {
+    schema_ = &schemas_.emplace_back(Described(host_.catalog(), *command.schema));
+    name_.clear();
+    if (schema_->default_verb && !Contains(command.name, ' ')) group_ = command.name;
+  }
+
+  // A group's name alone is taken for its default step, until a verb follows.
+  bool TakeVerb(const std::string& word) {
+    const std::string group = std::exchange(group_, "");
+    const auto command = group.empty() ? std::nullopt : FindCommand(host_, {group, word});
+    if (!command || command->name == group) return false;
+    Enter(*command);
+    return true;
+  }
+
   bool IsFlag(const std::string& word) const { return !flags_ended_ && word.starts_with('-'); }
   bool ExpectsName() const { return schema_ == nullptr || InnerStepOption(*schema_) != nullptr; }
 
@@ -132,6 +144,7 @@ class Completer {
   const Host& host_;
   std::deque<Feature> schemas_;      // Of each command so far. The members below point into them.
   Strings name_;                     // The first words of a command's name.
+  std::string group_;                // That of a default step, while a verb may still follow.
   const Feature* schema_ = nullptr;  // Once the name is whole.
   const Option* last_flag_ = nullptr;
   const Option* awaited_ = nullptr;  // The flag whose value comes next.

@@ -65,7 +65,10 @@ std::string CommonSection() {
 }  // namespace
 
 std::string OverviewHelp(const std::vector<Command>& commands) {
-  const auto entry = [](const Command& c) { return HelpEntry(c.name, c.schema->summary); };
+  const auto entry = [](const Command& c) {
+    const std::string name = c.schema->default_verb ? Join(Split(c.name, ' '), " [") + ']' : c.name;
+    return HelpEntry(name, c.schema->summary);
+  };
   return StrCat("Usage: gearshift COMMAND [OPTIONS]\n       gearshift --version\n",
                 HelpSection("Commands", Join(Collect(commands, entry), "")), CommonSection(),
                 "\n`gearshift COMMAND --help` describes one command.\n");

@@ -59,6 +59,7 @@ void ReadPathUse(const Fields& fields, Option& option) {
   option.opens_with = fields.List("opens_with", PlainText);
   option.may_replace = fields.List("may_replace", PlainText);
   option.or_name = fields.Flag("or_name");
+  option.labelled = fields.Flag("labelled");
 }
 
 void ReadLink(const Fields& fields, Option& option) {
@@ -88,9 +89,10 @@ Strings ReadOptionValues(const Option& option, const Fields& fields, const char*
 }
 
 Option ReadOption(const Json& json) {
-  const Fields fields(json, {"name", "type", "help", "positional", "required", "repeated",
-                             "default", "choices", "minimum", "maximum", "access", "opens_with",
-                             "may_replace", "or_name", "sets", "joined_by", "call"});
+  const Fields fields(
+      json, {"name", "type", "help", "positional", "required", "repeated", "default", "choices",
+             "minimum", "maximum", "access", "opens_with", "may_replace", "or_name", "labelled",
+             "secret", "sets", "joined_by", "call"});
   Option option{.name = fields.RequiredText("name"),
                 .type = ReadEnum<OptionType>("type", fields.RequiredText("type"), kOptionTypeNames),
                 .help = fields.Text("help"),
@@ -99,6 +101,7 @@ Option ReadOption(const Json& json) {
                 .repeated = fields.Flag("repeated"),
                 .minimum = fields.Find<double>("minimum"),
                 .maximum = fields.Find<double>("maximum"),
+                .secret = fields.Flag("secret"),
                 .call = fields.Text("call")};
   Require(option.type != OptionType::kBoolean || !(option.positional || option.repeated),
           "a boolean can be neither positional nor repeated");
@@ -169,8 +172,9 @@ std::string ReadLibraryName(const Json& json) {
 }
 
 Feature ReadFeature(const Json& json, OptionSets& option_sets) {
-  const Fields fields(json, {"name", "version", "interface", "summary", "options", "include",
-                             "results", "retired_options", "passes_options_to", "libraries"});
+  const Fields fields(json,
+                      {"name", "version", "interface", "summary", "options", "include", "results",
+                       "retired_options", "passes_options_to", "libraries", "default_verb"});
   Feature feature{.name = fields.RequiredText("name"),
                   .version = Version::Parse(fields.RequiredText("version")),
                   .interface = fields.RequiredText("interface"),
@@ -179,7 +183,8 @@ Feature ReadFeature(const Json& json, OptionSets& option_sets) {
                   .results = fields.List("results", ReadStepResult),
                   .retired_options = fields.List("retired_options", ReadRetiredOption),
                   .passes_options_to = fields.List("passes_options_to", ReadOptionRecipient),
-                  .libraries = fields.List("libraries", ReadLibraryName)};
+                  .libraries = fields.List("libraries", ReadLibraryName),
+                  .default_verb = fields.Flag("default_verb")};
   for (const std::string& part : Split(feature.name, '.')) {
     Require(IsName(part, "-"), Quote(feature.name), " is not a name such as backend.cpu");
   }

@@ -24,6 +24,7 @@ struct Feature {
   std::vector<RetiredOption> retired_options;
   Strings passes_options_to;  // Each is FEATURE[@VERSION], or the id of an interface.
   Strings libraries;          // Shared libraries that it opens when it is used, such as a driver.
+  bool default_verb = false;  // The name of its group alone is a command for this step.
 };
 
 // Stands for every feature that implements it, such as all backends.

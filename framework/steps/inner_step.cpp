@@ -19,6 +19,8 @@ Strings CommandWords(const Host& host, const Feature& step, const Json& options)
   Strings inner_words;
   for (const Option& option : step.options) {
     if (!options.contains(option.name)) continue;
+    Require(!option.secret, option.Flag(), " cannot be given to a step inside another, since all ",
+            "users could read it in that step's command line");
     const Json& given = options.at(option.name);
     for (const Json& value : given.is_array() ? given : Json::array({given})) {
       if (option.type == OptionType::kStep) {

@@ -86,6 +86,16 @@ Json CheckValues(const Option& option, const Argument& argument, Spelling spelli
   return option.repeated ? values : values[0];
 }
 
+std::string CheckPath(const Option& option, const Value& value) {
+  const size_t label = LabelLength(option, value.text);
+  const std::string given = value.text.substr(label);
+  Require(!given.empty(), "the path is empty");
+  const std::string path =
+      ResolvePath(given, value.folder.empty() ? WorkingFolder() : value.folder);
+  if (option.or_name && access(path.c_str(), F_OK) != 0) return value.text;
+  return value.text.substr(0, label) + path;
+}
+
 Argument ArgumentOfTexts(const std::string& name, const Strings& texts) {
   Argument argument{.name = name};
   for (const std::string& text : texts) argument.values.push_back({.text = text});
@@ -147,11 +157,13 @@ Json CheckValue(const Option& option, const Value& value) {
     Require(number >= option.minimum.value_or(number) && number <= option.maximum.value_or(number),
             "must be ", option.Range(), ", not ", value.text);
   }
-  if (option.type != OptionType::kPath) return *typed;
-  Require(!value.text.empty(), "the path is empty");
-  const std::string path =
-      ResolvePath(value.text, value.folder.empty() ? WorkingFolder() : value.folder);
-  return option.or_name && access(path.c_str(), F_OK) != 0 ? value.text : path;
+  return option.type == OptionType::kPath ? Json(CheckPath(option, value)) : *typed;
+}
+
+size_t LabelLength(const Option& option, std::string_view text) {
+  const size_t equals = text.find('=');
+  if (!option.labelled || equals == std::string::npos) return 0;
+  return text.starts_with('/') || text.starts_with('.') ? 0 : equals + 1;
 }
 
 Json CheckOptions(const std::string& step, const std::vector<Option>& schema,

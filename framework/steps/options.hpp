@@ -50,9 +50,11 @@ struct Option {
   std::optional<double> maximum;
   Referent refers_to = Referent::kAnything;
   PathAccess access = PathAccess::kRead;
-  Strings opens_with;    // For a text file that is written: how the step's own outputs begin.
-  Strings may_replace;   // The options whose file this one may write over.
-  bool or_name = false;  // A path at which nothing lies is a name, and stays as it is.
+  Strings opens_with;     // For a text file that is written: how the step's own outputs begin.
+  Strings may_replace;    // The options whose file this one may write over.
+  bool or_name = false;   // A path at which nothing lies is a name, and stays as it is.
+  bool labelled = false;  // A path may follow LABEL=, which stays before it.
+  bool secret = false;    // It is never put on another process's command line.
   OptionLink sets;
   std::string call;  // For a runtime option: the one function of its feature that takes it.
 
@@ -107,6 +109,9 @@ nlohmann::ordered_json CheckOptions(const std::string& step, const std::vector<O
 
 // The typed value, if it suits the option.
 nlohmann::ordered_json CheckValue(const Option& option, const Value& value);
+
+// The length of the LABEL= that a path of this option begins with, or 0.
+size_t LabelLength(const Option& option, std::string_view text);
 
 // The texts of a JSON value or list. JSON has types of its own, and they must be the option's.
 Strings TextsOfJson(const Option& option, const nlohmann::ordered_json& json);

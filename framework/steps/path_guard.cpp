@@ -114,8 +114,8 @@ PathUses PathsIn(const std::vector<Option>& schema, const Json& options) {
     if (!option.NamesFile() || !options.contains(option.name)) continue;
     for (const Json& value : options.at(option.name)) {  // A lone value is its own range.
       // Among an inner step's words, a pending value has become this text too.
-      if (std::string path = PlainText(value); path != "null")
-        uses.push_back({&option, std::move(path)});
+      if (const std::string path = PlainText(value); path != "null")
+        uses.push_back({&option, path.substr(LabelLength(option, path))});
     }
   }
   return uses;
