@@ -6,7 +6,7 @@ project(Gearshift VERSION 0.3.0 LANGUAGES C CXX
 set(GEARSHIFT_PLUGINS "" CACHE STRING "The plugins to build; empty for all")
 if(NOT GEARSHIFT_PLUGINS)
   set(GEARSHIFT_PLUGINS cpu gpu feature lowering hybrid profile model hotspot distributed
-    checkpoint tokenizer text conformance)
+    checkpoint tokenizer text serve conformance)
 endif()
 option(GEARSHIFT_TESTS "Build the tests, examples and benchmarks" OFF)
 option(GEARSHIFT_PYTHON "Build the Python package, in python/ of the build folder" OFF)

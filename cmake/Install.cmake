@@ -9,10 +9,11 @@ include(CMakePackageConfigHelpers)
 set(package lib/cmake/Gearshift)
 set(data share/gearshift)
 
-list(TRANSFORM GEARSHIFT_PLUGINS APPEND _plugin OUTPUT_VARIABLE plugins)
-foreach(backend opencl_plugin cuda_plugin)
-  if(TARGET ${backend})
-    list(APPEND plugins ${backend})
+# Those that lack a library have no target.
+set(plugins "")
+foreach(name IN LISTS GEARSHIFT_PLUGINS ITEMS opencl cuda)
+  if(TARGET ${name}_plugin)
+    list(APPEND plugins ${name}_plugin)
   endif()
 endforeach()
 # To make room for a change of run path, CMake would add an empty entry: the working folder.

@@ -11,9 +11,13 @@ if(NOT Boost_FOUND OR NOT prometheus-cpp_FOUND)
 endif()
 find_package(simdjson REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-gearshift_add_testable_plugin(serve SOURCES ${sources}
-  LIBRARIES Gearshift::steps Boost::headers prometheus-cpp::core simdjson::simdjson)
+# Beast and Asio take as long to compile as all the rest, so they have a batch of their own.
+file(GLOB network CONFIGURE_DEPENDS network/*.cpp)
+add_library(serve_network OBJECT ${network})
+target_include_directories(serve_network PRIVATE .)
+target_link_libraries(serve_network PRIVATE Gearshift::io Boost::headers Threads::Threads)
 
-# Beast takes as long to compile as all the rest, and seldom changes.
-set_source_files_properties(http/server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(REMOVE_ITEM sources ${network})
+gearshift_add_testable_plugin(serve SOURCES ${sources} $<TARGET_OBJECTS:serve_network>
+  LIBRARIES Gearshift::steps prometheus-cpp::core simdjson::simdjson Threads::Threads)
