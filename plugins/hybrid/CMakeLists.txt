@@ -21,5 +21,8 @@ gearshift_add_testable_plugin(hybrid
     router.cpp
     run_order.cpp
     shape_table.cpp
+    shifting/census.cpp
+    shifting/gear_note.cpp
+    shifting/shifter.cpp
     workers.cpp
   LIBRARIES Threads::Threads)

@@ -9,20 +9,21 @@
 
 namespace gs::hybrid {
 
-Build::Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& info)
+Build::Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& info,
+             const GraphOptions& options, const Warn& warn)
     : added_gears_(info.gear_count) {
   const std::string name = info.signature->name;
   const auto build_gears = [&] {
     const gs_compile_request request{sizeof(request), name.c_str(), info.gear_shapes,
                                      info.gear_count};
-    WithContext([&] { gears_.emplace(lowering, model, request); }, "building the gear graph ",
-                Quoted{name});
+    WithContext([&] { gears_.emplace(lowering, Compile(lowering, model, request)); },
+                "building the gear graph ", Quoted{name});
   };
   const auto build_dynamic = [&] {
     const std::string own_name = info.gear_count > 0 ? name + "_dynamic" : name;
     const gs_compile_request request{sizeof(request), own_name.c_str(), nullptr, 0};
-    WithContext([&] { dynamic_.emplace(lowering, model, request); }, "building the dynamic graph ",
-                Quoted{own_name});
+    WithContext([&] { dynamic_.emplace(lowering, Compile(lowering, model, request)); },
+                "building the dynamic graph ", Quoted{own_name});
   };
 
   if (info.gear_count == 0) {
@@ -36,6 +37,9 @@ Build::Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& 
     build_gears();
     beside.join();
     Check(dynamic_failure.release());
+  }
+  if (options.auto_gears && dynamic_) {
+    shifter_.emplace(lowering, model, warn, options.auto_gear_bytes, *dynamic_, added_gears_);
   }
 }
 

@@ -23,12 +23,28 @@ void AddCounts(const gs_executor_statistics& seen, gs_executor_statistics& total
 
 }  // namespace
 
-ExecutorPool::ExecutorPool(const gs_lowering& lowering, gs_model* model,
-                           const gs_compile_request& request)
-    : lowering_(lowering), program_(nullptr, lowering.destroy_program) {
+Owned<gs_program> Compile(const gs_lowering& lowering, gs_model* model,
+                          const gs_compile_request& request) {
   gs_program* program = nullptr;
-  Check(lowering_.compile(model, &request, &program));
-  program_.reset(program);
+  Check(lowering.compile(model, &request, &program));
+  return {program, lowering.destroy_program};
+}
+
+Owned<gs_program> CompileAddedGear(const gs_lowering& lowering, gs_model* model,
+                                   std::span<const gs_shape> shapes) {
+  return Compile(lowering, model,
+                 {sizeof(gs_compile_request), lowering.signature(model)->name, shapes.data(), 1,
+                  GS_COMPILE_UNCACHED});
+}
+
+size_t ProgramBytes(const gs_lowering& lowering, const gs_program* program) {
+  const bool tells =
+      GS_HAS(gs_lowering, &lowering, program_bytes) && lowering.program_bytes != nullptr;
+  return tells ? lowering.program_bytes(program) : 0;
+}
+
+ExecutorPool::ExecutorPool(const gs_lowering& lowering, Owned<gs_program> program)
+    : lowering_(lowering), program_(std::move(program)) {
   GiveBack(Load());
   StayWatched();
 }
@@ -56,6 +72,12 @@ std::string ExecutorPool::Describe() const {
 
 gs_cache_outcome ExecutorPool::CacheOutcome() const {
   return lowering_.cache_outcome(program_.get());
+}
+
+size_t ExecutorPool::EstimatedBytes() {
+  const size_t each = ProgramBytes(lowering_, program_.get());
+  const std::lock_guard lock(mutex_);
+  return each * executors_.size();
 }
 
 void ExecutorPool::Trim() {

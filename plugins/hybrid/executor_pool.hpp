@@ -19,12 +19,22 @@ namespace gs::hybrid {
 template <typename Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
+Owned<gs_program> Compile(const gs_lowering& lowering, gs_model* model,
+                          const gs_compile_request& request);
+
+// For a model that has loaded its weights.
+Owned<gs_program> CompileAddedGear(const gs_lowering& lowering, gs_model* model,
+                                   std::span<const gs_shape> shapes);
+
+// With one executor. 0 if the compiler cannot tell.
+size_t ProgramBytes(const gs_lowering& lowering, const gs_program* program);
+
 // Thread-safe. An executor serves one run at a time, so the pool grows to as many as are needed at
 // once.
 class ExecutorPool {
  public:
-  // Compiles, and loads the first executor.
-  ExecutorPool(const gs_lowering& lowering, gs_model* model, const gs_compile_request& request);
+  // Loads the first executor.
+  ExecutorPool(const gs_lowering& lowering, Owned<gs_program> program);
   ~ExecutorPool();
 
   void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
@@ -32,6 +42,9 @@ class ExecutorPool {
 
   std::string Describe() const;
   gs_cache_outcome CacheOutcome() const;
+
+  // Apart from the weights.
+  size_t EstimatedBytes();
 
   // Only the idle executors.
   void Trim();

@@ -23,6 +23,11 @@ size_t StateCount(const gs_lowering& lowering, const gs_model* model) {
   return tells ? lowering.state_count(model) : 0;
 }
 
+bool IsCounted(const gs_run_memory* memory) {
+  return memory == nullptr || !GS_HAS(gs_run_memory, memory, flags) ||
+         (memory->flags & GS_RUN_EARNS_NO_GEAR) == 0;
+}
+
 }  // namespace
 
 ManagedGraph::ManagedGraph(std::shared_ptr<const GraphSettings> settings, const TakenSource& source)
@@ -33,10 +38,10 @@ ManagedGraph::ManagedGraph(std::shared_ptr<const GraphSettings> settings, const 
       router_(signature_, PlanShapes(settings_->options, signature_, settings_->warn),
               StateCount(*settings_->lowering.table, model_.get())) {}
 
-void ManagedGraph::BuildIfNeeded() {
+std::shared_ptr<Build> ManagedGraph::BuildIfNeeded() {
   std::shared_ptr<Build> other;  // The new build, then the old one, which goes after the lock.
   std::unique_lock<std::mutex> lock(mutex_);
-  if (compiled_) return;
+  if (compiled_) return nullptr;
 
   const bool leads = attempt_ == nullptr;
   if (leads) attempt_ = std::make_shared<Attempt>();
@@ -44,7 +49,8 @@ void ManagedGraph::BuildIfNeeded() {
   if (leads) {
     lock.unlock();
     OwnedStatus failure(Guard([&] {
-      other = std::make_shared<Build>(*settings_->lowering.table, model_.get(), router_.info());
+      other = std::make_shared<Build>(*settings_->lowering.table, model_.get(), router_.info(),
+                                      settings_->options, settings_->warn);
     }));
     lock.lock();
     if (failure == nullptr) {
@@ -57,6 +63,7 @@ void ManagedGraph::BuildIfNeeded() {
   }
   attempt_finished_.wait(lock, [&] { return attempt->finished; });
   if (attempt->failure != nullptr) Fail(attempt->failure->code, attempt->failure->message);
+  return leads ? build_ : nullptr;
 }
 
 bool ManagedGraph::compiled() const {
@@ -81,12 +88,11 @@ std::shared_ptr<Build> ManagedGraph::CurrentBuild() const {
 void ManagedGraph::AddGear(std::span<const gs_tensor> inputs) {
   const std::shared_ptr<Build> build = CurrentBuild();
   if (router_.HasGear(inputs) || build->added_gears().Find(inputs)) return;
-  std::vector<gs_shape> shapes(inputs.size());
-  std::ranges::transform(inputs, shapes.begin(), &gs_tensor::shape);
-  const gs_compile_request request{sizeof(request), signature_.name, shapes.data(), 1,
-                                   GS_COMPILE_UNCACHED};
-  auto pool = std::make_shared<ExecutorPool>(*settings_->lowering.table, model_.get(), request);
-  build->added_gears().Add(std::move(shapes), std::move(pool));
+  const gs_lowering& lowering = *settings_->lowering.table;
+  const auto gear = std::make_shared<AddedGear>(ShapesOf(inputs));
+  gear->pool = std::make_unique<ExecutorPool>(
+      lowering, CompileAddedGear(lowering, model_.get(), gear->shapes));
+  build->added_gears().Add(gear);
 }
 
 std::string ManagedGraph::Describe(gs_path path) const {
@@ -121,9 +127,13 @@ GraphStatistics ManagedGraph::Statistics() const {
   if (ExecutorPool* gears = build->Find(GS_PATH_GEAR)) {
     statistics.gear_executors = gears->AddUp(statistics.gear_totals);
   }
+  // First, so that whoever sees no shift under way also sees all that it did.
+  if (const GearShifter* shifter = build->shifter()) shifter->ReadCounts(statistics);
   for (const auto& gear : build->added_gears().All()) {
     statistics.gear_executors += gear->pool->AddUp(statistics.gear_totals);
+    statistics.added_gears.push_back({gear->shapes, gear->hits, gear->Bytes(), gear->number});
   }
+  std::ranges::sort(statistics.added_gears, {}, &GraphStatistics::AddedGear::number);
   if (ExecutorPool* dynamic = build->Find(GS_PATH_DYNAMIC)) {
     statistics.dynamic_executors = dynamic->AddUp(statistics.dynamic_totals);
   }
@@ -148,8 +158,7 @@ RoutedRun::RoutedRun(std::shared_ptr<ManagedGraph> of, std::span<const gs_tensor
     : graph(std::move(of)),
       build(graph->CurrentBuild()),
       added_gear(build->added_gears().Find(inputs)) {
-  if (added_gear) graph->router().CheckInputs(inputs);
-  route = added_gear ? gs_route{GS_PATH_GEAR, added_gear->number} : graph->router().Route(inputs);
+  route = added_gear ? graph->router().Route(inputs, *added_gear) : graph->router().Route(inputs);
 }
 
 void RoutedRun::Run(std::span<const gs_tensor> inputs, gs_output_allocator outputs,
@@ -157,6 +166,32 @@ void RoutedRun::Run(std::span<const gs_tensor> inputs, gs_output_allocator outpu
   ExecutorPool& pool = added_gear ? *added_gear->pool : *build->Find(route.path);
   const bool has_entries = route.path == GS_PATH_GEAR && !added_gear;
   pool.Run(has_entries ? route.gear : 0, inputs, outputs, memory);
+
+  // Only now, since shapes that fail deserve no gear.
+  GearShifter* shifter = build->shifter();
+  const bool is_shifters = added_gear ? added_gear->is_automatic : !has_entries;
+  if (shifter != nullptr && is_shifters && IsCounted(memory) && shifter->Count(inputs)) {
+    ShiftInBackground(graph, build);
+  }
+}
+
+void ShiftInBackground(const std::shared_ptr<ManagedGraph>& graph,
+                       const std::shared_ptr<Build>& build) noexcept {
+  // Each gear is a job of its own, so that graphs take turns, and a removed one ends soon.
+  const auto submit = [&] {
+    auto job = [weak_graph = std::weak_ptr(graph), weak_build = std::weak_ptr(build)] {
+      const std::shared_ptr<ManagedGraph> live_graph = weak_graph.lock();
+      const std::shared_ptr<Build> live_build = live_graph ? weak_build.lock() : nullptr;
+      if (live_build == nullptr) return;
+      bool has_more = false;
+      if (OwnedStatus(Guard([&] { has_more = live_build->shifter()->Shift(); })) != nullptr) {
+        live_build->shifter()->Abandon();
+      }
+      if (has_more) ShiftInBackground(live_graph, live_build);
+    };
+    graph->settings()->shifting_thread->Get().Submit(std::move(job), {1, SIZE_MAX}, [] {});
+  };
+  if (OwnedStatus(Guard(submit)) != nullptr) build->shifter()->Abandon();
 }
 
 }  // namespace gs::hybrid

@@ -14,6 +14,7 @@
 #include "options/graph_options.hpp"
 #include "router.hpp"
 #include "run_order.hpp"
+#include "workers.hpp"
 
 namespace gs::hybrid {
 
@@ -22,6 +23,7 @@ struct GraphSettings {
   Feature<gs_lowering> lowering;
   Warn warn;
   GraphOptions options;
+  PerProcess<Workers>* shifting_thread = nullptr;  // The manager's.
 };
 
 // Thread-safe. It owns all that belongs to it, so the last reference to go releases everything.
@@ -36,7 +38,8 @@ class ManagedGraph {
   // Null for a model without state, whose runs may overlap.
   RunOrder* run_order() { return router_.info().state_count > 0 ? &run_order_.Get() : nullptr; }
 
-  void BuildIfNeeded();
+  // Returns the build, if this call made it.
+  std::shared_ptr<Build> BuildIfNeeded();
   bool compiled() const;
   void set_compiled(bool flag);
 
@@ -88,5 +91,9 @@ struct RoutedRun {
   std::shared_ptr<const AddedGear> added_gear;
   gs_route route{};
 };
+
+// Once the build's shifter has asked for it. A failure only puts the shift off.
+void ShiftInBackground(const std::shared_ptr<ManagedGraph>& graph,
+                       const std::shared_ptr<Build>& build) noexcept;
 
 }  // namespace gs::hybrid

@@ -94,6 +94,7 @@ void Manager::Add(gs_graph_id id, const TakenSource& source, gs_options options)
   }
   const auto settings = std::make_shared<GraphSettings>();
   settings->lowering = lowering_;
+  settings->shifting_thread = &shifting_thread_;
   settings->warn = [host = host_](const std::string& text) { host.Log(GS_LOG_WARNING, text); };
   const OptionList checked = CheckedOptions(host_, "hybrid.manager@1", options);
   settings->options = ParseGraphOptions(OptionView(checked).get());

@@ -56,6 +56,7 @@ class Manager {
   std::unordered_map<gs_graph_id, std::shared_ptr<ManagedGraph>> graphs_;
 
   PerProcess<Workers> workers_;
+  PerProcess<Workers> shifting_thread_;
 };
 
 }  // namespace gs::hybrid

@@ -52,7 +52,10 @@ gs_status* BuildGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* samp
   return GuardFromForks([&] {
     const std::shared_ptr<ManagedGraph> graph = manager->FindForWork(id);
     if (sample_count > 0) graph->router().CheckInputs(Checked(samples, sample_count));
-    graph->BuildIfNeeded();
+    const std::shared_ptr<Build> build = graph->BuildIfNeeded();
+    if (build && build->shifter() != nullptr && build->shifter()->Begin()) {
+      ShiftInBackground(graph, build);
+    }
   });
 }
 
@@ -115,6 +118,11 @@ gs_status* Statistics(gs_manager* manager, gs_graph_id id,
     for (const auto& [shapes, count] : copy.misses) {
       misses.push_back({shapes.data(), shapes.size(), count});
     }
+    std::vector<gs_added_gear> added;
+    added.reserve(copy.added_gears.size());
+    for (const auto& [shapes, hits, bytes, number] : copy.added_gears) {
+      added.push_back({shapes.data(), shapes.size(), hits, bytes, number});
+    }
     const gs_graph_statistics statistics{.struct_size = sizeof(statistics),
                                          .gear_hits = copy.gear_hits.data(),
                                          .gear_count = copy.gear_hits.size(),
@@ -125,7 +133,13 @@ gs_status* Statistics(gs_manager* manager, gs_graph_id id,
                                          .gear_totals = &copy.gear_totals,
                                          .dynamic_totals = &copy.dynamic_totals,
                                          .gear_executors = copy.gear_executors,
-                                         .dynamic_executors = copy.dynamic_executors};
+                                         .dynamic_executors = copy.dynamic_executors,
+                                         .added_gears = added.data(),
+                                         .added_gear_count = added.size(),
+                                         .added_gear_runs = copy.added_gear_runs,
+                                         .gears_built = copy.gears_built,
+                                         .gears_dropped = copy.gears_dropped,
+                                         .is_shifting = copy.is_shifting};
     receive(context, &statistics);
   });
 }

@@ -80,6 +80,13 @@ bool Router::HasGear(std::span<const gs_tensor> inputs) const {
   return gears_.Find(inputs) != ShapeTable::kNoRow;
 }
 
+gs_route Router::Route(std::span<const gs_tensor> inputs, const AddedGear& gear) {
+  CheckInputs(inputs);
+  gear.hits.fetch_add(1, std::memory_order_relaxed);
+  added_gear_runs_.fetch_add(1, std::memory_order_relaxed);
+  return {GS_PATH_GEAR, gear.number};
+}
+
 gs_route Router::Route(std::span<const gs_tensor> inputs) {
   CheckInputs(inputs);
   if (const int32_t gear = gears_.Find(inputs); gear != ShapeTable::kNoRow) {
@@ -109,18 +116,17 @@ void Router::CountMiss(std::span<const gs_tensor> inputs) {
 }
 
 void Router::RefuseMiss(std::span<const gs_tensor> inputs) const {
-  std::vector<gs_shape> found;
-  for (const gs_tensor& input : inputs) found.push_back(input.shape);
   std::string gears;
   for (size_t gear = 0; gear < gears_.size(); ++gear) {
     gears += StrCat("; gear ", gear, " is ", NameShapes(signature_, gears_.row(gear)));
   }
-  Fail(GS_INVALID_ARGUMENT, "no gear fits ", NameShapes(signature_, found),
+  Fail(GS_INVALID_ARGUMENT, "no gear fits ", NameShapes(signature_, ShapesOf(inputs)),
        ", and the fallback is off", gears);
 }
 
 void Router::ReadCounts(GraphStatistics& statistics) const {
   statistics.gear_hits.assign(gear_hits_.begin(), gear_hits_.end());
+  statistics.added_gear_runs = added_gear_runs_;
 
   std::unique_lock lock(miss_mutex_);
   const ShapeTable misses = misses_;

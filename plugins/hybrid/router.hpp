@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "added_gears.hpp"
 #include "fork_safety.hpp"
 #include "gearshift/cpp/hybrid.hpp"
 #include "options/shape_plan.hpp"
@@ -26,6 +27,7 @@ class Router {
   bool HasGear(std::span<const gs_tensor> inputs) const;
 
   gs_route Route(std::span<const gs_tensor> inputs);
+  gs_route Route(std::span<const gs_tensor> inputs, const AddedGear& gear);
 
   const gs_graph_info& info() const { return info_; }
 
@@ -45,6 +47,7 @@ class Router {
   const ShapeTable gears_;
   const gs_graph_info info_;
   std::vector<std::atomic<uint64_t>> gear_hits_;
+  std::atomic<uint64_t> added_gear_runs_ = 0;
 
   mutable ForkSafeMutex miss_mutex_;  // Guards all below.
   ShapeTable misses_;

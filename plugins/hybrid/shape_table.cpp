@@ -2,10 +2,40 @@
 #include "shape_table.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "gearshift/cpp/tensor.hpp"
 
 namespace gs::hybrid {
+namespace {
+
+ShapeKey Extended(ShapeKey key, const gs_shape& shape) {
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  key = (key + shape.rank) * kGoldenRatio;
+  // Inputs are looked up before they are checked.
+  for (const int64_t size : std::span(shape.sizes, std::min<size_t>(shape.rank, GS_MAX_RANK))) {
+    key = (key + static_cast<uint64_t>(size)) * kGoldenRatio;
+  }
+  return key;
+}
+
+}  // namespace
+
+ShapeKey KeyOf(std::span<const gs_tensor> inputs) {
+  ShapeKey key = 0;
+  for (const gs_tensor& input : inputs) key = Extended(key, input.shape);
+  return key;
+}
+
+ShapeKey KeyOf(std::span<const gs_shape> shapes) {
+  return std::accumulate(shapes.begin(), shapes.end(), ShapeKey{0}, Extended);
+}
+
+std::vector<gs_shape> ShapesOf(std::span<const gs_tensor> inputs) {
+  std::vector<gs_shape> shapes(inputs.size());
+  std::ranges::transform(inputs, shapes.begin(), &gs_tensor::shape);
+  return shapes;
+}
 
 ShapeTable::ShapeTable(size_t input_count, size_t capacity)
     : input_count_(input_count), capacity_(std::min(capacity, kMaxRows)) {
@@ -23,14 +53,7 @@ int32_t ShapeTable::FindOrAdd(std::span<const gs_tensor> inputs) {
 }
 
 size_t ShapeTable::SlotOf(std::span<const gs_tensor> inputs) const {
-  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  uint64_t hash = 0;
-  for (const gs_tensor& input : inputs) {
-    for (const int64_t size : input.shape)
-      hash = (hash + static_cast<uint64_t>(size)) * kGoldenRatio;
-  }
-  // A product's top byte depends on all of its factors' bits.
-  for (size_t slot = (hash >> 56) % slots_.size();; slot = (slot + 1) % slots_.size()) {
+  for (size_t slot = (KeyOf(inputs) >> 56) % slots_.size();; slot = (slot + 1) % slots_.size()) {
     if (slots_[slot] == kNoRow) return slot;
     if (std::ranges::equal(inputs, row(slots_[slot]), {}, &gs_tensor::shape)) return slot;
   }

@@ -10,6 +10,13 @@
 
 namespace gs::hybrid {
 
+// A hash of every size of every input. Its top bits are the best mixed.
+using ShapeKey = uint64_t;
+ShapeKey KeyOf(std::span<const gs_tensor> inputs);
+ShapeKey KeyOf(std::span<const gs_shape> shapes);
+
+std::vector<gs_shape> ShapesOf(std::span<const gs_tensor> inputs);
+
 // It allocates only when it is made.
 class ShapeTable {
  public:

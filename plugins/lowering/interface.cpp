@@ -67,6 +67,7 @@ std::shared_ptr<const Program> ProgramFor(gs_model& model, GearSet gears, bool u
   lock.unlock();
   auto program = std::make_shared<const Program>(model.model, gears, uses_cache);
   lock.lock();
+  std::erase_if(model.fixed_programs, [](const auto& each) { return each.second.expired(); });
   model.fixed_programs[key] = program;
   return program;
 }
@@ -129,6 +130,18 @@ void ReadStatistics(const gs_executor* executor, gs_executor_statistics* out) {
   WriteStruct(statistics, out);
 }
 
+gs_status* ReadNote(gs_model* model, gs_text_sink out) {
+  return Guard([&] {
+    if (CompileCache* cache = model->model->cache()) Write(out, cache->FindNote());
+  });
+}
+
+gs_status* WriteNote(gs_model* model, const char* text, size_t bytes) {
+  return Guard([&] {
+    if (CompileCache* cache = model->model->cache()) cache->StoreNote({text, bytes});
+  });
+}
+
 }  // namespace
 
 const gs_lowering kInterface = {
@@ -155,6 +168,9 @@ const gs_lowering kInterface = {
     .weight_size = [](const gs_model* model) { return model->model->resources().buffer_need(); },
     .run_in = RunEntry,
     .state_count = [](const gs_model* model) { return model->model->state_count(); },
+    .program_bytes = [](const gs_program* program) { return program->program->EstimatedBytes(); },
+    .read_note = ReadNote,
+    .write_note = WriteNote,
 };
 
 }  // namespace gs::lowering

@@ -51,6 +51,17 @@ void KeepConstants(const Graph& graph) {
   }
 }
 
+Digest FingerprintOf(const ImportedModel& model, size_t thread_limit) {
+  std::string text;
+  std::span own_files(model.files);
+  if (model.provenance) {
+    AppendTo(text, model.provenance->Fingerprint());
+    own_files = own_files.first(own_files.size() - model.provenance->files.size());
+  }
+  for (const auto& file : own_files) AppendTo(text, file->DigestOfAll(thread_limit));
+  return DigestOf(text);
+}
+
 }  // namespace
 
 Model::Model(Host host, const gs_model_source& source, gs_options options)
@@ -80,6 +91,9 @@ void Model::Import(const gs_model_source& source, gs_options options) {
       static_cast<size_t>(std::ranges::count_if(imported_.graph.values, &Value::is_state));
   if (refusals.empty()) {
     cache_ = CompileCache::Open(target_, options, source, imported_, thread_limit_);
+  }
+  if (source.fingerprint.write != nullptr) {
+    Write(source.fingerprint, StrCat(FingerprintOf(imported_, thread_limit_)));
   }
   // From here on, only the constants keep the source's data, and so its files.
   imported_.provenance.reset();

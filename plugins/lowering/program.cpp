@@ -39,6 +39,16 @@ Program::Program(std::shared_ptr<Model> model, GearSet gears, bool uses_cache)
   }
 }
 
+size_t Program::EstimatedBytes() const {
+  // Its graph, its launch and its plan, by the growth of the heap with gears of transformers.
+  constexpr size_t kBytesPerNode = 4096;
+  size_t nodes = 0;
+  for (const auto& entry : entries_) {
+    entry->ForEachGraph([&](const CompiledGraph& each) { nodes += each.graph().nodes.size(); });
+  }
+  return nodes * kBytesPerNode + sizes_.workspace_bytes;
+}
+
 void Program::FinishLoad() const {
   const std::lock_guard lock(finish_mutex_);
   if (is_finished_) return;

@@ -26,6 +26,9 @@ class Program {
   const LoweredSizes& sizes() const { return sizes_; }
   gs_cache_outcome cache_outcome() const { return cache_outcome_; }
 
+  // With one executor, and apart from the weights.
+  size_t EstimatedBytes() const;
+
   // Call it while an executor is loaded. The first call that succeeds ends the load: it checks the
   // model's files, and stores a program that the cache lacked.
   void FinishLoad() const;

@@ -60,7 +60,7 @@ def test_greedy_tokens_and_logprobs_are_the_graphs(gearshift, model):
         for each in (token, *token["top"]):
             assert each["logprob"] == pytest.approx(row[each["id"]], abs=1e-5)
     assert (completion["finish_reason"], completion["prompt_tokens"]) == ("length", 37)
-    assert (result["statistics"]["decoding_steps"], result["statistics"]["gear_steps"]) == (11, 10)
+    assert result["statistics"]["decoding_steps"] == 11
 
 
 def test_a_request_has_the_same_bits_however_it_is_run(gearshift, model, crowd):

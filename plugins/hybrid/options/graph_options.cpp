@@ -16,10 +16,12 @@ constexpr std::string_view kBatchSizeOption = "ge.dynamicBatchSize";
 constexpr std::string_view kImageSizeOption = "ge.dynamicImageSize";
 constexpr std::string_view kInputFormatOption = "input_format";
 constexpr std::string_view kHybridModeOption = "ge.compileHybridMode";
+constexpr std::string_view kAutoGearsOption = "auto_gears";
+constexpr std::string_view kAutoGearBytesOption = "auto_gear_bytes";
 
-constexpr std::array kOwnOptions{kGearsOption,     kInputShapeOption, kDynamicDimsOption,
-                                 kBatchSizeOption, kImageSizeOption,  kInputFormatOption,
-                                 kHybridModeOption};
+constexpr std::array kOwnOptions{kGearsOption,      kInputShapeOption, kDynamicDimsOption,
+                                 kBatchSizeOption,  kImageSizeOption,  kInputFormatOption,
+                                 kHybridModeOption, kAutoGearsOption,  kAutoGearBytesOption};
 
 OptionList OptionsForLowering(gs_options options) {
   OptionList kept;
@@ -135,6 +137,8 @@ void ReadGears(std::string_view text, std::string_view format, GraphOptions& gra
 GraphOptions ParseGraphOptions(gs_options checked) {
   GraphOptions graph{.gear_option = FindGearOption(checked),
                      .fallback = SwitchOption(checked, kHybridModeOption),
+                     .auto_gears = SwitchOption(checked, kAutoGearsOption),
+                     .auto_gear_bytes = NumberOption<size_t>(checked, kAutoGearBytesOption),
                      .for_lowering = OptionsForLowering(checked)};
   if (const std::string_view shapes = FindOption(checked, kInputShapeOption); !shapes.empty()) {
     graph.shape_option = kInputShapeOption;

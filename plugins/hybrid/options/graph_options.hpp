@@ -28,6 +28,8 @@ struct GraphOptions {
   std::vector<SymbolicGear> symbolic_gears;
 
   bool fallback = false;
+  bool auto_gears = false;
+  size_t auto_gear_bytes = 0;
   OptionList for_lowering;  // All that is not the manager's own.
 };
 

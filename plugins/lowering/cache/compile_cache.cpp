@@ -126,6 +126,25 @@ void CompileCache::StoreOutputs(std::span<const Value> outputs) {
 
 CacheName CompileCache::NameOfSignature() const { return {user_key_ + ".signature", model_}; }
 
+CacheName CompileCache::NameOfNote() const {
+  return {user_key_ + ".note", DigestOf(StrCat(model_, " note"))};
+}
+
+std::string CompileCache::FindNote() {
+  const CacheName name = NameOfNote();
+  std::string note;
+  if (!folder_.Has(name)) return note;
+  WarnIfFailing("the cache's note on the model is unusable", [&] {
+    const ConstantPtr part = folder_.Read({&name, 1})[0]->Part(0);
+    note.assign(reinterpret_cast<const char*>(part->bytes().data()), part->size());
+  });
+  return note;
+}
+
+void CompileCache::StoreNote(std::string_view note) {
+  folder_.Write({NameOfNote(), {std::as_bytes(std::span(note))}});
+}
+
 CacheName CompileCache::NameFor(GearSet gears) const {
   return {user_key_ + (gears.count > 0 ? ".gears" : ".dynamic"),
           DigestOf(StrCat(model_, ' ', gears))};

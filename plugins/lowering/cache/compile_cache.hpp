@@ -46,6 +46,10 @@ class CompileCache {
   // An executor of the program must be loaded, so that its weights have been packed.
   void StoreProgram(const CacheName& name, const CompiledGraphs& entries);
 
+  // See gs_lowering.read_note. Only StoreNote throws, so that its caller can stop trying.
+  std::string FindNote();
+  void StoreNote(std::string_view note);
+
  private:
   // The values of ge.externalWeight.
   enum class WeightFiles { kNone, kOneEach, kCombined };
@@ -56,6 +60,7 @@ class CompileCache {
   std::vector<ConstantPtr> LiveSources() const;
 
   CacheName NameOfSignature() const;
+  CacheName NameOfNote() const;
   std::vector<CacheName> NamesOfWeightFiles(std::span<const std::string> keys) const;
   CachedProgram ReadProgram(const CacheName& name, HostResourceCenter& resources);
   void WriteProgram(const CacheName& name, const CompiledGraphs& entries);

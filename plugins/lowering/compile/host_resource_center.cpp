@@ -1,5 +1,6 @@
 #include "compile/host_resource_center.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -93,10 +94,16 @@ Weight HostResourceCenter::Describe(const WeightRequest& request) {
 
 void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests,
                                       const StoredWeights& stored) {
+  // This can read all the weights, and the statistics of programs that are running need the lock.
+  std::vector<Weight> described(requests.size());
+  std::ranges::transform(requests, described.begin(), [&](auto& each) { return Describe(each); });
+
   const std::lock_guard lock(mutex_);
+  ForgetEnded();
   std::vector<std::shared_ptr<Weight>> fresh;
-  for (const WeightRequest& request : requests) {
-    Weight weight = Describe(request);
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const WeightRequest& request = requests[i];
+    Weight& weight = described[i];
     if (weight.key.empty()) {
       *request.result = std::make_shared<Weight>(std::move(weight));
       continue;
@@ -124,8 +131,18 @@ void HostResourceCenter::PlaceWeights(std::span<const WeightRequest> requests,
   }
 }
 
+// Gears come and go for as long as a server runs, each with constants of its own.
+void HostResourceCenter::ForgetEnded() {
+  const auto has_ended = [](const auto& held) { return held.expired(); };
+  const auto names_ended = [](const auto& entry) { return entry.second.expired(); };
+  std::erase_if(regions_, has_ended);
+  std::erase_if(kept_, has_ended);
+  std::erase_if(weights_, names_ended);
+  const std::lock_guard lock(constants_mutex_);
+  std::erase_if(constants_, names_ended);
+}
+
 void HostResourceCenter::LayOut(std::span<const std::shared_ptr<Weight>> fresh) {
-  std::erase_if(regions_, [](const auto& old) { return old.expired(); });
   size_t need = 0;
   size_t new_bytes = 0;
   for (const auto& weight : fresh) {

@@ -57,6 +57,7 @@ class HostResourceCenter {
 
  private:
   Weight Describe(const WeightRequest& request);
+  void ForgetEnded();
   void LayOut(std::span<const std::shared_ptr<Weight>> fresh);
   std::byte* TakeFromBuffer(size_t bytes) const;
 

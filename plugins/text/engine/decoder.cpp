@@ -10,13 +10,9 @@ namespace {
 constexpr size_t kNarrowestTable = 64;
 constexpr size_t kTokensAhead = 1024;
 
-// A size gets a gear once its steps have taken this many times as long as making one does.
-constexpr double kGearPayback = 8;
-
 }  // namespace
 
-Decoder::Decoder(Model& model)
-    : model_(model), makes_gears_(SwitchOption(model.options(), "decode_gears")) {
+Decoder::Decoder(Model& model) : model_(model) {
   std::ranges::transform(
       std::array{"ids", "positions", "sequences", "page_tables", "picks", "whole"},
       input_numbers_.begin(), [&](const char* name) { return model.InputNumber(name); });
@@ -27,13 +23,11 @@ Decoder::Decoder(Model& model)
 
 Decoder::Outcome Decoder::Run(std::span<const Slice> slices, bool is_decoding,
                               gs_interruption interruption) {
-  const StepSize size = Pack(slices);
-  const bool deserves_gear = is_decoding && makes_gears_;
-  if (deserves_gear) ShiftGearIfDue(size);
+  Pack(slices);
   const Stopwatch watch;
-  const bool is_on_gear = model_.Run(inputs_, {this, Allocate}, interruption).path == GS_PATH_GEAR;
-  if (deserves_gear && !is_on_gear) seconds_without_gear_[size] += watch.seconds();
-  return {is_on_gear, watch.seconds()};
+  const gs_route route =
+      model_.Run(inputs_, {this, Allocate}, interruption, is_decoding ? 0 : GS_RUN_EARNS_NO_GEAR);
+  return {route.path == GS_PATH_GEAR, watch.seconds()};
 }
 
 Prediction Decoder::PredictionOf(size_t pick) const {
@@ -45,7 +39,7 @@ Prediction Decoder::PredictionOf(size_t pick) const {
   return prediction;
 }
 
-Decoder::StepSize Decoder::Pack(std::span<const Slice> slices) {
+void Decoder::Pack(std::span<const Slice> slices) {
   for (const Input input : {kIds, kPositions, kSequences, kPicks, kWhole}) lists_[input].clear();
   whole_row_of_pick_.clear();
   const auto add = [&](Input input, size_t value) {
@@ -75,7 +69,6 @@ Decoder::StepSize Decoder::Pack(std::span<const Slice> slices) {
                                : MakeShape({std::ssize(lists_[input])});
     inputs_.at(input_numbers_[input]) = MakeTensor(GS_INT32, shape, lists_[input].data());
   }
-  return {lists_[kIds].size(), slices.size(), width, lists_[kWhole].size()};
 }
 
 size_t Decoder::TableWidth(std::span<const Slice> slices) const {
@@ -87,22 +80,6 @@ size_t Decoder::TableWidth(std::span<const Slice> slices) const {
     while (width * page_tokens < tokens) width *= 4;
   }
   return std::min(width, (model_.context() - 1) / page_tokens + 1);
-}
-
-void Decoder::ShiftGearIfDue(const StepSize& size) {
-  const auto spent = seconds_without_gear_.find(size);
-  if (spent == seconds_without_gear_.end() || spent->second < kGearPayback * gear_seconds_) return;
-  seconds_without_gear_.erase(spent);
-  const Stopwatch watch;
-  const OwnedStatus failure(Guard([&] { model_.AddGear(inputs_); }));
-  gear_seconds_ = watch.seconds();
-  if (failure == nullptr) {
-    model_.host().Log(GS_LOG_DEBUG, "made a gear for steps of ", size[0], " tokens in ",
-                      static_cast<int64_t>(watch.ms()), " ms");
-  } else if (failure->code != GS_CANCELLED) {
-    makes_gears_ = false;
-    model_.host().Log(GS_LOG_WARNING, "decoding goes on without new gears: ", failure->message);
-  }
 }
 
 void* Decoder::Allocate(void* self, size_t output, gs_type /*type*/, const gs_shape* shape,

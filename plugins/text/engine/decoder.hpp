@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <span>
 #include <vector>
 
@@ -28,7 +27,7 @@ class Decoder {
 
   explicit Decoder(Model& model);
 
-  // Only decoding steps get a gear, when their size keeps coming.
+  // Only decoding steps earn a gear, since a prompt's sizes seldom come again.
   Outcome Run(std::span<const Slice> slices, bool is_decoding, gs_interruption interruption);
 
   // Of the last run. Picks are numbered through its slices.
@@ -38,16 +37,13 @@ class Decoder {
   enum Input : size_t { kIds, kPositions, kSequences, kPageTables, kPicks, kWhole, kInputCount };
   enum Output : size_t { kTopIds, kTopLogits, kLogSum, kLogits, kOutputCount };
 
-  using StepSize = std::array<size_t, 4>;  // Tokens, sequences, pages of each, whole rows.
-
   struct Buffer {
     std::vector<std::byte> bytes;
     size_t row_size = 0;
   };
 
-  StepSize Pack(std::span<const Slice> slices);
+  void Pack(std::span<const Slice> slices);
   size_t TableWidth(std::span<const Slice> slices) const;
-  void ShiftGearIfDue(const StepSize& size);
   static void* Allocate(void* self, size_t output, gs_type, const gs_shape* shape,
                         size_t bytes) noexcept;
   template <typename T>
@@ -60,10 +56,6 @@ class Decoder {
   std::array<gs_tensor, kInputCount> inputs_{};  // These two are in the graph's order.
   std::array<Buffer, kOutputCount> outputs_;
   std::vector<int32_t> whole_row_of_pick_;  // Or -1.
-
-  bool makes_gears_;
-  std::map<StepSize, double> seconds_without_gear_;
-  double gear_seconds_ = 0;  // What the last one took to make.
 };
 
 }  // namespace gs::text

@@ -44,6 +44,10 @@ gs_status* ReportStatistics(gs_text_engine* engine, gs_text_sink out) {
   });
 }
 
+gs_status* ReportGears(gs_text_engine* engine, gs_text_sink out) {
+  return Guard([&] { Write(out, engine->model.Gears()); });
+}
+
 gs_status* SubmitRequest(gs_text_engine* engine, const char* json, size_t bytes,
                          gs_text_listener listener, gs_request_id* out) {
   return Guard([&] { *out = GeneratorOf(engine).Submit({json, bytes}, listener); });
@@ -73,6 +77,7 @@ const gs_text kInterface = {.struct_size = sizeof(gs_text),
                             .close = [](gs_text_engine* engine) { delete engine; },
                             .describe = DescribeEngine,
                             .statistics = ReportStatistics,
+                            .gears = ReportGears,
                             .submit = SubmitRequest,
                             .cancel = CancelRequest,
                             .step = RunStep,

@@ -6,6 +6,7 @@
 #include "engine/cache_size.hpp"
 #include "engine/request.hpp"
 #include "gearshift/io/step_output.hpp"
+#include "gearshift/steps/gear_figures.hpp"
 
 namespace gs::text {
 namespace {
@@ -57,8 +58,14 @@ Model::Model(Host host, const gs_model_source& source, const OptionList& options
     pages_ = sizer.Pages(info_);
     context_ = std::min(context_, pages_ * info_.page_tokens);
   }
-  manager_.AddGraph(kGraph, path_, GraphOptions(), source.observer,
-                    {source.kernels, source.kernel_context});
+  manager_.AddGraph(kGraph,
+                    {.struct_size = sizeof(source),
+                     .path = path_.c_str(),
+                     .observer = source.observer,
+                     .kernels = source.kernels,
+                     .kernel_context = source.kernel_context,
+                     .fingerprint = source.fingerprint},
+                    GraphOptions());
   manager_.BuildGraph(kGraph);
 }
 
@@ -68,6 +75,8 @@ OptionList Model::GraphOptions() const {
     return std::ranges::count(kEngineOptions, option.first) > 0;
   });
   if (info_.kind == GS_CHECKPOINT_DECODER) {
+    const bool is_refused = FindOption(view_.get(), "auto_gears") == "0";
+    options.emplace_back("auto_gears", is_refused ? "0" : FindOption(view_.get(), "decode_gears"));
     options.emplace_back("checkpoint.pages", StrCat(pages_));
     options.emplace_back("checkpoint.vocabulary", StrCat(vocabulary_));
     options.emplace_back("checkpoint.candidates", StrCat(std::min(kCandidates, vocabulary_)));
@@ -91,12 +100,15 @@ size_t Model::OutputNumber(std::string_view name) const {
 }
 
 gs_route Model::Run(std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-                    gs_interruption interruption) {
+                    gs_interruption interruption, uint64_t flags) {
   const gs_run_memory memory{.struct_size = sizeof(memory),
                              .is_cancelled = interruption.is_cancelled,
-                             .cancel_context = interruption.context};
+                             .cancel_context = interruption.context,
+                             .flags = flags};
   return manager_.RunGraphIn(kGraph, inputs, memory, outputs);
 }
+
+std::string Model::Gears() const { return JsonText(GearFigures(manager_, kGraph)); }
 
 std::string Model::Describe() const {
   const Json cpu_nodes =

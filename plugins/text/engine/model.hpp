@@ -37,11 +37,11 @@ class Model {
   size_t InputNumber(std::string_view name) const;
   size_t OutputNumber(std::string_view name) const;
   gs_route Run(std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-               gs_interruption interruption);
-  void AddGear(std::span<const gs_tensor> inputs) { manager_.AddGear(kGraph, inputs); }
+               gs_interruption interruption, uint64_t flags = 0);
 
   // The JSON object of gs_text.describe.
   std::string Describe() const;
+  std::string Gears() const;  // That of gs_text.gears.
 
  private:
   static constexpr gs_graph_id kGraph = 0;

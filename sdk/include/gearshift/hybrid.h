@@ -63,6 +63,16 @@ typedef struct gs_miss {
   uint64_t count;
 } gs_miss;
 
+/* A gear from add_gear, or from the option "auto_gears". Never grows. */
+typedef struct gs_added_gear {
+  const gs_shape* shapes; /* One for each input. */
+  size_t shape_count;
+  uint64_t hits;
+  uint64_t bytes; /* An estimate, without the weights that it shares. */
+  int32_t number; /* As in gs_route. */
+  uint32_t reserved;
+} gs_added_gear;
+
 /* Runs are counted when they are routed, since the graph was added or its model replaced. */
 typedef struct gs_graph_statistics {
   size_t struct_size;
@@ -79,6 +89,16 @@ typedef struct gs_graph_statistics {
   const gs_executor_statistics* dynamic_totals;
   size_t gear_executors;
   size_t dynamic_executors;
+
+  /* Since 0.4. */
+  const gs_added_gear* added_gears; /* Those that it has now, by their numbers. */
+  size_t added_gear_count;
+  uint64_t added_gear_runs; /* Also on those that are gone. */
+  /* What "auto_gears" has done since the last build, and whether it is at work now. */
+  uint64_t gears_built;
+  uint64_t gears_dropped;
+  int32_t is_shifting;
+  uint32_t reserved;
 } gs_graph_statistics;
 
 typedef struct gs_hybrid {
@@ -166,7 +186,8 @@ typedef struct gs_hybrid {
    * it has one. It is compiled on the calling thread while runs go on, and shares the weights and
    * the state. Such gears are numbered after those of the options, and neither graph_info nor
    * gear_hits lists them. The 16 that were last used are kept, until the next build. IO_ERROR if
-   * the model's files have been written to. A failure changes nothing. */
+   * the model's files have been written to. A failure changes nothing. The option "auto_gears"
+   * adds gears likewise, in the background and beside these 16. */
   gs_status* (*add_gear)(gs_manager* manager, gs_graph_id id, const gs_tensor* inputs,
                          size_t input_count);
 } gs_hybrid;

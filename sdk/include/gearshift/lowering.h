@@ -108,6 +108,15 @@ typedef struct gs_lowering {
 
   /* Since 0.2. How many states the model declares; see draft/state.h. [concurrent] */
   size_t (*state_count)(const gs_model* model);
+
+  /* Since 0.4, as are the next two. An estimate of the memory that a program takes with one
+   * executor, apart from the weights. [concurrent] */
+  size_t (*program_bytes)(const gs_program* program);
+
+  /* The compile cache keeps one short note of the caller's for a model and its options. Reading
+   * gives nothing if there is no intact one. Without a cache, both do nothing. [concurrent] */
+  gs_status* (*read_note)(gs_model* model, gs_text_sink out);
+  gs_status* (*write_note)(gs_model* model, const char* text, size_t bytes);
 } gs_lowering;
 
 GS_EXTERN_C_END

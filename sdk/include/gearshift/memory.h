@@ -42,6 +42,11 @@ typedef struct gs_output_buffer {
   gs_shape shape;
 } gs_output_buffer;
 
+enum {
+  /* The option "auto_gears" takes no notice of this run. It uses a gear that fits all the same. */
+  GS_RUN_EARNS_NO_GEAR = 1
+};
+
 /* What a caller brings to one run. All of it is optional, and the caller's again at the end. */
 typedef struct gs_run_memory {
   size_t struct_size;
@@ -56,6 +61,8 @@ typedef struct gs_run_memory {
    * So it must be quick. Non-zero ends the run with CANCELLED. */
   int32_t (*is_cancelled)(void* cancel_context);
   void* cancel_context;
+
+  uint64_t flags; /* Since 0.4. GS_RUN_ ones. */
 } gs_run_memory;
 
 GS_EXTERN_C_END

@@ -42,6 +42,10 @@ typedef struct gs_model_source {
    * call that was given it returns, if that fails. It must not call Gearshift. */
   void (*release)(void* context);
   void* release_context;
+
+  /* Since 0.4. Gets a short text while the model opens, which is equal for equal content, in any
+   * process and under any path. That takes a pass over all of the model's files. */
+  gs_text_sink fingerprint;
 } gs_model_source;
 
 /* An input or output. */

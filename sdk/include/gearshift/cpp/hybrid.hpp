@@ -33,6 +33,12 @@ struct GraphStatistics {
     std::vector<gs_shape> shapes;
     uint64_t count = 0;
   };
+  struct AddedGear {
+    std::vector<gs_shape> shapes;
+    uint64_t hits = 0;
+    uint64_t bytes = 0;
+    int32_t number = 0;
+  };
   std::vector<uint64_t> gear_hits;
   uint64_t dynamic_runs = 0;
   std::vector<Miss> misses;
@@ -41,6 +47,11 @@ struct GraphStatistics {
   gs_executor_statistics dynamic_totals{};
   size_t gear_executors = 0;
   size_t dynamic_executors = 0;
+  std::vector<AddedGear> added_gears;
+  uint64_t added_gear_runs = 0;
+  uint64_t gears_built = 0;
+  uint64_t gears_dropped = 0;
+  bool is_shifting = false;
 };
 
 // Kernels for one model alone, and their context. See gs_model_source.
@@ -184,6 +195,15 @@ class GraphManager {
       to.dynamic_totals = KnownPart(*from->dynamic_totals);
       to.gear_executors = from->gear_executors;
       to.dynamic_executors = from->dynamic_executors;
+      if (!GS_HAS(gs_graph_statistics, from, is_shifting)) return;
+      for (const gs_added_gear& gear : std::span(from->added_gears, from->added_gear_count)) {
+        to.added_gears.push_back(
+            {{gear.shapes, gear.shapes + gear.shape_count}, gear.hits, gear.bytes, gear.number});
+      }
+      to.added_gear_runs = from->added_gear_runs;
+      to.gears_built = from->gears_built;
+      to.gears_dropped = from->gears_dropped;
+      to.is_shifting = from->is_shifting != 0;
     };
     Check(hybrid_->statistics(manager_, id, receive, &copy));
     return copy;

@@ -18,7 +18,8 @@
 
 namespace gs {
 
-GS_CONTRACT(gs_text, encode, open, close, describe, statistics, submit, cancel, step, encode);
+GS_CONTRACT(gs_text, encode, open, close, describe, statistics, gears, submit, cancel, step,
+            encode);
 
 // The sum of a request's pieces.
 struct Completion {
@@ -73,6 +74,7 @@ class TextEngine {
   // JSON objects.
   std::string Describe() const { return Written(text_->describe); }
   std::string Statistics() const { return Written(text_->statistics); }
+  std::string Gears() const { return Written(text_->gears); }
 
   gs_request_id Submit(const std::string& request_json, Listener listener) {
     const auto receive = [](void* context, const gs_text_piece* piece) noexcept {

@@ -75,16 +75,17 @@ typedef struct gs_text {
   size_t struct_size;
 
   /* Loads the model. The source's path is a checkpoint's folder, a GGUF file or a hub id. Only its
-   * path, observer and kernels are read. Options that the engine's manifest does not declare go to
-   * the graph manager. [concurrent] */
+   * path, observer, kernels and fingerprint are read. Options that the engine's manifest does not
+   * declare go to the graph manager. [concurrent] */
   gs_status* (*open)(void* self, const gs_model_source* source, gs_options options,
                      gs_text_engine** out);
   /* Unfinished requests end as cancelled. [serial] */
   void (*close)(gs_text_engine* engine);
 
-  /* Each writes a JSON object. Neither waits for a step. [concurrent] */
+  /* Each writes a JSON object. None waits for a step. [concurrent] */
   gs_status* (*describe)(gs_text_engine* engine, gs_text_sink out);
   gs_status* (*statistics)(gs_text_engine* engine, gs_text_sink out);
+  gs_status* (*gears)(gs_text_engine* engine, gs_text_sink out); /* See steps/gear_figures.hpp. */
 
   /* Checks and tokenizes a request, a JSON object, on the calling thread, and queues it. A prompt
    * beyond the context is OUT_OF_RANGE. After a refusal the listener hears nothing. [concurrent] */
