@@ -5,7 +5,7 @@ gearshift_plugin_defaults()
 
 find_package(fmt REQUIRED)
 
-set(parts dumps tensors traces store policies plans report recorder)
+set(parts arrays dumps tensors traces store policies plans report recorder)
 
 # Each folder lists its own features, and the manifest joins the lists.
 set(HOTSPOT_FEATURES "")

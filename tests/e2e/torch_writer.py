@@ -16,6 +16,7 @@ STORAGE_CLASSES = {
     "float32": "FloatStorage",
     "float64": "DoubleStorage",
 }
+UNTYPED = ("uint16", "uint32", "uint64")
 
 
 @dataclass
@@ -67,12 +68,27 @@ def encode(value, storages):
             strides = tuple(int(np.prod(value.shape[i + 1 :])) for i in range(value.ndim))
             return encode(View(value.ravel(), value.shape, strides), storages)
     storages.append(value.storage.tobytes())
-    kind = name("torch", value.storage_class or STORAGE_CLASSES[value.storage.dtype.name])
-    size = value.claimed_size or value.storage.size
-    storage = Opcodes(each([("storage", kind, str(len(storages) - 1), "cuda:0", size)]) + b"Q")
+    dtype = value.storage.dtype.name
     hooks = Opcodes(name("collections", "OrderedDict") + b")R")
-    arguments = (storage, value.offset, value.shape, value.strides, False, hooks)
-    return name("torch._utils", "_rebuild_tensor_v2") + each([arguments]) + b"R"
+    if dtype in UNTYPED and not value.storage_class:
+        kind, size = name("torch.storage", "UntypedStorage"), value.storage.nbytes
+        rebuild, last = "_rebuild_tensor_v3", (hooks, name("torch", dtype))
+    else:
+        kind, size = (
+            name("torch", value.storage_class or STORAGE_CLASSES[dtype]),
+            value.storage.size,
+        )
+        rebuild, last = "_rebuild_tensor_v2", (hooks,)
+    key = ("storage", kind, str(len(storages) - 1), "cuda:0", value.claimed_size or size)
+    arguments = (
+        Opcodes(each([key]) + b"Q"),
+        value.offset,
+        value.shape,
+        value.strides,
+        False,
+        *last,
+    )
+    return name("torch._utils", rebuild) + each([arguments]) + b"R"
 
 
 def save(path, value, compression=zipfile.ZIP_STORED, byte_order="little"):

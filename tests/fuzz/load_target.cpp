@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "dumps/placement_file.hpp"
 #include "fuzz/files.hpp"
 #include "fuzz/harness.hpp"
 #include "offers.hpp"
@@ -77,8 +78,10 @@ void ReadLoad(std::string_view input) {
 
   const Host host(&kHostOfLinkedReaders);
   const hotspot::Choice choice{.label = "fuzz"};
-  const StatedFacts stated{.recorded_under = ""};
-  Attempt([&] { hotspot::ReadSource(host, StrCat(folder, '/', files[0].name), choice, stated); });
+  const StatedFacts stated{.recorded_under = "", .window_tokens = input.size() % 3};
+  const std::string first = StrCat(folder, '/', files[0].name);
+  Attempt([&] { hotspot::ReadPlacementFile(first); });
+  Attempt([&] { hotspot::ReadSource(host, first, choice, stated); });
   if (files.size() > 1) hotspot::ReadSource(host, folder, choice, stated);
 }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import json_schemas
 import numpy as np
 import test_aicpu as aicpu
+import test_hotspot_records as routes
 import test_hotspot_torch as recorder
 import test_hotspot_traces as ascend
 import test_hotspot_trtllm as trtllm
@@ -43,7 +44,7 @@ def entries(*paths):
 
 def torch_files(folder):
     path = folder / "a.pt"
-    for dtype in torch_writer.STORAGE_CLASSES:
+    for dtype in (*torch_writer.STORAGE_CLASSES, *torch_writer.UNTYPED):
         yield entries(torch_writer.save(path, COUNTS.astype(dtype)))
     yield entries(torch_writer.save(path, torch_writer.View(np.arange(40), (2, 3), (1, 5), 3)))
     memo = torch_writer.Opcodes(b"]q\x00(h\x00K\x01M\x01\x02\x8c\x01a\x94C\x01b\x85\x86\x87e")
@@ -55,6 +56,11 @@ def torch_files(folder):
     tokens = {"forward_pass_id": 1, "rank": 0, "topk_ids_of_layer": np.ones((2, 3, 2), "int32")}
     record = {"records": [tokens], "last_physical_to_logical_map": recorder.SLOT_MAP}
     yield entries(torch_writer.save(path, record))
+    for placement in (recorder.SLOT_MAP, recorder.SLOT_MAP.tolist()):
+        yield entries(torch_writer.save(path, {"physical_to_logical_map": placement}))
+    yield entries(torch_writer.save(path, {"routed_experts": COUNTS - 2, "other": COUNTS}))
+    np.savez(folder / "a.npz", routed_experts=COUNTS, other=COUNTS)
+    yield files({"a.npz": folder / "a.npz"})
     yield files({"a.npy": write_tensors(folder, {"a.npy": COUNTS}) / "a.npy"})
 
 
@@ -74,11 +80,23 @@ def tables(_folder):
         "# note\nlayer\texpert_1\texpert_0\n0\t1\t2\n1\t3\t4\ntotal\t4\t6\n".encode("utf-16"),
         "| 1 | 2 |\n| 0 | 0 |\n",
         "0 1 2\n5 1,000 7\n",
+        "step,layer,expert,n\n0,layer 1,0,5\n1,layer 1,3,7\n",
+        "token,layer,expert,weight\n0,0,3,0.5\n0,0,-1,0\n1,0,3,1\n",
     ):
         yield files({"a.csv": text})
     sparse = "layer_id,expert_id,count\n0,0,5\n1,2,7\n"
     yield files({f"expert_distribution_rank{rank}.csv": sparse for rank in range(2)})
     yield files({"a.json": {"logical_count": COUNTS.tolist()}})
+    yield from (files({"a.json": COUNTS.tolist()}), files({"a.json": {"load": COUNTS.tolist()}}))
+    reply = {"prompt_routed_experts": (COUNTS - 2).tolist()}
+    reply["choices"] = [{"routed_experts": routes.as_vllm_sends(COUNTS)}]
+    for record in (
+        reply,
+        {"layer": 1, "topk_ids": [[0, 3], [-1, 2]]},
+        {"topk_ids": [[0, 3], [1, 2]]},
+        {"step": 1, "layer": 0, "expert": 3, "count": 5},
+    ):
+        yield from (files({"a.jsonl": f"{json.dumps(record)}\n" * 2}), files({"a.json": [record]}))
 
     devices = [{"device_id": rank, "device_expert": [rank, 2, 3]} for rank in range(2)]
     layers = [{"layer_id": i, "device_count": 2, "device_list": devices} for i in range(2)]

@@ -2,14 +2,33 @@
 #include "dumps/bare_numbers.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "dumps/number_survey.hpp"
 #include "dumps/recorded_placement.hpp"
-#include "dumps/sparse_load.hpp"
+#include "dumps/routes.hpp"
 
 namespace gs::hotspot {
 namespace {
+
+// The same numbers, refused where one is kNoExpert.
+ExpertWindows AsCounts(const ExpertWindows& numbers) {
+  ExpertWindows counts = numbers;
+  counts.for_each = [&numbers](const MatrixVisitor& visit) {
+    size_t window = 0;
+    numbers.for_each([&](std::span<const double> matrix) {
+      const auto cell = static_cast<size_t>(std::ranges::find(matrix, kNoExpert) - matrix.begin());
+      if (cell < matrix.size()) {
+        Fail(GS_INVALID_ARGUMENT, numbers.has_window_axis ? StrCat("window ", window, ", ") : "",
+             "row ", cell / numbers.experts, ": column ", cell % numbers.experts,
+             ": -1 is negative. If these are the experts that tokens chose, give --contents "
+             "ids-by-token or ids-by-layer");
+      }
+      visit(matrix);
+      ++window;
+    });
+  };
+  return counts;
+}
 
 void SendBareCounts(const ExpertWindows& counts, const LoadSource& source, const LoadSink& sink) {
   const LayerNumbering loaded = FindLoadedLayers(counts, sink);
@@ -31,27 +50,17 @@ void SendChosenIds(const ExpertWindows& ids, gs_load_contents order, const LoadS
                    const LoadSink& sink) {
   Require(source.stated.placement_path().empty(),
           "the ids of chosen experts are the same under any placement; leave out --recorded-under");
-  // With two axes, the rows are one layer's tokens.
-  const bool rows_are_layers = order == GS_CONTENTS_IDS_BY_TOKEN && ids.has_window_axis;
-  SparseLoad load;
-  size_t window = 0;
-  ids.for_each([&](std::span<const double> matrix) {
-    for (size_t row = 0; row < ids.layers; ++row) {
-      const std::span<const double> chosen = matrix.subspan(row * ids.experts, ids.experts);
-      const auto layer = static_cast<uint32_t>(rows_are_layers ? row : window);
-      const bool is_padding =
-          chosen.size() > 1 && std::ranges::count(chosen, chosen[0]) == std::ssize(chosen);
-      for (const double id : chosen) {
-        Require(id == std::floor(id) && id <= SparseLoad::kHighestId,
-                "an expert's id is a whole number below 65536, not ", id);
-        load.Add(layer, is_padding ? 0 : static_cast<size_t>(id), is_padding ? 0 : 1);
-      }
-    }
-    sink.Progress(static_cast<double>(++window) / static_cast<double>(ids.count));
-  });
-  const size_t experts = load.CountExperts(source, sink);
-  const std::vector<double> counts = load.Counts(experts);
-  SendBareCounts(ExpertWindows::Of(counts, counts.size() / experts, experts), source, sink);
+  ExpertWindows watched = ids;
+  watched.for_each = [&](const MatrixVisitor& visit) {
+    double done = 0;
+    ids.for_each([&](std::span<const double> matrix) {
+      visit(matrix);
+      sink.Progress(++done / static_cast<double>(ids.count));
+    });
+  };
+  SparseLoad load(source, sink);
+  CountRoutes(watched, order, load);
+  load.Send();
 }
 
 gs_load_contents FindContents(const ExpertWindows& numbers, const LoadSource& source,
@@ -78,7 +87,7 @@ void SendBareNumbers(const ExpertWindows& numbers, const LoadSource& source, con
                                         ? source.stated.contents
                                         : FindContents(numbers, source, sink, doubt_if_unalike);
   if (contents == GS_CONTENTS_COUNTS) {
-    SendBareCounts(numbers, source, sink);
+    SendBareCounts(AsCounts(numbers), source, sink);
   } else {
     SendChosenIds(numbers, contents, source, sink);
   }

@@ -105,18 +105,42 @@ bool IsExpertName(std::string_view name) {
   return HasStem(name, {"expert", "logicalexpert", "routedexpert", "selectedexpert", "专家"});
 }
 
+bool IsSlotName(std::string_view name) {
+  return HasStem(name, {"slot", "globalslot", "physicalslot", "physicalexpert"});
+}
+
+bool IsTimeName(std::string_view name) {
+  return HasStem(name, {"step", "globalstep", "iter", "iteration", "epoch", "window", "batch",
+                        "pass", "forwardpass", "snapshot"});
+}
+
 bool IsRoundName(std::string_view name) {
-  return HasStem(name, {"step", "globalstep", "iter", "iteration", "epoch", "window", "timestamp",
-                        "batch", "request", "rank"});
+  return IsTimeName(name) || HasStem(name, {"timestamp", "request", "req", "rank"});
 }
 
 bool IsCountName(std::string_view name) {
   return HasStem(name, {"count", "counts", "cnt", "load", "hits", "hitcount", "freq", "frequency",
-                        "activations", "expertcount", "expertload"});
+                        "activations", "activationcount", "expertcount", "expertload",
+                        "logicalcount", "selections", "selectioncount", "assignments", "次数"});
 }
 
 bool IsTokensName(std::string_view name) {
-  return HasStem(name, {"tokens", "numtokens", "ntokens", "tokencount", "routedtokens"});
+  return HasStem(name, {"tokens", "numtokens", "ntokens", "tokencount", "routedtokens",
+                        "tokensrouted", "tokennum"});
+}
+
+bool IsAmountName(std::string_view name) {
+  return HasStem(name, {"n", "value", "total", "totaltokens", "usage", "hotness", "workload"});
+}
+
+bool IsTokenName(std::string_view name) {
+  return !IsTokensName(name) &&
+         HasStem(name, {"token", "tokenpos", "tokenposition", "pos", "position"});
+}
+
+bool IsRouterWeightName(std::string_view name) {
+  return HasStem(
+      name, {"weight", "score", "prob", "gate", "routingweight", "routerweight", "topkweight"});
 }
 
 bool IsSummaryName(std::string_view cell) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "dumps/counts.hpp"
+#include "arrays/counts.hpp"
 #include "dumps/text.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/io/csv_cells.hpp"

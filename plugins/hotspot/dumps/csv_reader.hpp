@@ -21,6 +21,12 @@ struct CsvRow {
 // The rows of a file's first bytes, for telling its format.
 std::vector<CsvRow> RowsOfHead(std::string_view head);
 
+// JSON has commas too.
+inline bool OpensJson(const CsvRow& row) {
+  const std::string& cell = row.cells[0];
+  return cell.starts_with('{') || cell.starts_with("[{") || cell.starts_with("[[") || cell == "[";
+}
+
 // Passes over blank rows, comments and Excel's "sep=" line.
 class CsvReader {
  public:

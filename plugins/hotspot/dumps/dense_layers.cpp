@@ -23,14 +23,6 @@ std::vector<double> MoeRows(std::span<const double> matrix, size_t columns,
   return rows;
 }
 
-ExpertWindows ExpertWindows::Of(std::span<const double> matrices, size_t layers, size_t experts) {
-  const size_t cells = layers * experts;
-  return {matrices.size() / cells, layers, experts, [=](const MatrixVisitor& visit) {
-            for (size_t at = 0; at < matrices.size(); at += cells)
-              visit(matrices.subspan(at, cells));
-          }};
-}
-
 LayerNumbering FindLoadedLayers(const ExpertWindows& windows, const LoadSink& sink) {
   std::vector<bool> is_loaded(windows.layers);
   double visits = 0;

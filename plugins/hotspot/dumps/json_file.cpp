@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "dumps/counts.hpp"
+#include "arrays/counts.hpp"
 #include "dumps/text.hpp"
 
 namespace gs::hotspot {
@@ -99,6 +99,9 @@ std::string DescribeJson(const nlohmann::json& value) {
 bool JsonValue::is_null() const { return node_->is_null(); }
 bool JsonValue::is_list() const { return node_->is_array(); }
 bool JsonValue::is_object() const { return node_->is_object(); }
+bool JsonValue::is_text() const { return node_->is_string(); }
+bool JsonValue::Equals(double number) const { return *node_ == number; }
+std::string JsonValue::Json() const { return node_->dump(); }
 
 JsonValue JsonValue::Member(std::string_view key) const {
   Expect(is_object(), "an object");
@@ -120,6 +123,13 @@ std::vector<JsonValue> JsonValue::Items() const {
   items.reserve(node_->size());
   for (const nlohmann::json& item : *node_) items.push_back({*file_, item});
   return items;
+}
+
+std::vector<std::string> JsonValue::Keys() const {
+  Expect(is_object(), "an object");
+  std::vector<std::string> keys;
+  for (const auto& member : node_->items()) keys.push_back(member.key());
+  return keys;
 }
 
 const std::string& JsonValue::Text() const {

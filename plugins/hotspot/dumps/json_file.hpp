@@ -21,14 +21,19 @@ class JsonValue {
   bool is_null() const;
   bool is_list() const;
   bool is_object() const;
+  bool is_text() const;
+  bool Equals(double number) const;
 
   JsonValue Member(std::string_view key) const;
   std::optional<JsonValue> Find(std::string_view key) const;  // A null counts as absent.
   std::vector<JsonValue> Items() const;
+  std::vector<std::string> Keys() const;
 
   const std::string& Text() const;
   int64_t Integer(int64_t least, int64_t most) const;  // 8.0 is 8.
   double Count() const;                                // From 0 to kMaxCount.
+
+  std::string Json() const;
 
   // The file, and the path to this value.
   std::string Place() const;

@@ -55,11 +55,7 @@ std::string DoubtOfEmptyColumns(const CountTable& table) {
 
 int32_t MatrixCsvReader::Recognize(const LoadSource& source) {
   const std::vector<CsvRow> rows = RowsOfHead(source.head);
-  const auto is_json = [](const CsvRow& row) {
-    return row.cells[0].starts_with('{') || row.cells[0].starts_with("[{") ||
-           row.cells[0].starts_with("[[") || row.cells[0] == "[";
-  };
-  const bool is_table = std::ranges::any_of(rows, IsNumericRow) && !is_json(rows.front());
+  const bool is_table = std::ranges::any_of(rows, IsNumericRow) && !OpensJson(rows.front());
   return is_table ? GS_RECOGNIZED_AS_LAST_RESORT : GS_NOT_RECOGNIZED;
 }
 

@@ -204,9 +204,8 @@ class StageFinder {
 MindieStage StageOfOneFile(const LoadSource& source, const LoadSink& sink) {
   const std::string& path = source.path;
   const std::optional<RankFileName> name = ParseRankFileName(path);
-  if (!name || name->is_routing) {
-    Fail(GS_INVALID_ARGUMENT, path, ": it holds routing samples and no load; import its folder");
-  }
+  if (!name) Fail(GS_INVALID_ARGUMENT, path, ": MindIE names a rank's file STAGE_RANK.csv");
+  Require(!name->is_routing, path, ": it holds routing samples and no load; import its folder");
   MindieStage stage;
   stage.name = name->stage;
   stage.rank_files[name->rank] = path;

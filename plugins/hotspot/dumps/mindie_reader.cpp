@@ -37,10 +37,10 @@ class StageImport {
                                                              : stage_.config.shared_ranks;
     shape_.experts = stage_.config.experts != 0 ? stage_.config.experts : stated_.experts;
     const std::vector<std::string> routed_files = RoutedFiles();
-    const size_t rows = stage_.config.layers != 0
-                            ? stage_.config.layers
-                            : SnapshotStream(routed_files, 0, sink_).RowsOfRunningTotals();
-    SnapshotStream snapshots(routed_files, rows, sink_);
+    SnapshotStream snapshots = stage_.config.layers != 0
+                                   ? SnapshotStream(routed_files, stage_.config.layers, sink_)
+                                   : SnapshotStream::OfUnknownLayers(routed_files, sink_);
+    const size_t rows = snapshots.rows_per_snapshot();
     shape_.layers = snapshots.layers();
     shape_.ranks = snapshots.ranks();
     shape_.columns = snapshots.ranks() * snapshots.slots();
@@ -53,7 +53,7 @@ class StageImport {
       InferPlacement(snapshots);
     }
     // Dynamic balancing resets all ranks at once, so the first one tells.
-    if (!stated_.recorded_under &&
+    if (!stated_.recorded_under && rows != 0 &&
         SnapshotStream(std::span(routed_files).first(1), rows, sink_).FindReset()) {
       shape_.flags |= GS_LOAD_MOVED;
     }
@@ -185,6 +185,7 @@ int32_t MindieReader::Recognize(const LoadSource& source) {
 
 void MindieReader::Read(const LoadSource& source, const LoadSink& sink) {
   const std::vector<MindieStage> stages = FindMindieStages(source, sink);
+  Require(!stages.empty(), source.path, ": it holds no prefill_RANK.csv or decode_RANK.csv");
   const double share = 1 / static_cast<double>(stages.size());
   for (double done = 0; const MindieStage& stage : stages) {
     StageImport(stage, source.stated, sink).Run(done, share);

@@ -27,7 +27,7 @@ CountTable OpenRankFile(const std::string& path, size_t chunk_bytes, size_t rows
   CountTable table(path, chunk_bytes, NumberedHeader::kUnlikely);
   if (table.may_have_header() && rows_per_snapshot > 1) {
     CountTable copy = table;
-    if (CountRemainingRows(copy) % rows_per_snapshot == 1) {
+    if (const size_t rows = CountRemainingRows(copy); rows > 1 && rows % rows_per_snapshot == 1) {
       return {path, chunk_bytes, NumberedHeader::kLikely};
     }
   }
@@ -38,7 +38,7 @@ CountTable OpenRankFile(const std::string& path, size_t chunk_bytes, size_t rows
 
 SnapshotStream::SnapshotStream(std::span<const std::string> rank_files, size_t rows_per_snapshot,
                                const LoadSink& sink)
-    : sink_(sink) {
+    : sink_(sink), rows_per_snapshot_(rows_per_snapshot) {
   const size_t chunk_bytes =
       std::clamp(kAllRanksBufferBytes / rank_files.size(), kSmallestChunkBytes, kCsvChunkBytes);
   ranks_.reserve(rank_files.size());
@@ -49,11 +49,21 @@ SnapshotStream::SnapshotStream(std::span<const std::string> rank_files, size_t r
             " has ", slots(), "; all routed ranks must have the same number of slots",
             slots() == 1 ? ". Does model_gen_config.json give num_dangling_shared_experts?" : "");
   }
-  ReadFirstSnapshot(rows_per_snapshot);
+  ReadFirstSnapshot();
 }
 
-void SnapshotStream::ReadFirstSnapshot(size_t rows_per_snapshot) {
-  const size_t most_rows = rows_per_snapshot != 0 ? rows_per_snapshot : SIZE_MAX;
+SnapshotStream SnapshotStream::OfUnknownLayers(std::span<const std::string> rank_files,
+                                               const LoadSink& sink) {
+  SnapshotStream head(rank_files, 2 * kMostGuessedRows, sink);
+  if (const size_t rows = head.RowsOfRunningTotals(); rows != 0) return {rank_files, rows, sink};
+  head.rows_per_snapshot_ = 0;
+  head.ReadFirstSnapshot();
+  return head;
+}
+
+// Goes on from where an earlier call stopped.
+void SnapshotStream::ReadFirstSnapshot() {
+  const size_t most_rows = rows_per_snapshot_ != 0 ? rows_per_snapshot_ : SIZE_MAX;
   for (Rank& rank : ranks_) {
     const std::string& path = rank.table.lines().path();
     while (rank.rows_read < most_rows && rank.table.AppendRow(rank.current)) {

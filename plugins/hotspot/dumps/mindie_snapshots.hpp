@@ -17,15 +17,19 @@ class SnapshotStream {
   SnapshotStream(std::span<const std::string> rank_files, size_t rows_per_snapshot,
                  const LoadSink& sink);
 
+  // For a dump without a config. Its first rows tell whether the files hold running totals, and of
+  // how many layers; otherwise each is one snapshot.
+  static SnapshotStream OfUnknownLayers(std::span<const std::string> rank_files,
+                                        const LoadSink& sink);
+
+  // 0 if each file is one snapshot.
+  size_t rows_per_snapshot() const { return rows_per_snapshot_; }
   size_t layers() const { return layers_; }
   size_t ranks() const { return ranks_.size(); }
   size_t slots() const { return ranks_.front().table.columns(); }
 
   // Before any is sent.
   std::vector<double> FirstWindow() const;
-
-  // For files that were read as one snapshot: the rows of each, if they plainly hold several, or 0.
-  size_t RowsOfRunningTotals() const;
 
   // Reads up to the first snapshot in which a counter falls, if there is one.
   bool FindReset();
@@ -43,13 +47,16 @@ class SnapshotStream {
     bool has_fallen = false;
   };
 
-  void ReadFirstSnapshot(size_t rows_per_snapshot);
+  void ReadFirstSnapshot();
+  // The rows of each snapshot, if what was read as the first plainly holds several; or 0.
+  size_t RowsOfRunningTotals() const;
   bool ReadNextSnapshot(Rank& rank) const;
   bool FindFalls();
   void FillWindow(std::vector<double>& window, bool all_were_reset) const;
   void WarnOfLeftovers(size_t snapshots);
 
   const LoadSink& sink_;
+  size_t rows_per_snapshot_;
   std::vector<Rank> ranks_;
   size_t layers_ = 0;
 };

@@ -49,7 +49,7 @@ void NumberSurvey::AddMatrix(std::span<const double> matrix) {
   for (size_t layer = 0; layer < layers_; ++layer) {
     const std::span<const double> row = matrix.subspan(layer * columns_, columns_);
     const double sum = std::reduce(row.begin(), row.end());
-    if (sum == 0) continue;
+    if (sum == 0 || std::ranges::count(row, kNoExpert) > 0) continue;
     neighbours_ += previous_sum > 0 ? 1 : 0;
     alike_neighbours_ += AreSumsAlike(sum, previous_sum) ? 1 : 0;
     previous_sum = sum;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "arrays/torch_file.hpp"
 #include "dumps/json_file.hpp"
 #include "dumps/placement_formats.hpp"
 #include "dumps/text.hpp"
@@ -80,17 +81,19 @@ Placement OnRanks(Placement placement, bool tells_ranks, size_t ranks) {
 }  // namespace
 
 PlacementFile ReadPlacementFile(const std::string& path) {
+  if (const std::string head = ReadHead(path); IsZip(head) || IsNpy(head))
+    return ReadArrayPlacement(path, head);
   const std::string text = ReadText(path, JsonFile::kMaxBytes);
   // YAML may be written as JSON, so its key decides.
   if (text.find("initial_global_assignments") != std::string::npos) {
     return ReadYamlPlacement(path, text);
   }
   Require(HeadHasJsonKey(text, "layer_list") || HeadHasJsonKey(text, "moe_layer_count") ||
-              HeadHasJsonKey(text, "physical_to_logical_map"),
+              HeadHasJsonKey(text, kSglangMapKey),
           path,
           ": this is no placement. Expected JSON with layer_list (MindIE, vLLM-Ascend) or "
-          "physical_to_logical_map (SGLang), or YAML with initial_global_assignments "
-          "(TensorRT-LLM)");
+          "physical_to_logical_map (SGLang), YAML with initial_global_assignments "
+          "(TensorRT-LLM), or [layers, slots] in a .pt or .npy file");
   return ReadJsonPlacement(path);
 }
 

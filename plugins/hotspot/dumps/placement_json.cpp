@@ -104,7 +104,7 @@ PlacementFile ReadJsonPlacement(const std::string& path) {
   const JsonFile json(path);
   PlacementFile file;
   file.path = path;
-  if (const std::optional<JsonValue> map = json.root().Find("physical_to_logical_map")) {
+  if (const std::optional<JsonValue> map = json.root().Find(kSglangMapKey)) {
     ReadSglangPlacement(*map, file);
   } else {
     ReadMindiePlacement(json.root(), file);

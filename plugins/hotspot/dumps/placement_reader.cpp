@@ -1,7 +1,7 @@
 // A placement file, imported on its own.
 #include "dumps/csv_reader.hpp"
 #include "dumps/json_file.hpp"
-#include "dumps/placement_file.hpp"
+#include "dumps/placement_formats.hpp"
 #include "dumps/readers.hpp"
 #include "gearshift/io/files.hpp"
 
@@ -20,20 +20,17 @@ std::string StageInName(const std::string& path) {
 
 // The formats without a rank count are claimed too, to say how they can be used.
 int32_t PlacementReader::Recognize(const LoadSource& source) {
+  if (!source.stated.field.empty()) return GS_NOT_RECOGNIZED;
   const bool is_placement =
       HeadHasJsonKey(source.head, "layer_list") || HeadHasJsonKey(source.head, "moe_layer_count") ||
       DecodeHead(source.head).find("initial_global_assignments:") != std::string::npos ||
-      (HeadHasJsonKey(source.head, "physical_to_logical_map") &&
-       !HeadHasJsonKey(source.head, "logical_count"));
+      (HeadHasJsonKey(source.head, kSglangMapKey) && !HeadHasJsonKey(source.head, "logical_count"));
   return is_placement ? GS_RECOGNIZED : GS_NOT_RECOGNIZED;
 }
 
 void PlacementReader::Read(const LoadSource& source, const LoadSink& sink) {
   const PlacementFile file = ReadPlacementFile(source.path);
-  Require(
-      file.tells_ranks(), source.path,
-      ": this placement has no load and does not tell the number of ranks, so it cannot be "
-      "imported. Give it to `hotspot score --placement` or `hotspot plan --from`, with --ranks");
+  Require(file.tells_ranks(), source.path, ": ", kPlacementWithoutRanks);
   SendWarnings(file.warnings, sink);
   WithContext([&] { sink.SetPlacement(StageInName(source.path), file.placement); }, source.path);
 }

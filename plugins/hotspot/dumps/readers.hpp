@@ -24,7 +24,8 @@ struct SglangJsonReader {
 };
 
 struct SglangCsvReader {
-  static constexpr const char* kDescription = "a CSV of layer, expert and count, as SGLang's";
+  static constexpr const char* kDescription =
+      "a CSV of layer, expert and count, as SGLang's, or of each token's choices";
   static int32_t Recognize(const LoadSource& source);
   static void Read(const LoadSource& source, const LoadSink& sink);
 };
@@ -36,7 +37,8 @@ struct JsonListReader {
 };
 
 struct RouteLinesReader {
-  static constexpr const char* kDescription = "JSON Lines with the keys layer and topk_ids";
+  static constexpr const char* kDescription =
+      "JSON Lines of routes, with topk_ids or vLLM's routed_experts, or of single counts";
   static int32_t Recognize(const LoadSource& source);
   static void Read(const LoadSource& source, const LoadSink& sink);
 };

@@ -11,6 +11,7 @@
 
 #include "gearshift/cpp/byte_order_mark.hpp"
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/files.hpp"
 #include "gearshift/io/printable.hpp"
 #include "gearshift/io/text_file.hpp"
 
@@ -38,6 +39,13 @@ uint64_t SizeOfRegularFile(const std::string& path) {
 
 }  // namespace
 
+std::string ReadHead(const std::string& path) {
+  if (!IsFile(path)) return "";
+  std::string head(size_t{64} << 10, '\0');
+  head.resize(std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head)).gcount());
+  return head;
+}
+
 std::string DecodeHead(std::string_view head) {
   head = WithoutUtf8Mark(head);
   try {
@@ -61,16 +69,19 @@ std::string Excerpt(std::string_view text) {
   return StrCat('"', Printable(text.substr(0, length)), length < text.size() ? "..." : "", '"');
 }
 
-LineReader::LineReader(std::string path, size_t chunk_bytes)
-    : path_(std::move(path)), chunk_bytes_(chunk_bytes), file_bytes_(SizeOfRegularFile(path_)) {}
+LineReader::LineReader(std::string path, size_t chunk_bytes, size_t max_line_bytes)
+    : path_(std::move(path)),
+      chunk_bytes_(chunk_bytes),
+      max_line_bytes_(max_line_bytes),
+      file_bytes_(SizeOfRegularFile(path_)) {}
 
 std::optional<LineReader::Line> LineReader::Next() {
   while (true) {
     const std::string_view rest = std::string_view(buffer_).substr(line_start_);
     const auto length = static_cast<size_t>(
         std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }) - rest.begin());
-    Require(length <= kMaxLineBytes, path_, ':', line_number_ + 1, ": a line may have at most ",
-            kMaxLineBytes, " bytes");
+    Require(length <= max_line_bytes_, path_, ':', line_number_ + 1, ": a line may have at most ",
+            max_line_bytes_, " bytes");
     // One byte of lookahead tells CR from CRLF.
     if (length + 1 >= rest.size() && offset_ < file_bytes_) {
       ReadChunk();

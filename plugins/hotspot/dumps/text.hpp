@@ -8,6 +8,9 @@
 
 namespace gs::hotspot {
 
+// As many of a file's first bytes as a reader is given to judge it by. Empty if it cannot be read.
+std::string ReadHead(const std::string& path);
+
 // A file's first bytes as UTF-8 without a byte order mark. Empty if they are not text.
 std::string DecodeHead(std::string_view head);
 
@@ -27,7 +30,7 @@ class LineReader {
     bool has_end = false;
   };
 
-  LineReader(std::string path, size_t chunk_bytes);
+  LineReader(std::string path, size_t chunk_bytes, size_t max_line_bytes = kMaxLineBytes);
 
   std::optional<Line> Next();
 
@@ -44,6 +47,7 @@ class LineReader {
 
   std::string path_;
   size_t chunk_bytes_;
+  size_t max_line_bytes_;
   uint64_t file_bytes_;
   uint64_t offset_ = 0;
   std::string utf16_mark_;

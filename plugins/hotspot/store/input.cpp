@@ -37,7 +37,10 @@ std::string WhyNoPlan(const Dataset& dataset) {
 StatedFacts StatedIn(const StepCall& call) {
   StatedFacts stated{.ranks = static_cast<size_t>(call.Integer("ranks")),
                      .experts = static_cast<size_t>(call.Integer("experts")),
-                     .zero_rows_are_dense = call.Text("zero_rows") == "dense"};
+                     .zero_rows_are_dense = call.Text("zero_rows") == "dense",
+                     .field = call.Text("field"),
+                     .window_tokens = static_cast<size_t>(call.Integer("window_tokens")),
+                     .reader = call.Text("reader")};
   if (call.Has("recorded_under")) {
     // The host has made a whole path of the word.
     const std::string path = call.Text("recorded_under");
@@ -79,6 +82,10 @@ Input::Input(Host host, std::string path, Choice choice, const StatedFacts& stat
       datasets_(store_->Datasets()) {
   Require(stated.placement_path().empty() || !IsStore(path_), path_,
           ": a store keeps what was stated at its import; give --recorded-under there");
+  Require((stated.reader.empty() && stated.field.empty() && stated.window_tokens == 0) ||
+              !IsStore(path_),
+          path_,
+          ": a store was read at its import; give --reader, --field and --window-tokens there");
 }
 
 Input::Input(Input&&) noexcept = default;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <system_error>
 
+#include "gearshift/io/printable.hpp"
 #include "store/checks.hpp"
 #include "store/import_sink.hpp"
 #include "store/store_file.hpp"
@@ -38,6 +39,10 @@ std::optional<std::string> HeadOfSource(const std::string& path) {
 struct NamedReader {
   std::string name;
   Feature<gs_load_reader> feature;
+
+  // As --reader takes it.
+  std::string short_name() const { return name.substr(name.find('.') + 1); }
+  std::string Listing() const { return StrCat("\n  ", short_name(), ": ", feature->description); }
 };
 
 // A plugin that does not load must not take the other formats with it.
@@ -54,6 +59,16 @@ std::vector<NamedReader> AcquireReaders(Host host) {
   return readers;
 }
 
+NamedReader ReaderNamed(Host host, const std::string& name) {
+  std::string formats;
+  for (const NamedReader& reader : AcquireReaders(host)) {
+    if (name == reader.name || name == reader.short_name()) return reader;
+    formats += reader.Listing();
+  }
+  Fail(GS_INVALID_ARGUMENT, "--reader: there is no reader '", Printable(name),
+       "'. There are:", formats);
+}
+
 NamedReader ChooseReader(Host host, const gs_load_source& source) {
   const std::vector<NamedReader> readers = AcquireReaders(host);
   const NamedReader* surest = nullptr;
@@ -61,7 +76,7 @@ NamedReader ChooseReader(Host host, const gs_load_source& source) {
   int32_t best = GS_NOT_RECOGNIZED;
   std::string formats;
   for (const NamedReader& reader : readers) {
-    formats += StrCat("\n  ", reader.feature->description);
+    formats += reader.Listing();
     const int32_t certainty = reader.feature->recognize(reader.feature.self, &source);
     if (certainty == best) as_sure = &reader;
     if (certainty <= best) continue;
@@ -71,13 +86,13 @@ NamedReader ChooseReader(Host host, const gs_load_source& source) {
   }
   if (surest == nullptr) {
     Fail(GS_UNSUPPORTED, source.path, ": no reader recognises this ",
-         source.head == nullptr ? "folder" : "file", ". These can be read:", formats);
+         source.head == nullptr ? "folder" : "file",
+         ". These can be read, and --reader names one:", formats);
   }
   if (as_sure != nullptr && source.head == nullptr) {
     Fail(GS_INVALID_ARGUMENT, source.path,
-         ": this folder holds more than one kind of dump; give the "
-         "path of one:\n  ",
-         surest->feature->description, "\n  ", as_sure->feature->description);
+         ": this folder holds more than one kind of dump; give the path of one, or its --reader:",
+         surest->Listing(), as_sure->Listing());
   }
   return *surest;
 }
@@ -107,8 +122,11 @@ SourceContents ReadSource(Host host, const std::string& path, const Choice& choi
                               stated.ranks,
                               stated.experts,
                               stated.contents,
-                              stated.zero_rows_are_dense};
-  const NamedReader reader = ChooseReader(host, source);
+                              stated.zero_rows_are_dense,
+                              stated.field.empty() ? nullptr : stated.field.c_str(),
+                              stated.window_tokens};
+  const NamedReader reader =
+      stated.reader.empty() ? ChooseReader(host, source) : ReaderNamed(host, stated.reader);
   host.Log(GS_LOG_DEBUG, reader.name, " reads ", path);
 
   SourceContents contents{MakeTemporaryStore(), reader.name};

@@ -6,10 +6,11 @@
 #include <ranges>
 #include <set>
 
+#include "arrays/torch_file.hpp"
 #include "dumps/folder_search.hpp"
+#include "dumps/text.hpp"
+#include "gearshift/expert_load.h"
 #include "gearshift/io/files.hpp"
-#include "tensors/rank_files.hpp"
-#include "tensors/torch_file.hpp"
 #include "tensors/trtllm_statistics.hpp"
 
 namespace gs::hotspot {
@@ -43,6 +44,10 @@ std::optional<TensorDump::Kind> RecorderKindOf(const std::string& path) {
   return std::nullopt;
 }
 
+bool IsOfReader(const std::vector<TensorDump>& dumps, bool as_trtllm) {
+  return !dumps.empty() && (dumps[0].kind == TensorDump::Kind::kTrtllm) == as_trtllm;
+}
+
 }  // namespace
 
 std::vector<TensorDump> FindTensorDumps(const std::string& folder) {
@@ -68,9 +73,18 @@ std::vector<TensorDump> FindTensorDumps(const std::string& folder) {
   return dumps;
 }
 
-TensorDump OnlyTensorDump(const std::string& folder) {
+// A folder of several dumps is claimed above all, so that it is refused before another reader takes
+// one part of it for the whole. One reader does so, since a tie would hide its list of the dumps.
+int32_t RecognizeTensorFolder(const std::string& folder, bool as_trtllm) {
   const std::vector<TensorDump> dumps = FindTensorDumps(folder);
-  Require(!dumps.empty(), folder, ": it holds no dump");
+  if (dumps.size() > 1) return as_trtllm ? GS_NOT_RECOGNIZED : GS_RECOGNIZED + 1;
+  return IsOfReader(dumps, as_trtllm) ? GS_RECOGNIZED : GS_NOT_RECOGNIZED;
+}
+
+TensorDump OnlyTensorDump(const std::string& folder, bool as_trtllm) {
+  const std::vector<TensorDump> dumps = FindTensorDumps(folder);
+  Require(dumps.size() > 1 || IsOfReader(dumps, as_trtllm), folder, ": it holds no dump of ",
+          as_trtllm ? "TensorRT-LLM" : "SGLang's recorder");
   std::string list;
   for (const TensorDump& dump : dumps | std::views::take(kListedDumps)) {
     list += StrCat("\n  ", dump.paths.front());

@@ -2,7 +2,6 @@
 #include "tensors/rank_files.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include "gearshift/cpp/error.hpp"
 
@@ -19,12 +18,6 @@ void RequireEachRankOnce(std::vector<RankFile> files) {
            file.rank, "; give each recording a folder of its own");
     }
   }
-}
-
-std::string ReadHead(const std::string& path) {
-  std::string head(size_t{64} << 10, '\0');
-  head.resize(std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head)).gcount());
-  return head;
 }
 
 }  // namespace gs::hotspot

@@ -9,8 +9,8 @@
 #include <system_error>
 #include <vector>
 
+#include "arrays/count_tensor.hpp"
 #include "dumps/text.hpp"
-#include "tensors/count_tensor.hpp"
 
 namespace gs::hotspot {
 namespace {

@@ -6,15 +6,16 @@
 #include <map>
 #include <set>
 
+#include "arrays/torch_file.hpp"
+#include "dumps/dense_layers.hpp"
+#include "dumps/placement_formats.hpp"
 #include "gearshift/io/files.hpp"
 #include "tensors/rank_files.hpp"
-#include "tensors/torch_file.hpp"
 
 namespace gs::hotspot {
 namespace {
 
 constexpr std::string_view kRecordsKey = "records";
-constexpr std::string_view kMapKey = "last_physical_to_logical_map";
 constexpr std::string_view kSlotCountsKey = "global_physical_count";
 
 PickleValue RequiredMember(const Pickle& pickle, PickleValue dict, std::string_view key) {
@@ -28,7 +29,7 @@ class PassRecording {
  public:
   explicit PassRecording(const std::string& path) : path_(path), file_(path) {
     const Pickle pickle = file_.ReadPickle();
-    map_ = Matrix(pickle, pickle.root(), kMapKey);
+    map_ = Matrix(pickle, pickle.root(), kSglangRecordedMapKey);
     const auto records =
         pickle.Sequence(RequiredMember(pickle, pickle.root(), kRecordsKey), kRecordsKey);
     Require(records.size() <= kMaxPassRecords, "it has more than ", kMaxPassRecords, " records");
@@ -59,7 +60,7 @@ class PassRecording {
         experts.push_back(static_cast<uint32_t>(id));
       }
     };
-    WithContext([&] { file_.ForEachMatrix(map_, take); }, path_, ": ", kMapKey);
+    WithContext([&] { file_.ForEachMatrix(map_, take); }, path_, ": ", kSglangRecordedMapKey);
     return experts;
   }
 
@@ -88,8 +89,8 @@ class PassRecording {
     TorchTensor counts = Matrix(pickle, record, kSlotCountsKey);
     const CountTensor& layout = counts.layout;
     Require(layout.layers.size == layers() && layout.columns.size == slots(), kSlotCountsKey,
-            " is ", layout.layers.size, " by ", layout.columns.size, ", but ", kMapKey, " is ",
-            layers(), " by ", slots());
+            " is ", layout.layers.size, " by ", layout.columns.size, ", but ",
+            kSglangRecordedMapKey, " is ", layers(), " by ", slots());
     ranks_.insert(integer("rank"));
     records_.emplace(integer("forward_pass_id"), std::move(counts));
   }
@@ -130,8 +131,8 @@ std::vector<uint32_t> CommonMap(const PassRecordings& recordings) {
     Require(other.layers() == first.layers() && other.slots() == first.slots(), other.path(),
             " has ", other.layers(), " layers of ", other.slots(), " slots, but ", first.path(),
             " has ", first.layers(), " of ", first.slots());
-    Require(other.ReadMap() == map, other.path(), " and ", first.path(), " differ in ", kMapKey,
-            ", so they are not from one recording");
+    Require(other.ReadMap() == map, other.path(), " and ", first.path(), " differ in ",
+            kSglangRecordedMapKey, ", so they are not from one recording");
   }
   return map;
 }
@@ -170,7 +171,7 @@ void SendPasses(const PassRecordings& recordings, const LoadSink& sink) {
   for (size_t cell = 0; cell < map.size(); ++cell) {
     if (map[cell] == cell % slots % experts) continue;
     sink.Warn(recordings.front().path(), ": the server's placement was not the contiguous one. ",
-              "To plan from it, give its file with --from");
+              "To plan from it, give this file with --from too");
     break;
   }
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "arrays/pickle.hpp"
 #include "gearshift/cpp/expert_load.hpp"
-#include "tensors/pickle.hpp"
 
 namespace gs::hotspot {
 

@@ -54,6 +54,7 @@ int32_t OwnProfileReader::Recognize(const LoadSource& source) {
 }
 
 void OwnProfileReader::Read(const LoadSource& source, const LoadSink& sink) {
+  Require(!source.is_folder, source.path, ": this is a folder; give the profile's file");
   const JsonFile totals(source.path + ": otherData", TotalsOfProfile(source.path));
   const JsonValue version = totals.root().Member(kProfileVersionKey);
   version.Require(version.Integer(1, INT32_MAX) == kProfileVersion,

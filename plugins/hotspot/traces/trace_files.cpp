@@ -13,6 +13,7 @@
 #include <set>
 
 #include "dumps/folder_search.hpp"
+#include "dumps/text.hpp"
 #include "gearshift/io/files.hpp"
 #include "tensors/rank_files.hpp"
 #include "traces/profiler_database.hpp"

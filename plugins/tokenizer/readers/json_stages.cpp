@@ -1,5 +1,7 @@
 #include "readers/json_stages.hpp"
 
+#include "gearshift/cpp/base64.hpp"
+
 namespace gs::tokenizer {
 namespace {
 
@@ -22,23 +24,10 @@ std::vector<JsonPart> StagesOf(const JsonPart& file, std::string_view key,
   return flat;
 }
 
-std::string FromBase64(std::string_view text) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  size_t bits = 0;
-  int count = 0;
-  for (const char digit : text.substr(0, text.find('='))) {
-    const size_t value = kDigits.find(digit);
-    Require(value != std::string_view::npos, "the character map is not base64");
-    bits = bits << 6 | value;
-    count += 6;
-    if (count >= 8) {
-      count -= 8;
-      bytes += static_cast<char>(bits >> count);
-    }
-  }
-  return bytes;
+std::string BytesOfMap(std::string_view text) {
+  std::optional<std::string> bytes = FromBase64(text);
+  if (!bytes) Fail(GS_INVALID_ARGUMENT, "the character map is not base64");
+  return std::move(*bytes);
 }
 
 Pattern ReadPattern(const JsonPart& pattern) {
@@ -61,7 +50,7 @@ Normalizer ReadNormalizer(const JsonPart& stage) {
   if (type == "StripAccents") return WithoutMarks();
   if (type == "Prepend") return Prepending(stage["prepend"].Text());
   if (type == "Replace") return Replacing(ReadPattern(stage["pattern"]), stage["content"].Text());
-  if (type == "Precompiled") return CharacterMap(FromBase64(stage["precompiled_charsmap"].Text()));
+  if (type == "Precompiled") return CharacterMap(BytesOfMap(stage["precompiled_charsmap"].Text()));
   if (type == "Strip") {
     return WithoutOuterSpace(stage.Flag("strip_left", true), stage.Flag("strip_right", true));
   }

@@ -107,6 +107,11 @@ typedef struct gs_load_source {
   size_t expert_count;
   gs_load_contents contents;
   uint32_t zero_rows_are_dense; /* In a bare table or array. They are idle MoE layers otherwise. */
+
+  /* Since 0.4. The array, key or column that holds the load. */
+  const char* field;
+  /* Since 0.4. Per-token routes are cut into windows of this many tokens. */
+  size_t window_tokens;
 } gs_load_source;
 
 /* How sure a reader is. The surest one reads. Among equals, the first in search order reads a
@@ -120,7 +125,8 @@ typedef struct gs_load_reader {
   /* Judges by content, and quickly. [concurrent] */
   int32_t (*recognize)(void* self, const gs_load_source* source);
 
-  /* An error names the file, the place in it and the cause. [concurrent] */
+  /* With --reader, it gets sources that it did not recognize.
+   * An error names the file, the place in it and the cause. [concurrent] */
   gs_status* (*read)(void* self, const gs_load_source* source, const gs_load_sink* sink);
 } gs_load_reader;
 

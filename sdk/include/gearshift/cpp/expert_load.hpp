@@ -110,6 +110,9 @@ struct StatedFacts {
   size_t experts = 0;
   gs_load_contents contents = GS_CONTENTS_UNSTATED;
   bool zero_rows_are_dense = false;
+  std::string field = {};
+  size_t window_tokens = 0;
+  std::string reader = {};  // Whom to give the source to. It does not reach that reader.
 
   // Empty both if the server had no placement, and if that is unstated.
   std::string placement_path() const { return recorded_under.value_or(""); }
@@ -127,7 +130,8 @@ struct LoadSource {
                       view.head == nullptr,
                       {static_cast<const char*>(view.head), view.head_bytes},
                       {std::nullopt, view.rank_count, view.expert_count, view.contents,
-                       view.zero_rows_are_dense != 0}};
+                       view.zero_rows_are_dense != 0, view.field != nullptr ? view.field : "",
+                       view.window_tokens}};
     if (view.recorded_under != nullptr) source.stated.recorded_under = view.recorded_under;
     return source;
   }

@@ -1,5 +1,5 @@
 // What torch.save writes: a ZIP archive with a pickle, and an entry for each tensor's storage.
-#include "tensors/torch_file.hpp"
+#include "arrays/torch_file.hpp"
 
 #include <sys/stat.h>
 
@@ -12,22 +12,27 @@ namespace {
 
 constexpr std::string_view kPickleEntry = "data.pkl";
 constexpr std::string_view kRebuildTensor = "torch._utils._rebuild_tensor_v2";
+// For types that have no storage class. The type is an argument, and the storage counts bytes.
+constexpr std::string_view kRebuildUntyped = "torch._utils._rebuild_tensor_v3";
+constexpr size_t kTypeArgument = 6;
 
-struct StorageClass {
+struct TorchType {
   std::string_view name;
   gs_type type;
 };
-constexpr StorageClass kStorageClasses[] = {
+constexpr TorchType kTorchTypes[] = {
     {"torch.ByteStorage", GS_UINT8},    {"torch.CharStorage", GS_INT8},
     {"torch.ShortStorage", GS_INT16},   {"torch.IntStorage", GS_INT32},
     {"torch.LongStorage", GS_INT64},    {"torch.HalfStorage", GS_FLOAT16},
     {"torch.FloatStorage", GS_FLOAT32}, {"torch.DoubleStorage", GS_FLOAT64},
-    {"torch.BoolStorage", GS_BOOL},     {"torch.BFloat16Storage", GS_BFLOAT16}};
+    {"torch.BoolStorage", GS_BOOL},     {"torch.BFloat16Storage", GS_BFLOAT16},
+    {"torch.uint16", GS_UINT16},        {"torch.uint32", GS_UINT32},
+    {"torch.uint64", GS_UINT64}};
 
 constexpr auto kTorchNames = [] {
-  std::array<std::string_view, 2 + std::size(kStorageClasses)> names{kRebuildTensor,
-                                                                     "collections.OrderedDict"};
-  std::ranges::transform(kStorageClasses, names.begin() + 2, &StorageClass::name);
+  std::array<std::string_view, 4 + std::size(kTorchTypes)> names{
+      kRebuildTensor, kRebuildUntyped, "torch.storage.UntypedStorage", "collections.OrderedDict"};
+  std::ranges::transform(kTorchTypes, names.begin() + 4, &TorchType::name);
   return names;
 }();
 
@@ -93,16 +98,19 @@ std::string TorchFile::PickleHead() const {
 }
 
 TorchTensor TorchFile::Tensor(const Pickle& pickle, PickleValue value) {
-  Require(IsTensor(value) && pickle.Name(value) == kRebuildTensor, "it is not a tensor");
+  const bool is_untyped = pickle.Name(value) == kRebuildUntyped;
+  Require(IsTensor(value) && (is_untyped || pickle.Name(value) == kRebuildTensor),
+          "it is not a tensor");
   // (storage, offset, shape, strides, ...), with ("storage", class, key, device, element count).
   const std::span<const PickleValue> arguments = pickle.Items(value);
   Require(arguments.size() >= 4 && arguments[0].kind == PickleValue::kPersistentId &&
               pickle.Items(arguments[0]).size() >= 5,
           "it has no storage");
   const std::span<const PickleValue> storage = pickle.Items(arguments[0]);
-  const auto* known =
-      std::ranges::find(kStorageClasses, pickle.Name(storage[1]), &StorageClass::name);
-  Require(known != std::end(kStorageClasses), "its storage has no element type");
+  const PickleValue type =
+      is_untyped && arguments.size() > kTypeArgument ? arguments[kTypeArgument] : storage[1];
+  const auto* known = std::ranges::find(kTorchTypes, pickle.Name(type), &TorchType::name);
+  Require(known != std::end(kTorchTypes), "its storage has no element type");
   const size_t width = ElementBytes(known->type);
 
   const gs_shape shape = IntegersOf(pickle, arguments[2], "its shape");
@@ -114,7 +122,8 @@ TorchTensor TorchFile::Tensor(const Pickle& pickle, PickleValue value) {
                      static_cast<size_t>(offset)};
 
   const size_t bytes = archive_.Size(tensor.entry);
-  const size_t elements = Pickle::Integer(storage[4], "its storage's size");
+  const size_t size = Pickle::Integer(storage[4], "its storage's size");
+  const size_t elements = is_untyped ? size / width : size;
   Require(elements <= bytes / width, tensor.entry, " has ", bytes, " bytes, too few for ",
           static_cast<int64_t>(elements), " elements of ", TypeName(known->type));
   Require(tensor.offset <= elements && tensor.layout.span() <= elements - tensor.offset,

@@ -1,14 +1,16 @@
 // A tensor of counts as it lies in a file.
-#include "tensors/count_tensor.hpp"
+#include "arrays/count_tensor.hpp"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <vector>
 
-#include "dumps/counts.hpp"
+#include "arrays/counts.hpp"
 #include "gearshift/cpp/halves.hpp"
+#include "gearshift/expert_load.h"
 
 namespace gs::hotspot {
 namespace {
@@ -18,19 +20,11 @@ void DecodeAs(const std::byte* first, size_t stride, std::span<double> out, Conv
   for (size_t i = 0; i < out.size(); ++i) {
     Element element{};
     std::memcpy(&element, first + i * stride * sizeof element, sizeof element);
-    const auto count = static_cast<double>(convert(element));
-    if (!(count >= 0 && count <= static_cast<double>(kMaxCount))) {
-      Fail(GS_INVALID_ARGUMENT,
-           fmt::format("column {}: {} is {}", i, count,
-                       count < 0 ? "negative" : "not a number from 0 to 2^53"));
-    }
-    out[i] = count;
+    out[i] = static_cast<double>(convert(element));
   }
 }
 
-}  // namespace
-
-void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span<double> out) {
+void DecodeNumbers(gs_type type, const std::byte* first, size_t stride, std::span<double> out) {
   switch (type) {
     case GS_INT8: return DecodeAs<int8_t>(first, stride, out);
     case GS_INT16: return DecodeAs<int16_t>(first, stride, out);
@@ -46,6 +40,19 @@ void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span
     case GS_FLOAT64: return DecodeAs<double>(first, stride, out);
     default: Fail(GS_INVALID_ARGUMENT, "elements of type ", TypeName(type), " are not counts");
   }
+}
+
+}  // namespace
+
+void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span<double> out,
+                  bool may_be_ids) {
+  DecodeNumbers(type, first, stride, out);
+  const auto is_count = [](double x) { return x >= 0 && x <= static_cast<double>(kMaxCount); };
+  const auto is_id = [&](double x) { return x == kNoExpert || is_count(x); };
+  const auto odd = std::ranges::find_if_not(out, is_count);
+  if (odd == out.end() || (may_be_ids && std::ranges::all_of(out, is_id))) return;
+  Fail(GS_INVALID_ARGUMENT, fmt::format("column {}: {} is {}", odd - out.begin(), *odd,
+                                        *odd < 0 ? "negative" : "not a number from 0 to 2^53"));
 }
 
 CountTensor CountTensor::From(gs_type type, const gs_shape& shape, const gs_shape* strides) {
@@ -79,7 +86,8 @@ void CountTensor::ForEachMatrix(const std::function<const std::byte*(size_t)>& l
     for (size_t layer = 0; layer < layers.size; ++layer) {
       const std::byte* source = first + layer * layers.stride * ElementBytes(type);
       const auto row = std::span(matrix).subspan(layer * columns.size, columns.size);
-      WithContext([&] { DecodeCounts(type, source, columns.stride, row); }, place, layer);
+      WithContext([&] { DecodeCounts(type, source, columns.stride, row, may_be_ids); }, place,
+                  layer);
     }
     visit(matrix);
   }
@@ -88,6 +96,14 @@ void CountTensor::ForEachMatrix(const std::function<const std::byte*(size_t)>& l
 void CountTensor::ForEachMatrix(const std::byte* first, const MatrixVisitor& visit) const {
   ForEachMatrix([&](size_t window) { return first + window * windows.stride * ElementBytes(type); },
                 visit);
+}
+
+ExpertWindows BareWindowsOf(const HostTensor& array) {
+  CountTensor layout = CountTensor::From(array.type, array.shape);
+  layout.may_be_ids = true;
+  return layout.Windows([layout, first = array.bytes.data()](const MatrixVisitor& visit) {
+    layout.ForEachMatrix(first, visit);
+  });
 }
 
 }  // namespace gs::hotspot

@@ -1,5 +1,5 @@
 // A stack machine for the opcodes of pickle that only build data.
-#include "tensors/pickle.hpp"
+#include "arrays/pickle.hpp"
 
 #include <fmt/core.h>
 

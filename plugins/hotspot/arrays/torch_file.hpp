@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "tensors/count_tensor.hpp"
-#include "tensors/pickle.hpp"
-#include "tensors/zip_archive.hpp"
+#include "arrays/count_tensor.hpp"
+#include "arrays/pickle.hpp"
+#include "arrays/zip_archive.hpp"
 
 namespace gs::hotspot {
 
@@ -45,6 +45,12 @@ class TorchFile {
   TorchTensor Tensor(const Pickle& pickle, PickleValue value);
 
   void ForEachMatrix(const TorchTensor& tensor, const MatrixVisitor& visit) const;
+
+  // They borrow this file.
+  ExpertWindows Windows(const TorchTensor& tensor) const {
+    return tensor.layout.Windows(
+        [this, tensor](const MatrixVisitor& visit) { ForEachMatrix(tensor, visit); });
+  }
 
  private:
   void Spend(size_t bytes);

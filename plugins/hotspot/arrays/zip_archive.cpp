@@ -1,5 +1,5 @@
 // Reads the entries of a ZIP file from start to end, through libzip.
-#include "tensors/zip_archive.hpp"
+#include "arrays/zip_archive.hpp"
 
 #include <zip.h>
 

@@ -6,16 +6,18 @@
 #include <span>
 #include <utility>
 
-#include "dumps/dense_layers.hpp"
-#include "gearshift/cpp/tensor.hpp"
+#include "arrays/expert_windows.hpp"
+#include "gearshift/io/host_tensor.hpp"
 
 namespace gs::hotspot {
 
 inline constexpr size_t kMaxTensorWindows = size_t{1} << 20;
+inline constexpr size_t kMaxNpyBytes = size_t{512} << 20;
 
 // Converts out.size() little-endian elements that lie `stride` elements apart. Refuses one that is
-// negative, not a number or beyond kMaxCount, and names its position.
-void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span<double> out);
+// negative, not a number or beyond kMaxCount, and names its position. Ids may be kNoExpert.
+void DecodeCounts(gs_type type, const std::byte* first, size_t stride, std::span<double> out,
+                  bool may_be_ids = false);
 
 // [layers, columns] or [windows, layers, columns]. Strides count elements.
 struct CountTensor {
@@ -33,6 +35,7 @@ struct CountTensor {
   Axis windows;
   Axis layers;
   Axis columns;
+  bool may_be_ids = false;
 
   size_t matrix_cells() const { return layers.size * columns.size; }
   // In elements, from the first to the last.
@@ -48,5 +51,10 @@ struct CountTensor {
                      const MatrixVisitor& visit) const;
   void ForEachMatrix(const std::byte* first, const MatrixVisitor& visit) const;
 };
+
+inline bool IsNpy(std::string_view head) { return head.starts_with("\x93NUMPY"); }
+
+// Borrows an array whose numbers may be counts or ids.
+ExpertWindows BareWindowsOf(const HostTensor& array);
 
 }  // namespace gs::hotspot
