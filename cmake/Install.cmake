@@ -39,6 +39,8 @@ foreach(name GearshiftConfig.cmake GearshiftPlugin.cmake plugin.map run_options.
   configure_file(sdk/cmake/${name} ${package}/${name} COPYONLY)
   install(FILES sdk/cmake/${name} DESTINATION ${package} COMPONENT sdk)
 endforeach()
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/sdk/page" "${PROJECT_BINARY_DIR}/${package}/page" SYMBOLIC)
+install(DIRECTORY sdk/page DESTINATION ${package} COMPONENT sdk)
 set(version_file "${PROJECT_BINARY_DIR}/${package}/GearshiftConfigVersion.cmake")
 write_basic_package_version_file("${version_file}" COMPATIBILITY SameMajorVersion)
 install(FILES "${version_file}" DESTINATION ${package} COMPONENT sdk)

@@ -1,4 +1,5 @@
 include(sdk/cmake/GearshiftPlugin.cmake)
+include(sdk/page/GearshiftPage.cmake)
 gearshift_plugin_defaults()
 
 set(CMAKE_C_STANDARD 99)

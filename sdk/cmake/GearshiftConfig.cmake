@@ -13,6 +13,7 @@
 #   steps  Gearshift::steps: ranks, profiles and load recording, for steps that run a model
 include("${CMAKE_CURRENT_LIST_DIR}/GearshiftTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/GearshiftPlugin.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/page/GearshiftPage.cmake")
 get_filename_component(Gearshift_PLUGIN_DIR "${CMAKE_CURRENT_LIST_DIR}/../../gearshift" ABSOLUTE)
 
 include(CMakeFindDependencyMacro)

@@ -1,9 +1,11 @@
-include(embed_page.cmake)
-
+# The document is cut in two where the data goes.
+set(report ")page\";\nconstexpr std::string_view gs::hotspot::kPageAfterData = R\"page(")
+gearshift_join_page(page SCRIPTS charts.js tables.js summary.js sections.js main.js)
 set(page_source "${CMAKE_CURRENT_BINARY_DIR}/page.cpp")
-embed_page("${page_source}"
-  dom.js format.js axes.js views.js colours.js heat_map.js charts.js tables.js summary.js
-  sections.js main.js)
+file(CONFIGURE OUTPUT "${page_source}" @ONLY CONTENT [[
+#include "report/page.hpp"
+constexpr std::string_view gs::hotspot::kPageBeforeData = R"page(@page@)page";
+]])
 
 hotspot_part(
   SOURCES chapters.cpp comparison.cpp offers.cpp page_data.cpp report_step.cpp "${page_source}"

@@ -1,4 +1,4 @@
-// The files of page/ as one document, which embed_page.cmake cuts where the data goes.
+// The files of page/ as one document, which the build cuts where the data goes.
 #pragma once
 
 #include <string_view>

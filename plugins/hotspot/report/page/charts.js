@@ -79,6 +79,10 @@ function cheapestLimit({ curve }) {
   return `--max-moves ${point.limit} brings ${formatShare(gainAt(point) / most)} of the gain.`;
 }
 
+function windowName({ first, last }) {
+  return first === last ? `window ${first}` : `windows ${first}–${last}`;
+}
+
 // A series has a side's title and style, and its imbalance in each window; null without load.
 function drawTimeline(holder, windows, series, current, onChoose) {
   const xMost = windows.at(-1).last + 1;

@@ -4,15 +4,11 @@ const TABLE_ROWS = 10;
 
 // Each entry has `row`, the layer that a click chooses, and `cells`, by heading.
 function drawTable(holder, entries, onChoose) {
-  const headings = Object.keys(entries[0].cells).map((heading) => html("th", {}, heading));
-  const lines = entries.map(({ row, cells }) => {
-    const line = html("tr", {}, Object.values(cells).map((cell) => html("td", {}, cell)));
-    line.addEventListener("click", () => onChoose(row));
-    return line;
+  const table = tableOf(entries.map(({ cells }) => cells));
+  entries.forEach(({ row }, i) => {
+    table.tBodies[0].rows[i].addEventListener("click", () => onChoose(row));
   });
-  holder.replaceChildren(
-    html("table", {}, html("thead", {}, html("tr", {}, headings)), html("tbody", {}, lines)),
-  );
+  holder.replaceChildren(table);
 }
 
 function worstLayers([view, other]) {

@@ -21,6 +21,13 @@ const svgBox = (style, x, y, width, height) => svg("rect", { class: style, x, y,
 const svgText = (text, x, y, anchor = "middle") =>
   svg("text", { x, y, "text-anchor": anchor, "dominant-baseline": "central" }, text);
 
+// Each row maps the headings to its cells.
+function tableOf(rows) {
+  const line = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  const body = html("tbody", {}, rows.map((row) => line("td", Object.values(row))));
+  return html("table", {}, html("thead", {}, line("th", Object.keys(rows[0]))), body);
+}
+
 // `facts` maps names to values; a null value is left out.
 function showTooltip(event, facts) {
   const tooltip = find("#tooltip");

@@ -25,7 +25,3 @@ function layerName(dataset, layer) {
   const isDraft = dataset.has_draft && layer === dataset.layers.length - 1;
   return `${dataset.layers[layer]}${isDraft ? " (MTP)" : ""}`;
 }
-
-function windowName({ first, last }) {
-  return first === last ? `window ${first}` : `windows ${first}–${last}`;
-}

@@ -119,11 +119,20 @@ function imbalanceBars({ dataset, style, balance }, most, box) {
   ];
 }
 
-// Options: the scale; enlarge; the height to aim at; the chosen row and onChoose(row); and, for
-// imbalance bars, the view and the largest imbalance on show.
+function cellOutlines({ dataset, columns }, isOutlined, box) {
+  return dataset.layers.flatMap((row, layer) =>
+    range(columns)
+      .filter((column) => isOutlined(layer, column))
+      .map((column) => svgBox("outline", box.x(column), box.y(row), box.cellWidth, box.cellHeight)),
+  );
+}
+
+// Options: the scale and the height to aim at. If wanted: enlarge; the chosen row and onChoose(row);
+// isOutlined(layer, column); and, for imbalance bars, the view and the largest imbalance on show.
 function drawHeatMap(holder, grid, options) {
   const { dataset, columns } = grid;
   const { left, top, right, bottom } = MAP_MARGIN;
+  const { chosen = null } = options;
   const hasBars = Boolean(options.view?.balance);
   const beside = left + right + (hasBars ? IMBALANCE_BARS_WIDTH : 0);
   const visible = holder.clientWidth - beside;
@@ -149,7 +158,8 @@ function drawHeatMap(holder, grid, options) {
     evennessRemark(grid, box),
     svgBox("frame", left, top, width, height),
     hasBars ? imbalanceBars(options.view, options.mostImbalance, box) : [],
-    options.chosen === null ? [] : svgBox("chosen", left, y(options.chosen), width, cellHeight),
+    options.isOutlined ? cellOutlines(grid, options.isOutlined, box) : [],
+    chosen === null ? [] : svgBox("chosen", left, y(chosen), width, cellHeight),
     cursor,
   );
 
@@ -168,6 +178,6 @@ function drawHeatMap(holder, grid, options) {
     return cellFacts(grid, row, column);
   });
   canvas.addEventListener("pointerleave", () => cursor.setAttribute("width", 0));
-  canvas.addEventListener("click", (event) => options.onChoose(cellAt(event)[0]));
+  canvas.addEventListener("click", (event) => options.onChoose?.(cellAt(event)[0]));
   holder.replaceChildren(html("div", { class: "map" }, canvas, overlay));
 }

@@ -18,8 +18,8 @@ const binaryStep = (size, room) => 2 ** Math.max(0, Math.ceil(Math.log2(room / s
 // Fills `holder` with an empty chart. x runs from 0 to xMost, and y from yLeast to past yMost.
 function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuffix = "" }) {
   const width = holder.clientWidth;
-  const [left, right, top, bottom] = [46, width - 14, 18, height - 36];
-  const yStep = roundStep(Math.max(yMost - yLeast, 0.004) / (height < 200 ? 3 : 5));
+  const [left, right, top, bottom] = [46, width - 14, 18, height - (xTitle ? 36 : 22)];
+  const yStep = roundStep(Math.max(yMost - yLeast, 0.004) / (height < 140 ? 2 : height < 200 ? 3 : 5));
   const ySteps = Math.floor((yMost - yLeast) / yStep) + 1;
   const x = (value) => left + (value / xMost) * (right - left);
   const y = (value) => bottom - ((value - yLeast) / (ySteps * yStep)) * (bottom - top);
@@ -36,7 +36,7 @@ function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuff
     root.append(svgLine("tick", x(value), bottom, x(value), bottom + 4));
     root.append(svgText(name, x(value), bottom + 12));
   }
-  root.append(svgText(xTitle, (left + right) / 2, height - 8));
+  if (xTitle) root.append(svgText(xTitle, (left + right) / 2, height - 8));
   holder.replaceChildren(root);
 
   return {
@@ -44,6 +44,7 @@ function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuff
     y,
     add: (...marks) => root.append(...marks),
     level: (value) => svgLine("reference", left, y(value), right, y(value)),
+    moment: (style, value) => svgLine(style, x(value), top, x(value), bottom),
     // Names the marks above the plot; `entries` are pairs of a style and a text.
     key: (entries) =>
       filled(
@@ -54,6 +55,11 @@ function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuff
     // An invisible full-height strip that answers the pointer.
     strip: (from, to, facts) =>
       withTooltip(svgBox("target", x(from), top, x(to) - x(from), bottom - top), () => facts),
+    // The same over the whole plot; `factsAt` takes the x under the pointer.
+    sweep: (factsAt) =>
+      withTooltip(svgBox("sweep", left, top, right - left, bottom - top), (event) =>
+        factsAt((xMost * (event.clientX - root.getBoundingClientRect().left - left)) / (right - left)),
+      ),
     curve: (side, points) =>
       svg(
         "g",

@@ -5,6 +5,14 @@ const COOL = [[243, 243, 240], [190, 218, 235], [112, 172, 212], [44, 116, 180],
 const HOT = [[243, 243, 240], [253, 214, 158], [244, 152, 66], [204, 80, 20], [122, 28, 8]];
 const NO_LOAD = [186, 186, 186];
 
+// On a page whose style sets --theme to dark, they brighten away from the mean.
+const ON_DARK = [
+  [[36, 43, 55], [34, 72, 110], [42, 108, 168], [84, 156, 220], [160, 208, 248]],
+  [[36, 43, 55], [110, 64, 40], [190, 98, 36], [244, 152, 66], [255, 222, 168]],
+  [78, 84, 94],
+];
+const isDark = () => getComputedStyle(document.body).getPropertyValue("--theme").trim() === "dark";
+
 // The ratios at which a scale may end, and the share of cells that may lie beyond each end.
 const CLAMPS = [1.1, 1.25, 1.5, 2, 4, 8, 16, 32, 64, 128, 256];
 const OUTLIERS = 0.01;
@@ -27,6 +35,7 @@ function swatch(colour, meaning) {
 // Logarithmic in a cell's ratio to its layer's mean. Each half is fitted to the bulk of the cells
 // on its own side, so a few hot experts take no contrast from the rest.
 function ratioScale(grids) {
+  const [cool, hot, noLoad] = isDark() ? ON_DARK : [COOL, HOT, NO_LOAD];
   const all = grids.flatMap((grid) => Array.from(grid.ratios));
   const ratios = Float64Array.from(all.filter((ratio) => ratio > 0)).sort();
   const skipped = Math.floor(ratios.length * OUTLIERS);
@@ -36,10 +45,10 @@ function ratioScale(grids) {
 
   function colourOf(grid, layer, column) {
     const ratio = grid.ratios[layer * grid.columns + column];
-    if (ratio === 0) return NO_LOAD;
+    if (ratio === 0) return noLoad;
     return ratio < 1
-      ? blend(COOL, -Math.log(ratio) / Math.log(coolest))
-      : blend(HOT, Math.log(ratio) / Math.log(hottest));
+      ? blend(cool, -Math.log(ratio) / Math.log(coolest))
+      : blend(hot, Math.log(ratio) / Math.log(hottest));
   }
 
   function legend() {
@@ -47,7 +56,7 @@ function ratioScale(grids) {
     const bar = svg("svg", { width: 2 * (margin + half), height: 28 });
     for (let step = -steps; step < steps; step++) {
       const box = svgBox("", margin + half + (step * half) / steps, 2, half / steps, 11);
-      const colour = blend(step < 0 ? COOL : HOT, Math.abs(step + 0.5) / steps);
+      const colour = blend(step < 0 ? cool : hot, Math.abs(step + 0.5) / steps);
       bar.append(filled(box, { fill: cssColour(colour) }, []));
     }
     const rounded = (factor) => Number(factor.toPrecision(factor < 1.3 || factor > 99 ? 3 : 2));
@@ -55,7 +64,7 @@ function ratioScale(grids) {
     const marks = [`≤ ${below(coolest)}`, below(Math.sqrt(coolest)), 1];
     marks.push(rounded(Math.sqrt(hottest)), `≥ ${rounded(hottest)}`);
     bar.append(...marks.map((mark, i) => svgText(mark, margin + (i * half) / 2, 21)));
-    const idle = ratios.length < all.length ? [swatch(NO_LOAD, "no load")] : [];
+    const idle = ratios.length < all.length ? [swatch(noLoad, "no load")] : [];
     return [html("span", {}, "Ratio to the layer's mean"), bar, ...idle];
   }
 
