@@ -43,13 +43,19 @@ gearshift_add_testable_plugin(cpu
     kernels/plain_loops.cpp
     kernels/quantisation/conversions.cpp
     kernels/quantisation/dynamic.cpp
+    kernels/random/random.cpp
     kernels/real_loops.cpp
+    kernels/recurrent/gate_weights.cpp
+    kernels/recurrent/recurrent.cpp
     kernels/reductions/algebra.cpp
     kernels/reductions/candidates.cpp
     kernels/reductions/lines.cpp
     kernels/reductions/reductions.cpp
     kernels/sampling/resize.cpp
     kernels/sampling/sampling.cpp
+    kernels/signal/fft.cpp
+    kernels/signal/filters.cpp
+    kernels/signal/fourier.cpp
     kernels/windows/conv.cpp
     kernels/windows/convolution.cpp
     kernels/windows/plain_windows.cpp
@@ -65,6 +71,7 @@ gearshift_add_testable_plugin(cpu
     products/block_linear.cpp
     products/gemm.cpp
     products/integer_matmul.cpp
+    products/integer_matrix.cpp
     products/linear.cpp
     products/linear_tail.cpp
     products/matmul.cpp
@@ -96,7 +103,9 @@ file(GLOB weight_formats CONFIGURE_DEPENDS products/formats/*.cpp)
 gearshift_simd_sources(cpu_core
   ${weight_formats}
   attention/routines.cpp
+  kernels/recurrent/cells.cpp
   kernels/rows.cpp
+  kernels/signal/butterflies.cpp
   kernels/vector_loops.cpp
   kernels/windows/routines.cpp
   moe/routines.cpp

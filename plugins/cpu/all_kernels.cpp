@@ -16,22 +16,26 @@ void AddAllKernels(OperatorSet& set) {
   AddCandidatesKernel(set);
   AddConvKernels(set);
   AddConversionKernels(set);
+  AddFourierKernels(set);
   AddFusedActivationKernels(set);
   AddImageNormKernels(set);
   AddNormKernels(set);
   AddPlainWindowKernels(set);
   AddPoolKernels(set);
+  AddRecurrentCellKernels(set);
   AddResizeKernels(set);
   AddSamplingKernels(set);
   AddSoftmaxKernels(set);
 
   general::AddAlgebraKernels(set);
   general::AddElementwiseKernels(set);
+  general::AddFilterKernels(set);
   general::AddGatherKernels(set);
   general::AddGeneratorKernels(set);
   general::AddLineKernels(set);
   general::AddMovementKernels(set);
   general::AddPaddingKernels(set);
+  general::AddRandomKernels(set);
   general::AddReductionKernels(set);
   general::AddScatterKernels(set);
   general::AddSelectionKernels(set);

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "backend/machine.hpp"
+#include "backend/node_states.hpp"
 #include "backend/thread_pool.hpp"
 #include "gearshift/cpu.h"
 #include "interval.hpp"
@@ -27,6 +28,7 @@ class Device : public gs_cpu_device {
 
   InstructionSet instruction_set() const { return instruction_set_; }
   const Caches& caches() const { return caches_; }
+  NodeStates& node_states() { return node_states_; }
 
   // Calls body(item, thread) for each item below item_count, on the terms of parallel_for. The body
   // must not throw. Sharing out costs about a microsecond; a single item costs nothing.
@@ -71,6 +73,7 @@ class Device : public gs_cpu_device {
 
   InstructionSet instruction_set_;
   Caches caches_;
+  NodeStates node_states_;
   ThreadPool pool_;
 };
 

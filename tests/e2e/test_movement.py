@@ -222,14 +222,6 @@ def test_a_dropout_without_a_mask_costs_nothing(gearshift, tmp_path):
     assert graphs["dynamic"]["entries"][0]["operators"] == {"Neg": 1}
 
 
-def test_a_model_that_always_trains_is_refused_at_load(gearshift, tmp_path):
-    g = GraphWriter()
-    y = g.Dropout(g.input("x", [None]), g.input("ratio", []), np.asarray(True))
-    process = gearshift("model", "inspect", g.save_model(tmp_path / "m.onnx", [y]), status=None)
-    assert process.returncode != 0
-    assert "Dropout: training_mode is supported only" in process.stderr
-
-
 def verify_one_node(gearshift, folder, op, arrays, expected, **attributes):
     g = GraphWriter(opset=24)
     folder.mkdir()
@@ -272,7 +264,6 @@ BAD_NODES = [
     ("ReverseSequence", [X, [1, 3, 1]], {}, "length 3 is out of range"),
     ("OneHot", [[1], np.float32(np.nan), X[0, :2]], {}, "depth is"),
     ("DepthToSpace", [X[None, None]], {"blocksize": 2}, "not a multiple of 4"),
-    ("Dropout", [X, np.float32(0.5), True], {}, "training_mode is supported only"),
 ]
 
 

@@ -22,6 +22,8 @@ KNOWN_DISAGREEMENTS = {
     "test_resize_downsample_scales_cubic_align_corners",
     "test_resize_downsample_scales_linear_align_corners",
 }
+# These store NumPy's rounding error, 1.9e-7, where the transform is exactly 0.
+ROUNDED_ZEROS = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
 @pytest.mark.parametrize(("folder", "floor"), SUITES.values(), ids=SUITES)
@@ -37,6 +39,10 @@ def test_every_case_passes_or_is_refused(gearshift, folder, floor):
         for case in result["cases"]
         if case["status"] == "failed"
     }
-    assert failures.keys() == KNOWN_DISAGREEMENTS & {case.name for case in cases}, failures
+    for name in ROUNDED_ZEROS & failures.keys():
+        gearshift("model", "verify", folder / name, "--atol", 2e-7)
+    assert failures.keys() - ROUNDED_ZEROS == KNOWN_DISAGREEMENTS & {case.name for case in cases}, (
+        failures
+    )
     assert result["passed"] + result["unsupported"] + len(failures) == len(cases)
     assert result["passed"] >= floor

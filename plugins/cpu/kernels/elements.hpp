@@ -25,6 +25,12 @@ inline AnyElement ElementOf(gs_type type, float value) {
   return element;
 }
 
+inline double FirstAsDouble(const gs_tensor& tensor) {
+  double value = 0;
+  ConvertElements(tensor.type, Data<void>(tensor), GS_FLOAT64, &value, 1);
+  return value;
+}
+
 inline void FillTensor(Device& device, const gs_tensor& target, const void* element) {
   LoopNest::Broadcasting(target.shape, {})
       .Run(device, CopyLoop(target.type), {Data<void>(target), {const_cast<void*>(element)}});

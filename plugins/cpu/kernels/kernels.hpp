@@ -9,11 +9,13 @@ namespace gs::cpu {
 void AddCandidatesKernel(OperatorSet& set);
 void AddConvKernels(OperatorSet& set);
 void AddConversionKernels(OperatorSet& set);
+void AddFourierKernels(OperatorSet& set);
 void AddFusedActivationKernels(OperatorSet& set);
 void AddImageNormKernels(OperatorSet& set);
 void AddNormKernels(OperatorSet& set);
 void AddPlainWindowKernels(OperatorSet& set);
 void AddPoolKernels(OperatorSet& set);
+void AddRecurrentCellKernels(OperatorSet& set);
 void AddResizeKernels(OperatorSet& set);
 void AddSamplingKernels(OperatorSet& set);
 void AddSoftmaxKernels(OperatorSet& set);
@@ -22,11 +24,13 @@ void AddSoftmaxKernels(OperatorSet& set);
 namespace general {
 void AddAlgebraKernels(OperatorSet& set);
 void AddElementwiseKernels(OperatorSet& set);
+void AddFilterKernels(OperatorSet& set);
 void AddGatherKernels(OperatorSet& set);
 void AddGeneratorKernels(OperatorSet& set);
 void AddLineKernels(OperatorSet& set);
 void AddMovementKernels(OperatorSet& set);
 void AddPaddingKernels(OperatorSet& set);
+void AddRandomKernels(OperatorSet& set);
 void AddReductionKernels(OperatorSet& set);
 void AddScatterKernels(OperatorSet& set);
 void AddSelectionKernels(OperatorSet& set);

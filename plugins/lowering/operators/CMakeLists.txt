@@ -7,8 +7,11 @@ add_library(lowering_operators STATIC
   norms.cpp
   products.cpp
   quantisation.cpp
+  random.cpp
+  recurrent.cpp
   reductions.cpp
   sampling.cpp
+  signal.cpp
   windows.cpp)
 target_include_directories(lowering_operators PUBLIC ..)
 target_link_libraries(lowering_operators PUBLIC Gearshift::sdk)

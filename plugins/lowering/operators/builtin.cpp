@@ -12,8 +12,11 @@ void AddBuiltinOperators(OperatorSet& set) {
   AddNormsOperators(set);
   AddProductsOperators(set);
   AddQuantisationOperators(set);
+  AddRandomOperators(set);
+  AddRecurrentOperators(set);
   AddReductionsOperators(set);
   AddSamplingOperators(set);
+  AddSignalOperators(set);
   AddWindowsOperators(set);
 }
 

@@ -16,8 +16,11 @@ void AddMoeOperators(OperatorSet& set);
 void AddNormsOperators(OperatorSet& set);
 void AddProductsOperators(OperatorSet& set);
 void AddQuantisationOperators(OperatorSet& set);
+void AddRandomOperators(OperatorSet& set);
+void AddRecurrentOperators(OperatorSet& set);
 void AddReductionsOperators(OperatorSet& set);
 void AddSamplingOperators(OperatorSet& set);
+void AddSignalOperators(OperatorSet& set);
 void AddWindowsOperators(OperatorSet& set);
 
 }  // namespace gs::lowering

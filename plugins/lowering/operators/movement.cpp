@@ -36,7 +36,6 @@ void AddMovementOperators(OperatorSet& set) {
   Define<Pad>(set, kOnnx, {"Pad"}, 2);
   Define<CenterCropPad>(set, kOnnx, {"CenterCropPad"}, 18);
   Define<Trilu>(set, kOnnx, {"Trilu"}, 14);
-  Define<Dropout>(set, kOnnx, {"Dropout"}, 7);
 
   Define<Gather>(set, kOnnx, {"Gather"});
   Define<GatherElements>(set, kOnnx, {"GatherElements"}, 11);

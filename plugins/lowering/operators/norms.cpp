@@ -9,7 +9,7 @@ namespace gs::lowering {
 void AddNormsOperators(OperatorSet& set) {
   using namespace ops;
   Define<Softmax>(set, kOnnx, {"Softmax", "LogSoftmax", "Hardmax"});
-  Define<LayerNormalization>(set, kOnnx, {"LayerNormalization"}, 17);
+  Define<LayerNormalization>(set, kOnnx, {"LayerNormalization"});  // ONNX Runtime had it before 17.
   Define<RmsNormalization>(set, kOnnx, {"RMSNormalization"}, 23);
   Define<RmsNormalization>(set, kOnnx, {"SimplifiedLayerNormalization"});
   Define<SkipNormalization>(set, kMicrosoft,

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "gearshift/ops/random/random.hpp"
 #include "gearshift/ops/symbol.hpp"
 #include "gearshift/ops/types.hpp"
 #include "passes/control_flow.hpp"
@@ -135,10 +136,11 @@ class Propagator {
   bool IsStandard(const Node& node) const { return target_.registry().IsStandard(node); }
 
   bool IsIdentity(const Node& node) const {
-    if (node.Is("Dropout")) {  // Its shape function has refused the constants that would drop.
-      const auto is_constant = [&](ValueId id) { return graph_.values[id].constant != nullptr; };
+    if (node.Is("Dropout")) {
+      const ValueId mode = node.input(ops::Dropout::kTraining);
+      const ConstantPtr trains = mode != kNoValue ? graph_.values[mode].constant : nullptr;
       return node.outputs.size() == 1 &&
-             std::ranges::all_of(Present(node.inputs) | std::views::drop(1), is_constant);
+             (mode == kNoValue || (trains && trains->bytes()[0] == std::byte{0}));
     }
     if (!node.Is("Identity") && !node.Is("Cast") && !node.Is("Reshape")) return false;
     const Value& input = graph_.values[node.inputs[0]];

@@ -19,6 +19,7 @@ class LoadedModel {
       : session_(session), ranks_(ranks), recording_(recording) {}
 
   const Session& session() const { return session_; }
+  bool is_alone() const { return !ranks_.is_group(); }
 
   // Runs the model, and then serves the other ranks until they have run theirs. The time is that of
   // the run alone. may_repeat says that the request may need another run.

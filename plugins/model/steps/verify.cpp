@@ -60,6 +60,30 @@ OptionList GearsFromData(const StepCall& call, const std::string& model,
   return GearsFor(session.inputs(), requests);
 }
 
+bool HasGenerator(const Session& session, gs_path path) {
+  const Json imported = Json::parse(session.Describe(path)).at("operators").at("imported");
+  return std::ranges::any_of(std::array{"RandomNormal", "RandomNormalLike", "RandomUniform",
+                                        "RandomUniformLike", "Bernoulli", "Multinomial", "Dropout"},
+                             [&](const char* op) { return imported.contains(op); });
+}
+
+// By the output's number.
+using Mismatches = std::map<size_t, std::string>;
+
+// Drops those of the latest run's outputs that the same inputs do not give again. A few coins may
+// well fall the same way twice.
+void ExcuseRandomOutputs(LoadedModel& model, const std::vector<HostTensor>& inputs,
+                         Mismatches& mismatches) {
+  constexpr int kRepeats = 8;
+  const std::vector<HostTensor> first = model.session().outputs();
+  for (int run = 0; run < kRepeats && !mismatches.empty(); ++run) {
+    model.Run(Views(inputs));
+    std::erase_if(mismatches, [&](const auto& each) {
+      return model.session().outputs()[each.first].bytes != first[each.first].bytes;
+    });
+  }
+}
+
 // The keys `code` and `reason` are there if the outputs differ.
 Json CompareDataSet(LoadedModel& model, const std::string& path, Tolerance tolerance) {
   const Session& session = model.session();
@@ -69,19 +93,27 @@ Json CompareDataSet(LoadedModel& model, const std::string& path, Tolerance toler
   Require(!expected.empty(), path, ": the model has no outputs, so there is nothing to compare");
   const TimedRun run = WithContext([&] { return model.Run(Views(inputs)); }, BaseName(path));
 
-  Comparison all;
+  const auto name_of = [&](size_t i) {
+    return StrCat(BaseName(path), ": output '", session.signature().outputs[i]->name, "'");
+  };
+  double worst_error = 0;
+  Mismatches mismatches;
   for (size_t i = 0; i < expected.size(); ++i) {
     const Comparison one = Compare(session.outputs()[i].view(), expected[i].view(), tolerance);
-    all.worst_error = std::max(all.worst_error, one.worst_error);
-    if (all.mismatch.empty() && !one.mismatch.empty()) {
-      all.mismatch = StrCat(BaseName(path), ": output '", session.signature().outputs[i]->name,
-                            "': ", one.mismatch);
-    }
+    worst_error = std::max(worst_error, one.worst_error);
+    if (!one.mismatch.empty()) mismatches[i] = StrCat(name_of(i), ": ", one.mismatch);
   }
-  Json result = {
-      {"data", path}, {"passed", all.mismatch.empty()}, {"worst_error", all.worst_error}};
+  if (!mismatches.empty() && model.is_alone() && HasGenerator(session, run.route.path)) {
+    const size_t first = mismatches.begin()->first;
+    ExcuseRandomOutputs(model, inputs, mismatches);
+    RequireSupport(!mismatches.empty(), name_of(first),
+                   " is drawn at random, so stored values cannot verify it");
+  }
+  Json result = {{"data", path}, {"passed", mismatches.empty()}, {"worst_error", worst_error}};
   result.update(RouteJson(Shapes(inputs), run.route));
-  if (!all.mismatch.empty()) result.update({{"code", GS_FAILED}, {"reason", all.mismatch}});
+  if (!mismatches.empty()) {
+    result.update({{"code", GS_FAILED}, {"reason", mismatches.begin()->second}});
+  }
   return result;
 }
 

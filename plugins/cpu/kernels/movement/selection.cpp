@@ -125,15 +125,9 @@ struct TriluKernel {
   bool upper;
 };
 
-// Dropout, with its mask of ones, and BitCast.
-struct KeepAllKernel {
-  using enum ops::Dropout::Output;
-
-  void Run(const Launch& launch) const {
-    Device& device = Device::From(launch.device());
-    CopyTensor(device, launch.input(0), launch.output(0));
-    if (!launch.HasOutput(kMask)) return;
-    FillTensor(device, launch.output(kMask), ElementOf(launch.output(kMask).type, 1).data());
+struct BitCastKernel {
+  static void Run(const Launch& launch) {
+    CopyTensor(Device::From(launch.device()), launch.input(0), launch.output(0));
   }
 };
 
@@ -144,8 +138,7 @@ void AddSelectionKernels(OperatorSet& set) {
   set.AddKernel<CompressKernel>("cpu", "", "Compress");
   set.AddKernel<UniqueKernel>("cpu", "", "Unique");
   set.AddKernel<TriluKernel>("cpu", "", "Trilu");
-  set.AddKernel<KeepAllKernel>("cpu", "", "Dropout");
-  set.AddKernel<KeepAllKernel>("cpu", "", "BitCast");
+  set.AddKernel<BitCastKernel>("cpu", "", "BitCast");
 }
 
 }  // namespace gs::cpu::general

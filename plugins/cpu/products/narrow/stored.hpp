@@ -1,4 +1,4 @@
-// Reads weights as a model stores them: of any type, nibbles included, and at any alignment.
+// Reads weights as a model stores them: of any type, packed as in a file, and at any alignment.
 #pragma once
 
 #include <bit>
@@ -22,12 +22,14 @@ struct StoredMatrix {
   }
 };
 
-constexpr bool IsSignedCode(gs_type type) { return type == GS_INT8 || type == kInt4; }
+constexpr bool IsSignedCode(gs_type type) {
+  return type == GS_INT8 || type == GS_INT4 || type == GS_INT2;
+}
 
 template <size_t kBits>
 uint32_t CodeAt(const void* data, size_t index) {
   const uint32_t byte = static_cast<const uint8_t*>(data)[index * kBits / 8];
-  return kBits == 8 ? byte : byte >> (index % 2 * 4) & 15;
+  return byte >> (index * kBits % 8) & ((1U << kBits) - 1);
 }
 
 inline float WidenFloat16(uint16_t half) {
