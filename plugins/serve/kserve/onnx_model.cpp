@@ -24,12 +24,10 @@ struct RunContext {
   }
 
   static int32_t IsCancelled(void* context) noexcept {
-    const auto& run = *static_cast<RunContext*>(context);
-    return run.is_stopping || (run.client != nullptr && run.client->has_client_left()) ? 1 : 0;
+    return static_cast<RunContext*>(context)->is_unwanted() ? 1 : 0;
   }
 
-  const std::atomic<bool>& is_stopping;
-  const Reply* client;
+  std::function<bool()> is_unwanted;
   Tensors outputs;
   size_t output_bytes = 0;
 };
@@ -76,7 +74,7 @@ void OnnxModel::Submit(const Request& request, const ReplyPtr& reply) {
 
 void OnnxModel::DropAbandoned() {
   const std::scoped_lock lock(mutex_);
-  queue_.remove_if([](const Waiting& request) { return request.reply->has_client_left(); });
+  queue_.remove_if(std::mem_fn(&Waiting::is_abandoned));
 }
 
 void OnnxModel::Stop() {
@@ -127,7 +125,7 @@ bool OnnxModel::TryTogether(Batch& batch) {
   Tensors outputs;
   const OwnedStatus failure(Guard([&] {
     for (const Waiting& request : batch) AppendRows(inputs, request.inference.inputs);
-    outputs = Run(inputs, nullptr);
+    outputs = Run(inputs, [&] { return std::ranges::all_of(batch, &Waiting::is_abandoned); });
   }));
   if (failure || RowsOf(outputs) != RowsOf(inputs)) return false;
   size_t first = 0;
@@ -142,13 +140,13 @@ bool OnnxModel::TryTogether(Batch& batch) {
 void OnnxModel::RunAlone(Waiting& request) {
   Tensors outputs;
   Answer(request, [&] {
-    outputs = Run(request.inference.inputs, request.reply.get());
+    outputs = Run(request.inference.inputs, [&] { return request.is_abandoned(); });
     return Views(outputs);
   });
 }
 
-Tensors OnnxModel::Run(const Tensors& inputs, const Reply* client) {
-  RunContext run{is_stopping_, client, Tensors(signature_->output_count)};
+Tensors OnnxModel::Run(const Tensors& inputs, const std::function<bool()>& is_abandoned) {
+  RunContext run{[&] { return is_stopping_ || is_abandoned(); }, Tensors(signature_->output_count)};
   const gs_run_memory memory{.struct_size = sizeof(memory),
                              .is_cancelled = RunContext::IsCancelled,
                              .cancel_context = &run};

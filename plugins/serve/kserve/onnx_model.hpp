@@ -31,6 +31,8 @@ class OnnxModel final : public ServedModel {
 
  private:
   struct Waiting {
+    bool is_abandoned() const { return reply->has_client_left(); }
+
     Inference inference;
     ReplyPtr reply;
     Ticket ticket;
@@ -42,7 +44,7 @@ class OnnxModel final : public ServedModel {
   Batch AwaitBatch();
   bool TryTogether(Batch& batch);
   void RunAlone(Waiting& request);
-  Tensors Run(const Tensors& inputs, const Reply* client);
+  Tensors Run(const Tensors& inputs, const std::function<bool()>& is_abandoned);
   void Answer(Waiting& request, const std::function<std::vector<gs_tensor>()>& outputs);
 
   std::unique_ptr<GraphManager> manager_;

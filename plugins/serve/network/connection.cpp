@@ -96,10 +96,14 @@ void Connection::Screen(const Request& request) {
   route_ = site_.routes.Find(parser_->request());
   cors_ = access.CheckSite(request);
   if (IsPreflight(request)) {
-    route_ = {.error_form = route_.error_form, .handler = AnswerPreflight, .is_quick = true};
-  } else if (!route_.is_open) {
-    access.CheckKey(request);
+    route_ = {.error_form = route_.error_form,
+              .handler = AnswerPreflight,
+              .is_quick = true,
+              .is_open = true};
   }
+  if (!route_.is_open) access.CheckKey(request);
+  // Or a stranger could fill the memory that is meant for requests.
+  if (route_.is_open && !parser_->is_done()) throw Refusal(400, "this request takes no body");
   if (is_surplus_ && !route_.is_open) {
     throw Refusal(503, StrCat("the server has ", site_.settings.max_connections,
                               " connections, which is all that it takes"));
@@ -122,11 +126,15 @@ void Connection::Screen(const Request& request) {
   }
 }
 
-void Connection::CountBody(size_t bytes) {
+void Connection::Hold(size_t bytes) {
   body_bytes_ += bytes;
   site_.body_bytes += bytes;
+}
+
+void Connection::CountBody(size_t bytes) {
+  Hold(bytes);
   if (bytes > 0 && site_.body_bytes > MaxBytesOfAllBodies(site_.settings.max_body)) {
-    throw Refusal(503, "the bodies of the open requests are all that the server holds");
+    throw Refusal(503, "the open requests and their replies are all that the server holds");
   }
   const Clock::time_point earned = deadline_ + kTimeForByte * static_cast<int64_t>(bytes);
   RestartClock();
@@ -172,6 +180,7 @@ void Connection::Flush() {
   Outbox::Unsent unsent = outbox_->Take();
   if (!unsent.bytes.empty()) {
     output_ = std::move(unsent.bytes);
+    if (unsent.stage == Outbox::Stage::kEnded) Hold(output_.size());
     WriteRest();
   } else if (unsent.stage == Outbox::Stage::kEnded) {
     EndRequest(unsent);

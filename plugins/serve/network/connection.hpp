@@ -29,7 +29,7 @@ struct Site {
   asio::thread_pool workers;
   std::unordered_set<std::shared_ptr<Connection>> connections;
   std::function<void()> on_closed;
-  size_t body_bytes = 0;  // Of all open requests.
+  size_t body_bytes = 0;  // Of all open requests, and of their unsent replies.
   std::atomic<size_t> open_requests = 0;
   std::atomic<bool> is_draining = false;
 };
@@ -57,6 +57,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void OnEndOfInput();
   void Parse();
   void Screen(const Request& request);
+  void Hold(size_t bytes);
   void CountBody(size_t bytes);
   void Dispatch();
   void RefuseUnread(const Refusal& refusal);
