@@ -37,6 +37,7 @@ gearshift_add_testable_plugin(cpu
     kernels/movement/padding.cpp
     kernels/movement/scatter.cpp
     kernels/movement/selection.cpp
+    kernels/movement/transposition.cpp
     kernels/norms/image_norms.cpp
     kernels/norms/layer_norms.cpp
     kernels/norms/softmax.cpp
@@ -51,6 +52,7 @@ gearshift_add_testable_plugin(cpu
     kernels/reductions/candidates.cpp
     kernels/reductions/lines.cpp
     kernels/reductions/reductions.cpp
+    kernels/sampling/resampling.cpp
     kernels/sampling/resize.cpp
     kernels/sampling/sampling.cpp
     kernels/signal/fft.cpp
@@ -58,8 +60,13 @@ gearshift_add_testable_plugin(cpu
     kernels/signal/fourier.cpp
     kernels/windows/conv.cpp
     kernels/windows/convolution.cpp
-    kernels/windows/plain_windows.cpp
+    kernels/windows/filters.cpp
+    kernels/windows/integer_conv.cpp
+    kernels/windows/integer_filters.cpp
+    kernels/windows/patches.cpp
     kernels/windows/pool.cpp
+    kernels/windows/transposed.cpp
+    kernels/windows/unpool.cpp
     kernels/windows/winograd.cpp
     moe/expert.cpp
     moe/feature.cpp
@@ -103,10 +110,13 @@ file(GLOB weight_formats CONFIGURE_DEPENDS products/formats/*.cpp)
 gearshift_simd_sources(cpu_core
   ${weight_formats}
   attention/routines.cpp
+  kernels/movement/turning_loops.cpp
   kernels/recurrent/cells.cpp
   kernels/rows.cpp
   kernels/signal/butterflies.cpp
   kernels/vector_loops.cpp
+  kernels/windows/folding.cpp
+  kernels/windows/integer_routines.cpp
   kernels/windows/routines.cpp
   moe/routines.cpp
   products/blocks/packed_block.cpp

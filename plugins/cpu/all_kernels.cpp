@@ -19,13 +19,14 @@ void AddAllKernels(OperatorSet& set) {
   AddFourierKernels(set);
   AddFusedActivationKernels(set);
   AddImageNormKernels(set);
+  AddIntegerConvKernels(set);
   AddNormKernels(set);
-  AddPlainWindowKernels(set);
   AddPoolKernels(set);
   AddRecurrentCellKernels(set);
   AddResizeKernels(set);
   AddSamplingKernels(set);
   AddSoftmaxKernels(set);
+  AddUnpoolKernels(set);
 
   general::AddAlgebraKernels(set);
   general::AddElementwiseKernels(set);

@@ -31,9 +31,14 @@ def convolutions(g, x, channels, rank):
 
 
 def transposed_convolutions(g, x, channels, rank):
-    attributes = window(g, rank) | {"group": 3}
-    w = g.random(channels, 2, *attributes["kernel_shape"])
-    return [g.ConvTranspose(x, w, g.random(6), **attributes)]
+    outputs = []
+    for group, filters in (1, 19), (3, 2), (channels, 1):
+        attributes = window(g, rank) | {"group": group}
+        attributes["output_padding"] = g.rng.integers(0, attributes["strides"]).tolist()
+        w = g.random(channels, filters, *attributes["kernel_shape"]) / 4
+        outputs.append(g.Relu(g.ConvTranspose(x, w, g.random(group * filters), **attributes)))
+        outputs.append(g.ConvTranspose(x, g.Mul(w, g.Cos(g.ReduceMax(x, keepdims=0))), **attributes))
+    return outputs
 
 
 def pools(g, x, channels, rank):
@@ -43,7 +48,9 @@ def pools(g, x, channels, rank):
         attributes = window(g, rank) | {"ceil_mode": ceil_mode, "dilations": [1] * rank}
         outputs.append(g.MaxPool(image, **attributes))
         outputs.append(g.AveragePool(image, count_include_pad=counted, **attributes))
-    return [*outputs, g.LpPool(x, p=3, **window(g, rank)), g.GlobalLpPool(x), g.GlobalMaxPool(x)]
+    outputs += [g.LpPool(x, p=p, **window(g, rank)) for p in (2, 3)]
+    outputs += [g.MaxPool(g.Cast(g.Clip(x, 0.0, 9.0), to=to), **window(g, rank)) for to in (2, 3)]
+    return [*outputs, g.GlobalLpPool(x), g.GlobalMaxPool(x), g.GlobalAveragePool(x)]
 
 
 def residual_blocks(g, x, channels, rank):
@@ -71,10 +78,12 @@ def resizes(g, x, channels, rank):
     ]
 
 
+@on_each_vector
 @pytest.mark.parametrize(
     "build", [convolutions, transposed_convolutions, pools, residual_blocks, resizes]
 )
-def test_random_windows_match_onnx_runtime(gearshift, tmp_path, build):
+def test_random_windows_match_onnx_runtime(gearshift, monkeypatch, tmp_path, build, instruction_set):
+    monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
     cases = []
     for seed in range(12):
         g = GraphWriter(opset=19, seed=seed)
@@ -87,7 +96,7 @@ def test_random_windows_match_onnx_runtime(gearshift, tmp_path, build):
             for i, batch in enumerate([1, 3])
         ]
         cases.append(g.save_case(tmp_path / str(seed), build(g, x, channels, rank), feeds))
-    verify_on_both_paths(gearshift, *cases)
+    verify_on_both_paths(gearshift, *cases, flags=("--threads", 3))
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,13 @@ inline double FirstAsDouble(const gs_tensor& tensor) {
   return value;
 }
 
+// Repeats the first `period` bytes to the end, by doubling them.
+inline void RepeatBytes(std::span<std::byte> bytes, size_t period) {
+  for (size_t filled = period; filled < bytes.size(); filled *= 2) {
+    std::memcpy(&bytes[filled], bytes.data(), std::min(filled, bytes.size() - filled));
+  }
+}
+
 inline void FillTensor(Device& device, const gs_tensor& target, const void* element) {
   LoopNest::Broadcasting(target.shape, {})
       .Run(device, CopyLoop(target.type), {Data<void>(target), {const_cast<void*>(element)}});

@@ -12,13 +12,14 @@ void AddConversionKernels(OperatorSet& set);
 void AddFourierKernels(OperatorSet& set);
 void AddFusedActivationKernels(OperatorSet& set);
 void AddImageNormKernels(OperatorSet& set);
+void AddIntegerConvKernels(OperatorSet& set);
 void AddNormKernels(OperatorSet& set);
-void AddPlainWindowKernels(OperatorSet& set);
 void AddPoolKernels(OperatorSet& set);
 void AddRecurrentCellKernels(OperatorSet& set);
 void AddResizeKernels(OperatorSet& set);
 void AddSamplingKernels(OperatorSet& set);
 void AddSoftmaxKernels(OperatorSet& set);
+void AddUnpoolKernels(OperatorSet& set);
 
 // These serve every element type.
 namespace general {

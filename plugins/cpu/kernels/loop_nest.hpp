@@ -35,6 +35,7 @@ class LoopNest {
   void AddOuterAxis(int64_t size, const Strides& strides);
 
   size_t count() const { return count_; }
+  std::span<const Axis> axes() const { return std::span(axes_).first(rank_); }
   const Axis& outermost() const { return axes_[std::max<size_t>(rank_, 1) - 1]; }
 
   // Runs the loop over everything, on the pool if there is enough of it.

@@ -36,6 +36,9 @@ TileLoop* RealLoop(Operation operation, gs_type type);
 
 TileLoop* CastLoop(gs_type from, gs_type to);
 
+// The same results, on vectors where one side is float32 and the other is common.
+TileLoop* VectorCastLoop(InstructionSet set, gs_type from, gs_type to);
+
 // Copies operand 0, with any strides.
 TileLoop* CopyLoop(gs_type type);
 

@@ -216,7 +216,136 @@ size_t FindAbove(const float* x, size_t length, float bound) {
   return place;
 }
 
-constexpr RowRoutines kRowRoutines = {Normalize, Softmax, ActivateRow, LogSumExp, FindAbove};
+// Images are long, so sums of this many vectors go on in a second, slower one.
+constexpr size_t kVectorsInAPart = 128;
+
+Moments MomentsOf(const float* x, size_t length) {
+  const auto mean_of = [&](const auto& term) GS_INLINE_LAMBDA {
+    double sum = 0;
+    for (size_t part = 0; part < length; part += kVectorsInAPart * kLanes) {
+      sum += hn::GetLane(Reduce<Sum>(std::min(kVectorsInAPart * kLanes, length - part),
+                                     [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+                                       return term(LoadFirst(x + part + first, lanes));
+                                     }));
+    }
+    return sum / static_cast<double>(length);
+  };
+  const double mean = mean_of([](Floats v) GS_INLINE_LAMBDA { return v; });
+  return {mean, mean_of([&](Floats v) GS_INLINE_LAMBDA {
+            const Floats deviation = hn::Sub(v, Splat(static_cast<float>(mean)));
+            return hn::Mul(deviation, deviation);
+          })};
+}
+
+void Rescale(const float* x, float* y, size_t length, float mean, float factor, float bias) {
+  ForEachVector(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    const Floats centred = hn::Sub(LoadFirst(x + first, lanes), Splat(mean));
+    StoreFirst(hn::MulAdd(centred, Splat(factor), Splat(bias)), y + first, lanes);
+  });
+}
+
+void NormalizeColumns(const ColumnNorm& shared) {
+  const ColumnNorm norm = shared;
+  const size_t end = norm.pixels * norm.stride;
+  ForEachVector(norm.channels, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    const float* x = norm.x + first;
+    const auto mean_of = [&](const auto& term) GS_INLINE_LAMBDA {
+      Floats sum = hn::Zero(kFloats);
+      for (size_t at = 0; at < end;) {
+        Floats part = hn::Zero(kFloats);
+        for (const size_t stop = std::min(at + kVectorsInAPart * norm.stride, end); at < stop;
+             at += norm.stride) {
+          part = hn::Add(part, term(LoadFirst(x + at, lanes)));
+        }
+        sum = hn::Add(sum, part);
+      }
+      return hn::Div(sum, Splat(static_cast<float>(norm.pixels)));
+    };
+    const Floats mean = mean_of([](Floats v) GS_INLINE_LAMBDA { return v; });
+    const Floats variance = mean_of(
+        [&](Floats v) GS_INLINE_LAMBDA { return hn::Mul(hn::Sub(v, mean), hn::Sub(v, mean)); });
+    const Floats factor = hn::Div(LoadFirst(norm.scale + first, lanes),
+                                  hn::Sqrt(hn::Add(variance, Splat(norm.epsilon))));
+    const Floats bias = LoadFirst(norm.bias + first, lanes);
+    for (size_t at = 0; at < end; at += norm.stride) {
+      StoreFirst(hn::MulAdd(hn::Sub(LoadFirst(x + at, lanes), mean), factor, bias),
+                 norm.y + first + at, lanes);
+    }
+  });
+}
+
+void BlendRows(const float* x, std::span<const WeightedPixel> lists, size_t first_pixel,
+               size_t taps, size_t length, float* y) {
+  for (; !lists.empty(); lists = lists.subspan(taps), y += length) {
+    ForEachVector(length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+      Floats sum = hn::Zero(kFloats);
+      for (const auto [pixel, weight] : lists.first(taps)) {
+        if (weight == 0) break;
+        sum = hn::MulAdd(LoadFirst(x + (pixel - first_pixel) * length + first, lanes),
+                         Splat(weight), sum);
+      }
+      StoreFirst(sum, y + first, lanes);
+    });
+  }
+}
+
+// The best of a line, and then the first or last place that holds it.
+int64_t FindExtremeOfRow(const ExtremeSearch& search) {
+  const Floats sign = Splat(search.finds_largest ? 1 : -1);
+  const float* x = search.x;
+  auto has_nan = hn::FirstN(kFloats, 0);
+  const Floats best =
+      Reduce<Largest>(search.length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+        const Floats v = LoadFirst(x + first, lanes);
+        has_nan = hn::Or(has_nan, hn::IsNaN(v));
+        return hn::Mul(v, sign);
+      });
+  const bool seeks_nan = !hn::AllFalse(kFloats, has_nan);
+  const float sought = hn::GetLane(hn::Mul(best, sign));
+  const size_t length = search.length;
+  size_t passed = 0;
+  for (; !seeks_nan && passed + kLanes <= length; passed += kLanes) {
+    const float* part = search.prefers_last ? x + length - passed - kLanes : x + passed;
+    if (!hn::AllFalse(kFloats, hn::Eq(LoadFloats(part), Splat(sought)))) break;
+  }
+  for (;; ++passed) {
+    const size_t place = search.prefers_last ? length - 1 - passed : passed;
+    if (seeks_nan ? std::isnan(x[place]) : x[place] == sought) return static_cast<int64_t>(place);
+  }
+}
+
+void FindExtremes(const ExtremeSearch& shared) {
+  const ExtremeSearch search = shared;
+  if (search.stride == 1) {
+    *search.places = FindExtremeOfRow(search);
+    return;
+  }
+  const hn::RebindToSigned<FloatTag> words;
+  const Floats sign = Splat(search.finds_largest ? 1 : -1);
+  ForEachVector(search.columns, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    size_t row = search.prefers_last ? search.length - 1 : 0;
+    const auto load = [&]() GS_INLINE_LAMBDA {
+      return hn::Mul(LoadFirst(search.x + row * search.stride + first, lanes), sign);
+    };
+    Floats best = load();
+    auto place = hn::Set(words, static_cast<int32_t>(row));
+    for (size_t step = 1; step < search.length; ++step) {
+      row = search.prefers_last ? row - 1 : row + 1;
+      const Floats v = load();
+      const auto wins = hn::AndNot(hn::Le(v, best), hn::Eq(best, best));
+      best = hn::IfThenElse(wins, v, best);
+      place = hn::IfThenElse(hn::RebindMask(words, wins), hn::Set(words, static_cast<int32_t>(row)),
+                             place);
+    }
+    int32_t places[kLanes];
+    hn::StoreU(place, words, places);
+    std::copy_n(places, lanes, search.places + first);
+  });
+}
+
+constexpr RowRoutines kRowRoutines = {Normalize, Softmax,     ActivateRow, LogSumExp,
+                                      FindAbove, MomentsOf,   Rescale,     NormalizeColumns,
+                                      BlendRows, FindExtremes};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "interval.hpp"
 #include "products/matrix.hpp"
@@ -51,6 +52,40 @@ struct ActivationRow {
   size_t length;
 };
 
+struct Moments {
+  double mean;
+  double variance;
+};
+
+// Some channels of one image whose channels come last. Each is normalized over the pixels.
+struct ColumnNorm {
+  const float* x;
+  float* y;
+  size_t pixels;
+  size_t stride;
+  size_t channels;
+  const float* scale;
+  const float* bias;
+  float epsilon;
+};
+
+// x is [length, stride], of which the first columns are searched. A NaN wins, as in NumPy.
+struct ExtremeSearch {
+  const float* x;
+  size_t length;  // Below 2^31.
+  size_t stride;
+  size_t columns;
+  bool finds_largest;
+  bool prefers_last;
+  int64_t* places;
+};
+
+// A list of them ends early at a weight of zero.
+struct WeightedPixel {
+  uint32_t pixel;
+  float weight;
+};
+
 struct RowRoutines {
   void (*normalize)(const NormOperands& operands, Interval rows);
   // A line is one of the outer * inner runs along the middle axis.
@@ -59,6 +94,15 @@ struct RowRoutines {
   float (*log_sum_exp)(const float* x, size_t length);
   // The place of the first element that is NaN or above the bound, or else the length.
   size_t (*find_above)(const float* x, size_t length, float bound);
+  Moments (*moments)(const float* x, size_t length);
+  // y = (x - mean) * factor + bias
+  void (*rescale)(const float* x, float* y, size_t length, float mean, float factor, float bias);
+  void (*normalize_columns)(const ColumnNorm& norm);
+  // Row p of y is the sum of the rows of x that the p-th list of `taps` weighs. x starts at that
+  // pixel.
+  void (*blend_rows)(const float* x, std::span<const WeightedPixel> lists, size_t first_pixel,
+                     size_t taps, size_t length, float* y);
+  void (*find_extremes)(const ExtremeSearch& search);
 };
 
 const RowRoutines& RowRoutinesFor(InstructionSet set);

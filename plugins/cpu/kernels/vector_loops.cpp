@@ -265,6 +265,74 @@ void Accumulate(const Tile& tile) {
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+template <typename T>
+using Narrow = hn::Vec<hn::Rebind<T, FloatTag>>;
+
+template <auto kConvert, typename From, typename To>
+void Casting(const Tile& tile) {
+  const From* input = tile.Row<From>(0, 0);
+  To* output = tile.DenseRow<To>(0);
+  ForEachVector(tile.columns, [&](size_t first, size_t count) GS_INLINE_LAMBDA {
+    StoreFirst(kConvert(LoadFirst(hn::Rebind<From, FloatTag>(), input + first, count)),
+               hn::Rebind<To, FloatTag>(), output + first, count);
+  });
+}
+
+constexpr hn::Rebind<hwy::float16_t, FloatTag> kFloat16s;
+constexpr hn::Rebind<uint16_t, FloatTag> kHalfWords;
+
+HWY_INLINE Floats OfFloat16(Narrow<uint16_t> bits) {
+  return hn::PromoteTo(kFloats, hn::BitCast(kFloat16s, bits));
+}
+HWY_INLINE Narrow<uint16_t> AsFloat16(Floats x) {
+  return hn::BitCast(kHalfWords, hn::DemoteTo(kFloat16s, x));
+}
+HWY_INLINE Floats OfBfloat16(Narrow<uint16_t> bits) {
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kInts, bits)));
+}
+HWY_INLINE Narrow<uint16_t> AsBfloat16(Floats x) {
+  const hn::RebindToUnsigned<FloatTag> tag;
+  const auto bits = hn::BitCast(tag, Select(NotANumber(x), hn::CopySign(Splat(NAN), x), x));
+  const auto half =
+      hn::Add(hn::Set(tag, 0x7FFF), hn::And(hn::ShiftRight<16>(bits), hn::Set(tag, 1)));
+  return hn::DemoteTo(kHalfWords, hn::BitCast(kInts, hn::ShiftRight<16>(hn::Add(bits, half))));
+}
+HWY_INLINE Floats OfInt32(Narrow<int32_t> x) { return hn::ConvertTo(kFloats, x); }
+HWY_INLINE Narrow<int32_t> AsInt32(Floats x) {
+  return hn::ConvertTo(kInts, hn::IfThenZeroElse(NotANumber(x), x));
+}
+template <typename Byte>
+HWY_INLINE Floats OfByte(Narrow<Byte> x) {
+  return OfInt32(hn::PromoteTo(kInts, x));
+}
+template <typename Byte>
+HWY_INLINE Narrow<Byte> AsByte(Floats x) {
+  return hn::DemoteTo(hn::Rebind<Byte, FloatTag>(), AsInt32(x));
+}
+HWY_INLINE Floats OfBool(Narrow<uint8_t> x) { return AtMost(OfByte<uint8_t>(x), Splat(1)); }
+HWY_INLINE Mask NotZero(Floats x) { return hn::Not(Same(x, Splat(0))); }
+
+template <typename T, auto kWiden, auto kNarrow>
+general::TileLoop* EitherWay(bool widens) {
+  return widens ? Casting<kWiden, T, float> : Casting<kNarrow, float, T>;
+}
+
+general::TileLoop* FloatCastLoop(gs_type other, bool widens) {
+  switch (other) {
+    case GS_FLOAT16: return EitherWay<uint16_t, OfFloat16, AsFloat16>(widens);
+    case GS_BFLOAT16: return EitherWay<uint16_t, OfBfloat16, AsBfloat16>(widens);
+    case GS_INT32: return EitherWay<int32_t, OfInt32, AsInt32>(widens);
+    case GS_INT8: return EitherWay<int8_t, OfByte<int8_t>, AsByte<int8_t>>(widens);
+    case GS_UINT8: return EitherWay<uint8_t, OfByte<uint8_t>, AsByte<uint8_t>>(widens);
+    case GS_BOOL: return widens ? Casting<OfBool, uint8_t, float> : Unary<NotZero, uint8_t>;
+    default: return nullptr;
+  }
+}
+#else
+general::TileLoop* FloatCastLoop(gs_type /*other*/, bool /*widens*/) { return nullptr; }
+#endif
+
 general::TileLoop* ElementwiseLoop(general::Operation operation) {
   using enum general::Operation;
   switch (operation) {
@@ -332,6 +400,13 @@ namespace gs::cpu::general {
 
 TileLoop* VectorLoop(InstructionSet set, Operation operation) {
   return GS_DISPATCH(set, ElementwiseLoop)(operation);
+}
+
+TileLoop* VectorCastLoop(InstructionSet set, gs_type from, gs_type to) {
+  TileLoop* loop = nullptr;
+  if (from == GS_FLOAT32) loop = GS_DISPATCH(set, FloatCastLoop)(to, /*widens=*/false);
+  if (to == GS_FLOAT32) loop = GS_DISPATCH(set, FloatCastLoop)(from, /*widens=*/true);
+  return loop != nullptr ? loop : CastLoop(from, to);
 }
 
 TileLoop* VectorAccumulateLoop(InstructionSet set, Accumulation accumulation) {

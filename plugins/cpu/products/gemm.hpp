@@ -13,7 +13,7 @@
 
 namespace gs::cpu {
 
-enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu, kTanh, kReluAfterAddend };
+enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu, kTanh, kClipAfterAddend };
 
 // outer_scale * factor * activation(scale * product + bias) + addend_scale * addend, applied while
 // a tile is in cache.
@@ -25,6 +25,8 @@ struct Epilogue {
   float addend_scale = 1;
   float outer_scale = 1;
   const float* factor = nullptr;  // It lies as C does, and elsewhere.
+  float lowest = 0;               // The bounds of kClipAfterAddend.
+  float highest = 0;
 
   bool IsIdentity() const {
     return scale == 1 && bias == nullptr && activation == Activation::kNone &&

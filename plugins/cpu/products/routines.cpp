@@ -53,7 +53,9 @@ void FinishTile(const GemmOperands& operands, MatrixView sums, const TilePlace& 
         const Floats addend = addends.column_stride == 0 ? Splat(*from) : LoadFirst(from, lanes);
         result = hn::MulAdd(addend, Splat(epilogue.addend_scale), result);
       }
-      if constexpr (kActivation == Activation::kReluAfterAddend) result = Relu(result);
+      if constexpr (kActivation == Activation::kClipAfterAddend) {
+        result = AtMost(AtLeast(result, Splat(epilogue.lowest)), Splat(epilogue.highest));
+      }
       StoreFirst(result, c + row * c_stride + first, lanes);
     }
   });
@@ -67,8 +69,8 @@ void FinishAnyTile(const GemmOperands& operands, MatrixView sums, const TilePlac
     case Activation::kGeluTanh: return FinishTile<Activation::kGeluTanh>(operands, sums, place);
     case Activation::kSilu: return FinishTile<Activation::kSilu>(operands, sums, place);
     case Activation::kTanh: return FinishTile<Activation::kTanh>(operands, sums, place);
-    case Activation::kReluAfterAddend:
-      return FinishTile<Activation::kReluAfterAddend>(operands, sums, place);
+    case Activation::kClipAfterAddend:
+      return FinishTile<Activation::kClipAfterAddend>(operands, sums, place);
   }
 }
 

@@ -24,36 +24,46 @@ HWY_INLINE Floats Splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void StoreFloats(Floats v, float* to) { hn::StoreU(v, kFloats, to); }
 
-// These touch count <= kLanes elements, and nothing after them. Lanes that are not loaded are zero.
-HWY_INLINE Floats LoadFirst(const float* from, size_t count) {
-  if (count == kLanes) return LoadFloats(from);
+// These touch count <= MaxLanes(tag) elements, and nothing after them. Lanes that are not loaded
+// are zero.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> LoadFirst(Tag tag, const hn::TFromD<Tag>* from, size_t count) {
+  constexpr size_t kCount = hn::MaxLanes(Tag());
+  if (count == kCount) return hn::LoadU(tag, from);
 #if HWY_MEM_OPS_MIGHT_FAULT
-  float lanes[kLanes] = {};
-  std::memcpy(lanes, from, count % kLanes * sizeof(float));
-  return LoadFloats(lanes);
+  hn::TFromD<Tag> lanes[kCount] = {};
+  std::memcpy(lanes, from, count % kCount * sizeof(*from));
+  return hn::LoadU(tag, lanes);
 #else
-  return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
 #endif
 }
 
-HWY_INLINE void StoreFirst(Floats v, float* to, size_t count) {
-  if (count == kLanes) return StoreFloats(v, to);
+template <typename Tag>
+HWY_INLINE void StoreFirst(hn::Vec<Tag> v, Tag tag, hn::TFromD<Tag>* to, size_t count) {
+  constexpr size_t kCount = hn::MaxLanes(Tag());
+  if (count == kCount) return hn::StoreU(v, tag, to);
 #if HWY_MEM_OPS_MIGHT_FAULT
-  float lanes[kLanes];
-  StoreFloats(v, lanes);
-  std::memcpy(to, lanes, count % kLanes * sizeof(float));
+  hn::TFromD<Tag> lanes[kCount];
+  hn::StoreU(v, tag, lanes);
+  std::memcpy(to, lanes, count % kCount * sizeof(*to));
 #else
-  hn::BlendedStore(v, hn::FirstN(kFloats, count), kFloats, to);
+  hn::BlendedStore(v, hn::FirstN(tag, count), tag, to);
 #endif
 }
+
+HWY_INLINE Floats LoadFirst(const float* from, size_t count) {
+  return LoadFirst(kFloats, from, count);
+}
+HWY_INLINE void StoreFirst(Floats v, float* to, size_t count) { StoreFirst(v, kFloats, to, count); }
 
 // Calls body(first, lanes) for each whole vector of count elements, then for what is left. Mark a
 // lambda with GS_INLINE_LAMBDA, so that the whole vectors pay nothing for LoadFirst and StoreFirst.
-template <typename Body>
+template <size_t kWidth = kLanes, typename Body>
 HWY_INLINE void ForEachVector(size_t count, const Body& body) {
   size_t first = 0;
-  for (; first + kLanes <= count; first += kLanes) body(first, kLanes);
-  if (first < count) body(first, count % kLanes);
+  for (; first + kWidth <= count; first += kWidth) body(first, kWidth);
+  if (first < count) body(first, count % kWidth);
 }
 #define GS_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 

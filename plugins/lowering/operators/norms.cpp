@@ -18,6 +18,7 @@ void AddNormsOperators(OperatorSet& set) {
 
   Define<BatchNormalization>(set, kOnnx, {"BatchNormalization"});
   Define<InstanceNormalization>(set, kOnnx, {"InstanceNormalization"});
+  Define<InstanceNormalization>(set, kFused, {"ChannelsLastInstanceNormalization"});
   Define<GroupNormalization>(set, kOnnx, {"GroupNormalization"}, 18);
   Define<LocalResponseNormalization>(set, kOnnx, {"LRN"});
   Define<LpNormalization>(set, kOnnx, {"LpNormalization"});

@@ -22,9 +22,9 @@ Fusion::Fusion(Definition definition) noexcept {
 void ApplyFusions(Graph& graph, const Placer& placer, Stage first, Stage last) {
   for (const auto& [place, fusion] : DefinedFusions()) {
     if (fusion.stage < first || fusion.stage > last) continue;
-    for (const Rewriter::Rule& rule : fusion.rules) {
-      Rewriter::Apply(graph, placer, rule, fusion.manner);
-    }
+    Rewriter::Manner manner = fusion.manner;
+    manner.keeps_folded_nodes = fusion.stage == Stage::kFoldedWeights;
+    for (const Rewriter::Rule& rule : fusion.rules) Rewriter::Apply(graph, placer, rule, manner);
   }
 }
 

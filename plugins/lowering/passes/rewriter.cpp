@@ -1,12 +1,14 @@
 #include "passes/rewriter.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <unordered_map>
 
 #include "gearshift/cpp/broadcast.hpp"
 #include "gearshift/cpp/halves.hpp"
+#include "gearshift/ops/elementwise/activations.hpp"
 #include "gearshift/ops/movement/reshape.hpp"
 #include "gearshift/ops/types.hpp"
 #include "passes/evaluate.hpp"
@@ -74,7 +76,7 @@ void Rewriter::Apply(Graph& graph, const Placer& placer, const Rule& rule, Manne
     rewriter.Try(rule, manner.backward ? count - 1 - step : step);
   }
   rewriter.InsertEmitted();
-  graph.RemoveDeadNodes();
+  if (!manner.keeps_folded_nodes) graph.RemoveDeadNodes();
 }
 
 void Rewriter::Try(const Rule& rule, size_t index) {
@@ -235,6 +237,13 @@ const Node* Rewriter::SoleProducer(ValueId id, std::string_view op, std::string_
   return id != kNoValue && readers_[id] == 1 ? Producer(id, op, domain) : nullptr;
 }
 
+const Node* Rewriter::EmittedReader(ValueId id, std::string_view op) const {
+  for (const Emitted& each : emitted_) {
+    if (each.node.op == op && each.node.input(0) == id && !IsDead(each.node)) return &each.node;
+  }
+  return nullptr;
+}
+
 ValueId Rewriter::Operand(ValueId id, std::string_view op) const {
   const Node* node = Producer(id, op);
   return node != nullptr ? node->input(0) : kNoValue;
@@ -274,6 +283,18 @@ std::optional<float> Rewriter::Scalar(ValueId id) const {
 bool Rewriter::IsScalar(ValueId id, double expected) const {
   const std::optional<float> scalar = Scalar(id);
   return scalar && *scalar == expected;
+}
+
+std::optional<std::pair<float, float>> Rewriter::ClipBounds(const Node& clip) const {
+  if (!clip.Is("Clip")) return std::nullopt;
+  const auto op = DefinitionOf<ops::Clip>(clip);
+  const auto bound = [&](size_t input, float absent) {
+    return clip.input(input) == kNoValue ? std::optional(absent) : Scalar(clip.input(input));
+  };
+  const std::optional<float> lowest = bound(ops::Clip::kMin, op.min.value_or(-FLT_MAX));
+  const std::optional<float> highest = bound(ops::Clip::kMax, op.max.value_or(FLT_MAX));
+  if (!lowest || !highest || std::isnan(*lowest) || std::isnan(*highest)) return std::nullopt;
+  return std::pair(*lowest, *highest);
 }
 
 std::optional<gs_shape> Rewriter::Sizes(ValueId id) const {

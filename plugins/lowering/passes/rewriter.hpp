@@ -59,6 +59,8 @@ class Rewriter {
     bool backward;
     // For a pattern that is far too costly to run as it is written, on any backend.
     bool may_leave_accelerator;
+    // For the rules that follow, which look at how constants were made.
+    bool keeps_folded_nodes;
   };
 
   // Keeps each replacement only if a kernel claims it, and if it moves no arithmetic from the
@@ -78,6 +80,9 @@ class Rewriter {
   // The same, if nothing else reads the value. Costly nodes must not be computed twice.
   const Node* SoleProducer(ValueId id, std::string_view op, std::string_view domain = "") const;
 
+  // A live node of this operator that reads the value, among those that this rule has emitted.
+  const Node* EmittedReader(ValueId id, std::string_view op) const;
+
   // The first input of that producer.
   ValueId Operand(ValueId id, std::string_view op) const;
 
@@ -92,6 +97,18 @@ class Rewriter {
   // A constant with one element, of a float type.
   std::optional<float> Scalar(ValueId id) const;
   bool IsScalar(ValueId id, double expected) const;
+
+  // The elements of a constant of this type, or none.
+  template <typename T>
+  std::vector<T> Constants(ValueId id) const {
+    if (id == kNoValue || !value(id).constant || value(id).type != kTypeOf<T>) return {};
+    std::vector<T> elements(ElementCount(value(id).shape));
+    std::ranges::copy(value(id).constant->bytes(), reinterpret_cast<std::byte*>(elements.data()));
+    return elements;
+  }
+
+  // Those of a Clip, if both are constant numbers.
+  std::optional<std::pair<float, float>> ClipBounds(const Node& clip) const;
 
   // A short int64 list, such as a shape, whose elements are constants or symbols.
   std::optional<gs_shape> Sizes(ValueId id) const;

@@ -58,6 +58,7 @@ class ElementwiseKernel {
   gs_type type() const { return first_type_; }
 
   TileLoop* Loop(Operation operation) const {
+    if (operation == Operation::kCast) return VectorCastLoop(set_, first_type_, second_type_);
     return on_vectors_ ? VectorLoop(set_, operation)
                        : PlainLoop(operation, first_type_, second_type_);
   }

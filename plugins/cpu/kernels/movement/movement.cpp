@@ -7,6 +7,7 @@
 #include "kernels/kernels.hpp"
 #include "kernels/loop_nest.hpp"
 #include "kernels/loops.hpp"
+#include "kernels/movement/transposition.hpp"
 #include "kernels/scalar.hpp"
 
 namespace gs::cpu::general {
@@ -26,17 +27,12 @@ void FillRow(Bits* row, size_t columns, Bits value) {
   }
 }
 
-// In strips, because in a transposition the next row reads the same cache lines again.
 template <typename Bits>
 void CopyStrided(const Tile& shared_tile) {
-  constexpr size_t kStrip = 32;
   const Tile tile = shared_tile;  // Unlike the caller's, this one cannot alias the output.
-  for (size_t first = 0; first < tile.columns; first += kStrip) {
-    const size_t last = std::min(first + kStrip, tile.columns);
-    for (size_t row = 0; row < tile.rows; ++row) {
-      Bits* output = tile.DenseRow<Bits>(row);
-      for (size_t i = first; i < last; ++i) output[i] = tile.At<Bits>(0, row, i);
-    }
+  for (size_t row = 0; row < tile.rows; ++row) {
+    Bits* output = tile.DenseRow<Bits>(row);
+    for (size_t i = 0; i < tile.columns; ++i) output[i] = tile.At<Bits>(0, row, i);
   }
 }
 
@@ -59,7 +55,7 @@ struct CopyPlan {
   size_t skipped_bytes;  // Before the input's element that comes first in the output.
 };
 
-// Expand, Transpose, Slice and the moves of blocks differ only in their strides.
+// Expand and Slice differ only in their strides.
 struct StridedCopyKernel {
   void Run(const Launch& launch, const CopyPlan& plan) const {
     plan.nest.Run(
@@ -78,18 +74,25 @@ struct ExpandKernel : StridedCopyKernel {
 
 // Axis i of the output is axis source(i) of an input that is seen in this shape.
 template <typename Source>
-CopyPlan TransposingPlan(gs_type type, const gs_shape& shape, const Source& source) {
-  CopyPlan plan{CopyLoop(type)};
+Transposition TransposingPlan(gs_type type, const gs_shape& shape, const Source& source) {
+  LoopNest nest;
   for (size_t axis = shape.rank; axis-- > 0;) {
-    plan.nest.AddOuterAxis(shape.sizes[source(axis)], {StrideOf(shape, source(axis))});
+    nest.AddOuterAxis(shape.sizes[source(axis)], {StrideOf(shape, source(axis))});
   }
-  return plan;
+  return {type, nest};
 }
 
-struct TransposeKernel : StridedCopyKernel {
+struct TransposingKernel {
+  static void Run(const Launch& launch, const Transposition& plan) {
+    plan.Run(Device::From(launch.device()), Data<void>(launch.input(0)),
+             Data<void>(launch.output(0)));
+  }
+};
+
+struct TransposeKernel : TransposingKernel {
   explicit TransposeKernel(Node node) : order(ops::Transpose(node).order) {}
 
-  CopyPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+  Transposition Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const gs_shape& shape = launch.input(0).shape;
     return TransposingPlan(launch.input(0).type, shape,
                            [&](size_t axis) { return order.Source(axis, shape.rank); });
@@ -99,10 +102,10 @@ struct TransposeKernel : StridedCopyKernel {
 };
 
 // DepthToSpace and SpaceToDepth are transpositions of six axes.
-struct BlockMoveKernel : StridedCopyKernel {
+struct BlockMoveKernel : TransposingKernel {
   explicit BlockMoveKernel(Node node) : op(node) {}
 
-  CopyPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+  Transposition Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     const int64_t block = op.block;
     const int64_t* space = (op.to_space ? launch.output(0) : launch.input(0)).shape.sizes;
     const gs_shape spread =

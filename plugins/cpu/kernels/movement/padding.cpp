@@ -8,13 +8,6 @@ namespace {
 
 using ops::PadAxis, ops::PaddedAxes, ops::PaddedAxis, ops::PadMode;
 
-// Repeats the first `period` bytes until there are `total`, by doubling them.
-void RepeatBytes(std::byte* bytes, size_t period, size_t total) {
-  for (size_t filled = period; filled < total; filled *= 2) {
-    std::memcpy(bytes + filled, bytes, std::min(filled, total - filled));
-  }
-}
-
 // The last axis that changes runs along a row, and those after it make up a block.
 class PaddingPlan {
  public:
@@ -75,7 +68,7 @@ class PaddingPlan {
   void Fill(std::byte* target, size_t bytes, const void* constant) const {
     if (bytes == 0) return;
     std::memcpy(target, constant, element_bytes_);
-    RepeatBytes(target, element_bytes_, bytes);
+    RepeatBytes({target, bytes}, element_bytes_);
   }
 
   void WriteRow(std::byte* target, const std::byte* source, const void* constant) const {
@@ -92,7 +85,7 @@ class PaddingPlan {
     border(0, axis.before);
     std::memcpy(target + Bytes(axis.before), source, Bytes(axis.kept));
     if (mode_ == PadMode::kWrap) {
-      RepeatBytes(target + Bytes(axis.before), Bytes(axis.kept), Bytes(axis.size - axis.before));
+      RepeatBytes({target + Bytes(axis.before), Bytes(axis.size - axis.before)}, Bytes(axis.kept));
     } else {
       border(after, axis.size);
     }

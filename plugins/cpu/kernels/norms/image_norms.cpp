@@ -1,9 +1,10 @@
-// The normalisations of images. Statistics are summed in double.
+// The normalisations of images.
 #include <cmath>
 
 #include "gearshift/ops/norms/image_norms.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/rows.hpp"
 #include "kernels/windows/taps.hpp"
 
 namespace gs::cpu {
@@ -21,25 +22,20 @@ struct AroundImageAxis {
   size_t inner;
 };
 
-struct ImageMoments {
-  // Of the elements for which for_each(visit) calls visit(index).
-  template <typename ForEach>
-  static ImageMoments Of(const float* x, const ForEach& for_each) {
-    double sum = 0;
-    double count = 0;
-    for_each([&](size_t i) {
-      sum += x[i];
-      ++count;
-    });
-    const double mean = sum / count;
-    double squares = 0;
-    for_each([&](size_t i) { squares += (x[i] - mean) * (x[i] - mean); });
-    return {mean, squares / count};
-  }
-
-  double mean;
-  double variance;
-};
+// Of the elements for which for_each(visit) calls visit(index).
+template <typename ForEach>
+Moments MomentsOfScattered(const float* x, const ForEach& for_each) {
+  double sum = 0;
+  double count = 0;
+  for_each([&](size_t i) {
+    sum += x[i];
+    ++count;
+  });
+  const double mean = sum / count;
+  double squares = 0;
+  for_each([&](size_t i) { squares += (x[i] - mean) * (x[i] - mean); });
+  return {mean, squares / count};
+}
 
 class AffineNormKernel : public FloatKernel {
  public:
@@ -50,16 +46,18 @@ class AffineNormKernel : public FloatKernel {
   using enum ops::AffineNormalization::Input;
 
   // Writes one channel of one image, with the scale and the bias at `parameter`.
-  void Apply(const Launch& launch, ImageMoments moments, size_t parameter, size_t plane,
+  void Apply(const Launch& launch, Moments moments, size_t parameter, size_t plane,
              size_t pixels) const {
     const float* x = Input(launch, kX) + plane * pixels;
     float* y = Output(launch, 0) + plane * pixels;
     const auto mean = static_cast<float>(moments.mean);
     const auto factor = static_cast<float>(Input(launch, kScale)[parameter] /
                                            std::sqrt(moments.variance + epsilon_));
-    const float bias = Input(launch, kBias)[parameter];
-    for (size_t i = 0; i < pixels; ++i) y[i] = (x[i] - mean) * factor + bias;
+    RowRoutinesFor(instruction_set())
+        .rescale(x, y, pixels, mean, factor, Input(launch, kBias)[parameter]);
   }
+
+  float epsilon() const { return epsilon_; }
 
  private:
   float epsilon_;
@@ -82,9 +80,9 @@ class BatchNormKernel : public AffineNormKernel {
   using enum ops::BatchNormalization::Output;
 
   void RunChannel(const Launch& launch, const AroundImageAxis& x, size_t channel) const {
-    ImageMoments moments{Input(launch, kMean)[channel], Input(launch, kVariance)[channel]};
+    Moments moments{Input(launch, kMean)[channel], Input(launch, kVariance)[channel]};
     if (op_.trains) {
-      moments = ImageMoments::Of(Input(launch, kX), [&](const auto& visit) {
+      moments = MomentsOfScattered(Input(launch, kX), [&](const auto& visit) {
         for (size_t n = 0; n < x.outer; ++n) {
           for (size_t i = 0; i < x.inner; ++i) visit((n * x.size + channel) * x.inner + i);
         }
@@ -124,9 +122,8 @@ class GroupNormKernel : public AffineNormKernel {
     // Before opset 21 a group's channels share their scale and bias.
     const size_t sharing = x.size / ElementCount(launch.input(kScale).shape);
     const auto run_group = [&](size_t group) {
-      const auto moments = ImageMoments::Of(Input(launch, kX), [&](const auto& visit) {
-        for (size_t i = 0; i < count; ++i) visit(group * count + i);
-      });
+      const auto moments =
+          RowRoutinesFor(instruction_set()).moments(Input(launch, kX) + group * count, count);
       for (size_t plane = group * channels; plane < (group + 1) * channels; ++plane) {
         Apply(launch, moments, plane % x.size / sharing, plane, x.inner);
       }
@@ -139,6 +136,32 @@ class GroupNormKernel : public AffineNormKernel {
 
  private:
   size_t groups_;
+};
+
+class ChannelsLastNormKernel : public AffineNormKernel {
+ public:
+  using AffineNormKernel::AffineNormKernel;
+
+  void Run(const Launch& launch) const {
+    constexpr size_t kChannels = kCacheLineBytes / sizeof(float);
+    const gs_shape& shape = launch.input(kX).shape;
+    const size_t channels = CountFromEnd(shape, 1);
+    const size_t pixels = ElementCount(shape, 1, shape.rank - 1);
+    const size_t parts = DivideUp(channels, kChannels);
+    const auto normalize = RowRoutinesFor(instruction_set()).normalize_columns;
+    Device::From(launch.device())
+        .ParallelRanges(
+            ElementCount(shape, 0, 1) * parts, GrainOfSteps(pixels * kChannels),
+            [&](size_t begin, size_t end) {
+              for (size_t item = begin; item < end; ++item) {
+                const size_t channel = item % parts * kChannels;
+                const size_t first = item / parts * pixels * channels + channel;
+                normalize({Input(launch, kX) + first, Output(launch, 0) + first, pixels, channels,
+                           std::min(kChannels, channels - channel), Input(launch, kScale) + channel,
+                           Input(launch, kBias) + channel, epsilon()});
+              }
+            });
+  }
 };
 
 class LocalResponseKernel : public FloatKernel {
@@ -210,7 +233,7 @@ class MeanVarianceKernel : public FloatKernel {
     float* y = Output(launch, 0);
     ForEachOn(shape, ~axes_, 0, 0, [&](size_t first) {
       const auto members = [&](const auto& visit) { ForEachOn(shape, axes_, 0, first, visit); };
-      const auto moments = ImageMoments::Of(x, members);
+      const auto moments = MomentsOfScattered(x, members);
       const double deviation = std::sqrt(moments.variance) + kEpsilon;
       members([&](size_t i) { y[i] = static_cast<float>((x[i] - moments.mean) / deviation); });
     });
@@ -237,6 +260,7 @@ void AddImageNormKernels(OperatorSet& set) {
   set.AddKernel<BatchNormKernel>("cpu", "", "BatchNormalization");
   set.AddKernel<GroupNormKernel>("cpu", "", "InstanceNormalization");
   set.AddKernel<GroupNormKernel>("cpu", "", "GroupNormalization");
+  set.AddKernel<ChannelsLastNormKernel>("cpu", "gearshift", "ChannelsLastInstanceNormalization");
   set.AddKernel<LocalResponseKernel>("cpu", "", "LRN");
   set.AddKernel<LpNormKernel>("cpu", "", "LpNormalization");
   set.AddKernel<MeanVarianceKernel>("cpu", "", "MeanVarianceNormalization");

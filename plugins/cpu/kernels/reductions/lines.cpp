@@ -8,6 +8,8 @@
 #include "gearshift/ops/reductions/reduce.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/loop_nest.hpp"
+#include "kernels/map_elements.hpp"
+#include "kernels/rows.hpp"
 #include "kernels/scalar.hpp"
 
 namespace gs::cpu::general {
@@ -34,6 +36,19 @@ struct Lines {
         .ParallelRanges(count, kGrain / (length + 1) + 1, [&](size_t begin, size_t end) {
           for (size_t line = begin; line < end; ++line) body(line);
         });
+  }
+
+  // Calls body(first line, count) for lines that lie side by side.
+  template <typename Body>
+  void ForEachBundle(const Launch& launch, const Body& body) const {
+    const size_t grain = RoundUp(kGrain / (length + 1) + 1, std::min(stride, kCacheLineBytes));
+    Device::From(launch.device()).ParallelRanges(count, grain, [&](size_t begin, size_t end) {
+      while (begin < end) {
+        const size_t lines = std::min(stride - begin % stride, end - begin);
+        body(begin, lines);
+        begin += lines;
+      }
+    });
   }
 
   size_t length;
@@ -65,6 +80,14 @@ struct ArgExtremeKernel {
     const gs_tensor& x = launch.input(0);
     const Lines lines = Lines::Along(x.shape, op.axis);
     auto* places = Data<int64_t>(launch.output(0));
+    if (x.type == GS_FLOAT32 && lines.length <= INT32_MAX) {
+      const auto search =
+          RowRoutinesFor(Device::From(launch.device()).instruction_set()).find_extremes;
+      return lines.ForEachBundle(launch, [&](size_t line, size_t count) {
+        search({Data<float>(x) + lines.Start(line), lines.length, lines.stride, count,
+                Better{}(1, 0), op.prefers_last, places + line});
+      });
+    }
     const auto find = WithType(Numbers{}, x.type, []<typename T>(T) { return &Find<T>; });
     lines.ForEach(launch, [&](size_t line) {
       places[line] = static_cast<int64_t>(find(x, lines, line, op.prefers_last));
@@ -192,13 +215,38 @@ struct ScanKernel {
     const Lines lines =
         Lines::Along(x.shape, IntList::OfInput(launch, ops::Cumulative::kAxis).values()[0]);
     const auto scan = WithType(Types{}, x.type, []<typename T>(T) { return &ScanKernel::Scan<T>; });
-    lines.ForEach(launch, [&](size_t line) { (this->*scan)(x, y, lines, line); });
+    lines.ForEachBundle(
+        launch, [&](size_t line, size_t count) { (this->*scan)(x, y, lines, line, count); });
+  }
+
+  // Each row of totals is made from the one before.
+  template <typename T>
+  void ScanRows(const T* from, T* to, const Lines& lines, size_t count) const {
+    const auto combine = [](T total, T x) {
+      return static_cast<T>(Combine{}(Wrapping(total), Wrapping(x)));
+    };
+    const auto stride = static_cast<ptrdiff_t>(lines.stride);
+    const ptrdiff_t step = op.reverse ? -stride : stride;
+    ptrdiff_t at = op.reverse ? static_cast<ptrdiff_t>(lines.length - 1) * stride : 0;
+    for (size_t i = 0; i < count; ++i) to[at + i] = op.exclusive ? T{kIdentity} : from[at + i];
+    for (size_t row = 1; row < lines.length; ++row, at += step) {
+      const T* terms = from + (op.exclusive ? at : at + step);
+      MapElements<decltype(combine), T, T>(
+          {to + at + step,
+           0,
+           1,
+           count,
+           {{{.data = to + at, .column_stride = 1},
+             {.data = const_cast<T*>(terms), .column_stride = 1}}}});
+    }
   }
 
   template <typename T>
-  void Scan(const gs_tensor& x, const gs_tensor& y, const Lines& lines, size_t line) const {
+  void Scan(const gs_tensor& x, const gs_tensor& y, const Lines& lines, size_t line,
+            size_t count) const {
     const T* from = Data<T>(x) + lines.Start(line);
     T* to = Data<T>(y) + lines.Start(line);
+    if (count > 1) return ScanRows(from, to, lines, count);
     auto total = Wrapping(T{kIdentity});
     for (size_t step = 0; step < lines.length; ++step) {
       const size_t i = (op.reverse ? lines.length - 1 - step : step) * lines.stride;

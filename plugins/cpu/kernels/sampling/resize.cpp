@@ -5,7 +5,7 @@
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/sampling/interpolation.hpp"
-#include "kernels/windows/taps.hpp"
+#include "kernels/sampling/resampling.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -19,12 +19,14 @@ class ResizeKernel {
     ResizedAxis axis;
     size_t outer;
     size_t inner;
+    size_t taps;  // Pixels that a place may take from.
   };
 
   struct Plan {
     std::array<Pass, GS_MAX_RANK> passes;
     size_t pass_count;
     size_t spare_bytes;  // Of each of two buffers between the passes.
+    size_t table_bytes;  // Of the taps of a pass, which come first in the workspace.
   };
 
   explicit ResizeKernel(Node node) : op_(node), filter_{op_.interpolation, op_.cubic_a} {
@@ -49,11 +51,13 @@ class ResizeKernel {
           plan.spare_bytes = std::max(plan.spare_bytes, ByteSize(launch.input(0).type, shape));
         }
         plan.passes[plan.pass_count++] = {axis, ElementCount(shape, 0, i),
-                                          ElementCount(shape, i + 1)};
+                                          ElementCount(shape, i + 1), TapsAlong(axis)};
+        plan.table_bytes =
+            std::max(plan.table_bytes, ResampledAxis::TableBytes(axis.to, TapsAlong(axis)));
         shape.sizes[i] = axis.to;
       }
     }
-    workspace_bytes = 2 * plan.spare_bytes;
+    workspace_bytes = plan.table_bytes + 2 * plan.spare_bytes;
     return plan;
   }
 
@@ -61,11 +65,19 @@ class ResizeKernel {
     const std::byte* from = Data<std::byte>(launch.input(0));
     auto* y = Data<std::byte>(launch.output(0));
     if (plan.pass_count == 0) std::memcpy(y, from, ByteSize(launch.output(0)));
-    auto* spare = static_cast<std::byte*>(gs_memory_address(launch.workspace()));
+    auto* table = static_cast<std::byte*>(gs_memory_address(launch.workspace()));
+    std::byte* spare = table + plan.table_bytes;
     for (size_t i = 0; i < plan.pass_count; ++i) {
       const Pass& pass = plan.passes[i];
       std::byte* to = i + 1 == plan.pass_count ? y : spare + i % 2 * plan.spare_bytes;
-      RunPass(Device::From(launch.device()), pass, ElementBytes(launch.input(0).type), from, to);
+      const ResampledAxis resampled = Tabulate(pass, table);
+      Device& device = Device::From(launch.device());
+      if (filter_.kind == Interpolation::kNearest) {
+        resampled.Pick(device, launch.input(0).type, from, to);
+      } else {
+        resampled.Blend(device, reinterpret_cast<const float*>(from), reinterpret_cast<float*>(to));
+      }
+      if (op_.mapping == Mapping::kCrop) FillOutside(pass, reinterpret_cast<float*>(to));
       from = to;
     }
   }
@@ -73,9 +85,6 @@ class ResizeKernel {
  private:
   using Mapping = ops::Resize::Mapping;
   using Rounding = ops::Resize::Rounding;
-
-  // Lines that are worked on together, so that they share a place's weights and stay in cache.
-  static constexpr size_t kLinesAtOnce = 32;
 
   static bool KeepsAsItIs(const ResizedAxis& axis) {
     return axis.scale == 1 && axis.start == 0 && axis.stop == 1;
@@ -115,55 +124,52 @@ class ResizeKernel {
     return static_cast<size_t>(std::clamp<int64_t>(pixel, 0, axis.from - 1));
   }
 
-  void RunPass(Device& device, const Pass& pass, size_t element_bytes, const std::byte* from,
-               std::byte* to) const {
-    const auto places = static_cast<size_t>(pass.axis.to);
-    const size_t items = DivideUp(pass.outer, kLinesAtOnce) * places;
-    const size_t grain = GrainOfSteps(std::min(pass.outer, kLinesAtOnce) * pass.inner);
-    device.ParallelRanges(items, grain, [&](size_t begin, size_t end) {
-      for (size_t item = begin; item < end; ++item) {
-        const size_t first = item / places * kLinesAtOnce;
-        RunPlace(pass, {first, std::min(first + kLinesAtOnce, pass.outer)}, item % places,
-                 pass.inner * element_bytes, from, to);
-      }
-    });
+  float Squeeze(const ResizedAxis& axis) const {
+    return op_.antialiases ? std::min(axis.scale, 1.0F) : 1;
   }
 
-  void RunPlace(const Pass& pass, Interval lines, size_t place, size_t bytes, const std::byte* from,
-                std::byte* to) const {
-    const ResizedAxis& axis = pass.axis;
-    const auto for_each_line = [&](size_t pixel, const auto& visit) {
-      for (size_t line = lines.begin; line < lines.end; ++line) {
-        visit(from + (line * static_cast<size_t>(axis.from) + pixel) * bytes,
-              to + (line * static_cast<size_t>(axis.to) + place) * bytes);
-      }
-    };
-    const auto fill = [&](float value) {
-      for_each_line(0, [&](const std::byte* /*x*/, std::byte* y) {
-        std::fill_n(reinterpret_cast<float*>(y), pass.inner, value);
-      });
-    };
-    const float source = Source(axis, static_cast<float>(place));
+  size_t TapsAlong(const ResizedAxis& axis) const {
+    if (filter_.kind == Interpolation::kNearest) return 1;
+    const float reach =
+        std::ceil(2 * filter_.radius() / Squeeze(axis)) + (Squeeze(axis) < 1 ? 1 : 0);
+    return static_cast<size_t>(std::min(reach, static_cast<float>(axis.from)));
+  }
+
+  bool IsOutside(const ResizedAxis& axis, float source) const {
     const bool is_inside = source >= 0 && source <= static_cast<float>(axis.from - 1);
-    if (op_.mapping == Mapping::kCrop && !is_inside) return fill(op_.outside);
-    if (filter_.kind == Interpolation::kNearest) {
-      return for_each_line(Clamped(axis, static_cast<int64_t>(Round(axis, source))),
-                           [&](const std::byte* x, std::byte* y) { std::memcpy(y, x, bytes); });
+    return op_.mapping == Mapping::kCrop && !is_inside;
+  }
+
+  ResampledAxis Tabulate(const Pass& pass, std::byte* table) const {
+    const ResizedAxis& axis = pass.axis;
+    ResampledAxis resampled(pass.outer, axis.from, axis.to, pass.inner, pass.taps, table);
+    for (size_t place = 0; std::cmp_less(place, axis.to); ++place) {
+      const float source = Source(axis, static_cast<float>(place));
+      if (IsOutside(axis, source)) continue;
+      if (filter_.kind == Interpolation::kNearest) {
+        resampled.Add(place, Clamped(axis, static_cast<int64_t>(Round(axis, source))), 1);
+      } else {
+        ForEachWeight(axis, source,
+                      [&](size_t pixel, float weight) { resampled.Add(place, pixel, weight); });
+      }
     }
-    fill(0);
-    ForEachWeight(axis, source, [&](size_t pixel, float weight) {
-      for_each_line(pixel, [&](const std::byte* x, std::byte* y) {
-        for (size_t i = 0; i < pass.inner; ++i) {
-          reinterpret_cast<float*>(y)[i] += weight * reinterpret_cast<const float*>(x)[i];
-        }
-      });
-    });
+    return resampled;
+  }
+
+  void FillOutside(const Pass& pass, float* y) const {
+    const auto places = static_cast<size_t>(pass.axis.to);
+    for (size_t place = 0; place < places; ++place) {
+      if (!IsOutside(pass.axis, Source(pass.axis, static_cast<float>(place)))) continue;
+      for (size_t line = 0; line < pass.outer; ++line) {
+        std::fill_n(y + (line * places + place) * pass.inner, pass.inner, op_.outside);
+      }
+    }
   }
 
   // Calls visit(pixel, weight), with weights that sum to one.
   template <typename Visit>
   void ForEachWeight(const ResizedAxis& axis, float source, const Visit& visit) const {
-    const float squeeze = op_.antialiases ? std::min(axis.scale, 1.0F) : 1;
+    const float squeeze = Squeeze(axis);
     auto first = static_cast<int64_t>(std::ceil(source - filter_.radius() / squeeze));
     auto last = static_cast<int64_t>(std::floor(source + filter_.radius() / squeeze));
     if (op_.excludes_outside) {

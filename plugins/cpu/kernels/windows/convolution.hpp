@@ -1,42 +1,18 @@
-// Convolves images whose channels come last. Each place of the window is then a row of a matrix
-// product, and the filters are its packed columns.
+// Convolves images of floats whose channels come last.
 #pragma once
 
-#include "gearshift/ops/windows/window.hpp"
-#include "products/gemm.hpp"
+#include "kernels/windows/activation.hpp"
+#include "kernels/windows/patches.hpp"
 
 namespace gs::cpu {
 
-// The sizes of a convolution's weights, and their packed form.
-struct Filters {
-  Filters(InstructionSet packed_for, const gs_shape& weights, size_t group_count)
-      : set(packed_for),
-        groups(group_count),
-        inputs(static_cast<size_t>(weights.sizes[1])),
-        outputs(static_cast<size_t>(weights.sizes[0]) / groups),
-        taps(ElementCount(weights, 2)) {}
-
-  size_t depth() const { return taps * inputs; }
-  bool is_depthwise() const { return inputs == 1 && outputs == 1; }
-  size_t packed_count() const;
-
-  // The weights may have any alignment.
-  void Pack(Device& device, const float* weights, float* packed) const;
-
-  InstructionSet set;
-  size_t groups;
-  size_t inputs;  // These two count the channels of one group.
-  size_t outputs;
-  size_t taps;
-};
-
-// y = relu(x * filters + bias + residual), where the last three steps are optional.
+// y = activation(x * filters + bias + residual), where the last three steps are optional.
 struct ConvolutionOperands {
   const float* x;
   const float* packed;
   const float* bias;
   const float* residual;
-  bool relu;
+  ImageActivation activation;
   float* y;
   float* scratch;
 };
@@ -44,28 +20,23 @@ struct ConvolutionOperands {
 // Plain data, for one size of input.
 class Convolution {
  public:
-  Convolution(const Device& device, const Filters& filters, const Window& window, size_t batch);
+  Convolution(const Device& device, const Filters& filters, const Window& window, size_t batch)
+      : filters_(filters),
+        patches_(device, filters, window, batch, {sizeof(float), sizeof(float), 0}) {}
 
-  const Filters& filters() const { return filters_; }
-  const Window& window() const { return window_; }
-  size_t scratch_count() const { return scratch_count_; }
+  size_t scratch_count() const {
+    return filters_.is_depthwise() ? 0 : patches_.scratch_bytes() / sizeof(float);
+  }
 
   void Run(Device& device, const ConvolutionOperands& operands) const;
 
  private:
   void RunDepthwise(const ConvolutionOperands& operands, Interval rows) const;
   void RunStrip(Device& device, const ConvolutionOperands& operands, Interval rows,
-                float* patches) const;
-  void GatherPatches(const float* x, Interval rows, float* patches) const;
+                size_t thread) const;
 
   Filters filters_;
-  Window window_;
-  size_t rows_;
-  bool gathers_ = false;  // Otherwise the image's pixels are the product's rows as they lie.
-  size_t patch_stride_ = 0;
-  size_t strips_ = 1;
-  bool shares_strips_ = false;  // Threads take whole strips, instead of parts of each.
-  size_t scratch_count_ = 0;
+  Patches patches_;
 };
 
 }  // namespace gs::cpu

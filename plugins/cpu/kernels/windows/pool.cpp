@@ -2,97 +2,169 @@
 #include <cmath>
 #include <limits>
 
-#include "gearshift/ops/windows/pool.hpp"
+#include "kernels/elements.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/windows/routines.hpp"
-#include "kernels/windows/taps.hpp"
+#include "kernels/windows/folding.hpp"
+#include "products/narrow/routines.hpp"
+#include "products/narrow/stored.hpp"
 
 namespace gs::cpu {
 namespace {
 
-class PoolKernelBase {
+// Plain data, for one size of input.
+class Pooling {
  public:
-  struct Plan {
-    Window window;
-    size_t channels;  // That lie side by side. With channels first, each is an image of its own.
-    size_t places;    // In all the images.
-  };
-
-  explicit PoolKernelBase(Node node) : op_(node) {}
-
-  Plan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
-    const gs_shape& y = launch.output(0).shape;
-    const gs_shape extent = op_.layout.Extent(launch.input(0).shape);
-    const size_t channels = op_.layout.channels_last() ? CountFromEnd(y, 1) : 1;
-    return {op_.is_global ? Whole(extent) : op_.window.Over(extent, op_.window.kernel()), channels,
-            ElementCount(y) / channels};
+  Pooling(const ops::Pool& op, const gs_shape& x, gs_type type)
+      : kind_(op.kind), counts_padding_(op.counts_padding), type_(type) {
+    const gs_shape extent = op.layout.Extent(x);
+    // On one axis, which makes each image a single run of taps.
+    const auto pixels = static_cast<int64_t>(ElementCount(extent));
+    window_ = op.is_global ? Window{1, {WindowAxis{.pixels = pixels, .places = 1, .taps = pixels}}}
+                           : op.window.Over(extent, op.window.kernel());
+    is_global_ = op.is_global && pixels > 0;
+    channels_ = op.layout.channels_last() ? CountFromEnd(x, 1) : 1;
+    images_ = ElementCount(x, 0, op.layout.channels_last() ? 1 : 2);
   }
 
- protected:
-  const ops::Pool& op() const { return op_; }
+  const Window& window() const { return window_; }
 
-  // Calls body(cursor, place).
+  void Run(Device& device, const void* x, void* y) const {
+    if (channels_ > 1) return RunOnChannels(device, x, y);
+    if (is_global_)
+      return RunOnWholePlanes(device, static_cast<const float*>(x), static_cast<float*>(y));
+    RunOnPlanes(device, x, y);
+  }
+
+  // For the forms that have no vector loop. Calls body(cursor, place).
   template <typename Body>
-  static void ForEachPlace(const Launch& launch, const Plan& plan, const Body& body) {
-    const size_t grain = GrainOfSteps(plan.window.tap_count() * plan.channels);
-    Device::From(launch.device()).ParallelRanges(plan.places, grain, [&](size_t begin, size_t end) {
-      WindowCursor cursor(plan.window, begin);
-      for (size_t place = begin; place < end; ++place, cursor.Advance()) body(cursor, place);
-    });
+  void ForEachPlace(Device& device, const Body& body) const {
+    device.ParallelRanges(images_ * window_.place_count(), GrainOfSteps(window_.tap_count()),
+                          [&](size_t begin, size_t end) {
+                            WindowCursor cursor(window_, begin);
+                            for (size_t at = begin; at < end; ++at, cursor.Advance())
+                              body(cursor, at);
+                          });
   }
 
  private:
-  // On one axis, which makes each image a single run of taps.
-  static Window Whole(const gs_shape& extent) {
-    const auto pixels = static_cast<int64_t>(ElementCount(extent));
-    return {1, {WindowAxis{.pixels = pixels, .places = 1, .taps = pixels}}};
+  using Kind = ops::Pool::Kind;
+
+  float CountAt(const WindowCursor& cursor) const {
+    return kind_ == Kind::kAverage ? static_cast<float>(cursor.CountTaps(counts_padding_)) : 1;
   }
 
-  ops::Pool op_;
+  void RunOnChannels(Device& device, const void* x, void* y) const {
+    FoldingLoop* fold = FoldingLoopFor(device.instruction_set(), kind_, type_);
+    const auto fold_run = [&](const PlaceRun& run, const WindowCursor& cursor) {
+      fold({.x = x,
+            .y = static_cast<std::byte*>(y) + run.places.begin * channels_ * ElementBytes(type_),
+            .lines = run.places.size(),
+            .x_stride = run.pixel_step * channels_,
+            .y_stride = channels_,
+            .length = channels_,
+            .step = 1,
+            .pixel_size = channels_,
+            .taps = run.taps,
+            .count = CountAt(cursor)});
+    };
+    device.ParallelRanges(
+        images_ * window_.place_count(), GrainOfSteps(window_.tap_count() * channels_ / 4),
+        [&](size_t begin, size_t end) { ForEachPlaceRun(window_, {begin, end}, fold_run); });
+  }
+
+  // Planes go in groups, which share the work of placing the window.
+  void RunOnPlanes(Device& device, const void* x, void* y) const {
+    FoldingLoop* fold = FoldingLoopFor(device.instruction_set(), kind_, type_);
+    const size_t pixels = window_.pixel_count();
+    const size_t places = window_.place_count();
+    const size_t bytes = ElementBytes(type_);
+    const size_t group = std::max<size_t>(8192 / (pixels + 1), 8);
+    const size_t grain = GrainOfSteps(window_.tap_count() * std::min(group, images_) / 4);
+    device.ParallelRanges(DivideUp(images_, group) * places, grain, [&](size_t begin, size_t end) {
+      while (begin < end) {
+        const size_t plane = begin / places * group;
+        const Interval part{begin % places, std::min(places, begin % places + end - begin)};
+        ForEachPlaceRun(window_, part, [&](const PlaceRun& run, const WindowCursor& cursor) {
+          fold({.x = static_cast<const std::byte*>(x) + plane * pixels * bytes,
+                .y = static_cast<std::byte*>(y) + (plane * places + run.places.begin) * bytes,
+                .lines = std::min(group, images_ - plane),
+                .x_stride = pixels,
+                .y_stride = places,
+                .length = run.places.size(),
+                .step = run.pixel_step,
+                .pixel_size = 1,
+                .taps = run.taps,
+                .count = CountAt(cursor)});
+        });
+        begin += part.size();
+      }
+    });
+  }
+
+  void RunOnWholePlanes(Device& device, const float* x, float* y) const {
+    using general::Accumulation;
+    const Accumulation sum =
+        kind_ == Kind::kNorm ? Accumulation::kSumOfSquares : Accumulation::kSum;
+    general::TileLoop* accumulate = VectorAccumulateLoop(
+        device.instruction_set(), kind_ == Kind::kMax ? Accumulation::kMax : sum);
+    const size_t pixels = window_.pixel_count();
+    device.ParallelRanges(images_, GrainOfSteps(pixels), [&](size_t begin, size_t end) {
+      const std::span totals(y + begin, y + end);
+      std::ranges::fill(totals, kind_ == Kind::kMax ? -std::numeric_limits<float>::infinity() : 0);
+      accumulate({const_cast<float*>(x),
+                  begin * pixels,
+                  totals.size(),
+                  pixels,
+                  {{{.data = totals.data(), .row_stride = 1}}}});
+      if (kind_ == Kind::kMax) return;
+      for (float& total : totals) {
+        total = kind_ == Kind::kNorm ? std::sqrt(total) : total / static_cast<float>(pixels);
+      }
+    });
+  }
+
+  Kind kind_;
+  bool counts_padding_;
+  bool is_global_;
+  gs_type type_;
+  Window window_;
+  size_t channels_;  // That lie side by side. With channels first, each is an image of its own.
+  size_t images_;
 };
 
-class MaxPoolKernel : public PoolKernelBase {
+class PoolKernel {
  public:
-  explicit MaxPoolKernel(Node node) : PoolKernelBase(node) {
+  explicit PoolKernel(Node node) : op_(node) {
     const gs_type type = node.input(0).type;
     RequireSupport(type == GS_FLOAT32 || type == GS_INT8 || type == GS_UINT8,
                    "the cpu kernel takes float32, int8 and uint8, and not ", TypeName(type));
   }
 
-  void Run(const Launch& launch, const Plan& plan) const {
-    if (plan.channels > 1) return RunOnChannels(launch, plan);
-    switch (launch.input(0).type) {
-      case GS_INT8: return RunOnPlanes<int8_t>(launch, plan);
-      case GS_UINT8: return RunOnPlanes<uint8_t>(launch, plan);
-      default: return RunOnPlanes<float>(launch, plan);
+  Pooling Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
+    return {op_, launch.input(0).shape, launch.input(0).type};
+  }
+
+  void Run(const Launch& launch, const Pooling& pooling) const {
+    if (launch.HasOutput(ops::Pool::kIndices)) {
+      general::WithType(general::TypeList<float, int8_t, uint8_t>{}, launch.input(0).type,
+                        [&]<typename T>(T) { FindLargest<T>(launch, pooling); });
+    } else if (op_.p != 2) {
+      TakeNorms(launch, pooling);
+    } else {
+      pooling.Run(Device::From(launch.device()), Data<void>(launch.input(0)),
+                  Data<void>(launch.output(0)));
     }
   }
 
  private:
-  static void RunOnChannels(const Launch& launch, const Plan& plan) {
-    const auto keep_largest =
-        VisionRoutinesFor(Device::From(launch.device()).instruction_set()).keep_largest;
-    const float* x = Data<float>(launch.input(0));
-    float* y = Data<float>(launch.output(0));
-    ForEachPlace(launch, plan, [&](const WindowCursor& cursor, size_t place) {
-      float* largest = y + place * plan.channels;
-      std::fill_n(largest, plan.channels, -std::numeric_limits<float>::infinity());
-      cursor.ForEachRun([&](size_t /*tap*/, size_t pixel, size_t count) {
-        keep_largest(x + pixel * plan.channels, count, plan.channels, largest);
-      });
-    });
-  }
-
   template <typename T>
-  void RunOnPlanes(const Launch& launch, const Plan& plan) const {
+  void FindLargest(const Launch& launch, const Pooling& pooling) const {
     using Limits = std::numeric_limits<T>;
     const T* x = Data<T>(launch.input(0));
     T* y = Data<T>(launch.output(0));
-    int64_t* indices = launch.HasOutput(ops::Pool::kIndices)
-                           ? Data<int64_t>(launch.output(ops::Pool::kIndices))
-                           : nullptr;
-    ForEachPlace(launch, plan, [&](const WindowCursor& cursor, size_t place) {
+    auto* indices = Data<int64_t>(launch.output(ops::Pool::kIndices));
+    pooling.ForEachPlace(Device::From(launch.device()), [&](const WindowCursor& cursor, size_t at) {
       T largest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
       int64_t found = -1;
       cursor.ForEachTap([&](size_t /*tap*/, size_t pixel) {
@@ -100,9 +172,8 @@ class MaxPoolKernel : public PoolKernelBase {
         largest = x[pixel];
         found = static_cast<int64_t>(pixel);
       });
-      y[place] = largest;
-      if (indices == nullptr) return;
-      indices[place] = op().column_major && found >= 0 ? ColumnMajor(plan.window, found) : found;
+      y[at] = largest;
+      indices[at] = op_.column_major && found >= 0 ? ColumnMajor(pooling.window(), found) : found;
     });
   }
 
@@ -115,58 +186,72 @@ class MaxPoolKernel : public PoolKernelBase {
     }
     return pixel * static_cast<int64_t>(window.pixel_count()) + within;
   }
-};
 
-// The mean of each window, or its p-norm.
-class SumPoolKernel : public PoolKernelBase, public FloatKernel {
- public:
-  SumPoolKernel(Node node, gs_device* device) : PoolKernelBase(node), FloatKernel(node, device) {}
-
-  void Run(const Launch& launch, const Plan& plan) const {
-    const float* x = Input(launch, 0);
-    float* y = Output(launch, 0);
-    const size_t channels = plan.channels;
-    const bool is_norm = op().kind == ops::Pool::Kind::kNorm;
-    ForEachPlace(launch, plan, [&](const WindowCursor& cursor, size_t place) {
-      if (channels == 1) {
-        y[place] = static_cast<float>(is_norm ? Norm(cursor, x) : Mean(cursor, x));
-        return;
-      }
-      float* means = y + place * channels;
-      std::fill_n(means, channels, 0.0F);
-      cursor.ForEachTap([&](size_t /*tap*/, size_t pixel) {
-        for (size_t c = 0; c < channels; ++c) means[c] += x[pixel * channels + c];
-      });
-      const auto count = static_cast<float>(cursor.CountTaps(op().counts_padding));
-      for (size_t c = 0; c < channels; ++c) means[c] /= count;
+  void TakeNorms(const Launch& launch, const Pooling& pooling) const {
+    const float* x = Data<float>(launch.input(0));
+    float* y = Data<float>(launch.output(0));
+    const auto power = static_cast<double>(op_.p);
+    pooling.ForEachPlace(Device::From(launch.device()), [&](const WindowCursor& cursor, size_t at) {
+      double sum = 0;
+      cursor.ForEachTap(
+          [&](size_t /*tap*/, size_t pixel) { sum += std::pow(std::abs(x[pixel]), power); });
+      y[at] = static_cast<float>(std::pow(sum, 1 / power));
     });
   }
 
- private:
-  double Mean(const WindowCursor& cursor, const float* x) const {
-    double sum = 0;
-    cursor.ForEachTap([&](size_t /*tap*/, size_t pixel) { sum += x[pixel]; });
-    return sum / static_cast<double>(cursor.CountTaps(op().counts_padding));
+  ops::Pool op_;
+};
+
+// It takes the means of the codes less their zero point, as floats.
+class QuantisedPoolKernel : public FloatKernel {
+ public:
+  QuantisedPoolKernel(Node node, gs_device* device) : FloatKernel(device), op_(node) {}
+
+  Pooling Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const gs_shape& x = launch.input(kX).shape;
+    workspace_bytes = (ElementCount(x) + ElementCount(launch.output(0).shape)) * sizeof(float);
+    return {op_, x, GS_FLOAT32};
   }
 
-  double Norm(const WindowCursor& cursor, const float* x) const {
-    const auto power = static_cast<double>(op().p);
-    double sum = 0;
-    cursor.ForEachTap(
-        [&](size_t /*tap*/, size_t pixel) { sum += std::pow(std::abs(x[pixel]), power); });
-    return std::pow(sum, 1 / power);
+  void Run(const Launch& launch, const Pooling& pooling) const {
+    const gs_tensor& x = launch.input(kX);
+    const gs_tensor& y = launch.output(0);
+    const size_t count = ElementCount(x.shape);
+    float* widened = Workspace(launch);
+    const float zero = ReadScalar(launch, kXZero, 0);
+    general::VectorCastLoop(instruction_set(), x.type, GS_FLOAT32)(
+        {widened, 0, 1, count, {{{.data = Data<void>(x), .column_stride = 1}}}});
+    VectorLoop(instruction_set(), general::Operation::kSub)(
+        {widened,
+         0,
+         1,
+         count,
+         {{{.data = widened, .column_stride = 1}, {.data = const_cast<float*>(&zero)}}}});
+    pooling.Run(Device::From(launch.device()), widened, widened + count);
+    const float scale = ReadScalar(launch, kYScale, 1) / ReadScalar(launch, kXScale, 1);
+    IntegerRoutinesFor(instruction_set())
+        .round_to_bytes({widened + count, ElementCount(y.shape)},
+                        RoundingTo(y.type, scale, ReadScalar(launch, kYZero, 0)), Data<uint8_t>(y));
   }
+
+ private:
+  using enum ops::QuantisedPool::Input;
+
+  ops::QuantisedPool op_;
 };
 
 }  // namespace
 
 void AddPoolKernels(OperatorSet& set) {
-  for (const char* op : {"MaxPool", "GlobalMaxPool"}) set.AddKernel<MaxPoolKernel>("cpu", "", op);
-  for (const char* op : {"AveragePool", "GlobalAveragePool", "LpPool", "GlobalLpPool"}) {
-    set.AddKernel<SumPoolKernel>("cpu", "", op);
+  for (const char* op :
+       {"MaxPool", "AveragePool", "LpPool", "GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"}) {
+    set.AddKernel<PoolKernel>("cpu", "", op);
   }
-  set.AddKernel<MaxPoolKernel>("cpu", "gearshift", "ChannelsLastMaxPool");
-  set.AddKernel<SumPoolKernel>("cpu", "gearshift", "ChannelsLastAveragePool");
+  set.AddKernel<PoolKernel>("cpu", "gearshift", "ChannelsLastMaxPool");
+  set.AddKernel<PoolKernel>("cpu", "gearshift", "ChannelsLastAveragePool");
+  set.AddKernel<PoolKernel>("cpu", "com.microsoft", "NhwcMaxPool");
+  set.AddKernel<QuantisedPoolKernel>("cpu", "com.microsoft", "QLinearAveragePool");
+  set.AddKernel<QuantisedPoolKernel>("cpu", "com.microsoft", "QLinearGlobalAveragePool");
 }
 
 }  // namespace gs::cpu

@@ -6,49 +6,90 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/windows/depthwise-inl.h"
 #include "simd/dispatch.hpp"
-#include "simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {
 namespace {
-
-void AddProducts(const float* x, MatrixView weights, size_t pixels, size_t channels, float* sums) {
-  ForEachVector(channels, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-    Floats sum = LoadFirst(sums + first, lanes);
-    for (size_t i = 0; i < pixels; ++i) {
-      sum = hn::MulAdd(LoadFirst(x + i * channels + first, lanes), LoadFloats(weights.At(i, first)),
-                       sum);
-    }
-    StoreFirst(sum, sums + first, lanes);
-  });
-}
 
 // Stores some channels of y, from their sums. `at` counts elements of y.
 HWY_INLINE void StoreResult(const ConvolutionOperands& operands, Floats sum, size_t at,
                             size_t channel, size_t lanes) {
   if (operands.bias != nullptr) sum = hn::Add(sum, LoadFirst(operands.bias + channel, lanes));
   if (operands.residual != nullptr) sum = hn::Add(sum, LoadFirst(operands.residual + at, lanes));
-  StoreFirst(operands.relu ? AtLeast(sum, hn::Zero(kFloats)) : sum, operands.y + at, lanes);
+  const ImageActivation& activation = operands.activation;
+  StoreFirst(AtMost(AtLeast(sum, Splat(activation.lowest())), Splat(activation.highest())),
+             operands.y + at, lanes);
 }
 
-void FinishPixel(const ConvolutionOperands& shared, size_t pixel, size_t channels) {
-  const ConvolutionOperands operands = shared;  // No store can change a copy.
-  ForEachVector(channels, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-    const size_t at = pixel * channels + first;
-    StoreResult(operands, LoadFirst(operands.y + at, lanes), at, first, lanes);
-  });
+struct FloatChannels {
+  HWY_INLINE Floats Pixel(size_t at, size_t lanes) const {
+    return LoadFirst(operands.x + at, lanes);
+  }
+  HWY_INLINE Floats Weight(size_t at, size_t /*channel*/) const {
+    return LoadFloats(operands.packed + at);
+  }
+  HWY_INLINE void Store(Floats sum, size_t at, size_t channel, size_t lanes) const {
+    StoreResult(operands, sum, at, channel, lanes);
+  }
+
+  ConvolutionOperands operands;
+};
+
+void ConvolveChannels(const ConvolutionOperands& operands, const PlaceRun& run, size_t channels) {
+  ConvolveDepthwise(FloatChannels{operands}, run, channels);
 }
 
-void KeepLargest(const float* x, size_t pixels, size_t channels, float* largest) {
-  ForEachVector(channels, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-    Floats best = LoadFirst(largest + first, lanes);
-    for (size_t i = 0; i < pixels; ++i) {
-      const Floats value = LoadFirst(x + i * channels + first, lanes);
-      best = hn::IfThenElse(hn::Eq(value, value), AtLeast(best, value), value);
+void GatherPatches(const PatchSource& shared, const PlaceRun& run, uint8_t* to, size_t to_stride) {
+  const PatchSource source = shared;  // No store can change a copy.
+  constexpr hn::ScalableTag<uint8_t> kTag;
+  const auto flip = hn::Set(kTag, source.flip);
+  const size_t step = run.pixel_step * source.pixel_bytes;
+  const size_t places = run.places.size();
+  const auto copy = [&](size_t tap, size_t pixel, size_t taps) GS_INLINE_LAMBDA {
+    const uint8_t* from = source.x + pixel * source.pixel_bytes;
+    uint8_t* patch = to + tap * source.tap_bytes;
+    const size_t bytes = taps * source.tap_bytes;
+    for (size_t place = 0; place < places; ++place, from += step, patch += to_stride) {
+      ForEachVector<hn::MaxLanes(kTag)>(bytes, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+        StoreFirst(hn::Xor(LoadFirst(kTag, from + first, lanes), flip), kTag, patch + first, lanes);
+      });
     }
-    StoreFirst(best, largest + first, lanes);
+  };
+  for (const TapRun taps : run.taps) {
+    if (source.tap_bytes == source.pixel_bytes) {
+      copy(taps.tap, taps.pixel, taps.count);
+    } else {
+      for (size_t i = 0; i < taps.count; ++i) copy(taps.tap + i, taps.pixel + i, 1);
+    }
+  }
+}
+
+// With no factors, they are one.
+HWY_INLINE void AddTerms(const float* terms, const float* factors, float* sums, size_t count) {
+  ForEachVector(count, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+    Floats term = LoadFirst(terms + first, lanes);
+    if (factors != nullptr) term = hn::Mul(term, LoadFloats(factors + first));
+    StoreFirst(hn::Add(LoadFirst(sums + first, lanes), term), sums + first, lanes);
   });
+}
+
+void ScatterProducts(const Scattering& shared, const PlaceRun& run) {
+  const auto [rows, weights, channels, image, stride] = shared;
+  for (size_t place = 0; place < run.places.size(); ++place) {
+    for (const TapRun taps : run.taps) {
+      float* y = image + (taps.pixel + place * run.pixel_step) * stride;
+      const size_t joined = weights.data == nullptr && channels == stride ? taps.count : 1;
+      for (size_t tap = taps.tap; tap < taps.tap + taps.count; tap += joined, y += stride) {
+        if (weights.data != nullptr) {
+          AddTerms(rows.At(place, 0), weights.At(tap, 0), y, channels);
+        } else {
+          AddTerms(rows.At(place, tap * channels), nullptr, y, joined * channels);
+        }
+      }
+    }
+  }
 }
 
 HWY_INLINE std::array<Floats, 4> SpreadLine(Floats a, Floats b, Floats c, Floats d) {
@@ -99,8 +140,8 @@ bool JoinSums(const ConvolutionOperands& shared, MatrixView planes, const size_t
   return hn::AllTrue(kFloats, hn::Eq(alarm, zero));
 }
 
-constexpr VisionRoutines kVisionRoutines = {AddProducts, FinishPixel, KeepLargest, SpreadPatch,
-                                            JoinSums};
+constexpr VisionRoutines kVisionRoutines = {ConvolveChannels, GatherPatches, ScatterProducts,
+                                            SpreadPatch, JoinSums};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

@@ -2,24 +2,43 @@
 #pragma once
 
 #include "kernels/windows/convolution.hpp"
+#include "kernels/windows/taps.hpp"
 
 namespace gs::cpu {
 
 inline constexpr size_t kNoPixel = SIZE_MAX;
 
+// One group's channels of an image, as bytes.
+struct PatchSource {
+  const uint8_t* x;
+  size_t pixel_bytes;
+  size_t tap_bytes;
+  uint8_t flip;  // Each byte is xored with it.
+};
+
+// What each place of a transposed convolution adds to the pixels under its taps.
+struct Scattering {
+  MatrixView rows;  // For each place, a product for each tap and channel.
+  MatrixView
+      weights;  // If given, by tap. A row is then one pixel, which they have yet to multiply.
+  size_t channels;
+  float* y;
+  size_t y_stride;
+};
+
 struct VisionRoutines {
-  // Adds to each channel's sum its products over neighbouring pixels, with a row of weights each.
-  void (*add_products)(const float* x, MatrixView weights, size_t pixels, size_t channels,
-                       float* sums);
-  // Applies the bias, the residual and the Relu to one pixel of y.
-  void (*finish)(const ConvolutionOperands& operands, size_t pixel, size_t channels);
-  // Folds neighbouring pixels into each channel's largest value, which a NaN always is.
-  void (*keep_largest)(const float* x, size_t pixels, size_t channels, float* largest);
+  // With a filter for each channel. It leaves out the activation's curve, as join_sums does.
+  void (*convolve_channels)(const ConvolutionOperands& operands, const PlaceRun& run,
+                            size_t channels);
+  // Writes the taps that lie on the image, into a row for each place.
+  void (*gather_patches)(const PatchSource& source, const PlaceRun& run, uint8_t* to,
+                         size_t to_stride);
+  void (*scatter_products)(const Scattering& scattering, const PlaceRun& run);
 
   // Winograd's transform of four by four pixels, into a row of each of sixteen planes.
   void (*spread_patch)(const float* const* pixels, size_t channels, float* to, size_t plane_stride);
-  // The transform back, with what `finish` does, to two by two pixels of y, some of which may be
-  // kNoPixel. False if a sum is not finite.
+  // The transform back, to two by two pixels of y, some of which may be kNoPixel. False if a sum is
+  // not finite.
   bool (*join_sums)(const ConvolutionOperands& operands, MatrixView planes, const size_t* pixels,
                     size_t channels);
 };

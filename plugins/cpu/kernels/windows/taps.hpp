@@ -2,7 +2,10 @@
 // row-major order.
 #pragma once
 
-#include "gearshift/ops/windows/window_rule.hpp"
+#include <memory_resource>
+#include <vector>
+
+#include "gearshift/ops/windows/window.hpp"
 #include "interval.hpp"
 
 namespace gs::cpu {
@@ -30,12 +33,23 @@ class WindowCursor {
     image_ = place;
   }
 
-  void Advance() {
+  // A longer step may not leave the last axis.
+  void Advance(size_t places = 1) {
+    place_[window_.rank - 1] += static_cast<int64_t>(places) - 1;
     for (size_t i = window_.rank; i-- > 0;) {
       if (++place_[i] < window_.axis[i].places) return;
       place_[i] = 0;
     }
     ++image_;
+  }
+
+  // How many places from this one on have the same taps on the image.
+  size_t CountAlike() const {
+    const WindowAxis& axis = window_.axis[window_.rank - 1];
+    const int64_t place = place_[window_.rank - 1];
+    const int64_t room = axis.pixels - axis.Start(place) - axis.reach();
+    if (axis.Start(place) < 0 || room < 0) return 1;
+    return static_cast<size_t>(std::min(room / axis.stride + 1, axis.places - place));
   }
 
   // How many taps lie on the image, or on the image and its padding.
@@ -90,10 +104,37 @@ class WindowCursor {
   size_t image_;
 };
 
-// The window of a convolution, whose weights are [filters, channels, taps...].
-inline Window FilterWindow(Node node, const WindowRule& rule, const gs_shape& weights) {
-  return rule.Over(ImageLayout(node).Extent(node.input(0).shape),
-                   SubShape(weights, 2, weights.rank));
+struct TapRun {
+  size_t tap;
+  size_t pixel;
+  size_t count;
+};
+
+// Neighbouring places whose taps lie alike, so that a loop over them needs no checks.
+struct PlaceRun {
+  Interval places;
+  size_t pixel_step;             // From one place to the next.
+  std::span<const TapRun> taps;  // Of the first place.
+};
+
+// Calls visit(run, the cursor at its first place).
+template <typename Visit>
+void ForEachPlaceRun(const Window& window, Interval places, const Visit& visit) {
+  if (places.size() == 0) return;
+  std::array<std::byte, 4096> room;  // Only a huge window goes on to the heap.
+  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+  std::pmr::vector<TapRun> taps(&memory);
+  const auto step = static_cast<size_t>(window.axes().back().stride);
+  WindowCursor cursor(window, places.begin);
+  while (places.size() > 0) {
+    taps.clear();
+    cursor.ForEachRun(
+        [&](size_t tap, size_t pixel, size_t count) { taps.push_back({tap, pixel, count}); });
+    const size_t count = std::min(cursor.CountAlike(), places.size());
+    visit(PlaceRun{{places.begin, places.begin + count}, step, taps}, cursor);
+    cursor.Advance(count);
+    places.begin += count;
+  }
 }
 
 // The grain for ParallelRanges, of items that each take about this many simple steps.

@@ -29,7 +29,8 @@ size_t PlaneCount(const Filters& filters) {
 size_t Winograd::PackedCount(const Filters& filters, const gs_shape& weights) {
   const size_t count = kPlanes * PlaneCount(filters);
   const bool suits = SubShape(weights, 2, weights.rank) == MakeShape({3, 3}) &&
-                     filters.groups == 1 && count * sizeof(float) <= kMostPackedBytes &&
+                     !filters.is_transposed && filters.groups == 1 &&
+                     count * sizeof(float) <= kMostPackedBytes &&
                      std::min(filters.inputs, filters.outputs) >= kLeastChannels;
   return suits ? count : 0;
 }
@@ -145,8 +146,14 @@ bool Winograd::FinishTile(const ConvolutionOperands& operands, size_t tile,
     pixels[i] =
         is_inside ? (corner.image * rows_.places + row) * columns_.places + column : kNoPixel;
   }
-  return VisionRoutinesFor(filters_.set)
-      .join_sums(operands, {sums, sum_plane_}, pixels.data(), filters_.outputs);
+  const size_t channels = filters_.outputs;
+  const bool is_finite = VisionRoutinesFor(filters_.set)
+                             .join_sums(operands, {sums, sum_plane_}, pixels.data(), channels);
+  for (const size_t pixel : pixels) {
+    if (pixel != kNoPixel)
+      operands.activation.ApplyCurve({operands.y + pixel * channels, channels});
+  }
+  return is_finite;
 }
 
 }  // namespace gs::cpu

@@ -38,7 +38,10 @@ StridedCopy ToChannelsLast(const Launch& launch, const gs_tensor& image) {
 
 class ConvKernelBase : WindowClaim {
  public:
-  explicit ConvKernelBase(Node node) : WindowClaim(node), op_(node) {}
+  explicit ConvKernelBase(Node node) : WindowClaim(node), op_(node) {
+    RequireSupport(op_.activation.kind <= ops::ConvActivation::Kind::kRelu,
+                   "the GPU kernel has no activation but relu");
+  }
 
  protected:
   using enum ops::Conv::Input;
@@ -47,13 +50,14 @@ class ConvKernelBase : WindowClaim {
   Multiplication Convolving(const Launch& launch, size_t& workspace_bytes) const {
     const gs_shape& x = launch.input(kX).shape;
     const gs_shape& w = launch.input(kWeights).shape;
-    const Window window = op_.window.Over(op_.layout.Extent(x), op_.Kernel(x, w));
+    const Window window = op_.WindowOf(x, w);
     const auto places = static_cast<int64_t>(window.place_count());
     const int64_t filters = w.sizes[0] / op_.groups;
     ProductForm form(x.sizes[0] * places, SizeOf(w, 1), filters);
     form.transposes_b = true;
     form.product.y_row_step = SizeOf(w, 0, 1);
-    form.product.applies_last_relu = op_.applies_relu ? 1 : 0;
+    form.product.applies_last_relu =
+        op_.activation.kind == ops::ConvActivation::Kind::kRelu ? 1 : 0;
     AddOuterAxis(form.matrices, op_.groups, {w.sizes[1], filters * SizeOf(w, 1), filters});
     const auto is_pointwise = [](const WindowAxis& axis) {
       return axis.taps == 1 && axis.stride == 1 && axis.places == axis.pixels;

@@ -3,6 +3,7 @@
 
 #include "gearshift/ops/checks.hpp"
 #include "gearshift/ops/lists.hpp"
+#include "gearshift/ops/windows/window.hpp"
 
 namespace gs::ops {
 
@@ -64,10 +65,14 @@ struct BatchNormalization : AffineNormalization {
 
 // It has a group for each channel.
 struct InstanceNormalization : AffineNormalization {
-  using AffineNormalization::AffineNormalization;
+  explicit InstanceNormalization(Attributes given) : AffineNormalization(given), layout(given) {}
 
   static void Check(Node node) { RequireArity(node, 3); }
-  static void Infer(Node node) { RequireStatistics(node, KeepImage(node, 3).shape.sizes[1]); }
+  void Infer(Node node) const {
+    RequireStatistics(node, layout.Channels(KeepImage(node, 3).shape));
+  }
+
+  ImageLayout layout;
 };
 
 // Before opset 21 a group's channels share their scale and bias.

@@ -10,7 +10,8 @@ namespace gs::ops {
 struct FilterRule {
   explicit FilterRule(Attributes given)
       : layout(given),
-        window(given, {.output = given.op() == "ConvTranspose"}),
+        is_transposed(given.op().ends_with("ConvTranspose")),
+        window(given, {.output = is_transposed}),
         groups(given.Int("group", 1)) {
     Require(groups > 0 && groups <= INT32_MAX, "group is ", groups);
   }
@@ -33,13 +34,24 @@ struct FilterRule {
             " channels, but the weights are for ", wanted);
   }
 
+  // Transposed, it lies on the result, and has a place for each of x's pixels.
+  Window WindowOf(const gs_shape& x, const gs_shape& w) const {
+    const gs_shape extent = layout.Extent(x);
+    return is_transposed ? window.Under(extent, Kernel(x, w)) : window.Over(extent, Kernel(x, w));
+  }
+
   gs_shape Convolved(const gs_shape& x, const gs_shape& w) const {
-    const Window placed = window.Over(layout.Extent(x), Kernel(x, w));
+    const Window placed = WindowOf(x, w);
+    if (is_transposed) {
+      RequireChannels(x, w.sizes[0]);
+      return layout.Shape(x.sizes[0], InAllGroups(w.sizes[1]), placed.Sizes(&WindowAxis::pixels));
+    }
     RequireChannels(x, InAllGroups(w.sizes[1]));
     return layout.Shape(x.sizes[0], w.sizes[0], placed.Sizes(&WindowAxis::places));
   }
 
   ImageLayout layout;
+  bool is_transposed;
   WindowRule window;
   int64_t groups;
 };
@@ -52,46 +64,67 @@ inline void RequireFilterBias(Node node, size_t input, gs_type type, int64_t cha
           MakeShape({channels}));
 }
 
-// Conv, and gearshift.ChannelsLastConv, which alone has the residual and the activation.
+// What a fused convolution does last. Its parameters are those of ONNX's operator of that name.
+struct ConvActivation {
+  // clang-format off
+  enum class Kind : uint8_t {
+    kNone, kRelu, kClip, kLeakyRelu, kSigmoid, kHardSigmoid, kHardSwish, kTanh, kSilu, kGelu
+  };
+  // clang-format on
+
+  static constexpr std::array<std::string_view, 10> kNames{
+      "none",         "relu",       "clip", "leaky_relu", "sigmoid",
+      "hard_sigmoid", "hard_swish", "tanh", "silu",       "gelu"};
+
+  explicit ConvActivation(Attributes given) {
+    if (given.is_fused()) {
+      const std::string_view name = given.String("activation", kNames[0]);
+      const auto* found = std::find(kNames.begin(), kNames.end(), name);
+      RequireSupport(found != kNames.end(), "the activation '", name, "' is unknown");
+      kind = static_cast<Kind>(found - kNames.begin());
+    } else if (given.op() == "FusedConv") {
+      kind = given.Choice<Kind>(
+          "activation",
+          {"", "Relu", "Clip", "LeakyRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh"},
+          GS_UNSUPPORTED);
+    } else {
+      return;
+    }
+    const std::span<const float> listed = given.Floats("activation_params");
+    const size_t needed =
+        kind == Kind::kClip || kind == Kind::kHardSigmoid ? 2 : (kind == Kind::kLeakyRelu ? 1 : 0);
+    Require(listed.size() >= needed, "activation_params has ", listed.size(),
+            " entries, but the activation needs ", needed);
+    std::copy_n(listed.begin(), needed, parameters.begin());
+  }
+
+  Kind kind = Kind::kNone;
+  std::array<float, 2> parameters{};
+};
+
+// Conv and ConvTranspose, in either layout, and com.microsoft.FusedConv.
 struct Conv : FilterRule {
   enum Input : size_t { kX, kWeights, kBias, kResidual };
 
-  explicit Conv(Attributes given)
-      : FilterRule(given),
-        applies_relu(given.is_fused() &&
-                     given.Choice<bool>("activation", {"none", "relu"}, GS_UNSUPPORTED)) {}
+  explicit Conv(Attributes given) : FilterRule(given), activation(given) {}
 
-  void Check(Node node) const { RequireArity(node, 2, layout.channels_last() ? 2 : 1); }
+  static void Check(Node node) {
+    RequireArity(node, 2, node.op() == "ChannelsLastConv" || node.op() == "FusedConv" ? 2 : 1);
+  }
 
   void Infer(Node node) const {
     const gs_tensor& x = TypedInput(node, kX, kFloats);
-    const gs_shape y = Convolved(x.shape, InputLike(node, kWeights, x).shape);
+    gs_shape y = Convolved(x.shape, InputLike(node, kWeights, x).shape);
     RequireFilterBias(node, kBias, x.type, layout.Channels(y));
-    node.SetOutput(
-        0, x.type,
-        node.HasInput(kResidual) ? Broadcast(y, InputLike(node, kResidual, x).shape) : y);
+    if (node.HasInput(kResidual)) {
+      const gs_shape& residual = InputLike(node, kResidual, x).shape;
+      if (!layout.channels_last()) RequireShape("Z", residual, y);
+      y = Broadcast(y, residual);
+    }
+    node.SetOutput(0, x.type, y);
   }
 
-  bool applies_relu;  // After the residual is added.
-};
-
-struct ConvTranspose : FilterRule {
-  enum Input : size_t { kX, kWeights, kBias };
-
-  explicit ConvTranspose(Attributes given) : FilterRule(given) {}
-
-  static void Check(Node node) { RequireArity(node, 2, 1); }
-
-  void Infer(Node node) const {
-    const gs_tensor& x = TypedInput(node, kX, kFloats);
-    const gs_shape& w = InputLike(node, kWeights, x).shape;
-    const Window placed = window.Under(layout.Extent(x.shape), Kernel(x.shape, w));
-    RequireChannels(x.shape, w.sizes[0]);
-    const int64_t channels = InAllGroups(w.sizes[1]);
-    RequireFilterBias(node, kBias, x.type, channels);
-    node.SetOutput(0, x.type,
-                   layout.Shape(x.shape.sizes[0], channels, placed.Sizes(&WindowAxis::pixels)));
-  }
+  ConvActivation activation;  // After the residual is added.
 };
 
 // A scale or zero point: one for the tensor, or one for each of its channels.
@@ -106,12 +139,15 @@ inline void RequireFilterParameter(Node node, size_t input, gs_type type, int64_
           channels == 1 ? "" : ", or one for each filter");
 }
 
-// ConvInteger, and QLinearConv, which rounds the same sums to bytes.
+// The convolutions of bytes. ConvInteger gives the sums, and QLinearConv rounds them to bytes.
+// gearshift.DynamicConv takes and gives floats, and rounds x as DynamicQuantizeLinear.
 struct IntegerConv : FilterRule {
+  enum class Result : uint8_t { kSums, kBytes, kFloats };
+
   struct InputNumbers {
     size_t w = 1;
-    size_t x_zero = 2;
-    size_t w_zero = 3;
+    size_t x_zero = kNoInput;
+    size_t w_zero = kNoInput;
     size_t x_scale = kNoInput;
     size_t w_scale = kNoInput;
     size_t y_scale = kNoInput;
@@ -119,37 +155,52 @@ struct IntegerConv : FilterRule {
     size_t bias = kNoInput;
   };
 
-  explicit IntegerConv(Attributes given) : FilterRule(given), rounds(given.op() == "QLinearConv") {
-    if (!rounds) return;
-    inputs = {.w = 3,
-              .x_zero = 2,
-              .w_zero = 5,
-              .x_scale = 1,
-              .w_scale = 4,
-              .y_scale = 6,
-              .y_zero = 7,
-              .bias = 8};
+  explicit IntegerConv(Attributes given) : FilterRule(given), activation(given) {
+    if (given.op() == "QLinearConv") {
+      result = Result::kBytes;
+      inputs = {.w = 3,
+                .x_zero = 2,
+                .w_zero = 5,
+                .x_scale = 1,
+                .w_scale = 4,
+                .y_scale = 6,
+                .y_zero = 7,
+                .bias = 8};
+    } else if (given.is_fused()) {
+      result = Result::kFloats;
+      inputs = {.w_zero = 4, .w_scale = 3, .bias = Conv::kBias};
+    }
   }
 
-  void Check(Node node) const { RequireArity(node, rounds ? 8 : 2, rounds ? 1 : 2); }
+  void Check(Node node) const {
+    if (result != Result::kFloats) {
+      return result == Result::kBytes ? RequireArity(node, 8, 1) : RequireArity(node, 2, 2);
+    }
+    RequireArity(node, 2, 3);
+    Require(node.HasInput(inputs.w_scale), "the weights' scale is missing");
+  }
 
   void Infer(Node node) const {
-    const gs_tensor& x = TypedInput(node, 0, kByteTypes);
+    const bool is_dynamic = result == Result::kFloats;
+    const gs_tensor& x = TypedInput(node, 0, is_dynamic ? kOnlyFloat32 : kByteTypes);
     const gs_tensor& w = TypedInput(node, inputs.w, kByteTypes);
-    const gs_type type = rounds ? TypedInput(node, inputs.y_zero, kByteTypes).type : GS_INT32;
+    const gs_type sum_type = is_dynamic ? GS_FLOAT32 : GS_INT32;
+    const gs_type type =
+        result == Result::kBytes ? TypedInput(node, inputs.y_zero, kByteTypes).type : sum_type;
     const gs_shape y = Convolved(x.shape, w.shape);
     RequireFilterParameter(node, inputs.x_scale, GS_FLOAT32);
     RequireFilterParameter(node, inputs.x_zero, x.type);
-    RequireFilterParameter(node, inputs.w_scale, GS_FLOAT32, y.sizes[1]);
-    RequireFilterParameter(node, inputs.w_zero, w.type, y.sizes[1]);
+    RequireFilterParameter(node, inputs.w_scale, GS_FLOAT32, layout.Channels(y));
+    RequireFilterParameter(node, inputs.w_zero, w.type, layout.Channels(y));
     RequireFilterParameter(node, inputs.y_scale, GS_FLOAT32);
     RequireFilterParameter(node, inputs.y_zero, type);
-    RequireFilterBias(node, inputs.bias, GS_INT32, y.sizes[1]);
+    RequireFilterBias(node, inputs.bias, sum_type, layout.Channels(y));
     node.SetOutput(0, type, y);
   }
 
-  InputNumbers inputs;
-  bool rounds;
+  Result result = Result::kSums;
+  InputNumbers inputs{.x_zero = 2, .w_zero = 3};
+  ConvActivation activation;
 };
 
 }  // namespace gs::ops

@@ -14,7 +14,7 @@ struct Pool {
   explicit Pool(Attributes given)
       : layout(given),
         kind(KindOf(given.op())),
-        is_global(given.op().starts_with("Global")),
+        is_global(given.op().find("Global") != std::string_view::npos),
         has_indices(given.op() == "MaxPool") {
     if (kind == Kind::kNorm) p = given.Int("p", p);
     if (is_global) return;
@@ -29,16 +29,21 @@ struct Pool {
   }
 
   void Infer(Node node) const {
-    const gs_tensor& x = TypedInput(node, 0, has_indices ? kComparable : kFloats);
-    gs_shape extent = layout.Extent(x.shape);
+    const gs_tensor& x =
+        TypedInput(node, 0, kind == Kind::kMax && !is_global ? kComparable : kFloats);
+    const gs_shape y = Pooled(x.shape);
+    node.SetOutput(0, x.type, y);
+    node.SetOutput(kIndices, GS_INT64, y);
+  }
+
+  gs_shape Pooled(const gs_shape& x) const {
+    gs_shape extent = layout.Extent(x);
     if (is_global) {
       std::fill_n(extent.sizes, extent.rank, 1);
     } else {
       extent = window.Over(extent, window.kernel()).Sizes(&WindowAxis::places);
     }
-    const gs_shape y = layout.Shape(x.shape.sizes[0], layout.Channels(x.shape), extent);
-    node.SetOutput(0, x.type, y);
-    node.SetOutput(kIndices, GS_INT64, y);
+    return layout.Shape(x.sizes[0], layout.Channels(x), extent);
   }
 
   ImageLayout layout;
@@ -57,6 +62,29 @@ struct Pool {
   static Kind KindOf(std::string_view op) {
     if (op.ends_with("MaxPool")) return Kind::kMax;
     return op.ends_with("LpPool") ? Kind::kNorm : Kind::kAverage;
+  }
+};
+
+// QLinearAveragePool and QLinearGlobalAveragePool, of com.microsoft.
+struct QuantisedPool : Pool {
+  enum Input : size_t { kX, kXScale, kXZero, kYScale, kYZero };
+
+  using Pool::Pool;
+
+  static void Check(Node node) {
+    RequireArity(node, 2, 3);
+    Require(node.HasInput(kYScale), "the output's scale is missing");
+  }
+
+  void Infer(Node node) const {
+    const gs_tensor& x = TypedInput(node, kX, kByteTypes);
+    for (const size_t scale : {kXScale, kYScale}) TypedInput(node, scale, kOnlyFloat32);
+    for (const size_t input : {kXScale, kXZero, kYScale, kYZero}) {
+      if (!node.HasInput(input)) continue;
+      RequireOneElement(node, input);
+      if (input == kXZero || input == kYZero) InputLike(node, input, x);
+    }
+    node.SetOutput(0, x.type, Pooled(x.shape));
   }
 };
 

@@ -8,12 +8,14 @@
 
 namespace gs {
 
-// Where an image keeps its channels. ONNX has [batch, channels, spatial axes...]; the fused
-// operators whose names start with ChannelsLast have [batch, spatial axes..., channels].
+// Where an image keeps its channels. ONNX has [batch, channels, spatial axes...]; the operators
+// whose names or attributes say so have [batch, spatial axes..., channels].
 class ImageLayout {
  public:
   explicit ImageLayout(ops::Attributes given)
-      : channels_last_(given.op().starts_with("ChannelsLast")) {}
+      : channels_last_(given.op().starts_with("ChannelsLast") || given.op().starts_with("Nhwc") ||
+                       (given.is_microsoft() && given.op().starts_with("QLinear") &&
+                        given.Flag("channels_last"))) {}
 
   bool channels_last() const { return channels_last_; }
 
