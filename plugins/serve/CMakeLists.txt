@@ -17,7 +17,12 @@ add_library(serve_network OBJECT ${network})
 target_include_directories(serve_network PRIVATE .)
 target_link_libraries(serve_network PRIVATE Gearshift::io Boost::headers Threads::Threads)
 
+gearshift_join_page(page POLICY "connect-src 'self'; img-src data:"
+  SCRIPTS server.js history.js cards.js experts.js chat.js main.js)
+configure_file(page/page.cpp.in page.cpp @ONLY)
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(REMOVE_ITEM sources ${network})
-gearshift_add_testable_plugin(serve SOURCES ${sources} $<TARGET_OBJECTS:serve_network>
+gearshift_add_testable_plugin(serve
+  SOURCES ${sources} "${CMAKE_CURRENT_BINARY_DIR}/page.cpp" $<TARGET_OBJECTS:serve_network>
   LIBRARIES Gearshift::steps prometheus-cpp::core simdjson::simdjson Threads::Threads)

@@ -19,7 +19,8 @@ const binaryStep = (size, room) => 2 ** Math.max(0, Math.ceil(Math.log2(room / s
 function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuffix = "" }) {
   const width = holder.clientWidth;
   const [left, right, top, bottom] = [46, width - 14, 18, height - (xTitle ? 36 : 22)];
-  const yStep = roundStep(Math.max(yMost - yLeast, 0.004) / (height < 140 ? 2 : height < 200 ? 3 : 5));
+  const wantedSteps = height < 140 ? 2 : height < 200 ? 3 : 5;
+  const yStep = roundStep(Math.max(yMost - yLeast, 0.004) / wantedSteps);
   const ySteps = Math.floor((yMost - yLeast) / yStep) + 1;
   const x = (value) => left + (value / xMost) * (right - left);
   const y = (value) => bottom - ((value - yLeast) / (ySteps * yStep)) * (bottom - top);
@@ -57,9 +58,10 @@ function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuff
       withTooltip(svgBox("target", x(from), top, x(to) - x(from), bottom - top), () => facts),
     // The same over the whole plot; `factsAt` takes the x under the pointer.
     sweep: (factsAt) =>
-      withTooltip(svgBox("sweep", left, top, right - left, bottom - top), (event) =>
-        factsAt((xMost * (event.clientX - root.getBoundingClientRect().left - left)) / (right - left)),
-      ),
+      withTooltip(svgBox("sweep", left, top, right - left, bottom - top), (event) => {
+        const offset = event.clientX - root.getBoundingClientRect().left - left;
+        return factsAt((xMost * offset) / (right - left));
+      }),
     curve: (side, points) =>
       svg(
         "g",

@@ -127,7 +127,7 @@ function cellOutlines({ dataset, columns }, isOutlined, box) {
   );
 }
 
-// Options: the scale and the height to aim at. If wanted: enlarge; the chosen row and onChoose(row);
+// Options: the scale and the height to aim at. Perhaps: enlarge; the chosen row and onChoose(row);
 // isOutlined(layer, column); and, for imbalance bars, the view and the largest imbalance on show.
 function drawHeatMap(holder, grid, options) {
   const { dataset, columns } = grid;

@@ -25,8 +25,8 @@ def number(text):
 
 
 class ReportPage:
-    def __init__(self, browser):
-        self.page = browser.new_page(viewport={"width": 1440, "height": 2200}, offline=True)
+    def __init__(self, browser, offline=True):
+        self.page = browser.new_page(viewport={"width": 1440, "height": 2200}, offline=offline)
         self.page.set_default_timeout(20_000)
         self.complaints = []
         self.page.on("console", lambda message: self.complaints.append(message.text))

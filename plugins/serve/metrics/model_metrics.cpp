@@ -3,11 +3,6 @@
 #include <cmath>
 
 namespace gs::serve {
-namespace {
-
-constexpr const char* kModelLabel = "model_name";
-
-}  // namespace
 
 prometheus::Counter& ModelMetrics::Counter(const std::string& name, const std::string& help,
                                            prometheus::Labels labels) const {

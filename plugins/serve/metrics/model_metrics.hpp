@@ -13,6 +13,7 @@
 namespace gs::serve {
 
 inline constexpr const char* kMetricPrefix = "gearshift:";
+inline constexpr const char* kModelLabel = "model_name";
 
 // Each name gets the prefix, and the label model_name. A metric lasts as long as the registry, and
 // any thread may use it. Ask for it once, and keep the reference.

@@ -10,6 +10,10 @@ ServedModel::ServedModel(Host host, ModelSettings settings, prometheus::Registry
 
 Json ServedModel::LiveFigures() const { return Json::object(); }
 
+std::string ServedModel::LoadStoreBytes() const {
+  throw Refusal(404, StrCat("no token of the model '", name(), "' has reached an expert"));
+}
+
 void ServedModel::RequireReady() const {
   const Stage stage = stage_;
   if (stage == Stage::kReady) return;

@@ -3,6 +3,7 @@
 #include "kserve/onnx_model.hpp"
 #include "kserve/routes.hpp"
 #include "metrics/monitoring.hpp"
+#include "page/routes.hpp"
 
 namespace gs::serve {
 
@@ -17,6 +18,7 @@ Routes RoutesOf(const StepCall& call, Catalogue& catalogue) {
   Routes routes;
   AddMonitoringRoutes(routes, catalogue);
   AddKserveRoutes(routes, catalogue, call.host());
+  AddPageRoutes(routes, catalogue);
   return routes;
 }
 
