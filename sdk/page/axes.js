@@ -17,7 +17,7 @@ const binaryStep = (size, room) => 2 ** Math.max(0, Math.ceil(Math.log2(room / s
 
 // Fills `holder` with an empty chart. x runs from 0 to xMost, and y from yLeast to past yMost.
 function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuffix = "" }) {
-  const width = holder.clientWidth;
+  const width = Math.max(100, holder.clientWidth);
   const [left, right, top, bottom] = [46, width - 14, 18, height - (xTitle ? 36 : 22)];
   const wantedSteps = height < 140 ? 2 : height < 200 ? 3 : 5;
   const yStep = roundStep(Math.max(yMost - yLeast, 0.004) / wantedSteps);

@@ -160,7 +160,8 @@ GROWING(gs_load_shape, AT(stage, 8) AT(columns, 16) AT(flags, 20) AT(layer_count
 GROWING(gs_load_sink, AT(begin_load, 8) AT(add_window, 16) AT(set_placement, 24) AT(warn, 32)
     AT(progress, 40))
 GROWING(gs_load_source, AT(path, 8) AT(head, 16) AT(head_bytes, 24) AT(recorded_under, 32)
-    AT(rank_count, 40) AT(expert_count, 48) AT(contents, 56) AT(zero_rows_are_dense, 60))
+    AT(rank_count, 40) AT(expert_count, 48) AT(contents, 56) AT(zero_rows_are_dense, 60)
+    AT(field, 64) AT(window_tokens, 72))
 GROWING(gs_load_reader, AT(description, 8) AT(recognize, 16) AT(read, 24))
 
 GROWING(gs_layer_problem, AT(expert_count, 8) AT(rank_count, 16) AT(slots_per_rank, 24)
