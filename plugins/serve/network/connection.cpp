@@ -1,6 +1,7 @@
 #include "network/connection.hpp"
 
 #include <boost/asio/post.hpp>
+#include <tuple>
 
 #include "gearshift/cpp/error.hpp"
 
@@ -36,7 +37,7 @@ void AnswerPreflight(const Request& request, const ReplyPtr& reply) {
 Connection::Connection(Site& site, Socket socket, bool is_surplus)
     : site_(site), socket_(std::move(socket)), is_surplus_(is_surplus) {
   Failure ignored;
-  socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
+  std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
   RestartClock();
 }
 
@@ -208,7 +209,7 @@ void Connection::EndRequest(const Outbox::Unsent& last) {
   if (last.keeps_alive) return Parse();
   // Closing while the client still sends would reset the connection, and lose it the reply.
   Failure ignored;
-  socket_.shutdown(Socket::shutdown_send, ignored);
+  std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
   ignores_input_ = true;
 }
 
@@ -237,7 +238,7 @@ void Connection::Close() {
   if (!socket_.is_open()) return;
   const auto self = shared_from_this();
   Failure ignored;
-  socket_.close(ignored);
+  std::ignore = socket_.close(ignored);
   ForgetRequest();
   site_.connections.erase(self);
   site_.on_closed();
