@@ -114,8 +114,8 @@ class Decoder(Encoder):
 
     def example(self, batch: int, length: int, past: int) -> Inputs:
         config = self.model.config
-        heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
-        head_size = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
+        cache = self.model(input_ids=torch.zeros(1, 1, dtype=torch.int64)).past_key_values
+        parts = [part for layer in cache.layers for part in (layer.keys, layer.values)]
         mask = torch.ones(batch, past + length, dtype=torch.int64)
         mask[0, :2] = 0
         return {
@@ -123,8 +123,8 @@ class Decoder(Encoder):
             "attention_mask": mask,
             "position_ids": torch.arange(past, past + length).repeat(batch, 1),
         } | {
-            name: torch.randn(batch, heads, past, head_size, dtype=self.model.dtype)
-            for name in self.cache_names("past_key_values")
+            name: torch.randn(batch, part.shape[1], past, part.shape[3], dtype=self.model.dtype)
+            for name, part in zip(self.cache_names("past_key_values"), parts, strict=True)
         }
 
     def outputs(self) -> list[str]:

@@ -36,7 +36,7 @@ def request(
             sides = (8 * length + 24, 8 * past + 32)
         return {"pixel_values": _noise(rng, ports["pixel_values"], (batch, 3, *sides))}
 
-    is_decoder = "position_ids" in ports
+    is_decoder = any(name.startswith(PAST) for name in ports)
     mask = np.ones((batch, length + past * is_decoder), np.int64)
     padding = slice(None, 2) if is_decoder else slice(-2, None)
     mask[0, padding] = mask.shape[1] <= 2

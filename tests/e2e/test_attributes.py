@@ -85,6 +85,7 @@ def test_standard_operators_have_exactly_the_attributes_of_their_schemas(taken):
 def test_operators_of_onnx_runtime_have_no_attribute_that_it_lacks(taken):
     schemas = {(s.domain, s.name): set(s.attributes) for s in get_all_operator_schema()}
     set_by_lowering = {"gearshift.length_first", "fits_bfloat16", "ties_to_lower_index"}
+    set_by_lowering |= {"score", "groups", "kept_groups", "scale"}
     extra = {key: taken[key] - schemas[key] for key in taken if key[0] == "com.microsoft"}
     assert ("com.microsoft", "MoE") in extra
     assert {key: names for key, names in extra.items() if names - set_by_lowering} == {}

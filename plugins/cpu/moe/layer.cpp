@@ -73,9 +73,10 @@ MoeLayer::MoeLayer(Node node, gs_device* device, const ops::Moe& op)
     : FloatKernel(node, device, ~Inputs({kX})),
       form_(ReadExpertForm(node, op, instruction_set())),
       bias_inputs_{op.products[0].bias, op.products[1].bias},
+      choice_bias_input_(op.choice_bias_input()),
       expert_count_(CountFromEnd(node.input(op.products[0].weights).shape, 3)),
       k_(static_cast<size_t>(op.k)),
-      router_{.normalizes = op.normalizes, .ties_to_lower_index = op.ties_to_lower_index} {
+      router_(op.router) {
   for (const ModelWeights& weights : form_.products) weights.RequireConstants(node);
 }
 

@@ -41,7 +41,7 @@ class MoeLayer : public FloatKernel {
 
   ExpertForm form_;
   std::array<size_t, 2> bias_inputs_;
-  size_t choice_bias_input_ = kNoInput;
+  size_t choice_bias_input_;
   size_t expert_count_;
   size_t k_;
   ops::Router router_;

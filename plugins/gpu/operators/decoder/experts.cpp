@@ -63,7 +63,7 @@ struct Experts::Form {
       return static_cast<int64_t>(ElementCount(weights.shape, 1)) / hidden;
     };
     return {.k = op.k,
-            .router = {.normalizes = op.normalizes, .ties_to_lower_index = op.ties_to_lower_index},
+            .router = op.router,
             .up = {.matrix = {FormatOfFloats(up.type), MakeShape({other_size(up), hidden}),
                               op.is_gated() && op.swiglu.in_halves},
                    .activation = ActivationOfExperts(op.activation),

@@ -4,11 +4,10 @@
 // no other token. With quantised weights, a kernel may round activations to 8 bits, in blocks.
 #pragma once
 
-#include <cmath>
 #include <limits>
 
 #include "gearshift/ops/moe/activation.hpp"
-#include "gearshift/ops/moe/router.hpp"
+#include "gearshift/ops/moe/router_attributes.hpp"
 #include "gearshift/ops/quantisation/block_format.hpp"
 
 namespace gs::ops {
@@ -34,27 +33,21 @@ struct BlockMoe {
       : up_format(FormatAttribute(given, "up_format")),
         down_format(FormatAttribute(given, "down_format")),
         k(given.Int("k")),
-        router{.score = given.Choice<Router::Score>("score", {"softmax", "sigmoid"}),
-               .normalizes = given.Flag("normalize"),
-               .groups = GroupCount(given, "groups"),
-               .kept_groups = GroupCount(given, "kept_groups"),
-               .scale = given.Float("scale", 1)},
+        router(ReadRouter(given)),
         swiglu{.alpha = given.Float("swiglu_alpha", 1),
                .beta = given.Float("swiglu_beta", 0),
                .limit = given.Float("swiglu_limit", std::numeric_limits<float>::infinity()),
                .limits_swish = false,
-               .in_halves = true} {}
+               .in_halves = true} {
+    router.normalizes = given.Flag("normalize");
+  }
 
   void Check(Node node) const {
     RequireArity(node, kUpBias, kChoiceBias + 1 - kUpBias);
     Require(node.HasInput(kDown), "input ", size_t{kDown}, " is missing");
     Require(k >= 1, "k is ", k, ", but must be at least 1");
-    Require(router.kept_groups <= router.groups, "kept_groups is above groups");
-    Require(router.score == Router::Score::kSigmoid ||
-                (router.groups == 1 && !node.HasInput(kChoiceBias)),
-            "groups and a choice bias need the score 'sigmoid'");
+    CheckRouter(router, node.HasInput(kChoiceBias));
     Require(swiglu.limit >= 0, "swiglu_limit is ", swiglu.limit, ", but must be at least 0");
-    Require(std::isfinite(router.scale), "scale must be finite");
   }
 
   Sizes SizesOf(Node node) const {
@@ -67,11 +60,7 @@ struct BlockMoe {
     const int64_t up_rows = SumOfSizes(inner, inner);
     RequireShape("the first weight, in weights,", ShapeInWeights(node, kUp, 3, up_format),
                  MakeShape({experts, up_rows, hidden}));
-    const int64_t in_group = experts / router.groups;
-    Require(router.groups == 1 || (experts % router.groups == 0 && in_group >= 2), experts,
-            " experts do not divide into ", router.groups, " groups of two or more");
-    Require(k <= in_group * router.kept_groups, "k is ", k, ", but only ",
-            in_group * router.kept_groups, " experts can be chosen");
+    RequireRoomForChoices(router, experts, k);
 
     const gs_tensor& x = TypedInput(node, kX, kOnlyFloat32);
     RequireShape("x", x.shape, MakeShape({GS_UNKNOWN_SIZE, hidden}));
@@ -90,14 +79,6 @@ struct BlockMoe {
   int64_t k;
   Router router;
   Swiglu swiglu;
-
- private:
-  static uint32_t GroupCount(Attributes given, const char* name) {
-    const int64_t count = given.Int(name, 1);
-    Require(count >= 1 && count <= Router::kMaxGroups, name, " is ", count, ", not 1 to ",
-            Router::kMaxGroups);
-    return static_cast<uint32_t>(count);
-  }
 };
 
 }  // namespace gs::ops

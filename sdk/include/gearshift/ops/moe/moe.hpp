@@ -6,32 +6,42 @@
 
 #include "gearshift/ops/moe/activation.hpp"
 #include "gearshift/ops/moe/inputs.hpp"
+#include "gearshift/ops/moe/router_attributes.hpp"
 #include "gearshift/ops/products/inputs.hpp"
 
 namespace gs::ops {
 
 struct Moe {
   enum Input : size_t { kX, kLogits };
+  // With the score "sigmoid", which is ours, it stands where fc3 would, as it does in BlockMoE.
+  static constexpr size_t kChoiceBias = 6;
 
   explicit Moe(Attributes given)
       : products{ExpertInputs(given, 0), ExpertInputs(given, 1)},
         k(given.Int("k", 1)),
         activation(given.Choice<ExpertActivation>(
             "activation_type", {"relu", "gelu", "silu", "identity", "swiglu"}, GS_UNSUPPORTED)),
-        ties_to_lower_index(given.Flag("ties_to_lower_index")),
         fits_bfloat16(FitsBFloat16(given)) {
-    if (is_quantised()) ReadQuantisation(given);
+    if (is_quantised()) {
+      ReadQuantisation(given);
+    } else {
+      router = ReadRouter(given);
+    }
+    router.ties_to_lower_index = given.Flag("ties_to_lower_index");
     RequireSupport(!given.Flag("use_sparse_mixer"), "use_sparse_mixer is not supported");
     const int64_t normalize = given.Int("normalize_routing_weights", 0);
     Require(normalize == 0 || normalize == 1, "normalize_routing_weights is ", normalize,
             ", not 0 or 1");
     // ONNX Runtime's QMoE normalises on the CPU, whatever the attribute says.
-    normalizes = normalize == 1 || is_quantised();
+    router.normalizes = normalize == 1 || is_quantised();
     ReadSwiglu(given);
   }
 
   bool is_quantised() const { return products[0].scales != kNoInput; }
   bool is_gated() const { return activation == ExpertActivation::kSwiglu; }
+  size_t choice_bias_input() const {
+    return router.score == Router::Score::kSigmoid ? kChoiceBias : kNoInput;
+  }
 
   void Check(Node node) const {
     RequireArity(node, is_quantised() ? 4 : 3, is_quantised() ? kAnyNumber - 4 : 5);
@@ -42,8 +52,9 @@ struct Moe {
     Require(node.HasInput(products[1].weights), "input ", products[1].weights, " is missing");
     const ExpertInputs fc3(node, 2);
     for (const size_t input : {fc3.weights, fc3.bias, fc3.scales, fc3.zeros}) {
-      RequireSupport(!node.HasInput(input), "fc3 is not supported");
+      RequireSupport(!node.HasInput(input) || input == choice_bias_input(), "fc3 is not supported");
     }
+    CheckRouter(router, node.HasInput(choice_bias_input()));
     Require(k >= 1, "k is ", k, ", but must be at least 1");
     // Some versions of ONNX Runtime read QMoE's 2 as 1, so a file may mean either.
     RequireSupport(
@@ -59,6 +70,11 @@ struct Moe {
     const Sizes sizes = SizesOf(x.shape, WeightShape(node, 0), WeightShape(node, 1));
     Require(sizes.experts < 0 || k <= sizes.experts, "k is ", k, ", but there are only ",
             sizes.experts, " experts");
+    if (sizes.experts >= 0) RequireRoomForChoices(router, sizes.experts, k);
+    if (node.HasInput(choice_bias_input())) {
+      RequireShape("the choice bias", InputLike(node, kChoiceBias, x).shape,
+                   MakeShape({sizes.experts}));
+    }
 
     const auto require_matrix = [&](const char* name, size_t input, int64_t rows, int64_t columns) {
       if (!node.HasInput(input)) return;
@@ -78,8 +94,7 @@ struct Moe {
   int64_t k;
   ExpertActivation activation;
   Swiglu swiglu{};
-  bool normalizes = false;  // The weights of a token's k experts add up to 1.
-  bool ties_to_lower_index;
+  Router router;
   bool fits_bfloat16;
 
   // Of QMoE alone.
