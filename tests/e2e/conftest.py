@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ FOR_PYTHON_ALONE = [
     for name in ("LD_PRELOAD", "LSAN_OPTIONS")
     if name in os.environ
 ]
+NO_RANKS = re.compile("ranks need MPI|no folder of PATH holds mpirun")
 
 
 def pytest_addoption(parser):
@@ -39,7 +41,7 @@ def pytest_addoption(parser):
         "--peers",
         type=Path,
         metavar="SITE_PACKAGES",
-        help="where --install finds onnx, onnxruntime and torch, to save downloading them",
+        help="where --install finds onnx, onnxruntime and torch, to be tested beside them",
     )
     parser.addoption(
         "--families",
@@ -57,6 +59,21 @@ def pytest_addoption(parser):
         action="store_true",
         help="run every MoE workload with every number of ranks, placement and transport",
     )
+
+
+@cache
+def has_mpi():
+    return b"libmpi.so" in (BUILD / "lib/gearshift/distributed.so").read_bytes()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In a build without MPI, a test that is refused its ranks has not failed."""
+    report = yield
+    if report.failed and NO_RANKS.search(report.longreprtext + report.capstderr) and not has_mpi():
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1] + 1, "Skipped: this build has no MPI")
+    return report
 
 
 class Command:

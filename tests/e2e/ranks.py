@@ -52,10 +52,11 @@ def running(gearshift, ranks, *step):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=gearshift.folder, **pipes) as launcher:
         try:
-            ids = {}
+            ids, log = {}, ""
             while len(ids) < ranks:
                 line = launcher.stderr.readline()
-                assert line, "the job ended before its ranks were ready"
+                assert line, f"the job ended before its ranks were ready:\n{log}"
+                log += line
                 if ready := re.search(r"rank (\d+) is ready: process (\d+)", line):
                     ids[int(ready[1])] = int(ready[2])
             yield launcher, ids
