@@ -55,6 +55,7 @@ gearshift_add_testable_plugin(cpu
     kernels/sampling/resampling.cpp
     kernels/sampling/resize.cpp
     kernels/sampling/sampling.cpp
+    kernels/sequences/sequences.cpp
     kernels/signal/fft.cpp
     kernels/signal/filters.cpp
     kernels/signal/fourier.cpp

@@ -40,6 +40,7 @@ void AddAllKernels(OperatorSet& set) {
   general::AddReductionKernels(set);
   general::AddScatterKernels(set);
   general::AddSelectionKernels(set);
+  general::AddSequenceKernels(set);
 }
 
 }  // namespace gs::cpu

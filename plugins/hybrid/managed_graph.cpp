@@ -87,6 +87,7 @@ std::shared_ptr<Build> ManagedGraph::CurrentBuild() const {
 
 void ManagedGraph::AddGear(std::span<const gs_tensor> inputs) {
   const std::shared_ptr<Build> build = CurrentBuild();
+  inputs = router_.WithoutDefaults(inputs);
   if (router_.HasGear(inputs) || build->added_gears().Find(inputs)) return;
   const gs_lowering& lowering = *settings_->lowering.table;
   const auto gear = std::make_shared<AddedGear>(ShapesOf(inputs));
@@ -155,9 +156,9 @@ std::shared_ptr<Build> ManagedGraph::LastBuild() const {
 }
 
 RoutedRun::RoutedRun(std::shared_ptr<ManagedGraph> of, std::span<const gs_tensor> inputs)
-    : graph(std::move(of)),
-      build(graph->CurrentBuild()),
-      added_gear(build->added_gears().Find(inputs)) {
+    : graph(std::move(of)), build(graph->CurrentBuild()) {
+  inputs = graph->router().WithoutDefaults(inputs);
+  added_gear = build->added_gears().Find(inputs);
   route = added_gear ? graph->router().Route(inputs, *added_gear) : graph->router().Route(inputs);
 }
 
@@ -170,7 +171,8 @@ void RoutedRun::Run(std::span<const gs_tensor> inputs, gs_output_allocator outpu
   // Only now, since shapes that fail deserve no gear.
   GearShifter* shifter = build->shifter();
   const bool is_shifters = added_gear ? added_gear->is_automatic : !has_entries;
-  if (shifter != nullptr && is_shifters && IsCounted(memory) && shifter->Count(inputs)) {
+  if (shifter != nullptr && is_shifters && IsCounted(memory) &&
+      shifter->Count(graph->router().WithoutDefaults(inputs))) {
     ShiftInBackground(graph, build);
   }
 }

@@ -51,7 +51,9 @@ gs_status* BuildGraph(gs_manager* manager, gs_graph_id id, const gs_tensor* samp
                       size_t sample_count) {
   return GuardFromForks([&] {
     const std::shared_ptr<ManagedGraph> graph = manager->FindForWork(id);
-    if (sample_count > 0) graph->router().CheckInputs(Checked(samples, sample_count));
+    const Router& router = graph->router();
+    if (sample_count > 0)
+      router.CheckInputs(router.WithoutDefaults(Checked(samples, sample_count)));
     const std::shared_ptr<Build> build = graph->BuildIfNeeded();
     if (build && build->shifter() != nullptr && build->shifter()->Begin()) {
       ShiftInBackground(graph, build);

@@ -23,11 +23,16 @@ ShapeTable MakeGearTable(const ShapePlan& plan, size_t input_count) {
   return table;
 }
 
-// Names are only hints, so two sizes that share one need not be equal.
-bool FitsModel(const gs_shape& shape, const gs_shape& model) {
-  return std::equal(
-      begin(shape), end(shape), begin(model), end(model),
-      [](int64_t size, int64_t wanted) { return wanted < 0 ? size >= 0 : size == wanted; });
+void CheckInput(const gs_tensor& input, const gs_port& port) {
+  if (input.shape.rank > GS_MAX_RANK) [[unlikely]] {
+    Fail(GS_INVALID_ARGUMENT, "input ", Quoted{port.name}, " has rank ", input.shape.rank,
+         ", but the model takes ", port.shape);
+  }
+  if (input.type != port.type || !PortTakes(port, input.shape)) [[unlikely]] {
+    Fail(GS_INVALID_ARGUMENT, "input ", Quoted{port.name}, " is ", TypeName(input.type), '[',
+         Joined(input.shape, ","), "], but the model takes ", TypeName(port.type),
+         PortHas(port, GS_PORT_ANY_RANK) ? "" : StrCat(port.shape));
+  }
 }
 
 // Writes "x [1,16], m [1,16]".
@@ -61,17 +66,21 @@ void Router::CheckInputs(std::span<const gs_tensor> inputs) const {
          Joined(InputNames(signature_), ", "), ") but got ", inputs.size());
   }
   for (size_t index = 0; index < inputs.size(); ++index) {
-    const gs_tensor& input = inputs[index];
-    const gs_port& port = *signature_.inputs[index];
-    if (input.shape.rank > GS_MAX_RANK) [[unlikely]] {
-      Fail(GS_INVALID_ARGUMENT, "input ", Quoted{port.name}, " has rank ", input.shape.rank,
-           ", but the model takes ", port.shape);
-    }
-    if (input.type != port.type || !FitsModel(input.shape, port.shape)) [[unlikely]] {
-      Fail(GS_INVALID_ARGUMENT, "input ", Quoted{port.name}, " is ", TypeName(input.type), '[',
-           Joined(input.shape, ","), "], but the model takes ", TypeName(port.type), port.shape);
-    }
+    CheckInput(inputs[index], *signature_.inputs[index]);
   }
+}
+
+std::span<const gs_tensor> Router::WithoutDefaults(std::span<const gs_tensor> given) const {
+  const size_t required = signature_.input_count;
+  if (given.size() <= required) [[likely]] {
+    return given;
+  }
+  const std::span defaults = DefaultsOf(signature_);
+  if (given.size() != required + defaults.size()) return given;  // CheckInputs refuses them.
+  for (size_t index = 0; index < defaults.size(); ++index) {
+    if (given[required + index].type != 0) CheckInput(given[required + index], *defaults[index]);
+  }
+  return given.first(required);
 }
 
 bool Router::HasGear(std::span<const gs_tensor> inputs) const {
@@ -102,9 +111,10 @@ gs_route Router::Route(std::span<const gs_tensor> inputs) {
 void Router::CheckLimits(std::span<const gs_tensor> inputs) const {
   for (size_t index = 0; index < limits_.size(); ++index) {
     const gs_shape& shape = inputs[index].shape;
-    if (std::ranges::equal(limits_[index], shape, &Extent::Contains)) continue;
+    const std::optional<Extents>& limits = limits_[index];
+    if (!limits || std::ranges::equal(*limits, shape, &Extent::Contains)) continue;
     Fail(GS_INVALID_ARGUMENT, "input ", Quoted{signature_.inputs[index]->name}, " is ", shape,
-         ", but ", limit_option_, " allows [", Joined(limits_[index], ","), ']');
+         ", but ", limit_option_, " allows [", Joined(*limits, ","), ']');
   }
 }
 

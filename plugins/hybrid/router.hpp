@@ -20,6 +20,9 @@ class Router {
   // The signature must outlive the router.
   Router(const gs_signature& signature, const ShapePlan& plan, size_t state_count);
 
+  // Checks the defaults that a run feeds, and leaves them out: they have no say in its path.
+  std::span<const gs_tensor> WithoutDefaults(std::span<const gs_tensor> given) const;
+
   // Refuses inputs that the model itself would not take.
   void CheckInputs(std::span<const gs_tensor> inputs) const;
 
@@ -42,7 +45,7 @@ class Router {
   [[noreturn]] void RefuseMiss(std::span<const gs_tensor> inputs) const;
 
   const gs_signature& signature_;
-  std::vector<Extents> limits_;
+  std::vector<std::optional<Extents>> limits_;
   std::string_view limit_option_;
   const ShapeTable gears_;
   const gs_graph_info info_;

@@ -15,6 +15,7 @@ gearshift_add_testable_plugin(lowering
     cpu_nodes.cpp
     describe.cpp
     interface.cpp
+    late_programs.cpp
     list_operators.cpp
     model.cpp
     program.cpp
@@ -32,6 +33,7 @@ gearshift_add_testable_plugin(lowering
     compile/weight_region.cpp
     graph/attributes.cpp
     graph/constant.cpp
+    graph/forms.cpp
     graph/graph.cpp
     graph/node_binding.cpp
     graph/refusals.cpp
@@ -45,6 +47,7 @@ gearshift_add_testable_plugin(lowering
     lower/lower_graph.cpp
     lower/lower_weight.cpp
     lower/main_converter.cpp
+    onnx/declared_port.cpp
     onnx/external_path.cpp
     onnx/importer.cpp
     onnx/inline_functions.cpp
@@ -56,17 +59,22 @@ gearshift_add_testable_plugin(lowering
     passes/control_flow.cpp
     passes/evaluate.cpp
     passes/expand_scan.cpp
+    passes/expansion.cpp
     passes/fusion.cpp
+    passes/item_forms.cpp
     passes/kv_cache.cpp
     passes/narrow_weights.cpp
+    passes/open_ranks.cpp
     passes/optimize.cpp
     passes/padded_weights.cpp
     passes/placer.cpp
     passes/plugin_fusions.cpp
     passes/propagate.cpp
     passes/rewriter.cpp
+    passes/sequences.cpp
     passes/widen_halves.cpp
     runtime/allocators.cpp
+    runtime/by_rank_kernel.cpp
     runtime/control_kernels.cpp
     runtime/exec_graph.cpp
     runtime/executor.cpp

@@ -32,6 +32,9 @@ class CallerMemory {
   const std::map<std::string, Bytes>& GetAllFileConstantMems() const { return files_; }
   bool IsUserSetFileConstantMem() const { return !files_.empty(); }
 
+  // For a program that is compiled after the caller has sized its regions.
+  void ForgetFixedMemory() { fixed_.clear(); }
+
   const gs_allocators& load_allocators() const { return load_allocators_; }
   size_t limit_bytes() const { return limit_bytes_; }
 

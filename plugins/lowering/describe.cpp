@@ -12,7 +12,8 @@ namespace {
 Json ShapesOf(const Graph& graph, const std::vector<ValueId>& ids) {
   Json shapes = Json::array();
   for (const ValueId id : ids) {
-    Json& sizes = shapes.emplace_back(Json::array());
+    Json& sizes = shapes.emplace_back(graph.values[id].any_rank ? Json() : Json::array());
+    if (sizes.is_null()) continue;
     for (const int64_t size : graph.values[id].shape) {
       sizes.push_back(std::max<int64_t>(size, GS_UNKNOWN_SIZE));
     }

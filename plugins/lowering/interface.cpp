@@ -88,8 +88,9 @@ gs_status* LoadExecutor(const gs_program* program, gs_executor** out) {
   return Guard([&] {
     const Program& compiled = *program->program;
     std::unique_ptr<gs_executor> loaded(new gs_executor{
-        program->program, Executor(compiled.lowered(), compiled.model().target().devices(),
-                                   compiled.model().caller_memory().load_allocators())});
+        program->program,
+        Executor(compiled.lowered(), compiled.model().target().devices(),
+                 compiled.model().caller_memory().load_allocators(), &compiled.late())});
     compiled.FinishLoad();
     *out = loaded.release();
   });
@@ -103,18 +104,42 @@ std::span<gs_output_buffer> CheckedBuffers(const gs_run_memory& memory, size_t e
   return {memory.outputs, memory.output_count};
 }
 
+// `given` has a tensor for each input, and then one for each default.
+void RunWithDefaults(gs_executor& loaded, size_t entry, std::span<const gs_tensor> given,
+                     gs_output_allocator outputs, const gs_run_memory& memory) {
+  const Program& program = *loaded.program;
+  const size_t required = program.model().signature().input_count;
+  std::vector<gs_tensor> inputs(given.begin(), given.begin() + static_cast<ptrdiff_t>(required));
+  std::vector<size_t> fed;
+  for (size_t i = required; i < given.size(); ++i) {
+    if (given[i].type == 0) continue;
+    fed.push_back(i - required);
+    inputs.push_back(given[i]);
+  }
+  Executor& executor = loaded.executor;
+  const gs_allocators allocators = CheckedAllocators(memory.allocators);
+  if (fed.empty()) return executor.Run(entry, inputs, outputs, memory, allocators);
+  const LoweredProgram& feeding = program.late().ForDefaults(*program.entries()[entry], fed);
+  executor.Run(executor.MainOf(feeding), inputs, outputs, memory, allocators);
+}
+
 gs_status* RunEntry(gs_executor* executor, size_t entry, const gs_tensor* inputs,
                     size_t input_count, gs_output_allocator outputs, const gs_run_memory* given) {
   return Guard([&] {
     const Program& program = *executor->program;
     const size_t expected = program.model().signature().input_count;
     Require(entry < program.entries().size(), "there is no entry ", entry);
-    Require(input_count == expected, "the model takes ", expected, " inputs, not ", input_count);
+    Require(input_count == expected ||
+                input_count == expected + program.model().signature().default_count,
+            "the model takes ", expected, " inputs, not ", input_count);
     const gs_run_memory memory = given != nullptr ? ReadStruct(given) : gs_run_memory{};
     const auto buffers = CheckedBuffers(memory, program.model().signature().output_count);
     Require(outputs.allocate != nullptr || !buffers.empty(), "the output allocator is null");
     const gs_observer* observer = program.model().target().observer();
-    TraceRun(observer, program.entries()[entry]->name(), {inputs, input_count}, [&] {
+    TraceRun(observer, program.entries()[entry]->name(), {inputs, expected}, [&] {
+      if (input_count > expected) [[unlikely]] {
+        return RunWithDefaults(*executor, entry, {inputs, input_count}, outputs, memory);
+      }
       executor->executor.Run(entry, {inputs, input_count}, outputs, memory,
                              CheckedAllocators(memory.allocators));
     });

@@ -20,6 +20,7 @@ constexpr gs_operator kHandledByLowering[] = {
     {.domain = "", .op = "If", .first_opset = 1},
     {.domain = "", .op = "Loop", .first_opset = 1},
     {.domain = "", .op = "Scan", .first_opset = kBatchedScanOpset},
+    {.domain = "", .op = "SequenceMap", .first_opset = 17},
     {.domain = "gearshift", .op = "State", .first_opset = 1},
 };
 

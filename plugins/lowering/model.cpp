@@ -9,46 +9,11 @@
 namespace gs::lowering {
 namespace {
 
-// Exporters often declare the sizes of their sample run, so only the names are kept.
-void CompleteOutput(DeclaredPort& port, const Value& inferred) {
-  if (port.type != 0 && port.type != inferred.type) {
-    Fail(GS_INVALID_ARGUMENT, "output '", port.name, "' is declared as ", TypeName(port.type),
-         ", but the graph gives ", TypeName(inferred.type));
-  }
-  port.type = inferred.type;
-  const bool same_rank = port.shape.rank == inferred.shape.rank;
-  if (!same_rank) port.symbols.assign(inferred.shape.rank, "");
-  port.shape.rank = inferred.shape.rank;
-  for (size_t axis = 0; axis < port.shape.rank; ++axis) {
-    port.shape.sizes[axis] = std::max<int64_t>(inferred.shape.sizes[axis], GS_UNKNOWN_SIZE);
-  }
-}
-
-gs_port PortOf(const DeclaredPort& declared) {
-  gs_port port{.struct_size = sizeof(gs_port),
-               .name = declared.name.c_str(),
-               .type = declared.type,
-               .shape = declared.shape};
-  for (size_t axis = 0; axis < GS_MAX_RANK; ++axis) {
-    port.symbols[axis] = axis < declared.symbols.size() ? declared.symbols[axis].c_str() : "";
-  }
-  return port;
-}
-
 std::vector<std::string_view> NamesOfPorts(const std::vector<DeclaredPort>& ports) {
   std::vector<std::string_view> names;
   names.reserve(ports.size());
   for (const DeclaredPort& port : ports) names.emplace_back(port.name);
   return names;
-}
-
-void KeepConstants(const Graph& graph) {
-  for (const Value& value : graph.values) {
-    if (value.constant) value.constant->bytes();
-  }
-  for (const Node& node : graph.nodes) {
-    for (const Body& body : node.bodies) KeepConstants(body.graph);
-  }
 }
 
 Digest FingerprintOf(const ImportedModel& model, size_t thread_limit) {
@@ -86,6 +51,7 @@ void Model::Import(const gs_model_source& source, gs_options options) {
   }
   target_.SetDevicePorts(ReadDevicePorts(options, target_.devices(), NamesOfPorts(imported_.inputs),
                                          NamesOfPorts(imported_.outputs)));
+  if (!imported_.defaults.empty()) with_defaults_ = imported_.graph;
   imported_operators_ = imported_.graph.CountOperators();
   state_count_ =
       static_cast<size_t>(std::ranges::count_if(imported_.graph.values, &Value::is_state));
@@ -100,7 +66,7 @@ void Model::Import(const gs_model_source& source, gs_options options) {
   if (skeleton_) skeleton_ = Skeleton{.onnx = std::move(skeleton_->onnx)};
   // Nobody knows which weights a later gear will need, or in what form.
   if (!has_fixed_programs_ && FileAccessOption(options) == FileAccess::kCopy) {
-    KeepConstants(imported_.graph);
+    imported_.graph.KeepConstants();
     RequireUnchangedFiles();
     imported_.files.clear();
   }
@@ -149,9 +115,23 @@ const Graph& Model::graph() {
   return imported_.graph;
 }
 
+Graph Model::GraphFeeding(std::span<const size_t> fed) const {
+  Graph graph = with_defaults_;
+  for (const size_t i : fed) {
+    const auto& [port, weight] = imported_.defaults[i];
+    graph.values[weight] = port.form;
+    graph.values[weight].name = port.name;
+    graph.inputs.push_back(weight);
+  }
+  Optimize(graph, target_);
+  if (kv_cache_in_place_) StoreCachesLengthFirst(graph, target_);
+  return graph;
+}
+
 void Model::BuildSignature() {
   for (const DeclaredPort& port : imported_.inputs) ports_.push_back(PortOf(port));
   for (const DeclaredPort& port : imported_.outputs) ports_.push_back(PortOf(port));
+  for (const DefaultInput& input : imported_.defaults) ports_.push_back(PortOf(input.port));
   for (const gs_port& port : ports_) port_list_.push_back(&port);
   signature_ = {.struct_size = sizeof(gs_signature),
                 .name = imported_.name.c_str(),
@@ -160,7 +140,9 @@ void Model::BuildSignature() {
                 .outputs = port_list_.data() + imported_.inputs.size(),
                 .output_count = imported_.outputs.size(),
                 .kv_caches = kv_caches_.data(),
-                .kv_cache_count = kv_caches_.size()};
+                .kv_cache_count = kv_caches_.size(),
+                .defaults = port_list_.data() + port_list_.size() - imported_.defaults.size(),
+                .default_count = imported_.defaults.size()};
 }
 
 }  // namespace gs::lowering

@@ -50,6 +50,9 @@ class Model {
   // Optimised for any input that the model allows. If the cache had the signature, that is put off
   // until the first call. Thread-safe.
   const Graph& graph();
+  // The same, with these of the signature's defaults as further inputs.
+  Graph GraphFeeding(std::span<const size_t> fed) const;
+
   const gs_signature& signature() const { return signature_; }
   const std::map<std::string, size_t>& imported_operators() const { return imported_operators_; }
   size_t state_count() const { return state_count_; }
@@ -69,6 +72,7 @@ class Model {
   bool kv_cache_in_place_;
   bool has_fixed_programs_;
   ImportedModel imported_;
+  Graph with_defaults_;  // As it was imported, if it has any.
   std::unique_ptr<CompileCache> cache_;
   bool opened_from_cache_ = false;
   std::mutex placing_mutex_;
@@ -78,7 +82,7 @@ class Model {
   std::map<std::string, size_t> imported_operators_;
   size_t state_count_ = 0;
   std::vector<gs_port> ports_;
-  std::vector<const gs_port*> port_list_;  // Inputs, then outputs.
+  std::vector<const gs_port*> port_list_;  // Inputs, outputs, defaults.
   std::vector<gs_kv_cache> kv_caches_;
   gs_signature signature_{};
 };

@@ -82,9 +82,9 @@ std::unique_ptr<CompiledGraph> Program::CompileGear(size_t gear,
   for (size_t i = 0; i < shapes.size(); ++i) {
     Value& input = graph.values[graph.inputs[i]];
     Require(shapes[i].rank <= GS_MAX_RANK, name, ": input '", input.name, "' has too many axes");
-    Require(IsStatic(shapes[i]) && Fits(shapes[i], input.shape), name, ": input '", input.name,
-            "' is ", input.shape, ", and cannot be fixed as ", shapes[i]);
-    input.shape = shapes[i];
+    Require(IsStatic(shapes[i]) && Fits(shapes[i], input), name, ": input '", input.name, "' is ",
+            input.shape, ", and cannot be fixed as ", shapes[i]);
+    input.Narrow(shapes[i]);
     described += StrCat(i > 0 ? ", " : "", input.name, ' ', input.shape);
   }
   return WithContext(

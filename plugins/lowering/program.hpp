@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gearshift/lowering.h"
+#include "late_programs.hpp"
 #include "lower/lower_graph.hpp"
 #include "model.hpp"
 
@@ -23,6 +24,7 @@ class Program {
   Model& model() const { return *model_; }
   std::span<const std::unique_ptr<CompiledGraph>> entries() const { return entries_; }
   const LoweredProgram& lowered() const { return lowered_; }
+  LatePrograms& late() const { return late_; }
   const LoweredSizes& sizes() const { return sizes_; }
   gs_cache_outcome cache_outcome() const { return cache_outcome_; }
 
@@ -41,6 +43,7 @@ class Program {
   CompiledGraphs entries_;
   LoweredProgram lowered_;
   LoweredSizes sizes_;
+  mutable LatePrograms late_{*model_};
   gs_cache_outcome cache_outcome_ = GS_CACHE_OFF;
   std::optional<CacheName> missing_entry_;
   mutable std::mutex finish_mutex_;

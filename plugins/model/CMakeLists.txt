@@ -22,6 +22,7 @@ gearshift_add_testable_plugin(model
     steps/verify.cpp
     tensors/compare.cpp
     tensors/data_folder.cpp
+    tensors/item_file.cpp
     tensors/made_inputs.cpp
     tensors/open_sizes.cpp
     tensors/result_folders.cpp

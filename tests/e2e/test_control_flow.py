@@ -191,21 +191,3 @@ def test_a_gear_drops_an_if_that_its_shapes_decide(gearshift, tmp_path):
     flags = ("--gear", "n=3", "--no-fallback")
     graphs = json.loads(inspect(gearshift, tmp_path, decided_by_shape, *flags).stdout)["graphs"]
     assert graphs["gear"]["entries"][0]["operators"] == {"ReduceMean": 1, "Exp": 1}
-
-
-def test_branches_of_different_ranks_are_refused(gearshift, tmp_path):
-    def write(g, x):
-        return [branch(g, is_positive(g, x), lambda b: x, lambda b: b.Unsqueeze(x, [0]))]
-
-    assert "branches differ in rank" in inspect(gearshift, tmp_path, write, status=2).stderr
-
-
-def test_nesting_has_a_limit(gearshift, tmp_path):
-    def nest(g, x, depth):
-        if depth == 0:
-            return x
-        return branch(g, is_positive(g, x), lambda b: nest(b, x, depth - 1), lambda b: x)
-
-    inspect(gearshift, tmp_path, lambda g, x: [nest(g, x, 8)])
-    refused = inspect(gearshift, tmp_path, lambda g, x: [nest(g, x, 9)], status=2)
-    assert "nested more than 8 deep" in refused.stderr

@@ -16,6 +16,7 @@ import pytest
 from graph_writer import GraphWriter
 from placements import write_mindie
 from ranks import data_sets, router_counts, running
+from text_models import parse
 
 import gearshift as gs
 
@@ -201,3 +202,14 @@ def test_other_ways_out_of_the_hub_cache_are_refused(gearshift, tmp_path):
     assert is_refused(save(tmp_path / "hub/loose", 1, external=True), stored)
     (tmp_path / "hub/blobs/.huggingface-shared-blobs").unlink()
     assert is_refused(path, stored)
+
+
+@pytest.mark.parametrize("name", ["model.ort", "renamed.onnx"])
+def test_onnx_runtimes_own_format_is_refused_as_such(gearshift, tmp_path, name):
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.optimized_model_filepath = str(tmp_path / "model.ort")
+    model = parse("(float[2] x) => (float[2] y) { y = Neg(x) }")
+    ort.InferenceSession(model.SerializeToString(), options)
+    (tmp_path / "model.ort").rename(tmp_path / name)
+    assert "ONNX Runtime's own .ort format" in gearshift.refusal("model", "inspect", name)

@@ -12,6 +12,7 @@
 #include "gearshift/feature.h"
 #include "gearshift/host.h"
 #include "gearshift/hybrid.h"
+#include "gearshift/items.h"
 #include "gearshift/lowering.h"
 #include "gearshift/memory.h"
 #include "gearshift/model.h"
@@ -109,10 +110,13 @@ GROWING(gs_model_source, AT(path, 8) AT(observer, 16) AT(kernels, 24) AT(kernel_
     AT(content, 40) AT(content_bytes, 48) AT(files, 56) AT(file_count, 64) AT(weights, 72)
     AT(fixed_device_memory, 88) AT(fixed_accelerator_memory, 96) AT(allocators, 104)
     AT(release, 112) AT(release_context, 120) AT(fingerprint, 128))
-GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96))
+GROWING(gs_port, AT(name, 8) AT(type, 16) AT(reserved, 20) AT(shape, 24) AT(symbols, 96)
+    AT(flags, 160) AT(item_type, 164))
 GROWING(gs_signature, AT(name, 8) AT(inputs, 16) AT(input_count, 24) AT(outputs, 32)
-    AT(output_count, 40) AT(kv_caches, 48) AT(kv_cache_count, 56))
+    AT(output_count, 40) AT(kv_caches, 48) AT(kv_cache_count, 56) AT(defaults, 64)
+    AT(default_count, 72))
 FIXED(gs_kv_cache, 16, AT(input, 0) AT(output, 8))
+FIXED(gs_item, 80, AT(type, 0) AT(reserved, 4) AT(shape, 8))
 FIXED(gs_output_allocator, 16, AT(context, 0) AT(allocate, 8))
 
 FIXED(gs_attribute, 32, AT(name, 0) AT(values, 8) AT(count, 16) AT(kind, 24) AT(reserved, 28))

@@ -35,6 +35,7 @@ void AddRandomKernels(OperatorSet& set);
 void AddReductionKernels(OperatorSet& set);
 void AddScatterKernels(OperatorSet& set);
 void AddSelectionKernels(OperatorSet& set);
+void AddSequenceKernels(OperatorSet& set);
 }  // namespace general
 
 }  // namespace gs::cpu

@@ -38,7 +38,8 @@ std::vector<size_t> MatchInputs(const std::vector<ShapeEntry>& entries,
       Require(std::ranges::count(inputs, input) == 0, "input ", Quoted{entry.name}, " is repeated");
     }
     const gs_shape& model = signature.inputs[input]->shape;
-    Require(Agrees(entry.extents, model), Quoted{StrCat(entry)}, " contradicts the ",
+    Require(PortHas(*signature.inputs[input], GS_PORT_ANY_RANK) || Agrees(entry.extents, model),
+            Quoted{StrCat(entry)}, " contradicts the ",
             entry.extents.size() == model.rank ? "sizes" : "rank", " of input ",
             Quoted{names[input]}, ", which is ", model, " in the model");
     inputs.push_back(input);
@@ -46,10 +47,10 @@ std::vector<size_t> MatchInputs(const std::vector<ShapeEntry>& entries,
   return inputs;
 }
 
-std::vector<Extents> PlanLimits(const GraphOptions& options, const gs_signature& signature) {
+std::vector<std::optional<Extents>> PlanLimits(const GraphOptions& options,
+                                               const gs_signature& signature) {
   const std::vector<size_t> inputs = MatchInputs(options.shapes, signature);
-  std::vector<Extents> limits;
-  for (const gs_port* port : InputsOf(signature)) limits.emplace_back(port->shape.rank);
+  std::vector<std::optional<Extents>> limits(signature.input_count);
   for (size_t entry = 0; entry < inputs.size(); ++entry) {
     limits[inputs[entry]] = options.shapes[entry].extents;
   }
@@ -74,13 +75,14 @@ std::vector<gs_shape> ShapesOfGear(const GearValues& values, const std::vector<S
   auto next_value = values.begin();
   for (size_t entry = 0; entry < entries.size(); ++entry) {
     const gs_port& port = *signature.inputs[inputs[entry]];
-    gs_shape& shape = shapes[inputs[entry]];
-    for (size_t axis = 0; axis < shape.rank; ++axis) {
-      const Extent& extent = entries[entry].extents[axis];
-      shape.sizes[axis] = extent.is_variable() ? *next_value++ : extent.low;
-      Require(port.shape.sizes[axis] < 0 || port.shape.sizes[axis] == shape.sizes[axis], "size ",
-              shape.sizes[axis], " contradicts input ", Quoted{port.name}, ", which is ",
-              port.shape, " in the model");
+    gs_shape& shape = shapes[inputs[entry]] = {};
+    for (const Extent& extent : entries[entry].extents) {
+      const int64_t size = extent.is_variable() ? *next_value++ : extent.low;
+      if (size == kAbsentAxis) continue;
+      const int64_t wanted = PortHas(port, GS_PORT_ANY_RANK) ? size : port.shape.sizes[shape.rank];
+      Require(wanted < 0 || wanted == size, "size ", size, " contradicts input ", Quoted{port.name},
+              ", which is ", port.shape, " in the model");
+      Append(shape, size);
     }
     WithContext([&] { ByteSize(port.type, shape); }, "input ", Quoted{port.name});
   }

@@ -1,9 +1,11 @@
 // What a graph's options mean for one model, with everything in the model's input order.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "gearshift/cpp/signature.hpp"
 #include "gearshift/model.h"
 #include "options/graph_options.hpp"
 
@@ -13,8 +15,8 @@ struct ShapePlan {
   std::vector<std::vector<gs_shape>> gears;  // Distinct, with a shape for each input.
   bool has_dynamic = true;
 
-  // With no gears, the limits that an option sets for each input; otherwise empty.
-  std::vector<Extents> limits;
+  // With no gears, the limits that an option may set for each input; otherwise empty.
+  std::vector<std::optional<Extents>> limits;
   std::string_view limit_option;
 };
 

@@ -38,6 +38,9 @@ struct SymbolValue {
   bool operator==(const SymbolValue&) const = default;
 };
 
+// In place of a size, past the last axis that a gear gives to an input of any rank.
+inline constexpr int64_t kAbsentAxis = -1;
+
 using GearValues = std::vector<int64_t>;
 using SymbolicGear = std::vector<SymbolValue>;
 

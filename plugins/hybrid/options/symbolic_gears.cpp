@@ -5,6 +5,7 @@
 
 #include "gearshift/cpp/suggest.hpp"
 #include "gearshift/cpp/tensor.hpp"
+#include "gearshift/ops/shapes.hpp"
 #include "options/joined.hpp"
 #include "options/shape_plan.hpp"
 #include "options/tokens.hpp"
@@ -15,7 +16,8 @@ namespace {
 struct OpenAxis {
   const char* input;
   size_t axis;
-  std::string_view symbol;  // Empty if the model gives it no name.
+  std::string_view symbol;     // Empty if the model gives it no name.
+  bool may_be_absent = false;  // The input has any rank, and each gear chooses one.
   std::string position = StrCat(input, '[', axis, ']');
 };
 
@@ -38,6 +40,12 @@ GearValues ValuesOfGear(const SymbolicGear& gear, const std::vector<OpenAxis>& o
   for (const OpenAxis& open : open_axes) {
     auto given = std::ranges::find(gear, open.position, &SymbolValue::symbol);
     if (given == gear.end()) given = std::ranges::find(gear, open.symbol, &SymbolValue::symbol);
+    if (open.may_be_absent && given == gear.end()) {
+      values.push_back(kAbsentAxis);
+      continue;
+    }
+    Require(!open.may_be_absent || values.back() != kAbsentAxis, open.position,
+            " needs a size for each axis before it");
     Require(given != gear.end() || !open.symbol.empty(), "axis ", open.axis, " of input ",
             Quoted{open.input}, " is open but has no name in the model; add ", open.position,
             "=SIZE");
@@ -54,11 +62,12 @@ void Resolve(GraphOptions& options, const gs_signature& signature) {
   for (const gs_port* port : InputsOf(signature)) {
     if (IsStatic(port->shape)) continue;
     Extents extents;
-    for (const int64_t size : port->shape) {
+    const bool any_rank = PortHas(*port, GS_PORT_ANY_RANK);
+    for (const int64_t size : any_rank ? ops::UnknownShape(GS_MAX_RANK) : port->shape) {
       const size_t axis = extents.size();
       extents.push_back(size < 0 ? Extent() : Extent::Fixed(size));
       if (size >= 0) continue;
-      open_axes.push_back({port->name, axis, OpenSymbol(*port, axis)});
+      open_axes.push_back({port->name, axis, OpenSymbol(*port, axis), any_rank && axis > 0});
       const OpenAxis& open = open_axes.back();
       const std::string name = open.symbol.empty() ? open.position : std::string(open.symbol);
       if (std::ranges::count(symbols, name) == 0) symbols.push_back(name);

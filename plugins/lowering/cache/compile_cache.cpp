@@ -109,7 +109,7 @@ std::vector<Value> CompileCache::FindOutputs(std::span<const DeclaredPort> decla
   std::vector<Value> outputs;
   if (!folder_.Has(name)) return outputs;
   const auto fits = [](const Value& output, const DeclaredPort& port) {
-    return ElementBytes(output.type) > 0 && (port.type == 0 || port.type == output.type);
+    return ElementBytes(output.type) > 0 && MayGive(port, output);
   };
   WarnIfFailing(kCompiledAnew, [&] {
     std::vector<Value> read = DecodeOutputs(folder_.Read({&name, 1})[0]->Part(0)->bytes());

@@ -1,11 +1,14 @@
 #include "cache/program_codec.hpp"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
 #include <climits>
 #include <unordered_map>
 
 #include "cache/soundness.hpp"
 #include "compile_cache.pb.h"
+#include "graph/control_layout.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -20,19 +23,37 @@ std::string Serialize(const google::protobuf::MessageLite& message) {
 }
 
 void Parse(Bytes bytes, google::protobuf::MessageLite& message) {
-  Require(bytes.size() <= INT_MAX &&
-              message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+  constexpr int kMessagesPerBody = 4;  // Three, and room for the bodies that the passes add.
+  Require(bytes.size() <= INT_MAX, "its plan is above 2 GiB");
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(kMessagesPerBody * kMaxBodyDepth);
+  Require(message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage(),
           "its plan cannot be read");
 }
 
-void EncodeType(gs_type type, const gs_shape& shape, stored::TensorType& out) {
-  out.set_type(type);
-  out.mutable_sizes()->Add(shape.sizes, shape.sizes + shape.rank);
+// Only the passes read the shapes of items.
+void EncodeType(const Value& form, stored::TensorType& out) {
+  out.set_type(form.type);
+  out.mutable_sizes()->Add(begin(form.shape), end(form.shape));
+  out.set_any_rank(form.any_rank);
+  if (!form.contents) return;
+  out.set_is_sequence(form.contents->is_sequence);
+  out.set_is_optional(form.contents->is_optional);
+  out.set_is_vacant(form.contents->is_vacant);
+  out.set_item_type(form.contents->type);
 }
 
 Value DecodeType(const stored::TensorType& message) {
-  Value value{.type = message.type()};
+  Value value{.type = message.type(), .any_rank = message.any_rank()};
   for (const int64_t size : message.sizes()) Append(value.shape, size);
+  if (message.is_sequence() || message.is_optional()) {
+    value.contents = {.is_sequence = message.is_sequence(),
+                      .is_optional = message.is_optional(),
+                      .is_vacant = message.is_vacant(),
+                      .type = message.item_type()};
+  }
+  Require(!value.any_rank || !IsStatic(value.shape), "a value of any rank has a shape");
   return value;
 }
 
@@ -59,7 +80,7 @@ void EncodeAttribute(const gs_attribute& attribute, stored::Attribute& out) {
       break;
     case GS_ATTRIBUTE_TENSOR: {
       const gs_tensor& tensor = ElementsOf<gs_tensor>(attribute)[0];
-      EncodeType(tensor.type, tensor.shape, *out.mutable_tensor());
+      EncodeType({.type = tensor.type, .shape = tensor.shape}, *out.mutable_tensor());
       out.add_strings(TextOf(Data<void>(tensor), ByteSize(tensor)));
       break;
     }
@@ -103,24 +124,25 @@ class ProgramEncoder {
     for (size_t i = 0; i < sources.size(); ++i) sources_.emplace(sources[i].get(), i);
   }
 
-  void EncodeGraph(const CompiledGraph& compiled, stored::Graph& out) {
-    const auto& [values, nodes, inputs, outputs] = compiled.graph();
+  // The body of a ByRank is not compiled.
+  void EncodeGraph(const Graph& graph, const CompiledGraph* compiled, stored::Graph& out) {
+    const auto& [values, nodes, inputs, outputs] = graph;
     // Most values have died in optimisation. The rest are numbered as they are met.
     std::vector<int64_t> numbers(values.size(), -1);
     const auto refer = [&](const std::vector<ValueId>& ids, auto* field) {
       for (const ValueId id : ids) {
         if (id != kNoValue && numbers[id] < 0) {
           numbers[id] = out.values_size();
-          EncodeValue(compiled.graph().values[id], *out.add_values());
+          EncodeValue(graph.values[id], *out.add_values());
         }
         field->Add(id != kNoValue ? numbers[id] : -1);
       }
     };
-    out.set_name(compiled.name());
+    if (compiled != nullptr) out.set_name(compiled->name());
     refer(inputs, out.mutable_inputs());
     for (size_t i = 0; i < nodes.size(); ++i) {
       stored::Node& message = *out.add_nodes();
-      EncodeNode(compiled.nodes()[i], message);
+      EncodeNode(nodes[i], compiled != nullptr ? &compiled->nodes()[i] : nullptr, message);
       refer(nodes[i].inputs, message.mutable_inputs());
       refer(nodes[i].outputs, message.mutable_outputs());
     }
@@ -130,9 +152,10 @@ class ProgramEncoder {
  private:
   void EncodeValue(const Value& value, stored::Value& out) {
     // Only the passes read symbolic elements.
-    const auto& [name, type, shape, constant, symbolic, on_accelerator, is_state] = value;
+    const auto& [name, type, shape, constant, symbolic, on_accelerator, is_state, any_rank,
+                 contents] = value;
     out.set_name(name);
-    EncodeType(type, shape, *out.mutable_type());
+    EncodeType(value, *out.mutable_type());
     if (constant) out.set_constant(NumberOf(*constant) + 1);
     out.set_on_accelerator(on_accelerator);
     out.set_is_state(is_state);
@@ -153,9 +176,9 @@ class ProgramEncoder {
     return known->second;
   }
 
-  void EncodeNode(const CompiledNode& compiled, stored::Node& out) {
+  void EncodeNode(const Node& node, const CompiledNode* compiled, stored::Node& out) {
     const auto& [name, domain, op, opset, inputs, outputs, attributes, index, bodies, on_host,
-                 stream, transfer] = *compiled.node;
+                 stream, transfer] = node;
     out.set_name(name);
     out.set_domain(domain);
     out.set_op(op);
@@ -165,17 +188,21 @@ class ProgramEncoder {
     }
     out.set_index(index);
     for (size_t i = 0; i < bodies.size(); ++i) {
-      const auto& [body_name, unscheduled, first_capture] = bodies[i];
+      const auto& [body_name, unscheduled, first_capture, is_optimized] = bodies[i];
       stored::Body& body = *out.add_bodies();
       body.set_name(body_name);
-      EncodeGraph(*compiled.bodies[i], *body.mutable_graph());
+      const CompiledGraph* scheduled =
+          compiled == nullptr || node.IsByRank() ? nullptr : compiled->bodies[i].get();
+      EncodeGraph(scheduled != nullptr ? scheduled->graph() : unscheduled, scheduled,
+                  *body.mutable_graph());
       body.set_first_capture(first_capture);
     }
     out.set_on_host(on_host);
     out.set_stream(stream);
     out.set_transfer(static_cast<int32_t>(transfer));
-    for (const TaskDef& task : compiled.result.GetTaskDefs()) {
-      EncodeTask(*compiled.node, task, *out.add_tasks());
+    if (compiled == nullptr) return;
+    for (const TaskDef& task : compiled->result.GetTaskDefs()) {
+      EncodeTask(node, task, *out.add_tasks());
     }
   }
 
@@ -286,7 +313,8 @@ std::string EncodeProgram(const CompiledGraphs& entries, std::span<const std::st
                           std::vector<Bytes>& parts) {
   stored::Program message;
   ProgramEncoder encoder(sources, target, parts, message);
-  for (const auto& entry : entries) encoder.EncodeGraph(*entry, *message.add_entries());
+  for (const auto& entry : entries)
+    encoder.EncodeGraph(entry->graph(), entry.get(), *message.add_entries());
   for (const std::string& key : weight_keys) message.add_packed_weights(key);
   return Serialize(message);
 }
@@ -322,7 +350,7 @@ DecodedProgram DecodeProgram(Bytes plan, const CacheFile& file,
 
 std::string EncodeOutputs(std::span<const Value> outputs) {
   stored::Signature message;
-  for (const Value& output : outputs) EncodeType(output.type, output.shape, *message.add_outputs());
+  for (const Value& output : outputs) EncodeType(output, *message.add_outputs());
   return Serialize(message);
 }
 

@@ -24,12 +24,24 @@ void RequireSoundValue(const Value& value, const Devices& devices) {
   Require(!value.on_accelerator || devices.accelerator() != nullptr, "it needs an accelerator");
 }
 
+void RequireSoundByRank(const Node& node) {
+  const Graph& body = node.bodies[0].graph;
+  const auto is_present = [](ValueId id) { return id != kNoValue; };
+  Require(node.bodies.size() == 1 && node.bodies[0].first_capture == 0 &&
+              body.inputs.size() == node.inputs.size() &&
+              body.outputs.size() == node.outputs.size() &&
+              std::ranges::all_of(node.inputs, is_present) &&
+              std::ranges::all_of(node.outputs, is_present) &&
+              std::ranges::all_of(body.nodes, [](const Node& each) { return each.bodies.empty(); }),
+          "its body does not fit it");
+}
+
 void RequireSoundBodies(const Node& node) {
   const bool is_if = node.Is("If");
   Require(node.bodies.size() == (is_if ? 2 : 1) && (is_if || node.Is("Loop")),
           "it has the wrong number of bodies");
   const size_t own_inputs = is_if ? 1 : kFirstCarried;
-  for (const auto& [name, graph, first_capture] : node.bodies) {
+  for (const auto& [name, graph, first_capture, is_optimized] : node.bodies) {
     const size_t declared = is_if ? 0 : first_capture;
     const bool fits = first_capture >= own_inputs && first_capture <= node.inputs.size() &&
                       graph.inputs.size() >= declared &&
@@ -74,9 +86,9 @@ void RequireSoundTasks(const Node& node, const gs_operator& op, std::span<const 
   }
 }
 
-}  // namespace
-
-void RequireSoundGraph(const Graph& graph, const SelectedTasks& tasks, const Target& target) {
+// Each value is sound, and is computed once, before it is read. `check` then sees each node.
+void RequireSoundFlow(const Graph& graph, const Target& target,
+                      const std::function<void(const Node&)>& check) {
   std::vector<bool> is_known(graph.values.size());
   for (ValueId id = 0; id < graph.values.size(); ++id) {
     RequireSoundValue(graph.values[id], target.devices());
@@ -91,27 +103,41 @@ void RequireSoundGraph(const Graph& graph, const SelectedTasks& tasks, const Tar
     is_known[id] = true;
   }
 
-  const auto check = [&](const Node& node) {
+  const auto follow = [&](const Node& node) {
     for (const ValueId id : Present(node.inputs)) require_known(id);
     for (const ValueId id : Present(node.outputs)) {
       Require(!is_known[id], "a value is computed twice");
       is_known[id] = true;
     }
+    check(node);
+  };
+  for (const Node& node : graph.nodes) WithContext([&] { follow(node); }, node);
+  std::ranges::for_each(graph.outputs, require_known);
+}
+
+}  // namespace
+
+void RequireSoundGraph(const Graph& graph, const SelectedTasks& tasks, const Target& target) {
+  RequireSoundFlow(graph, target, [&](const Node& node) {
     const gs_operator& op = target.registry().OperatorFor(node);
     RequireSoundTasks(node, op, tasks.at(node.name), target.devices());
+    if (node.IsByRank()) {  // Its nodes go through the passes before they run.
+      RequireSoundByRank(node);
+      return RequireSoundFlow(node.bodies[0].graph, target, [](const Node&) {});
+    }
     if (node.bodies.empty() && !node.Is("If") && !node.Is("Loop")) {
       return RequireInferredOutputs(graph, node, op);
     }
     RequireSoundBodies(node);
     for (const Body& body : node.bodies) RequireSoundGraph(body.graph, tasks, target);
-  };
-  for (const Node& node : graph.nodes) WithContext([&] { check(node); }, node);
-  std::ranges::for_each(graph.outputs, require_known);
+  });
 }
 
 void RequireSignature(const Graph& graph, const gs_signature& signature) {
   const auto fits = [&](ValueId id, const gs_port* port) {
-    return MayBeAlike(graph.values[id], port->type, port->shape);
+    const Value& value = graph.values[id];
+    return MayBeAlike(value, port->type,
+                      (port->flags & GS_PORT_ANY_RANK) != 0 ? value.shape : port->shape);
   };
   Require(
       std::ranges::equal(graph.inputs, std::span(signature.inputs, signature.input_count), fits) &&

@@ -24,6 +24,7 @@ gs_status* DeferredConstant::Read(const gs_deferred* self, size_t offset, size_t
 void Attachments::Extend(const Graph& graph, const Target& target, Stage stage) {
   const auto attaches = [](const gs_kernel& kernel) { return kernel.attach != nullptr; };
   for (const Node& node : graph.nodes) {
+    if (node.IsByRank()) continue;
     for (const Body& body : node.bodies) Extend(body.graph, target, stage);
     if (std::ranges::none_of(target.registry().KernelsFor(node), attaches)) continue;
     if (!NeedsKernel(node, target.registry().OperatorFor(node))) continue;

@@ -91,6 +91,7 @@ void CompiledGraph::CompileNodes(const Target& target, const TasksOf& tasks_of,
           CompiledNode{&graph_, &node, &target.registry().OperatorFor(node), std::move(result),
                        std::vector<std::shared_ptr<const Weight>>(node.inputs.size())});
       compiled.is_static = HasStaticPlan(compiled);
+      if (node.IsByRank()) return node.bodies[0].graph.KeepConstants();
       for (const Body& body : node.bodies) {
         compiled.bodies.push_back(std::make_shared<CompiledGraph>(
             StrCat(name_, " node ", node.index, ' ', body.name), body.graph, target, body_setting));
@@ -122,7 +123,7 @@ void CompiledGraph::ForEachWeight(const std::function<void(const Weight&)>& visi
 void CompiledGraph::RequestWeights(std::vector<WeightRequest>& requests) {
   for (CompiledNode& compiled : nodes_) {
     for (const auto& body : compiled.bodies) body->RequestWeights(requests);
-    if (!compiled.bodies.empty()) continue;
+    if (!compiled.node->bodies.empty()) continue;
     const Device& device = devices_.OfStream(compiled.node->stream);
     const LoadTimeNode bound(graph_, *compiled.node);
     const auto tasks = compiled.result.GetTaskDefs();

@@ -42,6 +42,15 @@ std::vector<size_t> Graph::Producers() const {
   return producers;
 }
 
+std::vector<size_t> Graph::CountReaders() const {
+  std::vector<size_t> readers(values.size());
+  for (const ValueId id : outputs) ++readers[id];
+  for (const Node& node : nodes) {
+    for (const ValueId id : Present(node.inputs)) ++readers[id];
+  }
+  return readers;
+}
+
 std::vector<std::vector<size_t>> Graph::Predecessors() const {
   const std::vector<size_t> producers = Producers();
   std::vector<std::vector<size_t>> predecessors(nodes.size());
@@ -58,6 +67,15 @@ void Graph::Reorder(const std::vector<size_t>& order) {
   reordered.reserve(order.size());
   for (const size_t i : order) reordered.push_back(std::move(nodes[i]));
   nodes = std::move(reordered);
+}
+
+void Graph::KeepConstants() const {
+  for (const Value& value : values) {
+    if (value.constant) value.constant->bytes();
+  }
+  for (const Node& node : nodes) {
+    for (const Body& body : node.bodies) body.graph.KeepConstants();
+  }
 }
 
 void Graph::ForEachNode(const std::function<void(const Node&)>& visit) const {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <vector>
@@ -19,6 +20,17 @@ using ValueId = size_t;
 inline constexpr ValueId kNoValue = -1;  // An omitted input or output.
 inline constexpr size_t kNoNode = -1;
 
+// What is known of the items of a sequence or an optional.
+struct Contents {
+  bool is_sequence = false;
+  bool is_optional = false;
+  bool is_vacant = false;  // It has no item yet, so the first one decides the rest.
+  gs_type type = 0;
+  std::optional<gs_shape> shape;  // What all have in common. Absent if not even the rank.
+
+  bool operator==(const Contents&) const = default;
+};
+
 struct Value {
   std::string name;
   gs_type type = 0;  // 0 until it is inferred.
@@ -27,6 +39,18 @@ struct Value {
   ConstantPtr symbolic;  // Elements of shape arithmetic, some of which are symbols.
   bool on_accelerator = false;
   bool is_state = false;  // No node computes it, and the one that reads it may change it.
+
+  // With either, the shape is one open size.
+  bool any_rank = false;             // Only a run can tell the rank.
+  std::optional<Contents> contents;  // It is a tensor of packed items; see items.h.
+
+  bool IsSequence() const { return contents && contents->is_sequence; }
+
+  // Gives an input the shape, or only the rank, of the runs that a program is for.
+  void Narrow(const gs_shape& known) {
+    shape = known;
+    any_rank = false;
+  }
 
   // Those of gs_tensor that are known at load.
   uint32_t Flags() const {
@@ -48,7 +72,7 @@ struct Node {
   std::vector<ValueId> outputs;
   Attributes attributes;
   size_t index = 0;          // In the imported graph. A fused node takes its last node's.
-  std::vector<Body> bodies;  // Of If and Loop.
+  std::vector<Body> bodies;  // Of If, Loop and ByRank.
 
   // Set when the graph is scheduled.
   bool on_host = false;  // Shape arithmetic, which the dispatcher computes at once.
@@ -56,6 +80,8 @@ struct Node {
   Transfer transfer = Transfer::kNone;
 
   bool Is(std::string_view standard_op) const { return op == standard_op && domain.empty(); }
+  // Its body is compiled when a run brings the ranks of its inputs.
+  bool IsByRank() const { return op == "ByRank" && !bodies.empty(); }
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNoValue; }
   std::string QualifiedOp() const { return domain.empty() ? op : domain + "." + op; }
 };
@@ -88,11 +114,17 @@ struct Graph {
   // For each value, the index of the node that computes it, or kNoNode.
   std::vector<size_t> Producers() const;
 
+  // For each value, how many nodes and outputs of the graph read it.
+  std::vector<size_t> CountReaders() const;
+
   // For each node, the indices of the nodes that compute its inputs.
   std::vector<std::vector<size_t>> Predecessors() const;
 
   // order lists every node's present index.
   void Reorder(const std::vector<size_t>& order);
+
+  // Reads the constants, in bodies too, so that they no longer depend on a file.
+  void KeepConstants() const;
 
   // Both take in the nodes of bodies, at any depth.
   void ForEachNode(const std::function<void(const Node&)>& visit) const;
@@ -105,6 +137,7 @@ struct Body {
   std::string name;
   Graph graph;
   size_t first_capture = 0;
+  bool is_optimized = false;  // For the forms that its inputs have now.
 };
 
 }  // namespace gs::lowering

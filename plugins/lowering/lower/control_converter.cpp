@@ -1,6 +1,10 @@
 #include "lower/control_converter.hpp"
 
+#include <algorithm>
+
+#include "gearshift/cpp/node.hpp"
 #include "graph/control_layout.hpp"
+#include "runtime/by_rank_kernel.hpp"
 #include "runtime/control_kernels.hpp"
 
 namespace gs::lowering {
@@ -17,13 +21,28 @@ class ControlConverter {
       results_.push_back(frames_.Emit<BodyResult>(global_.GetOrCreateAllocator(Placement::kCpu),
                                                   std::cref(node_.output(i))));
     }
-    LoweredControlFlow lowered{.run = node_.node->Is("If") ? ConvertIf() : ConvertLoop()};
+    LoweredControlFlow lowered{.run = ConvertKernel()};
     for (const auto& result : results_)
       lowered.results.push_back({result.Output(), result, lowered.run});
     return lowered;
   }
 
  private:
+  ValueHolder ConvertKernel() {
+    if (!node_.node->IsByRank()) return node_.node->Is("If") ? ConvertIf() : ConvertLoop();
+    std::vector<Holder<Tensor>> tensors(inputs_.size());
+    std::ranges::transform(inputs_, tensors.begin(), &LoweredValue::tensor);
+    return frames_.Emit<RunByRank>(Frames::feeds(), std::cref(*node_.node), tensors, results_);
+  }
+
+  YieldResult::Manner MannerOf(size_t result, size_t carried) const {
+    if (result >= carried) return YieldResult::Manner::kStacks;
+    const gs_node described = DescribeNode(*node_.node);
+    const bool extends =
+        std::ranges::count(gs::Node(&described).Ints(kExtended), static_cast<int64_t>(result)) > 0;
+    return extends ? YieldResult::Manner::kExtends : YieldResult::Manner::kReplaces;
+  }
+
   // yield(i, tensor) emits the kernel that takes the body's output i.
   template <typename Yield>
   BodyGraph ConvertBody(size_t index, std::vector<LoweredValue> inputs, const Yield& yield) {
@@ -43,7 +62,7 @@ class ControlConverter {
 
   ValueHolder ConvertIf() {
     const auto yield = [&](size_t i, const Holder<Tensor>& tensor) {
-      return frames_.Emit<YieldResult>(tensor, results_[i], /*stacks=*/false);
+      return frames_.Emit<YieldResult>(tensor, results_[i], YieldResult::Manner::kReplaces);
     };
     const BodyGraph then_body = ConvertBody(kThen, {}, yield);
     const BodyGraph else_body = ConvertBody(kElse, {}, yield);
@@ -66,7 +85,7 @@ class ControlConverter {
     const auto yield = [&](size_t i, const Holder<Tensor>& tensor) -> ValueHolder {
       if (i < kFirstLoopResult) return frames_.Emit<YieldCondition>(tensor, state);
       const size_t result = i - kFirstLoopResult;
-      return frames_.Emit<YieldResult>(tensor, results_[result], /*stacks=*/result >= carried);
+      return frames_.Emit<YieldResult>(tensor, results_[result], MannerOf(result, carried));
     };
     const BodyGraph body = ConvertBody(0, declared, yield);
     return frames_.Emit<RunLoop>(Frames::feeds(), state, first, results_, body);

@@ -1,4 +1,4 @@
-// Converts an If or a Loop into one kernel, with a nested frame for each body.
+// Converts an If, a Loop or a ByRank into one kernel, with a nested frame for each compiled body.
 #pragma once
 
 #include "lower/graph_converter.hpp"

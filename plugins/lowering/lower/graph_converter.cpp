@@ -69,7 +69,7 @@ void GraphConverter::Read(const LoweredValue& value, const ValueHolder& reader) 
 }
 
 void GraphConverter::ConvertNode(const CompiledNode& node) {
-  if (!node.bodies.empty()) {
+  if (!node.node->bodies.empty()) {
     ConvertControlFlow(node);
     return;
   }

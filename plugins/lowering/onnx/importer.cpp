@@ -6,6 +6,7 @@
 
 #include "gearshift/ops/define.hpp"
 #include "graph/control_layout.hpp"
+#include "graph/forms.hpp"
 #include "graph/sort_nodes.hpp"
 #include "graph/states.hpp"
 #include "onnx/inline_functions.hpp"
@@ -16,6 +17,8 @@
 
 namespace gs::lowering {
 namespace {
+
+constexpr int kTypeAttribute = 13;
 
 template <typename T, typename Repeated>
 std::vector<T> ToVector(const Repeated& field) {
@@ -29,21 +32,11 @@ Value LiteralValue(const std::vector<T>& elements, bool scalar) {
           .constant = Constant::CopyOf(std::as_bytes(std::span(elements)))};
 }
 
-DeclaredPort ReadPort(const onnx::ValueInfo& info) {
-  const onnx::TensorType& tensor = info.type().tensor_type();
-  DeclaredPort port{.name = info.name(), .type = tensor.elem_type()};
-  for (const onnx::Dimension& size : tensor.shape().dim()) {
-    const bool fixed = size.has_dim_value() && size.dim_value() >= 0;
-    Append(port.shape, fixed ? size.dim_value() : GS_UNKNOWN_SIZE);
-    port.symbols.push_back(fixed ? "" : size.dim_param());
-  }
-  return port;
-}
-
 // What the graphs of one file have in common.
 struct FileContext {
   TensorReader tensors;
   std::unordered_map<std::string, int64_t> opsets;
+  bool has_defaults;  // Before IR 4, a file had to list its weights among the inputs.
   std::unordered_set<std::string> node_names;
 };
 
@@ -123,27 +116,38 @@ class Importer {
   }
 
   void ReadInput(const onnx::ValueInfo& info) {
-    // Older files list their weights, which were defined first, among the inputs.
-    if (ids_.contains(info.name()) && Find(info.name()) < file_.initializers.size()) return;
+    // The initializers were defined first.
+    if (ids_.contains(info.name()) && Find(info.name()) < file_.initializers.size()) {
+      if (outer_ == nullptr && context_.has_defaults) ReadDefault(info);
+      return;
+    }
     graph().inputs.push_back(Define(info.name()));
     Fill(graph().inputs.back(), "input", [&] {
-      RequireSupport(info.type().has_tensor_type() || (outer_ != nullptr && !info.has_type()),
-                     "only tensors are supported");
-      // A body's inputs get their types from its node.
-      if (outer_ != nullptr) return Value{.shape = ReadPort(info).shape};
-      RequireSupport(info.type().tensor_type().has_shape(), "its rank must be declared");
-      const DeclaredPort& port = result_.inputs.emplace_back(ReadPort(info));
-      RequireSupport(ElementBytes(port.type) > 0, "elements of ", TypeName(port.type),
-                     " are not supported");
-      return Value{.type = port.type, .shape = port.shape};
+      const DeclaredPort port = ReadPort(info.name(), info.type());
+      // A body's inputs get their forms from its node.
+      if (outer_ != nullptr) return Value{.shape = KnownShape(port.form).value_or(gs_shape{})};
+      const gs_type type = ElementTypeOf(port.form);
+      RequireSupport(type != 0, "only tensors, and sequences and optionals of them, are supported");
+      RequireSupport(ElementBytes(type) > 0, "elements of ", TypeName(type), " are not supported");
+      return result_.inputs.emplace_back(port).form;
     });
+  }
+
+  // Weights of fewer than 8 bits are rewritten as they are read, and so cannot be replaced.
+  void ReadDefault(const onnx::ValueInfo& info) {
+    const ValueId id = Find(info.name());
+    const gs_type type = graph().values[id].type;
+    if (BitsOf(type) < 8) return;
+    DeclaredPort port = ReadPort(info.name(), info.type());
+    port.form = FormOf(type, KnownShape(port.form));
+    result_.defaults.push_back({std::move(port), id});
   }
 
   void ReadOutput(const onnx::ValueInfo& info) {
     WithContext(
         [&] {
           graph().outputs.push_back(Find(info.name()));
-          result_.outputs.push_back(ReadPort(info));
+          result_.outputs.push_back(ReadPort(info.name(), info.type()));
         },
         "output '", info.name(), "'");
   }
@@ -200,7 +204,9 @@ class Importer {
       WithContext([&] { ReadAttribute(attribute, node.attributes); }, "attribute ",
                   attribute.message.name());
     }
-    if (node.Is("If") || node.Is("Loop") || node.Is("Scan")) ReadControlFlow(source, node);
+    if (node.Is("If") || node.Is("Loop") || node.Is("Scan") || node.Is("SequenceMap")) {
+      ReadControlFlow(source, node);
+    }
   }
 
   void ReadControlFlow(const FileNode& source, Node& node) {
@@ -212,6 +218,13 @@ class Importer {
       Require(node.inputs.size() == 1 && node.inputs[0] != kNoValue, "it must have one input");
       ReadBody(source, "then_branch", 0, node.outputs.size(), node);
       ReadBody(source, "else_branch", 0, node.outputs.size(), node);
+      return;
+    }
+    if (node.Is("SequenceMap")) {
+      RequireKnownAttributes(source, {"body"});
+      Require(!node.inputs.empty() && std::ranges::count(node.inputs, kNoValue) == 0,
+              "an input is missing");
+      ReadBody(source, "body", node.inputs.size(), node.outputs.size(), node);
       return;
     }
     if (node.Is("Scan")) {
@@ -284,6 +297,11 @@ class Importer {
         out.SetTensor(name, MakeTensor(value.type, value.shape, nullptr), value.constant);
         break;
       }
+      case kTypeAttribute: {  // Of Optional, whose definition says how it is given.
+        const Value form = ReadPort("", message.tp()).form;
+        out.SetInts(name, {form.IsSequence() ? 1 : 0, ElementTypeOf(form)});
+        break;
+      }
       default: out.SetOpaque(name, message.type());
     }
   }
@@ -306,10 +324,10 @@ ImportedModel ImportModel(const gs_model_source& source, const Skeleton* skeleto
                                                     source.content_bytes);
   const auto own = content.data() != nullptr ? std::make_shared<SourceFile>(content)
                                              : std::make_shared<SourceFile>(source.path, access);
-  ModelFile file = ParseModelFile(*own);
+  ModelFile file = ParseModelFile(*own, NameOf(source));
   InlineFunctions(file);
   FileContext context{TensorReader(source.path, skeleton, own, callers, access),
-                      ReadOpsets(file.model)};
+                      ReadOpsets(file.model), file.model.ir_version() >= 4};
   ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
   DeclareStates(model.graph, refusals);
   NumberNodes(model.graph);

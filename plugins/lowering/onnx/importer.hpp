@@ -8,19 +8,18 @@
 #include "caller_memory.hpp"
 #include "graph/graph.hpp"
 #include "graph/refusals.hpp"
+#include "onnx/declared_port.hpp"
 #include "onnx/skeleton.hpp"
 
 namespace gs::lowering {
 
 // The newest standard opset whose operators have been checked against ours.
-inline constexpr int64_t kLastOpset = 27;
+inline constexpr int64_t kLastOpset = 28;
 
-// An input or output as the file declares it.
-struct DeclaredPort {
-  std::string name;
-  gs_type type = 0;
-  gs_shape shape{};
-  std::vector<std::string> symbols;  // One per axis.
+// An input that has an initializer, which a run may replace.
+struct DefaultInput {
+  DeclaredPort port;
+  ValueId weight;
 };
 
 struct ImportedModel {
@@ -28,6 +27,7 @@ struct ImportedModel {
   Graph graph;  // Sorted, with unique node names. Only inputs and constants have types.
   std::vector<DeclaredPort> inputs;
   std::vector<DeclaredPort> outputs;
+  std::vector<DefaultInput> defaults;
   // The model's own, its external data in the order of their locations, and what its source reads.
   std::vector<std::shared_ptr<const SourceFile>> files;
   std::shared_ptr<Provenance> provenance;  // Null for an ONNX file.

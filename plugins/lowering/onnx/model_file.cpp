@@ -49,6 +49,14 @@ class FileWindow {
   std::vector<std::byte> bytes_;
 };
 
+// A FlatBuffer names its kind in bytes 4 to 7.
+bool HasOrtMark(const SourceFile& file) {
+  constexpr std::string_view kMark = "ORTM";
+  return file.size() >= 2 * kMark.size() &&
+         std::ranges::equal(FileWindow(file).Show({kMark.size(), kMark.size()}),
+                            std::as_bytes(std::span(kMark)));
+}
+
 class FileParser {
  public:
   explicit FileParser(const SourceFile& file) : file_{.size = file.size()}, window_(file) {}
@@ -190,8 +198,11 @@ class FileParser {
 
 }  // namespace
 
-ModelFile ParseModelFile(const SourceFile& file) {
+ModelFile ParseModelFile(const SourceFile& file, std::string_view name) {
   Require(file.size() > 0, "the file is empty");
+  RequireSupport(!name.ends_with(".ort") && !HasOrtMark(file),
+                 "it is in ONNX Runtime's own .ort format, which is not supported; use the .onnx "
+                 "file that it was converted from");
   Require(file.size() <= INT_MAX, "an ONNX file holds at most 2 GiB; save it with external data");
   return FileParser(file).ParseModel();
 }

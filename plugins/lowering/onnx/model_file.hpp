@@ -54,6 +54,7 @@ inline std::string DomainOf(const std::string& spelling) {
   return spelling == "ai.onnx" ? "" : spelling;
 }
 
-ModelFile ParseModelFile(const SourceFile& file);
+// The name only serves to tell another format.
+ModelFile ParseModelFile(const SourceFile& file, std::string_view name);
 
 }  // namespace gs::lowering

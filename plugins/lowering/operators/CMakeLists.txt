@@ -11,6 +11,7 @@ add_library(lowering_operators STATIC
   recurrent.cpp
   reductions.cpp
   sampling.cpp
+  sequences.cpp
   signal.cpp
   windows.cpp)
 target_include_directories(lowering_operators PUBLIC ..)

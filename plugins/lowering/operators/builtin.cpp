@@ -16,6 +16,7 @@ void AddBuiltinOperators(OperatorSet& set) {
   AddRecurrentOperators(set);
   AddReductionsOperators(set);
   AddSamplingOperators(set);
+  AddSequencesOperators(set);
   AddSignalOperators(set);
   AddWindowsOperators(set);
 }

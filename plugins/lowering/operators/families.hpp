@@ -20,6 +20,7 @@ void AddRandomOperators(OperatorSet& set);
 void AddRecurrentOperators(OperatorSet& set);
 void AddReductionsOperators(OperatorSet& set);
 void AddSamplingOperators(OperatorSet& set);
+void AddSequencesOperators(OperatorSet& set);
 void AddSignalOperators(OperatorSet& set);
 void AddWindowsOperators(OperatorSet& set);
 

@@ -2,20 +2,20 @@
 // decided.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "passes/expansion.hpp"
 #include "target/target.hpp"
 
 namespace gs::lowering {
 
-// For an If with a constant condition: adds the chosen branch's values to the graph, and returns
-// the nodes that replace it.
-std::optional<std::vector<Node>> InlineBranch(Graph& graph, const Node& node);
+// Replaces an If whose condition is known by that branch, and a ByRank by its body, whose nodes are
+// set aside again if their ranks are still open. False for any other node.
+bool InlineDecidedBody(const Expansion& expansion, Node& node);
 
-// Optimises the bodies for the node's inputs, and returns its outputs' types and shapes. A body
+// Optimises the bodies for the node's inputs, and returns its outputs' forms. A body
 // that those inputs do not fit becomes one that fails, since a run need not enter it.
-std::vector<gs_tensor> InferControlFlow(const Graph& graph, Node& node, const Target& target);
+std::vector<Value> InferControlFlow(const Graph& graph, Node& node, const Target& target);
 
 }  // namespace gs::lowering

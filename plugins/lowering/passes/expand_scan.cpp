@@ -12,8 +12,6 @@
 namespace gs::lowering {
 namespace {
 
-constexpr int64_t kExpansionOpset = 17;  // Of the nodes made here.
-
 // An entry for each of `count` tensors, or none, which stands for zeros.
 std::vector<int64_t> ScanList(const Node& scan, const char* name, size_t count) {
   const gs_node described = DescribeNode(scan);
@@ -34,7 +32,7 @@ std::vector<int64_t> ScanDirections(const Node& scan, const char* name, size_t c
 Node OverBatch(const Node& scan, size_t scanned) {
   Node inner = scan;
   inner.name += "/item";
-  inner.opset = kExpansionOpset;
+  inner.opset = Expansion::kOpset;
   inner.attributes.SetInts("scan_input_directions", ScanDirections(scan, "directions", scanned));
   Graph item;
   for (ValueId& id : inner.inputs) id = item.inputs.emplace_back(item.Add({}));
@@ -42,79 +40,51 @@ Node OverBatch(const Node& scan, size_t scanned) {
   item.nodes.push_back(std::move(inner));
 
   Node outer = scan;
-  outer.opset = kExpansionOpset;
+  outer.opset = Expansion::kOpset;
   outer.attributes = {};
   outer.attributes.SetInt("num_scan_inputs", static_cast<int64_t>(scan.bodies[0].first_capture));
   outer.bodies[0].graph = std::move(item);
   return outer;
 }
 
-class ScanExpansion {
+class ScanExpansion : Expansion {
  public:
-  ScanExpansion(Graph& graph, const Node& scan, size_t scanned,
-                const std::function<void(Node)>& visit)
-      : graph_(graph),
+  ScanExpansion(const Expansion& expansion, const Node& scan, size_t scanned)
+      : Expansion(expansion),
         scan_(scan),
-        visit_(visit),
         states_(scan.bodies[0].first_capture - scanned),
         input_axes_(ScanList(scan, "scan_input_axes", scanned)) {
     Require(states_ <= scan.outputs.size(), "each state needs an output");
   }
 
   void Run() {
-    Node loop = Make(graph_, "Loop", {StepCount(), kNoValue});
+    Node loop = Make(graph(), "Loop", {StepCount(), kNoValue});
     loop.name = scan_.name;
     loop.inputs.insert(loop.inputs.end(), scan_.inputs.begin(), scan_.inputs.end());
     loop.outputs = scan_.outputs;
-    for (ValueId& id : std::span(loop.outputs).subspan(states_)) id = graph_.Add({scan_.name});
+    for (ValueId& id : std::span(loop.outputs).subspan(states_)) id = graph().Add({scan_.name});
     loop.bodies.push_back({scan_.bodies[0].name, LoopBody(), kFirstCarried + states_});
     const std::vector<ValueId> results = loop.outputs;
-    visit_(std::move(loop));
+    Visit(std::move(loop));
 
     const size_t stacked = results.size() - states_;
     const std::vector<int64_t> axes = ScanList(scan_, "scan_output_axes", stacked);
     const std::vector<int64_t> backward = ScanDirections(scan_, "scan_output_directions", stacked);
     for (size_t i = 0; i < stacked; ++i) {
-      if (graph_.values[results[states_ + i]].type == 0) return;  // The Loop was refused.
+      if (graph().values[results[states_ + i]].type == 0) return;  // The Loop was refused.
       Arrange(results[states_ + i], scan_.outputs[states_ + i], axes[i], backward[i] != 0);
     }
   }
 
  private:
-  Node Make(Graph& graph, const char* op, std::vector<ValueId> inputs) const {
-    const std::string name = StrCat(scan_.name, '/', op, '#', graph.values.size());
-    return {.name = name,
-            .op = op,
-            .opset = kExpansionOpset,
-            .inputs = std::move(inputs),
-            .outputs = {graph.Add({name})},
-            .index = scan_.index};
-  }
-
-  ValueId Emit(const char* op, std::vector<ValueId> inputs) {
-    Node node = Make(graph_, op, std::move(inputs));
-    const ValueId result = node.outputs[0];
-    visit_(std::move(node));
-    return result;
-  }
-
-  ValueId List(Graph& graph, int64_t only) const {
-    return graph.AddConstant(scan_.name + "/constant", std::vector{only});
-  }
-
-  ValueId Scalar(Graph& graph, int64_t value) const {
-    const ValueId id = List(graph, value);
-    graph.values[id].shape = {};
-    return id;
-  }
-
   // That of the longest, so that a shorter input is an error and none is cut short.
   ValueId StepCount() {
     std::vector<ValueId> lengths(input_axes_.size());
     for (size_t i = 0; i < lengths.size(); ++i) {
       const ValueId input = scan_.inputs[states_ + i];
-      ResolveAxis(input_axes_[i], graph_.values[input].shape.rank);
-      lengths[i] = Emit("Gather", {Emit("Shape", {input}), Scalar(graph_, input_axes_[i])});
+      const Value& scanned = graph().values[input];
+      if (!scanned.any_rank) ResolveAxis(input_axes_[i], scanned.shape.rank);
+      lengths[i] = Emit("Gather", {Emit("Shape", {input}), Scalar(graph(), input_axes_[i])});
     }
     return Emit("Max", lengths);
   }
@@ -124,7 +94,7 @@ class ScanExpansion {
     Graph body = scan_.bodies[0].graph;
     const ValueId iteration = body.Add({"iteration"});
     const ValueId condition = body.Add({"condition"});
-    std::vector<Node> slicing{Make(body, "Sub", {Scalar(body, -1), iteration})};
+    std::vector<Node> slicing{Make(body, "Sub", {Scalar(body, int64_t{-1}), iteration})};
     const ValueId from_end = slicing[0].outputs[0];
     const std::vector<int64_t> backward =
         ScanDirections(scan_, "scan_input_directions", input_axes_.size());
@@ -144,39 +114,39 @@ class ScanExpansion {
 
   // A Loop stacks forwards, along axis 0.
   void Arrange(ValueId stack, ValueId output, int64_t axis, bool backward) {
-    std::vector<int64_t> order(graph_.values[stack].shape.rank);
+    RequireSupport(axis == 0 || !graph().values[stack].any_rank,
+                   "an output whose rank only a run can tell must be stacked along axis 0");
+    std::vector<int64_t> order(graph().values[stack].shape.rank);
     std::iota(order.begin(), order.end(), 0);
     const auto place = static_cast<ptrdiff_t>(ResolveAxis(axis, order.size()));
     std::rotate(order.begin(), order.begin() + 1, order.begin() + place + 1);
     if (backward) {
-      stack = Emit("Slice", {stack, List(graph_, -1), List(graph_, INT64_MIN), List(graph_, 0),
-                             List(graph_, -1)});
+      stack = Emit("Slice", {stack, List(graph(), {-1}), List(graph(), {INT64_MIN}),
+                             List(graph(), {0}), List(graph(), {-1})});
     }
-    Node last = Make(graph_, place == 0 ? "Identity" : "Transpose", {stack});
+    Node last = Make(graph(), place == 0 ? "Identity" : "Transpose", {stack});
     if (place != 0) last.attributes.SetInts("perm", std::move(order));
     last.outputs[0] = output;
-    visit_(std::move(last));
+    Visit(std::move(last));
   }
 
-  Graph& graph_;
   const Node& scan_;
-  const std::function<void(Node)>& visit_;
   size_t states_;
   std::vector<int64_t> input_axes_;
 };
 
 }  // namespace
 
-void ExpandScan(Graph& graph, const Node& scan, const std::function<void(Node)>& visit) {
+void ExpandScan(const Expansion& expansion, const Node& scan) {
   const gs_node described = DescribeNode(scan);
   const int64_t scanned = gs::Node(&described).Int("num_scan_inputs");
   const size_t inputs = scan.bodies[0].first_capture;
   Require(scanned > 0 && static_cast<size_t>(scanned) <= inputs, "num_scan_inputs is ", scanned,
           ", and it has ", inputs, " inputs");
   if (scan.opset == kBatchedScanOpset) {
-    visit(OverBatch(scan, static_cast<size_t>(scanned)));
+    expansion.Visit(OverBatch(scan, static_cast<size_t>(scanned)));
   } else {
-    ScanExpansion(graph, scan, static_cast<size_t>(scanned), visit).Run();
+    ScanExpansion(expansion, scan, static_cast<size_t>(scanned)).Run();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gearshift/ops/types.hpp"
+#include "graph/forms.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -24,6 +25,7 @@ class Offer {
   bool FindHalves(const Placer::IsWide& is_wide) {
     // CastLike and BitCast mean something else with another type.
     if (!node_.bodies.empty() || node_.Is("CastLike") || node_.Is("BitCast")) return false;
+    if (TouchesItems(graph_, node_)) return false;  // Items keep their type.
     for (size_t i = 0; i < node_.inputs.size(); ++i) {
       const ValueId id = node_.inputs[i];
       // A kernel would update a copy of its state.

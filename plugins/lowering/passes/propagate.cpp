@@ -7,9 +7,12 @@
 #include "gearshift/ops/random/random.hpp"
 #include "gearshift/ops/symbol.hpp"
 #include "gearshift/ops/types.hpp"
+#include "graph/forms.hpp"
 #include "passes/control_flow.hpp"
 #include "passes/evaluate.hpp"
 #include "passes/expand_scan.hpp"
+#include "passes/open_ranks.hpp"
+#include "passes/sequences.hpp"
 
 namespace gs::lowering {
 namespace {
@@ -44,19 +47,20 @@ class Propagator {
       }
       WithContext([&] { RequireSensibleSize(input); }, "input '", input.name, "'");
     }
-    VisitAll(std::exchange(graph_.nodes, {}));
+    for (Node& node : std::exchange(graph_.nodes, {})) Add(std::move(node));
     UseStandIns(graph_.outputs);
+    SetAsideOpenRanks(graph_, deciders_);
   }
 
  private:
-  void VisitAll(std::vector<Node> nodes) {
-    for (Node& node : nodes) {
-      if (!refusals_.Attempt(node, [&] { Visit(node); })) {
-        for (const ValueId id : Present(node.outputs)) graph_.values[id].type = 0;
-      }
-      const bool was_replaced = !node.bodies.empty() && node.outputs.empty();
-      if (!was_replaced) graph_.nodes.push_back(std::move(node));
+  enum class Fate { kStays, kReplaced };
+
+  void Add(Node node) {
+    Fate fate = Fate::kStays;
+    if (!refusals_.Attempt(node, [&] { fate = Visit(node); })) {
+      for (const ValueId id : Present(node.outputs)) graph_.values[id].type = 0;
     }
+    if (fate == Fate::kStays) graph_.nodes.push_back(std::move(node));
   }
 
   void UseStandIns(std::vector<ValueId>& ids) const {
@@ -65,62 +69,112 @@ class Propagator {
     }
   }
 
-  void Visit(Node& node) {
+  Fate Visit(Node& node) {
     UseStandIns(node.inputs);
     const gs_operator& op = target_.registry().OperatorFor(node);
     const auto is_typed = [&](ValueId id) { return graph_.values[id].type != 0; };
-    if (!std::ranges::all_of(Present(node.inputs), is_typed)) return;
-    if (!node.bodies.empty()) {
-      VisitControlFlow(node);
-      return;
+    if (!std::ranges::all_of(Present(node.inputs), is_typed)) return Fate::kStays;
+    const Expansion expansion(graph_, node, visit_);
+    if (!node.bodies.empty()) return VisitControlFlow(expansion, node);
+    if (IsItemsOperator(node)) return VisitItems(expansion, node, op);
+    if (PassOn(node, op) || (IsStandard(node) && ExpandOpenSqueeze(expansion, node))) {
+      return Fate::kReplaced;
     }
-    Infer(node, op);
-    if (NeedsKernel(node, op))
-      target_.RefuseClash(graph_, node);  // Folding or fusion would hide it.
+
+    if (!Infer(node, op)) return Fate::kStays;
+    // Folding or fusion would hide it.
+    if (NeedsKernel(node, op)) target_.RefuseClash(graph_, node);
     if (IsStandard(node) && IsIdentity(node)) {
       stand_ins_[node.outputs[0]] = node.inputs[0];
     } else if (!TryToFold(node, op) && IsStandard(node) && node.Is("Reshape")) {
       DetachFromShapeArithmetic(node);
     }
+    return Fate::kStays;
   }
 
-  void VisitControlFlow(Node& node) {
+  Fate VisitControlFlow(const Expansion& expansion, Node& node) {
     if (node.Is("Scan")) {
-      ExpandScan(graph_, node, [&](Node part) { VisitAll({std::move(part)}); });
-      node.outputs.clear();
-      return;
+      ExpandScan(expansion, node);
+    } else if (node.Is("SequenceMap")) {
+      sequences_.ExpandMap(expansion, node);
+    } else if (!InlineDecidedBody(expansion, node)) {
+      const std::vector<Value> results = InferControlFlow(graph_, node, target_);
+      for (size_t i = 0; i < results.size(); ++i) SetOutput(node, i, results[i]);
+      return Fate::kStays;
     }
-    if (std::optional<std::vector<Node>> branch = InlineBranch(graph_, node)) {
-      node.outputs.clear();
-      VisitAll(std::move(*branch));
-      return;
-    }
-    const std::vector<gs_tensor> results = InferControlFlow(graph_, node, target_);
-    for (size_t i = 0; i < results.size(); ++i) SetOutput(node, i, results[i]);
+    return Fate::kReplaced;
   }
 
-  void Infer(const Node& node, const gs_operator& op) {
+  Fate VisitItems(const Expansion& expansion, Node& node, const gs_operator& op) {
+    const ShapeFunction checked(op, LoadTimeNode(graph_, node).get());
+    SetOutput(node, 0, InferItems(graph_, node));
     LoadTimeNode bound(graph_, node);
+    SupplyValues(node, op, bound);
+    ShapeFunction(op, bound.get()).Infer(bound.get());
+    return sequences_.Dissolve(expansion, node) ? Fate::kReplaced : Fate::kStays;
+  }
+
+  // An Identity passes on what no other operator may be shown.
+  bool PassOn(const Node& node, const gs_operator& op) {
+    if (!node.Is("Identity") || node.input(0) == kNoValue) return false;
+    const Value form = FormOf(graph_.values[node.inputs[0]]);
+    if (!form.any_rank && !form.contents) return false;
+    const ShapeFunction checked(op, LoadTimeNode(graph_, node).get());
+    SetOutput(node, 0, form);
+    stand_ins_[node.outputs[0]] = node.inputs[0];
+    return true;
+  }
+
+  void SupplyValues(const Node& node, const gs_operator& op, LoadTimeNode& bound) const {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNoValue || !IsValueInput(op, i)) continue;
       const Value& input = graph_.values[node.inputs[i]];
       if (input.constant) bound.Supply(i, input.constant);
       if (input.symbolic && IsStandard(node) && ReadsSymbols(node)) bound.Supply(i, input.symbolic);
     }
-    ShapeFunction(op, bound.get()).Infer(bound.get());
-
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i] != kNoValue) SetOutput(node, i, bound.output(i));
-    }
   }
 
-  void SetOutput(const Node& node, size_t i, const gs_tensor& inferred) {
-    Require(inferred.type != 0 && inferred.shape.rank <= GS_MAX_RANK,
+  // False if the node meets a rank that only a run can tell.
+  bool Infer(const Node& node, const gs_operator& op) {
+    bool is_ranked = true;
+    for (const ValueId id : Present(node.inputs)) {
+      const Value& input = graph_.values[id];
+      if (input.contents) {
+        Fail(GS_INVALID_ARGUMENT, "'", input.name, "' is ", KindText(input), ", not a tensor");
+      }
+      is_ranked = is_ranked && !input.any_rank;
+    }
+    LoadTimeNode bound(graph_, node);
+    SupplyValues(node, op, bound);
+    if (is_ranked && InferRanked(node, op, bound)) return true;
+    const ProbedOutputs probed = ProbeRanks(graph_, node, op, bound);
+    deciders_.insert(probed.deciders.begin(), probed.deciders.end());
+    for (size_t i = 0; i < node.outputs.size(); ++i) SetOutput(node, i, probed.forms[i]);
+    return false;
+  }
+
+  bool InferRanked(const Node& node, const gs_operator& op, LoadTimeNode& bound) {
+    try {
+      ShapeFunction(op, bound.get()).Infer(bound.get());
+    } catch (const Error& error) {
+      if (error.code() != GS_UNSUPPORTED || !MayLackLength(graph_, node, op)) throw;
+      return false;
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      SetOutput(node, i, FormOf(bound.output(i).type, bound.output(i).shape));
+    }
+    return true;
+  }
+
+  void SetOutput(const Node& node, size_t i, Value form) {
+    if (node.outputs[i] == kNoValue) return;
+    Require(form.type != 0 && form.shape.rank <= GS_MAX_RANK,
             "the operator gives no type and shape for output ", i);
-    RequireSupport(ElementBytes(inferred.type) > 0, "elements of ", TypeName(inferred.type),
+    RequireSupport(ElementBytes(form.type) > 0, "elements of ", TypeName(form.type),
                    " are not supported");
     Value& output = graph_.values[node.outputs[i]];
-    output = {output.name, inferred.type, inferred.shape};
+    form.name = std::move(output.name);
+    output = std::move(form);
     for (int64_t& size : std::span(output.shape.sizes, output.shape.rank)) {
       if (size < 0 && !IsSymbol(size)) size = NewSymbol();
     }
@@ -268,6 +322,9 @@ class Propagator {
   Refusals& refusals_;
   size_t max_folded_bytes_;
   std::unordered_map<ValueId, ValueId> stand_ins_;  // What to read in place of a value.
+  std::unordered_set<ValueId> deciders_;            // Their last sizes decide ranks.
+  KnownSequences sequences_{graph_};
+  const VisitNode visit_ = [this](Node node) { Add(std::move(node)); };
   int64_t next_symbol_ = kFirstSymbol;
   size_t grown_bytes_ = 0;
 };

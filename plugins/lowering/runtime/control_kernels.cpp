@@ -27,6 +27,7 @@ bool IsTrue(const Tensor& condition) {
 void BodyResult::Release() {
   pool_.Free(std::exchange(block_, {}));
   pool_.Free(std::exchange(staged_, {}));
+  staged_shape_.reset();
 }
 
 L2Allocator::Block BodyResult::CopyInto(size_t capacity, const Tensor& source) {
@@ -43,17 +44,22 @@ void BodyResult::Stage(const Tensor& source) {
 }
 
 void BodyResult::Commit() {
+  if (!staged_shape_) return;
   pool_.Free(std::exchange(block_, std::exchange(staged_, {})));
-  tensor_.SetShape(staged_shape_);
+  tensor_.SetShape(*staged_shape_);
   tensor_.memory = block_.memory;
+  staged_shape_.reset();
 }
 
-void BodyResult::Append(const Tensor& source) {
-  gs_shape shape = MakeShape({steps_});
-  for (const int64_t size : source.shape) gs::Append(shape, size);
-  Require(steps_ == 0 || shape == tensor_.shape, "iteration ", steps_, " gives ", source.shape,
-          ", which cannot be stacked on ", tensor_.shape);
+void* BodyResult::Allocate(const gs_shape& shape) {
   tensor_.SetShape(shape);
+  block_ = pool_.Allocate(tensor_.bytes, Usage::kNodeOutput);
+  tensor_.memory = block_.memory;
+  return gs_memory_address(tensor_.memory);
+}
+
+// The block doubles, so that all additions together take linear time.
+void BodyResult::AddBytes(const Tensor& source) {
   const size_t filled = tensor_.bytes;
   if (filled + source.bytes > block_.bytes) {
     pool_.Free(std::exchange(block_, CopyInto(2 * filled + source.bytes, tensor_)));
@@ -62,6 +68,20 @@ void BodyResult::Append(const Tensor& source) {
   if (source.bytes > 0) {
     std::memcpy(Data<std::byte>(tensor_) + filled, gs_memory_address(source.memory), source.bytes);
   }
+}
+
+void BodyResult::Extend(const Tensor& source) {
+  AddBytes(source);
+  tensor_.SetShape(MakeShape({static_cast<int64_t>(tensor_.bytes + source.bytes)}));
+}
+
+void BodyResult::Append(const Tensor& source) {
+  gs_shape shape = MakeShape({steps_});
+  for (const int64_t size : source.shape) gs::Append(shape, size);
+  Require(steps_ == 0 || shape == tensor_.shape, "iteration ", steps_, " gives ", source.shape,
+          ", which cannot be stacked on ", tensor_.shape);
+  tensor_.SetShape(shape);
+  AddBytes(source);
   shape.sizes[0] = ++steps_;
   tensor_.SetShape(shape);
 }
@@ -71,6 +91,14 @@ void BodyResult::Finish() {
   gs_shape empty = declared_;
   for (int64_t& size : std::span(empty.sizes, empty.rank)) size = std::max<int64_t>(size, 0);
   tensor_.SetShape(empty);
+}
+
+void YieldResult::Run() {
+  switch (manner_) {
+    case Manner::kReplaces: return result_.Stage(source_);
+    case Manner::kStacks: return result_.Append(source_);
+    case Manner::kExtends: return result_.Extend(source_);
+  }
 }
 
 void RunIf::Run() {

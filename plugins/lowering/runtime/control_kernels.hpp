@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/executor.hpp"
@@ -27,15 +28,22 @@ class BodyResult {
   void Append(const Tensor& source);
   void Finish();
 
+  // Adds packed items to those that it holds.
+  void Extend(const Tensor& source);
+
+  // For a writer that needs no copy.
+  void* Allocate(const gs_shape& shape);
+
  private:
   L2Allocator::Block CopyInto(size_t capacity, const Tensor& source);
+  void AddBytes(const Tensor& source);
 
   L2Allocator& pool_;
   gs_shape declared_;
   Tensor tensor_;
   L2Allocator::Block block_;
   L2Allocator::Block staged_;
-  gs_shape staged_shape_{};
+  std::optional<gs_shape> staged_shape_;
   int64_t steps_ = 0;
 };
 
@@ -43,14 +51,16 @@ class BodyResult {
 class YieldResult {
  public:
   static constexpr const char* kName = "YieldResult";
-  YieldResult(const Tensor& source, BodyResult& result, bool stacks)
-      : source_(source), result_(result), stacks_(stacks) {}
-  void Run() { stacks_ ? result_.Append(source_) : result_.Stage(source_); }
+  enum class Manner { kReplaces, kStacks, kExtends };
+
+  YieldResult(const Tensor& source, BodyResult& result, Manner manner)
+      : source_(source), result_(result), manner_(manner) {}
+  void Run();
 
  private:
   const Tensor& source_;
   BodyResult& result_;
-  bool stacks_;
+  Manner manner_;
 };
 
 class RunIf {

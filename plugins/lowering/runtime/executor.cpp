@@ -66,27 +66,36 @@ void GraphInstance::RunGuards(std::span<const Step> steps) {
   for (const Step step : steps) graph_.kernels[step.kernel].release(kernels_.objects[step.kernel]);
 }
 
-Executor::Executor(const LoweredProgram& program, const Devices& devices,
-                   const gs_allocators& allocators)
-    : feeds_{.streams = CreateStreams(devices),
-             .cancellation = Cancellation(devices.host()),
-             .load_allocators = allocators,
-             .accelerator = devices.accelerator()},
-      init_(program.init, {&feeds_}),
-      deinit_(program.DeInitSteps()) {
+LoadedProgram::LoadedProgram(const LoweredProgram& program, Feeds& feeds)
+    : feeds_(feeds), init_(program.init, {&feeds}), deinit_(program.DeInitSteps()) {
   for (const auto& main : program.mains) mains_.emplace_back(*main, init_.slots());
   init_.Run();
-  feeds_.statistics.pool_allocations = 0;  // Those of Init are no run's.
 }
 
-Executor::~Executor() {
+LoadedProgram::~LoadedProgram() {
   // A run waits for a stream's last event, which the stream may not have let go of yet.
   for (const Stream& stream : feeds_.streams) stream.Drain();
   init_.RunGuards(deinit_);
 }
 
-void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-                   const gs_run_memory& given, const gs_allocators& allocators) {
+Executor::Executor(const LoweredProgram& program, const Devices& devices,
+                   const gs_allocators& allocators, LateCompiler* late_compiler)
+    : feeds_{.streams = CreateStreams(devices),
+             .cancellation = Cancellation(devices.host()),
+             .load_allocators = allocators,
+             .accelerator = devices.accelerator(),
+             .late_compiler = late_compiler},
+      own_(program, feeds_) {
+  feeds_.statistics.pool_allocations = 0;  // Those of Init are no run's.
+}
+
+GraphInstance& Executor::MainOf(const LoweredProgram& other) {
+  return others_.try_emplace(&other, other, feeds_).first->second.main(0);
+}
+
+void Executor::Run(GraphInstance& main, std::span<const gs_tensor> inputs,
+                   gs_output_allocator outputs, const gs_run_memory& given,
+                   const gs_allocators& allocators) {
   feeds_.inputs = inputs;
   feeds_.outputs = outputs;
   feeds_.buffers = {given.outputs, given.output_count};
@@ -98,7 +107,7 @@ void Executor::Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_al
   // For now, the peak is this run's own.
   const uint64_t earlier_peak_bytes = std::exchange(statistics.peak_bytes, statistics.live_bytes);
   try {
-    mains_[entry].Run();
+    main.Run();
   } catch (...) {
     EndRun(earlier_peak_bytes);
     throw;

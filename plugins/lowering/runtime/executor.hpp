@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory_resource>
 #include <span>
 #include <vector>
@@ -48,20 +49,44 @@ class GraphInstance {
   std::vector<Record> records_;
 };
 
-// Serves one run at a time. It borrows the program and the devices.
-class Executor {
+// One executor's copy of a program.
+class LoadedProgram {
  public:
   // Runs Init.
-  Executor(const LoweredProgram& program, const Devices& devices,
-           const gs_allocators& allocators = {});
+  LoadedProgram(const LoweredProgram& program, Feeds& feeds);
   // Runs DeInit.
-  ~Executor();
+  ~LoadedProgram();
+  LoadedProgram(const LoadedProgram&) = delete;
+  LoadedProgram& operator=(const LoadedProgram&) = delete;
+
+  GraphInstance& main(size_t entry) { return mains_[entry]; }
+
+ private:
+  Feeds& feeds_;
+  GraphInstance init_;
+  std::deque<GraphInstance> mains_;
+  std::vector<Step> deinit_;
+};
+
+// Serves one run at a time. It borrows the programs, the devices and the compiler.
+class Executor {
+ public:
+  Executor(const LoweredProgram& program, const Devices& devices,
+           const gs_allocators& allocators = {}, LateCompiler* late_compiler = nullptr);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
   // given has been checked, and is of our size.
   void Run(size_t entry, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
-           const gs_run_memory& given = {}, const gs_allocators& allocators = {});
+           const gs_run_memory& given = {}, const gs_allocators& allocators = {}) {
+    Run(own_.main(entry), inputs, outputs, given, allocators);
+  }
+  void Run(GraphInstance& main, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
+           const gs_run_memory& given, const gs_allocators& allocators);
+
+  // The Main of another program with one entry. It is loaded the first time, and stays.
+  GraphInstance& MainOf(const LoweredProgram& other);
+
   void Trim();
   gs_executor_statistics statistics() const;
 
@@ -70,9 +95,8 @@ class Executor {
   void EndRun(uint64_t earlier_peak_bytes);
 
   Feeds feeds_;
-  GraphInstance init_;
-  std::deque<GraphInstance> mains_;
-  std::vector<Step> deinit_;
+  LoadedProgram own_;
+  std::map<const LoweredProgram*, LoadedProgram> others_;
   SurplusWatch surplus_;
 };
 

@@ -13,6 +13,8 @@
 
 namespace gs::lowering {
 
+class LateCompiler;
+
 struct Feeds {
   std::deque<Stream> streams;
   Cancellation cancellation;
@@ -24,6 +26,7 @@ struct Feeds {
   const Device* accelerator = nullptr;
   std::timed_mutex* turn = nullptr;  // Set if the program has state.
 
+  LateCompiler* late_compiler = nullptr;
   gs_executor_statistics statistics{};
   std::vector<L1Allocator*> l1_allocators;  // Those that Init made, for statistics and trimming.
   std::vector<L2Allocator*> l2_allocators;
@@ -60,6 +63,10 @@ inline bool Fits(const gs_shape& actual, const gs_shape& known) {
     if (known.sizes[axis] >= 0 && known.sizes[axis] != actual.sizes[axis]) return false;
   }
   return true;
+}
+
+inline bool Fits(const gs_shape& actual, const Value& known) {
+  return known.any_rank || Fits(actual, known.shape);
 }
 
 }  // namespace gs::lowering

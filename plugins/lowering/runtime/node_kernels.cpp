@@ -53,7 +53,7 @@ void InferShape::Infer(uint64_t versions) {
     Tensor& output = outputs_[i];
     const Value& at_load = node_.output(i);
     // Static models were planned on what the same function said at load.
-    if (output.type != at_load.type || !Fits(output.shape, at_load.shape)) {
+    if (output.type != at_load.type || !Fits(output.shape, at_load)) {
       Fail(GS_INVALID_ARGUMENT, "output ", i, " is ", output.shape, ", but was ", at_load.shape,
            " when the model was loaded");
     }

@@ -17,7 +17,7 @@ void FeedOutputs::Run() const {
   }
   for (size_t index = 0; index < graph_.outputs.size(); ++index) {
     const Value& output = declared(index);
-    if (trusts) CheckTrustedShape(index, output.shape);
+    if (trusts) CheckTrustedShape(index, output.any_rank ? trusted_shape(index) : output.shape);
     const gs_shape& shape = trusts ? trusted_shape(index) : output.shape;
     if (IsStatic(shape)) AcceptBuffer(index, shape, ByteSize(output.type, shape));
   }
@@ -91,11 +91,11 @@ TrustShape::TrustShape(Feeds& feeds, const CompiledNode& node, std::vector<Tenso
       callers_(outputs),
       indices_(std::move(indices)) {}
 
-// Ranks never change, so the sizes can lie end to end.
 template <typename OutputShape>
 const std::vector<int64_t>& TrustShape::Combination(const OutputShape& output_shape) {
   sizes_.clear();
   const auto add = [&](const gs_shape& shape) {
+    sizes_.push_back(static_cast<int64_t>(shape.rank));
     sizes_.insert(sizes_.end(), begin(shape), end(shape));
   };
   for (const Tensor* input : changing_inputs()) add(input->shape);

@@ -16,6 +16,10 @@ CreateL2Allocators::CreateL2Allocators(Feeds& feeds, size_t count) : feeds_(feed
   for (size_t i = 0; i < count; ++i) pools_.emplace_back(feeds.statistics, feeds.l2_allocators);
 }
 
+CreateL2Allocators::~CreateL2Allocators() {
+  for (L2Allocator& pool : pools_) std::erase(feeds_.l2_allocators, &pool);
+}
+
 void CreateL2Allocators::Run() {
   for (L2Allocator& pool : pools_) feeds_.l2_allocators.push_back(&pool);
 }

@@ -42,6 +42,7 @@ class CreateL1Allocator {
   static constexpr const char* kReleaseName = "DestroyL1Allocator";
   CreateL1Allocator(Feeds& feeds, const Device& device, Placement placement, size_t limit_bytes)
       : feeds_(feeds), allocator_(device, placement, limit_bytes) {}
+  ~CreateL1Allocator() { std::erase(feeds_.l1_allocators, &allocator_); }
   void Run() { feeds_.l1_allocators.push_back(&allocator_); }
   void Release() { allocator_.Trim(); }
   L1View& output(size_t) { return view_; }
@@ -82,6 +83,7 @@ class CreateL2Allocators {
   static constexpr const char* kName = "CreateL2Allocators";
   static constexpr const char* kReleaseName = "DestroyL2Allocators";
   CreateL2Allocators(Feeds& feeds, size_t count);
+  ~CreateL2Allocators();
   void Run();
   void Release();
   L2Allocator& output(size_t stream_id) { return pools_[stream_id]; }

@@ -8,7 +8,7 @@ void FeedInput::Run() {
 
 void FeedInput::Accept(const gs_tensor& given) {
   Require(given.shape.rank <= GS_MAX_RANK, "its rank is ", given.shape.rank);
-  if (given.type != expected_.type || !Fits(given.shape, expected_.shape)) {
+  if (given.type != expected_.type || !Fits(given.shape, expected_)) {
     Fail(GS_INVALID_ARGUMENT, "it is ", TypeName(given.type), given.shape, ", but must be ",
          TypeName(expected_.type), expected_.shape);
   }

@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <vector>
 
-namespace gs::lowering {
+#include "gearshift/cpp/rounding.hpp"
 
-constexpr size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+namespace gs::lowering {
 
 class AlignedBytes {
  public:
-  explicit AlignedBytes(size_t size = 0) : units_(RoundUp(size, kUnit) / kUnit), size_(size) {}
+  explicit AlignedBytes(size_t size = 0) : units_(DivideUp(size, kUnit)), size_(size) {}
 
   std::byte* data() { return reinterpret_cast<std::byte*>(units_.data()); }
   const std::byte* data() const { return reinterpret_cast<const std::byte*>(units_.data()); }

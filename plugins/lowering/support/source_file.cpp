@@ -34,7 +34,7 @@ SourceFile::SourceFile(const std::string& path, FileAccess access)
       at_first_(file_->Status()),
       was_fresh_(at_first_.st_ctim.tv_sec >= std::time(nullptr) - kSettlingSeconds),
       size_(at_first_.st_size),
-      hashes_(RoundUp(size_, kBlockBytes) / kBlockBytes) {
+      hashes_(DivideUp(size_, kBlockBytes)) {
   path_ = std::filesystem::absolute(path);
   if (access == FileAccess::kMap) image_ = std::make_shared<FileImage>(*file_, access);
   if (image_ && image_->bytes().size() != size_) FailAsChanged();
@@ -69,7 +69,7 @@ void SourceFile::Read(size_t offset, std::span<std::byte> out) const {
 
 Digest SourceFile::DigestOfAll(size_t thread_limit) const {
   constexpr size_t kShareBytes = size_t{4} << 20;
-  std::vector<Digest> shares(RoundUp(size_, kShareBytes) / kShareBytes);
+  std::vector<Digest> shares(DivideUp(size_, kShareBytes));
   ParallelFor(shares.size(), thread_limit, [&](size_t i) {
     const Extent share{i * kShareBytes, std::min(kShareBytes, size_ - i * kShareBytes)};
     Digester digester;

@@ -27,6 +27,14 @@ OptionList GearOfFixedModel(Ports inputs) {
   return {{"ge.inputShape", pattern}, {"ge.dynamicDims", fmt::format("{}", fmt::join(sizes, ","))}};
 }
 
+// A gear gives an input its rank by naming its sizes, and a scalar has none.
+bool CanBeGear(Ports inputs, std::span<const gs_shape> shapes) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (PortHas(*inputs[i], GS_PORT_ANY_RANK) && shapes[i].rank == 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 OptionList GraphOptions(const StepCall& call, const OptionList& extra) {
@@ -44,10 +52,11 @@ bool HasGears(const OptionList& options) {
 }
 
 OptionList GearsFor(Ports inputs, const std::vector<std::vector<gs_shape>>& requests) {
-  const OpenAxes axes(inputs);
-  if (axes.empty()) return GearOfFixedModel(inputs);
+  if (std::ranges::all_of(inputs, IsStatic, &gs_port::shape)) return GearOfFixedModel(inputs);
   std::vector<std::string> gears;
   for (const std::vector<gs_shape>& shapes : requests) {
+    if (!CanBeGear(inputs, shapes)) continue;
+    const OpenAxes axes(inputs, shapes);
     std::string gear = axes.Text(axes.SizesOf(shapes));
     if (std::ranges::count(gears, gear) == 0) gears.push_back(std::move(gear));
   }

@@ -12,7 +12,7 @@ namespace {
 Json InferRequest(LoadedModel& model, const DataFolder& request, const std::string& folder) {
   const std::vector<HostTensor> inputs = request.ReadInputs();
   const TimedRun run = WithContext([&] { return model.Run(Views(inputs)); }, request.path());
-  WriteOutputs(folder, model.session().outputs());
+  WriteOutputs(folder, OutputPorts(model.session().signature()), model.session().outputs());
   Json result = {{"data", request.path()}, {"output", folder}, {"ms", run.ms}};
   result.update(RouteJson(Shapes(inputs), run.route));
   return result;
@@ -37,7 +37,7 @@ void Infer(const StepCall& call) {
     for (const std::string& path : call.Texts("data")) {
       requests.emplace_back(path, session.signature());
     }
-    folders = ResultFolders(output, requests);
+    folders = ResultFolders(output, OutputPorts(session.signature()), requests);
     return requests.size();
   };
   const auto run = [&](LoadedModel& model, size_t i) {

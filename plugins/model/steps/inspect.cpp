@@ -16,9 +16,12 @@ Json PortsJson(Ports ports) {
   Json list = Json::array();
   for (const gs_port* port : ports) {
     list.push_back({{"name", port->name},
-                    {"type", TypeName(port->type)},
+                    {"type", PortType(*port)},
                     {"shape", std::vector(begin(port->shape), end(port->shape))},
                     {"symbols", std::vector(port->symbols, port->symbols + port->shape.rank)}});
+    if (PortHas(*port, GS_PORT_ANY_RANK | kPortHoldsItems)) {
+      list.back().update({{"shape", nullptr}, {"symbols", nullptr}});
+    }
   }
   return list;
 }
@@ -46,10 +49,11 @@ std::string PortsSection(const gs_signature& signature) {
   Table table({"port", "name", "type", "shape"});
   const auto add = [&table](const char* role, Ports ports) {
     for (const gs_port* port : ports) {
-      table.AddRow({role, port->name, TypeName(port->type), DeclaredShape(*port)});
+      table.AddRow({role, port->name, PortType(*port), DeclaredShape(*port)});
     }
   };
   add("input", InputPorts(signature));
+  add("default", DefaultsOf(signature));
   add("output", OutputPorts(signature));
   return table.Text();
 }
@@ -161,6 +165,7 @@ void Inspect(const StepCall& call) {
   const Json graphs = GraphsJson(session);
   SetResult(call, {{"name", signature.name},
                    {"inputs", PortsJson(InputPorts(signature))},
+                   {"defaults", PortsJson(DefaultsOf(signature))},
                    {"outputs", PortsJson(OutputPorts(signature))},
                    {"graphs", graphs}});
   call.SetSummary(StrCat(PortsSection(signature), '\n', OperatorsSection(graphs), '\n',

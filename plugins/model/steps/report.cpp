@@ -22,7 +22,9 @@ std::string ShapesText(const Json& shapes) {
   std::string text;
   for (size_t i = 0; i < shapes.size(); ++i) {
     if (i > 0 && shapes[i] == shapes[i - 1]) continue;
-    text += StrCat(i > 0 ? " " : "", MakeShape(shapes[i].get<std::vector<int64_t>>()));
+    text += i > 0 ? " " : "";
+    text +=
+        shapes[i].is_null() ? "[...]" : StrCat(MakeShape(shapes[i].get<std::vector<int64_t>>()));
   }
   return text;
 }

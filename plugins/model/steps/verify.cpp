@@ -99,7 +99,8 @@ Json CompareDataSet(LoadedModel& model, const std::string& path, Tolerance toler
   double worst_error = 0;
   Mismatches mismatches;
   for (size_t i = 0; i < expected.size(); ++i) {
-    const Comparison one = Compare(session.outputs()[i].view(), expected[i].view(), tolerance);
+    const Comparison one = Compare(*session.signature().outputs[i], session.outputs()[i].view(),
+                                   expected[i].view(), tolerance);
     worst_error = std::max(worst_error, one.worst_error);
     if (!one.mismatch.empty()) mismatches[i] = StrCat(name_of(i), ": ", one.mismatch);
   }

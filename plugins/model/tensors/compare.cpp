@@ -9,7 +9,8 @@
 #include <tuple>
 
 #include "gearshift/cpp/halves.hpp"
-#include "gearshift/cpp/tensor.hpp"
+#include "gearshift/cpp/items.hpp"
+#include "gearshift/cpp/signature.hpp"
 
 namespace gs::model {
 namespace {
@@ -88,6 +89,29 @@ Comparison Compare(const gs_tensor& actual, const gs_tensor& expected, Tolerance
     case GS_UINT64: return CompareAs<uint64_t>(actual, expected, tolerance);
     default: Fail(GS_UNSUPPORTED, "cannot compare elements of ", TypeName(actual.type));
   }
+}
+
+Comparison Compare(const gs_port& port, const gs_tensor& actual, const gs_tensor& expected,
+                   Tolerance tolerance) {
+  if (!PortHas(port, kPortHoldsItems)) return Compare(actual, expected, tolerance);
+  if (HasValue(actual) != HasValue(expected)) {
+    return {kInfinity, HasValue(actual) ? "it has a value and should not" : "it has no value"};
+  }
+  if (!HasValue(actual)) return {};
+  const std::vector<gs_tensor> got = UnpackItems(actual, port.item_type);
+  const std::vector<gs_tensor> wanted = UnpackItems(expected, port.item_type);
+  if (got.size() != wanted.size()) {
+    return {kInfinity, StrCat("it has ", got.size(), " items and should have ", wanted.size())};
+  }
+  Comparison all;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const Comparison one = Compare(got[i], wanted[i], tolerance);
+    all.worst_error = std::max(all.worst_error, one.worst_error);
+    if (all.mismatch.empty() && !one.mismatch.empty()) {
+      all.mismatch = StrCat("item ", i, ": ", one.mismatch);
+    }
+  }
+  return all;
 }
 
 }  // namespace gs::model

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "gearshift/tensor.h"
+#include "gearshift/model.h"
 
 namespace gs::model {
 
@@ -20,5 +20,9 @@ struct Comparison {
 // Floats agree if |actual - expected| <= absolute + relative * |expected|, or if both are NaN or
 // the same infinity. Integers and booleans must be equal.
 Comparison Compare(const gs_tensor& actual, const gs_tensor& expected, Tolerance tolerance);
+
+// The same for an output, item by item if it holds any.
+Comparison Compare(const gs_port& port, const gs_tensor& actual, const gs_tensor& expected,
+                   Tolerance tolerance);
 
 }  // namespace gs::model

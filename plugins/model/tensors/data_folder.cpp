@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "gearshift/io/files.hpp"
+#include "tensors/item_file.hpp"
 #include "tensors/tensor_file.hpp"
 
 namespace gs::model {
@@ -44,14 +45,10 @@ std::string QuotedNames(Ports ports) {
   return names.empty() ? "none" : names;
 }
 
-bool Fits(const gs_shape& shape, const gs_shape& declared) {
-  return std::equal(begin(shape), end(shape), begin(declared), end(declared),
-                    [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; });
-}
-
 // Before NumPy had a bfloat16, ONNX's tests stored its bits as uint16, and cut them off instead of
 // rounding. Such a file is not malformed, but it cannot be compared with today's results.
 HostTensor ReadForPort(const std::string& file, const gs_port& port) {
+  if (PortHas(port, kPortHoldsItems)) return ReadItemFile(file, port);
   HostTensor tensor = ReadTensorFile(file);
   RequireSupport(port.type != GS_BFLOAT16 || tensor.type != GS_UINT16, file,
                  ": bfloat16 that is stored as uint16 is not supported; save it as a bfloat16 .pb");
@@ -62,8 +59,8 @@ HostTensor ReadForPort(const std::string& file, const gs_port& port) {
 
 DataFolder::DataFolder(std::string path, const gs_signature& signature)
     : path_(WithoutTrailingSlashes(std::move(path))),
-      inputs_{"input", InputPorts(signature)},
-      outputs_{"output", OutputPorts(signature)} {
+      inputs_(InputsAndDefaults(signature)),
+      outputs_{"output", {signature.outputs, signature.outputs + signature.output_count}} {
   for (const std::string& file : ListFolder(path_)) {
     if (!IsTensorFileName(file)) continue;
     if (Claim(inputs_, file) || Claim(outputs_, file)) continue;
@@ -78,11 +75,17 @@ DataFolder::DataFolder(std::string path, const gs_signature& signature)
 
 std::vector<HostTensor> DataFolder::ReadInputs() const {
   std::vector<HostTensor> tensors;
-  for (size_t i = 0; i < inputs_.ports.size(); ++i) {
+  const bool feeds_defaults =
+      !std::ranges::all_of(std::span(inputs_.files).subspan(inputs_.required), &std::string::empty);
+  for (size_t i = 0; i < (feeds_defaults ? inputs_.ports.size() : inputs_.required); ++i) {
+    if (inputs_.files[i].empty()) {
+      tensors.emplace_back();
+      continue;
+    }
     const gs_port& port = *inputs_.ports[i];
     const std::string file = StrCat(path_, "/", inputs_.files[i]);
     const HostTensor& tensor = tensors.emplace_back(ReadForPort(file, port));
-    Require(tensor.type == port.type && Fits(tensor.shape, port.shape), file, ": it holds ",
+    Require(tensor.type == port.type && PortTakes(port, tensor.shape), file, ": it holds ",
             TypeName(tensor.type), tensor.shape, ", but input '", port.name, "' takes ",
             TypeName(port.type), DeclaredShape(port));
   }
@@ -99,8 +102,24 @@ std::vector<HostTensor> DataFolder::ReadExpectedOutputs() const {
   return tensors;
 }
 
+DataFolder::Side DataFolder::InputsAndDefaults(const gs_signature& signature) {
+  std::vector<const gs_port*> ports(signature.inputs, signature.inputs + signature.input_count);
+  std::ranges::copy(DefaultsOf(signature), std::back_inserter(ports));
+  return {"input", std::move(ports), signature.input_count};
+}
+
+// Where inputs may be left out, a file's number does not tell which one it is.
+std::optional<size_t> DataFolder::PortNamedWithin(const Side& side, const std::string& file) const {
+  if (side.required == side.ports.size() || !file.starts_with("input_") || !file.ends_with(".pb")) {
+    return std::nullopt;
+  }
+  const std::string name = NameInTensorFile(StrCat(path_, "/", file));
+  return OnlyPort(side.ports, [&](size_t i) { return name == side.ports[i]->name; });
+}
+
 bool DataFolder::Claim(Side& side, const std::string& file) const {
-  const std::optional<size_t> index = PortOfFile(side.ports, side.role, file);
+  std::optional<size_t> index = PortNamedWithin(side, file);
+  if (!index) index = PortOfFile(side.ports, side.role, file);
   if (!index) return false;
   Require(side.files[*index].empty(), path_, ": both ", side.files[*index], " and ", file,
           " are for ", side.role, " '", side.ports[*index]->name, "'; remove one");
@@ -119,7 +138,7 @@ void DataFolder::ClaimNestedFiles(Side& side) const {
 }
 
 void DataFolder::RequireComplete(const Side& side) const {
-  for (size_t i = 0; i < side.ports.size(); ++i) {
+  for (size_t i = 0; i < side.required; ++i) {
     const char* name = side.ports[i]->name;
     Require(!side.files[i].empty(), path_, ": no file for ", side.role, " '", name, "'; add ",
             PortableName(name), ".npy or ", side.role, "_", i, ".pb");

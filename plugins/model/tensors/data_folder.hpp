@@ -18,7 +18,8 @@ class DataFolder {
 
   const std::string& path() const { return path_; }
 
-  // In the signature's order, with types and sizes checked against it.
+  // In the signature's order, with types and sizes checked against it. If a default has a file, all
+  // defaults follow, with the type 0 for those that have none.
   std::vector<HostTensor> ReadInputs() const;
 
   // In the signature's order. An output with no file is an error.
@@ -28,10 +29,13 @@ class DataFolder {
   // The inputs or the outputs, and the file of each; an empty name where there is none.
   struct Side {
     const char* role;
-    Ports ports;
+    std::vector<const gs_port*> ports;
+    size_t required = ports.size();  // The rest are inputs with defaults.
     std::vector<std::string> files = std::vector<std::string>(ports.size());
   };
 
+  static Side InputsAndDefaults(const gs_signature& signature);
+  std::optional<size_t> PortNamedWithin(const Side& side, const std::string& file) const;
   bool Claim(Side& side, const std::string& file) const;
   void ClaimNestedFiles(Side& side) const;
   void RequireComplete(const Side& side) const;

@@ -35,6 +35,8 @@ std::vector<HostTensor> MakeInputs(Ports inputs, std::span<const gs_shape> shape
   std::mt19937_64 random(seed);
   std::vector<HostTensor> tensors;
   for (size_t i = 0; i < inputs.size(); ++i) {
+    Require(!PortHas(*inputs[i], kPortHoldsItems), "input '", inputs[i]->name, "' is ",
+            PortType(*inputs[i]), ", which cannot be made up; give --data");
     HostTensor tensor{inputs[i]->type, shapes[i]};
     const size_t bytes = ByteSize(tensor.type, tensor.shape);
     Require(bytes <= kMaxMadeInputBytes, "input '", inputs[i]->name, "' would take ", bytes,

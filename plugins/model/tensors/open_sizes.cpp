@@ -36,11 +36,14 @@ NamedSizes ParseNamedSizes(std::string_view text) {
   return sizes;
 }
 
-OpenAxes::OpenAxes(Ports inputs) : inputs_(inputs) {
+OpenAxes::OpenAxes(Ports inputs, std::span<const gs_shape> request) : inputs_(inputs) {
   for (size_t input = 0; input < inputs.size(); ++input) {
     const gs_port& port = *inputs[input];
-    for (size_t axis = 0; axis < port.shape.rank; ++axis) {
-      if (port.shape.sizes[axis] >= 0) continue;
+    RequireSupport(!request.empty() || !PortHas(port, GS_PORT_ANY_RANK | kPortHoldsItems),
+                   "input '", port.name, "' has no declared shape, so its sizes have no names");
+    const bool any_rank = PortHas(port, GS_PORT_ANY_RANK);
+    for (size_t axis = 0; axis < (any_rank ? request[input] : port.shape).rank; ++axis) {
+      if (!any_rank && port.shape.sizes[axis] >= 0) continue;
       axes_.push_back({input, axis, port.symbols[axis], StrCat(port.name, '[', axis, ']')});
     }
   }

@@ -27,8 +27,8 @@ class OpenAxes {
     size_t index;  // In OpenSizes.
   };
 
-  // The ports must outlive it.
-  explicit OpenAxes(Ports inputs);
+  // The ports must outlive it. One of any rank has axes only in a given request.
+  explicit OpenAxes(Ports inputs, std::span<const gs_shape> request = {});
 
   bool empty() const { return axes_.empty(); }
   Ports inputs() const { return inputs_; }

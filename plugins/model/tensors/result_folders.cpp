@@ -7,17 +7,22 @@
 #include <sstream>
 
 #include "gearshift/io/files.hpp"
+#include "tensors/item_file.hpp"
 #include "tensors/tensor_file.hpp"
 
 namespace gs::model {
 namespace {
 
-std::string OutputName(size_t index) { return StrCat("output_", index, ".npy"); }
+std::string OutputName(size_t index, bool holds_items = false) {
+  return StrCat("output_", index, holds_items ? ".pb" : ".npy");
+}
 
-std::optional<size_t> OutputIndex(const std::string& name) {
+// Only for the names that a run of this model could have left.
+std::optional<size_t> OutputIndex(const std::string& name, Ports ports) {
   size_t index = 0;
   std::istringstream(name.substr(name.find('_') + 1)) >> index;
-  return name == OutputName(index) ? std::optional(index) : std::nullopt;
+  const bool holds_items = index < ports.size() && PortHas(*ports[index], kPortHoldsItems);
+  return name == OutputName(index, holds_items) ? std::optional(index) : std::nullopt;
 }
 
 // Each folder's own name. A later namesake becomes NAME-2, NAME-3, ..., skipping names in use.
@@ -37,15 +42,15 @@ std::vector<std::string> ResultNames(const std::vector<DataFolder>& requests) {
 
 }  // namespace
 
-std::vector<std::string> ResultFolders(const std::string& output,
+std::vector<std::string> ResultFolders(const std::string& output, Ports ports,
                                        const std::vector<DataFolder>& requests) {
   std::error_code absent;
   std::set<std::string> request_folders;
   for (const DataFolder& request : requests) {
     request_folders.insert(std::filesystem::canonical(request.path(), absent));
   }
-  const auto is_other_tensor = [](const std::string& name) {
-    return IsTensorFileName(name) && !OutputIndex(name);
+  const auto is_other_tensor = [&](const std::string& name) {
+    return IsTensorFileName(name) && !OutputIndex(name, ports);
   };
   std::vector<std::string> folders = ResultNames(requests);
   for (std::string& folder : folders) {
@@ -59,10 +64,10 @@ std::vector<std::string> ResultFolders(const std::string& output,
   return folders;
 }
 
-void WriteOutputs(const std::string& folder, const std::vector<HostTensor>& outputs) {
+void WriteOutputs(const std::string& folder, Ports ports, const std::vector<HostTensor>& outputs) {
   MakeFolder(folder);
   for (const std::string& name : ListFolder(folder)) {
-    const std::optional<size_t> index = OutputIndex(name);
+    const std::optional<size_t> index = OutputIndex(name, ports);
     if (!index || *index < outputs.size()) continue;
     std::error_code error;
     std::filesystem::remove(StrCat(folder, '/', name), error);
@@ -71,7 +76,10 @@ void WriteOutputs(const std::string& folder, const std::vector<HostTensor>& outp
     }
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    WriteNpyFile(StrCat(folder, '/', OutputName(i)), outputs[i].view());
+    const bool holds_items = PortHas(*ports[i], kPortHoldsItems);
+    const std::string path = StrCat(folder, '/', OutputName(i, holds_items));
+    holds_items ? WriteItemFile(path, *ports[i], outputs[i].view())
+                : WriteNpyFile(path, outputs[i].view());
   }
 }
 

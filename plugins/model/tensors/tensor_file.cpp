@@ -8,24 +8,38 @@
 namespace gs::model {
 namespace {
 
+// Both formats take any non-zero byte as true; kernels do not.
+HostTensor WithPlainBooleans(HostTensor tensor) {
+  if (tensor.type != GS_BOOL) return tensor;
+  for (std::byte& element : tensor.bytes) element = std::byte{element != std::byte{0}};
+  return tensor;
+}
+
 HostTensor DecodeTensorMessage(const std::string& file) {
   onnx::Tensor message;
   Require(message.ParseFromString(file), "it is not an ONNX tensor, or it is cut short");
-  RequireSupport(message.data_location() == 0, "its elements are in another file");
-  const gs_tensor tensor = onnx::DescribeTensor(message);
-  return {tensor.type, tensor.shape, onnx::DecodeElements(message)};
+  return TensorOfMessage(message);
 }
 
 }  // namespace
 
+HostTensor TensorOfMessage(const onnx::Tensor& message) {
+  RequireSupport(message.data_location() == 0, "its elements are in another file");
+  const gs_tensor tensor = onnx::DescribeTensor(message);
+  return WithPlainBooleans({tensor.type, tensor.shape, onnx::DecodeElements(message)});
+}
+
 HostTensor ReadTensorFile(const std::string& path) {
   const std::string file = ReadFile(path, kMaxTensorFileBytes);
-  HostTensor tensor = WithContext(
-      [&] { return path.ends_with(".pb") ? DecodeTensorMessage(file) : DecodeNpy(file); }, path);
-  if (tensor.type == GS_BOOL) {  // Both formats take any non-zero byte as true; kernels do not.
-    for (std::byte& element : tensor.bytes) element = std::byte{element != std::byte{0}};
-  }
-  return tensor;
+  const auto decode = [&] {
+    return path.ends_with(".pb") ? DecodeTensorMessage(file) : WithPlainBooleans(DecodeNpy(file));
+  };
+  return WithContext(decode, path);
+}
+
+std::string NameInTensorFile(const std::string& path) {
+  onnx::Tensor message;
+  return message.ParseFromString(ReadFile(path, kMaxTensorFileBytes)) ? message.name() : "";
 }
 
 void WriteNpyFile(const std::string& path, const gs_tensor& tensor) {

@@ -6,6 +6,10 @@
 
 #include "gearshift/io/host_tensor.hpp"
 
+namespace gs::onnx {
+class Tensor;
+}
+
 namespace gs::model {
 
 // Protobuf's limit, which serves for both formats.
@@ -13,6 +17,11 @@ inline constexpr size_t kMaxTensorFileBytes = std::numeric_limits<int32_t>::max(
 
 // The extension chooses the format. An error names the file.
 HostTensor ReadTensorFile(const std::string& path);
+
+HostTensor TensorOfMessage(const onnx::Tensor& message);
+
+// Of a .pb file. Empty if it has none, or is no tensor.
+std::string NameInTensorFile(const std::string& path);
 
 // NumPy has no bfloat16, so those elements are written as float32, which holds them exactly.
 void WriteNpyFile(const std::string& path, const gs_tensor& tensor);

@@ -48,6 +48,13 @@ typedef struct gs_model_source {
   gs_text_sink fingerprint;
 } gs_model_source;
 
+/* Since 0.4. A port with any of these has a shape of one open size. */
+enum {
+  GS_PORT_ANY_RANK = 1, /* Each run may have another rank. */
+  GS_PORT_SEQUENCE = 2, /* Its tensor is uint8, and holds items; see items.h. */
+  GS_PORT_OPTIONAL = 4  /* Likewise. With both, it is an optional sequence. */
+};
+
 /* An input or output. */
 typedef struct gs_port {
   size_t struct_size;
@@ -56,6 +63,8 @@ typedef struct gs_port {
   uint32_t reserved;
   gs_shape shape;                   /* GS_UNKNOWN_SIZE where the model leaves a size open. */
   const char* symbols[GS_MAX_RANK]; /* The model's name for each size, or "". Only hints. */
+  uint32_t flags;                   /* Since 0.4, as is the next. */
+  gs_type item_type;                /* Of a sequence or an optional. */
 } gs_port;
 
 /* A decoder's past and present, by their places in the signature. Never grows. */
@@ -75,6 +84,11 @@ typedef struct gs_signature {
    * in one buffer although outputs otherwise overlap no input. See docs/guide/decoders.md. */
   const gs_kv_cache* kv_caches;
   size_t kv_cache_count;
+  /* Since 0.4. The inputs that have a default in the model. A run that feeds any of them has
+   * input_count + default_count tensors, with the type 0 for each default that it leaves alone. The
+   * first run to feed some set of them compiles the model for that, from its unchanged files. */
+  const gs_port* const* defaults;
+  size_t default_count;
 } gs_signature;
 
 /* Kernels write results straight into the caller's memory. */

@@ -42,7 +42,8 @@ struct GroupQueryAttention {
     for (const char* name : {"qk_output", "sliding_window_cache"}) {
       RequireSupport(!given.Flag(name), name, " must be 0");
     }
-    given.Ignore({"kv_cache_bit_width", "qk_norm_epsilon"});  // Both serve what is refused.
+    // These serve what is refused.
+    given.Ignore({"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
   }
 
   void Check(Node node) const {

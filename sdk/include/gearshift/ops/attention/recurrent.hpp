@@ -5,6 +5,12 @@
 
 namespace gs::ops {
 
+// For an attribute that ONNX Runtime adds, and that is supported only at its default.
+inline void RequireDefault(Attributes given, std::string_view name, int64_t fallback) {
+  if (!given.is_microsoft()) return;
+  RequireSupport(given.Int(name, fallback) == fallback, name, " must be ", fallback);
+}
+
 struct LinearAttention {
   enum Input : size_t { kQ, kK, kV, kPast, kDecay, kBeta };
   enum Output : size_t { kPresent = 1 };
@@ -19,6 +25,7 @@ struct LinearAttention {
     is_gated = rule.starts_with("gated");
     is_delta = rule.ends_with("delta");
     given.Ignore({"chunk_size"});
+    RequireDefault(given, "state_window", 0);
   }
 
   void Check(Node node) const {
@@ -77,7 +84,12 @@ struct CausalConvWithState {
 
   explicit CausalConvWithState(Attributes given)
       : applies_silu(given.Choice<bool>("activation", {"none", "silu", "swish"})) {
-    if (given.is_microsoft()) RequireSupport(given.Int("ndim", 1) == 1, "ndim must be 1");
+    for (const char* name : {"ndim", "dilation"}) RequireDefault(given, name, 1);
+    for (const char* name : {"channels_last", "input_channels", "input_channel_offset",
+                             "state_length", "state_update_capacity", "state_window"}) {
+      RequireDefault(given, name, 0);
+    }
+    RequireDefault(given, "state_channels_last", -1);
   }
 
   static void Check(Node node) { RequireArity(node, 2, 2, 2); }
