@@ -159,6 +159,7 @@ gs_value AddScoreActivation(Builder& builder, SentenceOutput logits) {
   if (name == "Identity") return logits.value;
   RequireSupport(name == "Sigmoid" || name == "Tanh", "the scores' activation ", function,
                  " is not supported");
+  std::ranges::copy(name, builder.built.info.score_activation);
   return builder.graph().Op(name, {logits.value});
 }
 

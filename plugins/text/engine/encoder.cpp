@@ -40,6 +40,7 @@ Encoding Encoder::Tokenize(const gs_encoder_input& input) {
   if (input.ids != nullptr) {
     text.ids.assign(input.ids, input.ids + input.id_count);
     text.types.resize(input.id_count);
+    if (input.types != nullptr) std::copy_n(input.types, input.id_count, text.types.begin());
   } else {
     const Tokenizer* tokenizer = model_.tokenizer();
     Require(tokenizer != nullptr, "without a tokenizer, it must be a list of ids");

@@ -15,10 +15,10 @@ class Encoder {
   explicit Encoder(Model& model) : model_(model) {}
 
   void Encode(std::span<const gs_encoder_input> inputs, gs_interruption interruption, float* out);
+  Encoding Tokenize(const gs_encoder_input& input);
   std::string Statistics() const;
 
  private:
-  Encoding Tokenize(const gs_encoder_input& input);
   void Run(std::span<const Encoding> texts, gs_interruption interruption, std::span<float> out);
 
   Model& model_;

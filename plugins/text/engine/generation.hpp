@@ -7,6 +7,7 @@
 
 #include "engine/decoder.hpp"
 #include "engine/request.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 #include "sampling/stop_filter.hpp"
 #include "scheduler/drafter.hpp"
 #include "schema/schema.hpp"
@@ -22,17 +23,19 @@ struct Scratch {
 
 class Generation : public Sequence {
  public:
-  // The prompt fits the model's context. The end ids are sorted, and outlive it.
-  Generation(const Model& model, std::span<const Token> end_ids, Request request,
-             std::vector<Token> prompt, std::optional<SchemaGuide> guide,
-             gs_text_listener listener);
+  // The prompt fits the model's context. The model and the dialect outlive it.
+  Generation(const Model& model, const Dialect& dialect, Request request, Prompt prompt,
+             std::optional<SchemaGuide> guide, gs_text_listener listener);
 
   // Takes the prediction after a position, which is the first that it has not had.
   void Take(size_t position, const Prediction& prediction, Scratch& scratch);
 
-  // Each tells the listener.
-  void EndIfNothingIsWanted();
+  // Sends what needs no step: an echo, and the end of a request that wants no token.
+  void Begin();
   void EndWith(const gs_status& failure);
+
+  // A step has taken it up.
+  void StopWaiting();
 
   void Draft(double price, size_t most);
   bool has_ended() const { return has_ended_; }
@@ -49,6 +52,7 @@ class Generation : public Sequence {
   gs_scored_token Choose(const Prediction& prediction, Scratch& scratch);
   std::string TextOf(Token token, gs_finish& finish);
   std::span<const gs_scored_token> TopOf(const Prediction& prediction, Scratch& scratch) const;
+  void SendTold(gs_text_piece piece);
   void Send(gs_text_piece piece);
 
   std::span<const Token> end_ids_;
@@ -60,8 +64,12 @@ class Generation : public Sequence {
   bool ignores_eos_;
   std::optional<Detokenizer> detokenizer_;
   StopFilter stop_filter_;
+  std::optional<std::string> echo_;
+  std::optional<AnswerReader> reader_;
   Drafter drafter_;
   gs_text_listener listener_;
+  Stopwatch age_;
+  std::optional<double> waited_seconds_;
   bool has_ended_ = false;
 };
 

@@ -13,15 +13,6 @@ constexpr size_t kMostWarnedKeys = 32;
 const gs_status kRequestCancelled{sizeof(gs_status), "the request was cancelled", nullptr,
                                   GS_CANCELLED};
 
-std::vector<Token> EndIdsOf(const Model& model) {
-  const gs_checkpoint_info& info = model.info();
-  std::set<Token> ids(info.stop_ids, info.stop_ids + info.stop_id_count);
-  if (const Tokenizer* tokenizer = model.tokenizer()) {
-    ids.insert(tokenizer->stop_ids().begin(), tokenizer->stop_ids().end());
-  }
-  return {ids.lower_bound(0), ids.lower_bound(static_cast<Token>(model.vocabulary()))};
-}
-
 // The host's memory is taken only where it is written, so idle pages cost what they would not on a
 // device, or in a cache whose size the user chose.
 size_t IdlePagesOf(const Model& model) {
@@ -34,21 +25,39 @@ size_t IdlePagesOf(const Model& model) {
 }
 
 SchedulerLimits LimitsOf(const Model& model) {
-  return {.page_tokens = model.info().page_tokens,
-          .pages = model.pages(),
-          .idle_pages = IdlePagesOf(model),
-          .sequences = NumberOption<size_t>(model.options(), "max_sequences"),
-          .step_tokens = model.step_tokens(),
-          .chunk_tokens = NumberOption<size_t>(model.options(), "chunk_tokens")};
+  return {
+      .page_tokens = model.info().page_tokens,
+      .pages = model.pages(),
+      .idle_pages = IdlePagesOf(model),
+      .sequences = NumberOption<size_t>(model.options(), "max_sequences"),
+      .step_tokens = model.step_tokens(),
+      .chunk_tokens = OptionalNumber<size_t>(model.options(), "chunk_tokens").value_or(SIZE_MAX)};
 }
 
 Generation& GenerationOf(const Slice& slice) { return static_cast<Generation&>(*slice.sequence); }
+
+// Gives what the step is made of.
+ChunkPace::Step BeginSlices(std::span<const Slice> slices) {
+  ChunkPace::Step step;
+  for (const Slice& slice : slices) {
+    GenerationOf(slice).StopWaiting();
+    if (slice.sequence->is_decoding()) {
+      ++step.decoding;
+      continue;
+    }
+    for (size_t at = slice.begin; at < slice.end; ++at) step.prompt_work += WorkOfToken(at);
+  }
+  return step;
+}
 
 }  // namespace
 
 Generator::Generator(Model& model)
     : model_(model),
-      end_ids_(EndIdsOf(model)),
+      dialect_(model.tokenizer() != nullptr ? LearnDialect(*model.tokenizer(), model.end_ids())
+                                            : Dialect()),
+      guides_(model.tokenizer(), dialect_, model.end_ids(), model.vocabulary()),
+      is_paced_(FindOption(model.options(), "chunk_tokens").empty()),
       most_drafts_(NumberOption<size_t>(model.options(), "speculation")),
       scheduler_(LimitsOf(model)),
       decoder_(model) {}
@@ -63,11 +72,11 @@ Generator::~Generator() {
 gs_request_id Generator::Submit(std::string_view json, gs_text_listener listener) {
   Require(listener.receive != nullptr, "a request needs a listener");
   Request request = ReadRequest(json, model_.vocabulary());
-  std::vector<Token> prompt = PromptOf(request, model_.tokenizer());
-  RequireFit(prompt);
+  Prompt prompt = PromptOf(request, model_.tokenizer(), dialect_);
+  RequireFit(prompt.ids);
   WarnOfKeys(request.unknown_keys);
-  auto guide = WithContext([&] { return GuideFor(request.schema); }, "response_format");
-  auto generation = std::make_unique<Generation>(model_, end_ids_, std::move(request),
+  auto guide = guides_.For(request.schema, request.chat ? &*request.chat : nullptr, prompt.thought);
+  auto generation = std::make_unique<Generation>(model_, dialect_, std::move(request),
                                                  std::move(prompt), std::move(guide), listener);
   const std::lock_guard lock(mutex_);
   generation->id = ++last_id_;
@@ -92,21 +101,6 @@ void Generator::RequireFit(std::span<const Token> prompt) const {
           ", but the model has only ", model_.info().vocabulary);
 }
 
-std::optional<SchemaGuide> Generator::GuideFor(const std::string& schema) {
-  if (schema.empty()) return std::nullopt;
-  const Tokenizer* tokenizer = model_.tokenizer();
-  Require(tokenizer != nullptr, "a schema needs a tokenizer");
-  std::call_once(has_sorted_tokens_, [&] {
-    std::vector<std::string_view> bytes(model_.vocabulary());
-    for (Token id = 0; id < std::ssize(bytes); ++id) {
-      const bool is_text = !tokenizer->IsSpecial(id) && !std::ranges::binary_search(end_ids_, id);
-      if (is_text) bytes[id] = tokenizer->TokenBytes(id);
-    }
-    sorted_tokens_ = std::make_unique<SortedTokens>(std::move(bytes));
-  });
-  return SchemaGuide(CompileSchema(schema), *sorted_tokens_, end_ids_);
-}
-
 void Generator::WarnOfKeys(const std::vector<std::string>& complaints) {
   for (const std::string& complaint : complaints) {
     std::unique_lock lock(mutex_);
@@ -120,7 +114,9 @@ gs_text_step Generator::Step(gs_interruption interruption) {
   TakeMail();
   Draft();
   gs_text_step step{.struct_size = sizeof(step)};
-  const std::span slices = scheduler_.Plan();
+  const Stopwatch watch;
+  const std::span slices = scheduler_.Plan(is_paced_ ? &pace_ : nullptr);
+  ChunkPace::Step timed = BeginSlices(slices);
   OwnedStatus failure(Guard([&] { Run(slices, interruption, step); }));
   if (failure) {
     GiveUp(slices, *failure);
@@ -130,6 +126,8 @@ gs_text_step Generator::Step(gs_interruption interruption) {
       Deliver(slice, first_pick);
       first_pick += slice.pick_count();
     }
+    timed.seconds = watch.seconds();
+    pace_.Observe(timed);
   }
   step.has_more = PublishCounts();
   Check(failure.release());
@@ -143,7 +141,7 @@ void Generator::TakeMail() {
   published_counts_.waiting += submitted.size();
   lock.unlock();
   for (std::unique_ptr<Generation>& generation : submitted) {
-    generation->EndIfNothingIsWanted();
+    generation->Begin();
     if (generation->has_ended()) continue;
     scheduler_.Add(*generation);
     const gs_request_id id = generation->id;

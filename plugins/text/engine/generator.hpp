@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "chat/answer_guides.hpp"
 #include "engine/generation.hpp"
 #include "scheduler/scheduler.hpp"
 
@@ -44,7 +45,6 @@ class Generator {
   };
 
   void RequireFit(std::span<const Token> prompt) const;
-  std::optional<SchemaGuide> GuideFor(const std::string& schema);
   void WarnOfKeys(const std::vector<std::string>& complaints);
 
   void TakeMail();
@@ -56,14 +56,15 @@ class Generator {
   bool PublishCounts();
 
   Model& model_;
-  std::vector<Token> end_ids_;
-  std::once_flag has_sorted_tokens_;
-  std::unique_ptr<SortedTokens> sorted_tokens_;
+  Dialect dialect_;
+  AnswerGuides guides_;
 
   // The stepping thread's.
+  bool is_paced_;
   size_t most_drafts_;
   Scheduler scheduler_;
   Decoder decoder_;
+  ChunkPace pace_;
   DraftPrice draft_price_;
   Scratch scratch_;
   std::map<gs_request_id, std::unique_ptr<Generation>> generations_;

@@ -25,6 +25,12 @@ Generator& GeneratorOf(gs_text_engine* engine) {
   return *engine->generator;
 }
 
+Encoder& EncoderOf(gs_text_engine* engine) {
+  RequireSupport(engine->generator == nullptr, "this ", engine->model.info().architecture,
+                 " model is a decoder, so it cannot embed or rank");
+  return engine->encoder;
+}
+
 gs_status* OpenEngine(void* self, const gs_model_source* source, gs_options options,
                       gs_text_engine** out) {
   return Guard([&] {
@@ -63,11 +69,21 @@ gs_status* RunStep(gs_text_engine* engine, gs_interruption interruption, gs_text
 
 gs_status* EncodeInputs(gs_text_engine* engine, const gs_encoder_input* inputs, size_t count,
                         gs_interruption interruption, float* out) {
+  return Guard([&] { EncoderOf(engine).Encode({inputs, count}, interruption, out); });
+}
+
+gs_status* TokenizeInput(gs_text_engine* engine, const gs_encoder_input* input, gs_id_sink out) {
   return Guard([&] {
-    RequireSupport(engine->generator == nullptr, "this ", engine->model.info().architecture,
-                   " model is a decoder, so it cannot embed or rank");
-    engine->encoder.Encode({inputs, count}, interruption, out);
+    const Encoding text = EncoderOf(engine).Tokenize(*input);
+    out.write(out.context, text.ids.data(), text.types.data(), text.ids.size());
   });
+}
+
+gs_token TokenOfEngine(gs_text_engine* engine, int32_t id) {
+  const Tokenizer* tokenizer = engine->model.tokenizer();
+  if (tokenizer == nullptr) return {.bytes = ""};
+  const std::string_view bytes = tokenizer->TokenBytes(id);
+  return {bytes.data(), bytes.size(), tokenizer->IsSpecial(id) ? 1 : 0};
 }
 
 }  // namespace
@@ -81,6 +97,8 @@ const gs_text kInterface = {.struct_size = sizeof(gs_text),
                             .submit = SubmitRequest,
                             .cancel = CancelRequest,
                             .step = RunStep,
-                            .encode = EncodeInputs};
+                            .encode = EncodeInputs,
+                            .tokenize = TokenizeInput,
+                            .token = TokenOfEngine};
 
 }  // namespace gs::text

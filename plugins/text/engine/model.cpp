@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "engine/cache_size.hpp"
 #include "engine/request.hpp"
@@ -30,6 +31,13 @@ const char* KindName(gs_checkpoint_kind kind) {
   return kind == GS_CHECKPOINT_EMBEDDER ? "embedder" : "reranker";
 }
 
+std::vector<Token> EndIdsOf(const gs_checkpoint_info& info, const Tokenizer* tokenizer,
+                            size_t vocabulary) {
+  std::set<Token> ids(info.stop_ids, info.stop_ids + info.stop_id_count);
+  if (tokenizer != nullptr) ids.insert(tokenizer->stop_ids().begin(), tokenizer->stop_ids().end());
+  return {ids.lower_bound(0), ids.lower_bound(static_cast<Token>(vocabulary))};
+}
+
 }  // namespace
 
 std::string ResolveModel(Host host, const std::string& model, bool needs_weights) {
@@ -52,6 +60,7 @@ Model::Model(Host host, const gs_model_source& source, const OptionList& options
   if (SwitchOption(view_.get(), "tokenizer")) {
     vocabulary_ = std::min<size_t>(vocabulary_, tokenizer_.emplace(host, path_).vocabulary_size());
   }
+  end_ids_ = EndIdsOf(info_, tokenizer(), vocabulary_);
   context_ = info_.context;
   CacheSizer sizer(host, backend_, view_.get());
   if (info_.kind == GS_CHECKPOINT_DECODER) {
@@ -121,6 +130,8 @@ std::string Model::Describe() const {
                    {"vocabulary", vocabulary_},
                    {"has_chat_template", tokenizer_ && tokenizer_->has_chat_template()},
                    {"output_size", info_.output_size},
+                   {"score_activation", info_.score_activation},
+                   {"step_tokens", step_tokens()},
                    {"weight_bytes", info_.bytes},
                    {"kv_bytes", pages_ * info_.page_bytes},
                    {"backend", backend_},

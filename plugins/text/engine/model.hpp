@@ -28,6 +28,8 @@ class Model {
 
   // The ids that it can choose. Its embedding may have more rows.
   size_t vocabulary() const { return vocabulary_; }
+  // Those of them that end a text, sorted.
+  std::span<const int32_t> end_ids() const { return end_ids_; }
   // The most tokens of a sequence, which for a decoder also fit its pages.
   size_t context() const { return context_; }
   size_t pages() const { return pages_; }
@@ -56,6 +58,7 @@ class Model {
   gs_checkpoint_info info_{.struct_size = sizeof(gs_checkpoint_info)};
   std::optional<Tokenizer> tokenizer_;
   size_t vocabulary_ = 0;
+  std::vector<int32_t> end_ids_;
   size_t context_ = 0;
   size_t pages_ = 0;
   GraphManager manager_;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "engine/json_checks.hpp"
 #include "gearshift/cpp/numbers.hpp"
 #include "gearshift/cpp/suggest.hpp"
 #include "gearshift/io/parse_json.hpp"
@@ -20,16 +21,6 @@ constexpr int64_t kMaxCount = INT32_MAX;
 
 // These change nothing in an answer.
 constexpr std::array kIdleKeys = {"id", "model", "user", "metadata", "stream", "stream_options"};
-
-std::string Shown(const Json& value) {
-  constexpr size_t kMostBytes = 40;
-  const std::string text = value.dump(-1, ' ', true);
-  return text.size() <= kMostBytes ? text : text.substr(0, kMostBytes) + "...";
-}
-
-void Expect(bool is_right, const char* wanted, const Json& value) {
-  if (!is_right) Fail(GS_INVALID_ARGUMENT, "expected ", wanted, ", not ", Shown(value));
-}
 
 double NumberIn(const Json& value, double least, double most) {
   if (!value.is_number() || value < least || value > most) {
@@ -105,32 +96,30 @@ class RequestKeys {
   std::vector<std::string_view> known_;
 };
 
-// Templates add strings, so content that comes in parts is joined.
-std::string TextOfParts(const Json& parts) {
-  std::string text;
-  for (const Json& part : parts) {
-    RequireSupport(part.contains("text") && part.at("text").is_string(),
-                   "only text is supported as content, not ", Shown(part));
-    text += part.at("text").get_ref<const std::string&>();
-  }
-  return text;
-}
-
-std::string MessagesText(Json messages) {
-  Expect(messages.is_array() && !messages.empty(), "a list of messages", messages);
-  for (Json& message : messages) {
-    Expect(message.contains("role") && message.at("role").is_string(), "a message with a role",
-           message);
-    const auto content = message.find("content");
-    if (content != message.end() && content->is_array()) *content = TextOfParts(*content);
-  }
-  return messages.dump();
+void ReadChat(RequestKeys& keys, Request& request) {
+  Conversation chat;
+  keys.Read("tools", [&](const Json& tools) { ReadTools(tools, chat); });
+  keys.Switch("parallel_tool_calls", chat.may_call_several);
+  keys.Read("tool_choice", [&](const Json& choice) { ReadToolChoice(choice, chat); });
+  keys.Read("chat_template_kwargs", [&](const Json& variables) {
+    Expect(variables.is_object(), "an object", variables);
+    chat.variables = variables;
+  });
+  keys.Read("reasoning_effort", [&](const Json& effort) {
+    Expect(effort.is_string(), "text", effort);
+    chat.variables["reasoning_effort"] = effort;
+  });
+  keys.Switch("add_generation_prompt", chat.adds_generation_prompt);
+  keys.Read("messages", [&](const Json& messages) {
+    ReadMessages(messages, chat);
+    request.chat = std::move(chat);
+  });
 }
 
 void ReadPrompt(RequestKeys& keys, int64_t last_id, Request& request) {
-  size_t prompts = 0;
+  bool has_prompt = false;
   keys.Read("prompt", [&](const Json& prompt) {
-    ++prompts;
+    has_prompt = true;
     if (prompt.is_string()) {
       request.text = prompt.get<std::string>();
       return;
@@ -140,16 +129,9 @@ void ReadPrompt(RequestKeys& keys, int64_t last_id, Request& request) {
       request.ids.push_back(static_cast<Token>(IntegerIn(id, 0, last_id)));
   });
   keys.Switch("add_special_tokens", request.is_framed);
-  Chat chat;
-  keys.Read("tools", [&](const Json& tools) { chat.tools_json = tools.dump(); });
-  keys.Read("chat_template_kwargs", [&](const Json& extras) { chat.extras_json = extras.dump(); });
-  keys.Switch("add_generation_prompt", chat.add_generation_prompt);
-  keys.Read("messages", [&](const Json& messages) {
-    ++prompts;
-    chat.messages_json = MessagesText(messages);
-    request.chat = chat;
-  });
-  Require(prompts == 1, "a request needs either \"prompt\" or \"messages\"");
+  ReadChat(keys, request);
+  Require(has_prompt != request.chat.has_value(),
+          R"(a request needs either "prompt" or "messages")");
 }
 
 void ReadSampling(RequestKeys& keys, int64_t last_id, SamplingOptions& sampling) {
@@ -204,7 +186,10 @@ void ReadOutput(RequestKeys& keys, Request& request) {
   keys.Count("min_tokens", 0, kMaxCount, request.min_tokens);
   keys.Switch("ignore_eos", request.ignores_eos);
   keys.Read("stop", [&](const Json& stop) { request.stops = StopsOf(stop); });
+  keys.Switch("echo", request.echoes);
+  Require(!request.echoes || !request.chat, "echo: it needs a prompt, not messages");
   keys.Read("logprobs", [&](const Json& count) {
+    if (request.echoes && count != false) request.score_from = 1;
     if (!count.is_boolean()) request.top_count = IntegerIn(count, 0, kCandidates);
   });
   keys.Count("top_logprobs", 0, kCandidates, request.top_count);
@@ -212,9 +197,7 @@ void ReadOutput(RequestKeys& keys, Request& request) {
   keys.Read("response_format", [&](const Json& format) { request.schema = SchemaOf(format); });
   keys.Only("n", 1);
   keys.Only("best_of", 1);
-  keys.Only("echo", false);
   keys.Only("suffix", "");
-  keys.Only("tool_choice", "auto");
 }
 
 }  // namespace
@@ -234,15 +217,16 @@ Request ReadRequest(std::string_view json, size_t vocabulary) {
   return request;
 }
 
-std::vector<Token> PromptOf(const Request& request, const Tokenizer* tokenizer) {
+Prompt PromptOf(const Request& request, const Tokenizer* tokenizer, const Dialect& dialect) {
   Require(tokenizer != nullptr || (!request.text && !request.chat),
           "without a tokenizer, the prompt must be a list of ids");
   const uint32_t flags = request.is_framed ? uint32_t{GS_ENCODE_FRAMED} : 0;
-  if (request.text) return tokenizer->Encode(*request.text, {.flags = flags}).ids;
-  if (!request.chat) return request.ids;
+  if (request.text) return {tokenizer->Encode(*request.text, {.flags = flags}).ids};
+  if (!request.chat) return {request.ids};
   Require(tokenizer->has_chat_template(),
           "the model has no chat template, so it takes a prompt and no messages");
-  return tokenizer->EncodeChat(*request.chat).ids;
+  Encoding encoding = tokenizer->EncodeChat(ChatFor(*request.chat, dialect));
+  return {std::move(encoding.ids), ThoughtStateAfter(encoding.text, dialect)};
 }
 
 }  // namespace gs::text

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "gearshift/cpp/tokenizer.hpp"
+#include "chat/answer_reader.hpp"
 #include "sampling/sampler.hpp"
 
 namespace gs::text {
@@ -14,12 +14,10 @@ namespace gs::text {
 // How many of the likeliest tokens the model gives with every pick.
 inline constexpr size_t kCandidates = 20;
 
-inline constexpr size_t kMaxKeysOfObject = 1024;
-
 struct Request {
   // One of these three is the prompt.
   std::optional<std::string> text;
-  std::optional<Chat> chat;
+  std::optional<Conversation> chat;
   std::vector<Token> ids;
   bool is_framed = true;  // The text gets the tokens that the model expects around it.
 
@@ -30,6 +28,7 @@ struct Request {
   std::vector<std::string> stops;
   size_t top_count = 0;
   size_t score_from = SIZE_MAX;
+  bool echoes = false;
   std::string schema;  // Empty for none.
 
   std::vector<std::string> unknown_keys;  // A sentence about each.
@@ -38,7 +37,12 @@ struct Request {
 // Every id is below the vocabulary's size.
 Request ReadRequest(std::string_view json, size_t vocabulary);
 
+struct Prompt {
+  std::vector<Token> ids;
+  ThoughtState thought = ThoughtState::kClosed;
+};
+
 // The tokenizer may be null if the prompt is ids.
-std::vector<Token> PromptOf(const Request& request, const Tokenizer* tokenizer);
+Prompt PromptOf(const Request& request, const Tokenizer* tokenizer, const Dialect& dialect);
 
 }  // namespace gs::text

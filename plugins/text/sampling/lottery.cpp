@@ -39,6 +39,13 @@ Lanes PowerOfTwo(Lanes x) {
   return x > kLeast ? std::bit_cast<Lanes>(bits) : Lanes{};
 }
 
+double Uniform(std::mt19937_64& random) { return static_cast<double>(random() >> 11) * 0x1p-53; }
+
+// The place of the first that is as likely.
+size_t FirstEqual(const Head& head, size_t place) {
+  return std::ranges::find(head.logits, head.logits[place]) - head.logits.begin();
+}
+
 }  // namespace
 
 // For top-p, a draw stands if the likelier tokens hold less than p together. Otherwise it and all
@@ -49,11 +56,68 @@ size_t Lottery::Draw(std::span<const float> logits, const Odds& odds, std::mt199
   const double nucleus = odds.top_p * mass;
   if (odds.min_p > 0) mass = KeepAbove(std::nextafter(static_cast<float>(odds.min_p), 0.0F));
   while (true) {
-    const size_t index = Locate(mass * static_cast<double>(random() >> 11) * 0x1p-53);
+    const size_t index = Locate(mass * Uniform(random));
     if (odds.top_p >= 1) return index;
     mass = KeepAbove(weights_[index]);
     if (mass < nucleus || mass == 0) return index;
   }
+}
+
+// A point is drawn on the head's weights and on a bound for the tail's, which log_sum gives. If it
+// lands on nothing, or on a token that is cut off, any fresh draw leaves the odds exact.
+size_t Lottery::Draw(std::span<const float> logits, const Head& head, const Odds& odds,
+                     std::mt19937_64& random) {
+  constexpr double kRounding = 1e-4;
+  const double largest = head.logits[0];
+  double unscaled_tail = std::exp(head.log_sum - largest) * (1 + kRounding);
+  double least = 1;
+  mass_before_.assign(1, 0);
+  for (const float logit : head.logits) {
+    least = std::exp((logit - largest) / odds.temperature);
+    mass_before_.push_back(mass_before_.back() + least);
+    unscaled_tail -= std::exp(logit - largest);
+  }
+  const double mass = mass_before_.back();
+  const double cooling = std::exp((head.logits.back() - largest) * (1 / odds.temperature - 1));
+  const double most = mass + std::max(unscaled_tail, 0.0) * cooling;
+  const double above_tail = mass_before_[FirstEqual(head, head.ids.size() - 1)];
+  const bool has_tail = least >= odds.min_p && (above_tail == 0 || above_tail < odds.top_p * most);
+
+  while (true) {
+    const double point = Uniform(random) * (has_tail ? most : mass);
+    const size_t place = std::ranges::upper_bound(mass_before_, point) - mass_before_.begin() - 1;
+    if (place < head.ids.size()) {
+      const double above = mass_before_[FirstEqual(head, place)];
+      if (above == 0) return head.ids[place];
+      const double weight = mass_before_[place + 1] - mass_before_[place];
+      if (weight < odds.min_p || above >= odds.top_p * most) continue;
+      if (above < odds.top_p * mass) return head.ids[place];
+    }
+    const std::optional<size_t> index = SettleInRow(logits, head, odds, place, point - mass);
+    return index ? *index : Draw(logits, odds, random);
+  }
+}
+
+// For a point at a place of the head, or so far beyond it. Nothing if it is cut off.
+std::optional<size_t> Lottery::SettleInRow(std::span<const float> logits, const Head& head,
+                                           const Odds& odds, size_t place, double beyond) {
+  Weigh(logits, odds.temperature);
+  for (const int32_t id : head.ids) weights_[id] = 0;
+  const double tail = KeepAbove(0);
+  const double nucleus = odds.top_p * (mass_before_.back() + tail);
+  if (place < head.ids.size()) {
+    if (mass_before_[FirstEqual(head, place)] >= nucleus) return std::nullopt;
+    return head.ids[place];
+  }
+  if (beyond >= tail) return std::nullopt;
+  const size_t index = Locate(beyond);
+  if (weights_[index] < odds.min_p) return std::nullopt;
+  if (odds.top_p >= 1) return index;
+  const auto is_likelier = [&](float logit) { return logit > logits[index]; };
+  const double above =
+      mass_before_[std::ranges::count_if(head.logits, is_likelier)] + KeepAbove(weights_[index]);
+  if (above > 0 && above >= nucleus) return std::nullopt;
+  return index;
 }
 
 void Lottery::Weigh(std::span<const float> logits, double temperature) {

@@ -70,6 +70,11 @@ bool Sampler::CanChooseAmong(size_t count) const {
          !has_penalties();
 }
 
+bool Sampler::DrawsFromWholeRow() const {
+  return options_.top_k == 0 && options_.temperature <= 1 && options_.logit_bias.empty() &&
+         !has_penalties();
+}
+
 void Sampler::Adjust(std::span<float> row) const {
   for (const auto& [token, bias] : options_.logit_bias) row[token] += bias;
   for (const auto& [token, times] : times_chosen_) {

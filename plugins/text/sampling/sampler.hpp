@@ -31,6 +31,12 @@ class Sampler {
   // Whether the likeliest `count` of the model's logits are all that a choice depends on.
   bool CanChooseAmong(size_t count) const;
 
+  // Whether it draws among all of the model's own logits, in which case Draw is the quick way.
+  bool DrawsFromWholeRow() const;
+  Token Draw(std::span<const float> row, const Head& head, Lottery& lottery) {
+    return static_cast<Token>(lottery.Draw(row, head, odds_, random_));
+  }
+
   // The bias and the penalties.
   void Adjust(std::span<float> row) const;
 

@@ -1,6 +1,14 @@
 #include "scheduler/scheduler.hpp"
 
+#include <cmath>
+
 namespace gs::text {
+namespace {
+
+// However deep it is, a prompt gets on.
+constexpr size_t kLeastChunkTokens = 4;
+
+}  // namespace
 
 void Scheduler::Remove(Sequence& sequence) {
   Publish(sequence, sequence.computed);
@@ -9,12 +17,9 @@ void Scheduler::Remove(Sequence& sequence) {
 }
 
 // Only sequences that are not in the step yet lose their pages, so all that is published is filled.
-std::span<const Slice> Scheduler::Plan() {
+std::span<const Slice> Scheduler::Plan(const ChunkPace* pace) {
   slices_.clear();
-  const bool decodes = std::ranges::any_of(running_, &Sequence::is_decoding);
-  tokens_left_ =
-      decodes ? std::min(limits_.chunk_tokens, limits_.step_tokens) : limits_.step_tokens;
-  picks_left_ = limits_.picks;
+  Budget(pace);
   for (size_t i = 0; i < running_.size() || AdmitNext(); ++i) {
     Sequence& sequence = *running_[i];
     if (!sequence.is_decoding()) {
@@ -43,6 +48,19 @@ std::span<const Token> Scheduler::TokensOfPage(const Sequence& sequence, size_t 
   return std::span(sequence.tokens).subspan(page * limits_.page_tokens, limits_.page_tokens);
 }
 
+void Scheduler::Budget(const ChunkPace* pace) {
+  const size_t decoding = std::ranges::count_if(running_, &Sequence::is_decoding);
+  tokens_left_ = limits_.step_tokens;
+  picks_left_ = limits_.picks;
+  work_left_ = INFINITY;
+  if (decoding == 0) return;
+  tokens_left_ = std::min(tokens_left_, limits_.chunk_tokens);
+  if (pace == nullptr) return;
+  const size_t prompts = std::min(running_.size() + waiting_.size(), limits_.sequences) - decoding;
+  work_left_ = pace->Allowance(decoding, prompts);
+  if (work_left_ == 0) tokens_left_ = 0;
+}
+
 bool Scheduler::Grow(Sequence& sequence, size_t tokens) {
   if (PagesFor(tokens) > sequence.pages.size() + pool_.available()) return false;
   while (sequence.pages.size() < PagesFor(tokens)) sequence.pages.push_back(pool_.Take());
@@ -63,11 +81,15 @@ void Scheduler::PlanDecoding(Sequence& sequence) {
 }
 
 void Scheduler::PlanPrompt(Sequence& sequence) {
-  const size_t end = std::min({sequence.tokens.size(), sequence.computed + tokens_left_,
-                               sequence.first_pick + picks_left_});
+  const size_t most = std::min({sequence.tokens.size(), sequence.computed + tokens_left_,
+                                sequence.first_pick + picks_left_});
+  size_t end = sequence.computed;
+  while (end < most && (work_left_ > 0 || end < sequence.computed + kLeastChunkTokens)) {
+    work_left_ -= WorkOfToken(end++);
+  }
   if (end == sequence.computed) return;
   const Slice slice{&sequence, sequence.computed, std::min(sequence.first_pick, end), end};
-  tokens_left_ -= slice.size();
+  tokens_left_ = work_left_ > 0 ? tokens_left_ - slice.size() : 0;
   picks_left_ -= slice.pick_count();
   slices_.push_back(slice);
   Publish(sequence, end);

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "scheduler/chunk_pace.hpp"
 #include "scheduler/sequence.hpp"
 
 namespace gs::text {
@@ -32,8 +33,9 @@ class Scheduler {
   // Not between Plan and that sequence's Advance.
   void Remove(Sequence& sequence);
 
-  // Empty only if there is no sequence. Valid until the next call.
-  std::span<const Slice> Plan();
+  // Empty only if there is no sequence. Valid until the next call. Beside sequences that decode,
+  // prompts get what the pace allows, or chunk_tokens without one.
+  std::span<const Slice> Plan(const ChunkPace* pace = nullptr);
 
   // After the step, once the tokens that it gave are appended.
   static void Advance(const Slice& slice);
@@ -50,6 +52,7 @@ class Scheduler {
   size_t PagesFor(size_t tokens) const { return (tokens - 1) / limits_.page_tokens + 1; }
   std::span<const Token> TokensOfPage(const Sequence& sequence, size_t page) const;
 
+  void Budget(const ChunkPace* pace);
   bool Grow(Sequence& sequence, size_t tokens);
   void PlanDecoding(Sequence& sequence);
   void PlanPrompt(Sequence& sequence);
@@ -68,6 +71,7 @@ class Scheduler {
   std::vector<Slice> slices_;
   size_t tokens_left_ = 0;
   size_t picks_left_ = 0;
+  double work_left_ = 0;
 };
 
 }  // namespace gs::text

@@ -1,6 +1,8 @@
 // Turns a JSON schema into a grammar. Every text of the grammar satisfies the schema. Some values
 // that would are left out, so that a model cannot ramble: other orders of properties, properties
 // beside the named ones, and long runs of spaces or digits.
+#include "schema/compiler.hpp"
+
 #include <map>
 
 #include "gearshift/cpp/error.hpp"
@@ -33,15 +35,16 @@ class SchemaCompiler {
     }
   }
 
-  void Compile() {
+  Node Compile() {
     try {
-      grammar_.Call(Grammar::kRoot, RuleOf(root_, ""), kEnd);
+      const Node rule = RuleOf(root_, "");
       while (!unwritten_.empty()) {
         const Unwritten next = std::move(unwritten_.back());
         unwritten_.pop_back();
         place_ = next.place;
         Write(next.rule, next.constraints, 0);
       }
+      return rule;
     } catch (const Error& error) {
       Fail(error.code(), "the schema, at ", Schema("#" + place_).dump(), ": ", error.what());
     }
@@ -270,10 +273,14 @@ class SchemaCompiler {
 
 }  // namespace
 
-std::shared_ptr<const Grammar> CompileSchema(std::string_view json) {
+Grammar::Node AddSchema(Grammar& grammar, std::string_view json) {
   const Schema root = ParseSchema(json);
+  return SchemaCompiler(root, grammar).Compile();
+}
+
+std::shared_ptr<const Grammar> CompileSchema(std::string_view json) {
   const auto grammar = std::make_shared<Grammar>();
-  SchemaCompiler(root, *grammar).Compile();
+  grammar->Call(Grammar::kRoot, AddSchema(*grammar, json), Grammar::kEnd);
   grammar->DropDeadEnds();
   Require(!grammar->EdgesOf(Grammar::kRoot).empty(), "the schema allows no value");
   return grammar;

@@ -1,5 +1,7 @@
 #include "schema/grammar.hpp"
 
+#include <array>
+
 #include "gearshift/cpp/error.hpp"
 
 namespace gs::text {
@@ -24,6 +26,31 @@ Grammar::Node Grammar::AfterText(Node from, std::string_view text) {
     from = after;
   }
   return from;
+}
+
+// A node for each length of the marker's start with which the text may end.
+Grammar::Node Grammar::AfterAnyTextUpTo(Node from, std::string_view marker, bool may_end) {
+  std::vector<Node> nodes(marker.size() + 1);
+  for (Node& node : nodes) node = NewNode();
+  Link(from, nodes[0]);
+  std::array<size_t, 256> next{};
+  std::vector<std::array<size_t, 256>> steps;
+  size_t fallback = 0;  // Where the text would stand without its first byte.
+  for (size_t length = 0; length < marker.size(); ++length) {
+    const auto byte = static_cast<uint8_t>(marker[length]);
+    if (length > 0) {
+      next = steps[fallback];
+      fallback = next[byte];
+    }
+    next[byte] = length + 1;
+    steps.push_back(next);
+    for (int low = 0, high = 0; low <= UINT8_MAX; low = ++high) {
+      while (high < UINT8_MAX && next[high + 1] == next[low]) ++high;
+      Bytes(nodes[length], low, high, nodes[next[low]]);
+    }
+    if (may_end) Link(nodes[length], kEnd);
+  }
+  return nodes.back();
 }
 
 void Grammar::Numerals(Node from, Node to, uint64_t low, uint64_t high, uint64_t base,

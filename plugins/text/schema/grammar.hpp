@@ -33,6 +33,8 @@ class Grammar {
 
   std::span<const Edge> EdgesOf(Node node) const { return edges_[node]; }
 
+  size_t size() const { return edges_.size(); }
+
   Node NewNode();
   void Add(Node from, Edge edge) { edges_[from].push_back(edge); }
   void Link(Node from, Node to) { Add(from, {to}); }
@@ -44,6 +46,9 @@ class Grammar {
   // These return a new node, at which they end.
   Node AfterCall(Node from, Node rule);
   Node AfterText(Node from, std::string_view text);
+  // Any bytes, up to and with the first time that the marker comes. With may_end, the rule may also
+  // end before that.
+  Node AfterAnyTextUpTo(Node from, std::string_view marker, bool may_end);
 
   // The numerals of `length` digits in a base, whose values lie from low to high. The first digit
   // takes whatever the others cannot hold.

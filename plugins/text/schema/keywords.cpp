@@ -4,13 +4,14 @@
 #include <array>
 
 #include "gearshift/cpp/error.hpp"
+#include "gearshift/io/parse_json.hpp"
 
 namespace gs::text {
 namespace {
 
 constexpr size_t kMaxSchemaBytes = size_t{1} << 20;
 constexpr size_t kMaxSchemaParts = 30'000;
-constexpr int kMaxSchemaDepth = 128;
+constexpr size_t kMaxSchemaKeys = 1024;
 
 constexpr unsigned kNumberType = kIntegerType | kFractionType;
 constexpr unsigned kSchemaType = kObjectType | kBooleanType;
@@ -101,25 +102,22 @@ bool HaveDisjointTags(const Schema& one, const Schema& other) {
   });
 }
 
+size_t CountParts(const Schema& value) {
+  size_t parts = 1;
+  if (!value.is_structured()) return parts;
+  for (const Schema& member : value) parts += CountParts(member);
+  return parts;
+}
+
 }  // namespace
 
 Schema ParseSchema(std::string_view json) {
   RequireSupport(json.size() <= kMaxSchemaBytes, "the schema has more than ", kMaxSchemaBytes,
                  " bytes");
-  size_t parts = 0;
-  const auto watch = [&](int depth, Schema::parse_event_t event, const Schema& /*parsed*/) {
-    RequireSupport(depth <= kMaxSchemaDepth, "the schema nests more than ", kMaxSchemaDepth,
-                   " deep");
-    parts += event == Schema::parse_event_t::key ? 0 : 1;
-    RequireSupport(parts <= kMaxSchemaParts, "the schema has more than ", kMaxSchemaParts,
-                   " parts");
-    return true;
-  };
-  try {
-    return Schema::parse(json, watch);
-  } catch (const Schema::exception& error) {
-    Fail(GS_INVALID_ARGUMENT, "the schema is not JSON: ", error.what());
-  }
+  Schema schema = WithContext([&] { return ParseJson(json, kMaxSchemaKeys); }, "the schema");
+  RequireSupport(CountParts(schema) <= kMaxSchemaParts, "the schema has more than ",
+                 kMaxSchemaParts, " parts");
+  return schema;
 }
 
 unsigned TypeOf(const Schema& value) {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "gearshift/cpp/byte_order_mark.hpp"
+#include "gearshift/steps/openai_forms.hpp"
 #include "steps/requests.hpp"
 #include "steps/runner.hpp"
 #include "steps/steps.hpp"
@@ -70,7 +71,7 @@ void AnswerLine(const StepCall& call, RankEngine& rank, const std::string& line,
     call.host().Log(GS_LOG_WARNING, "the answer was cut off after ", answer->tokens.size(),
                     " tokens, by --max-tokens or by the end of the context");
   }
-  asked["messages"].push_back(MessageOf("assistant", answer->text));
+  asked["messages"].push_back(AssistantMessage(*answer));
   request = std::move(asked);
 }
 

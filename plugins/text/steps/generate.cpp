@@ -1,4 +1,5 @@
 // text.generate: completes many requests together.
+#include "gearshift/steps/openai_forms.hpp"
 #include "steps/requests.hpp"
 #include "steps/runner.hpp"
 #include "steps/steps.hpp"
@@ -20,7 +21,7 @@ Json LogprobsJson(const std::vector<Completion::Token>& tokens) {
   return list;
 }
 
-Json CompletionJson(const Completion& completion) {
+Json CompletionJson(const Completion& completion, bool is_chat) {
   completion.ThrowIfFailed();
   Json ids = Json::array();
   for (const Completion::Token& token : completion.tokens) ids.push_back(token.chosen.id);
@@ -33,6 +34,7 @@ Json CompletionJson(const Completion& completion) {
   if (!completion.scored_prompt.empty()) {
     result["prompt_logprobs"] = LogprobsJson(completion.scored_prompt);
   }
+  if (is_chat) result["message"] = AssistantMessage(completion);
   return result;
 }
 
@@ -49,6 +51,18 @@ Json WithFlags(const Json& own, const Json& flags, bool is_chat) {
   return request;
 }
 
+std::vector<GivenRequest> ExpandedRequests(const StepCall& call) {
+  const Json flags = SamplingKeysOf(call);
+  std::vector<GivenRequest> requests;
+  for (const GivenRequest& given : RequestsOf(call)) {
+    const Json request = WithFlags(given.keys, flags, call.Flag("chat"));
+    for (Json& choice : WithContext([&] { return ChoicesOf(request); }, given.place)) {
+      requests.push_back({std::move(choice), given.place});
+    }
+  }
+  return requests;
+}
+
 std::string CompletionsText(const Json& completions) {
   std::string text;
   for (size_t i = 0; i < completions.size(); ++i) {
@@ -60,8 +74,7 @@ std::string CompletionsText(const Json& completions) {
 }  // namespace
 
 void Generate(const StepCall& call) {
-  const std::vector<GivenRequest> requests = RequestsOf(call);
-  const Json flags = SamplingKeysOf(call);
+  const std::vector<GivenRequest> requests = ExpandedRequests(call);
   TextEngine::Listener show;
   if (requests.size() == 1) show = Streaming(call);
 
@@ -70,14 +83,16 @@ void Generate(const StepCall& call) {
     const std::vector<size_t> share = rank.ShareOf(requests.size());
     std::vector<std::shared_ptr<const Completion>> answers;
     for (const size_t i : share) {
-      const Json request = WithFlags(requests[i].keys, flags, call.Flag("chat"));
-      answers.push_back(WithContext([&] { return rank.Submit(request, show); }, requests[i].place));
+      answers.push_back(
+          WithContext([&] { return rank.Submit(requests[i].keys, show); }, requests[i].place));
     }
     rank.StepUntilDone();
     Json own = Json::array();
     for (size_t i = 0; i < share.size(); ++i) {
+      const GivenRequest& request = requests[share[i]];
+      const bool is_chat = request.keys.contains("messages");
       own.push_back(
-          WithContext([&] { return CompletionJson(*answers[i]); }, requests[share[i]].place));
+          WithContext([&] { return CompletionJson(*answers[i], is_chat); }, request.place));
     }
     completions = rank.GatherItems(own);
   };

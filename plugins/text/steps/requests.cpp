@@ -1,6 +1,6 @@
 #include "steps/requests.hpp"
 
-#include "engine/request.hpp"
+#include "engine/json_checks.hpp"
 #include "gearshift/io/parse_json.hpp"
 #include "gearshift/io/text_file.hpp"
 

@@ -42,6 +42,8 @@ class Sampling(TypedDict, total=False):
     add_special_tokens: bool | None
     add_generation_prompt: bool | None
     tools: Sequence[Mapping[str, Any]] | None
+    tool_choice: str | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
     chat_template_kwargs: Mapping[str, Any] | None
 
 
@@ -61,6 +63,7 @@ class Completion:
     cached_tokens: int
     logprobs: list[Logprob]
     prompt_logprobs: list[Logprob]  # Those that `score_from` asked for.
+    message: dict[str, Any] | None = None  # A chat's answer in OpenAI's form, with its tool calls.
 
 
 class LLM:
@@ -160,7 +163,9 @@ class LLM:
     ) -> Completion | Pieces:
         """Answers a conversation, with up to 2,048 tokens by default."""
         request = {"max_tokens": 2048, "messages": messages}
-        return self._stream(request, sampling) if stream else self._complete([request], sampling)[0]
+        if stream:
+            return self._stream(request, sampling)
+        return self._complete([request], sampling, is_chat=True)[0]
 
     def embed(self, texts: str | Iterable[str]) -> NDArray[np.float32]:
         """Gives a row for each text."""
@@ -183,14 +188,14 @@ class LLM:
         return self._engine.submit(json.dumps({**request, **sampling}, default=_plain))
 
     def _complete(
-        self, requests: Iterable[Mapping[str, object]], sampling: Sampling
+        self, requests: Iterable[Mapping[str, object]], sampling: Sampling, is_chat: bool = False
     ) -> list[Completion]:
         with ExitStack() as unfinished:
             pending = []
             for request in requests:
                 pending.append(self._submit(request, sampling))
                 unfinished.callback(pending[-1].cancel)
-            completions = [_completion_of(each) for each in pending]
+            completions = [_completion_of(each, is_chat) for each in pending]
             unfinished.pop_all()
         return completions
 
@@ -233,8 +238,21 @@ def _plain(value: object) -> object:
     raise TypeError(f"a request cannot hold a {type(value).__name__}")
 
 
-def _completion_of(request: Request) -> Completion:
-    text, reason, prompt_tokens, cached_tokens, tokens, scored_prompt = request.finish()
+def _message_of(content: str, reasoning: str, calls: list[tuple[str, str, str]]) -> dict[str, Any]:
+    message: dict[str, Any] = {"role": "assistant", "content": content or (None if calls else "")}
+    if reasoning:
+        message["reasoning_content"] = reasoning
+    if calls:
+        message["tool_calls"] = [
+            {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for call_id, name, arguments in calls
+        ]
+    return message
+
+
+def _completion_of(request: Request, is_chat: bool) -> Completion:
+    answer = request.finish()
+    text, reason, prompt_tokens, cached_tokens, tokens, scored_prompt = answer[:6]
     return Completion(
         text,
         [token[0] for token in tokens],
@@ -243,4 +261,5 @@ def _completion_of(request: Request) -> Completion:
         cached_tokens,
         [Logprob(*token) for token in tokens],
         [Logprob(*token) for token in scored_prompt],
+        _message_of(*answer[6:]) if is_chat else None,
     )

@@ -105,9 +105,14 @@ class PendingRequest {
   nb::tuple Finish() {
     Await([&] { return answer_->is_finished(); });
     answer_->ThrowIfFailed();
+    nb::list calls;
+    for (const Completion::ToolCall& call : answer_->tool_calls) {
+      calls.append(nb::make_tuple(call.id, Text(call.name), Text(call.arguments_json)));
+    }
     return nb::make_tuple(Text(answer_->text), answer_->finish_reason(), answer_->prompt_tokens,
                           answer_->cached_tokens, ScoresOf(answer_->tokens),
-                          ScoresOf(answer_->scored_prompt));
+                          ScoresOf(answer_->scored_prompt), Text(answer_->content),
+                          Text(answer_->reasoning), calls);
   }
 
  private:

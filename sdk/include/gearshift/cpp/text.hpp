@@ -14,12 +14,13 @@
 #include <vector>
 
 #include "gearshift/cpp/options.hpp"
+#include "gearshift/cpp/tokenizer.hpp"
 #include "gearshift/draft/text.h"
 
 namespace gs {
 
-GS_CONTRACT(gs_text, encode, open, close, describe, statistics, gears, submit, cancel, step,
-            encode);
+GS_CONTRACT(gs_text, token, open, close, describe, statistics, gears, submit, cancel, step, encode,
+            tokenize, token);
 
 // The sum of a request's pieces.
 struct Completion {
@@ -28,10 +29,21 @@ struct Completion {
     std::vector<gs_scored_token> top;
   };
 
+  struct ToolCall {
+    std::string id;
+    std::string name;
+    std::string arguments_json;
+  };
+
   void Add(const gs_text_piece& piece) {
     text.append(piece.text, piece.text_bytes);
+    content.append(piece.content, piece.content_bytes);
+    reasoning.append(piece.reasoning, piece.reasoning_bytes);
+    for (const gs_tool_call& call : std::span(piece.calls, piece.call_count)) {
+      tool_calls.push_back({call.id, call.name, call.arguments_json});
+    }
     if (piece.token.id >= 0) {
-      (piece.prompt_logits != nullptr ? scored_prompt : tokens)
+      (piece.is_prompt != 0 ? scored_prompt : tokens)
           .push_back({piece.token, {piece.top, piece.top + piece.top_count}});
     }
     prompt_tokens = piece.prompt_tokens;
@@ -47,6 +59,9 @@ struct Completion {
   }
 
   std::string text;
+  std::string content;  // These three are a chat's text, told apart.
+  std::string reasoning;
+  std::vector<ToolCall> tool_calls;
   std::vector<Token> tokens;
   std::vector<Token> scored_prompt;
   size_t prompt_tokens = 0;
@@ -103,6 +118,14 @@ class TextEngine {
               gs_interruption interruption = {}) {
     Check(text_->encode(engine_, inputs.data(), inputs.size(), interruption, out));
   }
+
+  Encoding Tokenize(const gs_encoder_input& input) const {
+    Encoding encoding;
+    Check(text_->tokenize(engine_, &input, IdsInto(encoding)));
+    return encoding;
+  }
+
+  gs_token TokenOf(int32_t id) const { return text_->token(engine_, id); }
 
  private:
   std::string Written(gs_status* (*write)(gs_text_engine*, gs_text_sink)) const {

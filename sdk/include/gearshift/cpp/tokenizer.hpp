@@ -40,6 +40,14 @@ struct Encoding {
   std::string text;  // Of a chat: what its template rendered.
 };
 
+inline gs_id_sink IdsInto(Encoding& encoding) {
+  return {&encoding,
+          [](void* context, const int32_t* ids, const int32_t* types, size_t count) noexcept {
+            static_cast<Encoding*>(context)->ids.assign(ids, ids + count);
+            static_cast<Encoding*>(context)->types.assign(types, types + count);
+          }};
+}
+
 // For one thread at a time. Its tokenizer must outlive it.
 class Detokenizer {
  public:
@@ -126,14 +134,6 @@ class Tokenizer {
   }
 
  private:
-  static gs_id_sink IdsInto(Encoding& encoding) {
-    return {&encoding,
-            [](void* context, const int32_t* ids, const int32_t* types, size_t count) noexcept {
-              static_cast<Encoding*>(context)->ids.assign(ids, ids + count);
-              static_cast<Encoding*>(context)->types.assign(types, types + count);
-            }};
-  }
-
   const gs_tokenizers* table_ = nullptr;
   std::shared_ptr<gs_tokenizer> tokenizer_;
   gs_tokenizer_info info_{};

@@ -34,7 +34,8 @@ typedef struct gs_checkpoint_info {
   uint64_t layers;
   uint64_t experts; /* In a layer that has any. */
   uint64_t experts_per_token;
-  uint64_t output_size; /* An embedding's length, or a reranker's labels. */
+  uint64_t output_size;      /* An embedding's length, or a reranker's labels. */
+  char score_activation[16]; /* A reranker's last: "Sigmoid", "Tanh", or empty for logits. */
 } gs_checkpoint_info;
 
 typedef struct gs_text_view {

@@ -5,6 +5,7 @@
  * docs/reference/text-steps.md has the keys of a request, and of describe and statistics. */
 #ifndef GEARSHIFT_DRAFT_TEXT_H
 #define GEARSHIFT_DRAFT_TEXT_H
+#include "gearshift/draft/tokenizer.h"
 #include "gearshift/model.h"
 GS_EXTERN_C_BEGIN
 
@@ -22,6 +23,13 @@ typedef struct gs_scored_token {
 typedef int32_t gs_finish;
 enum { GS_FINISH_NOT_YET = 0, GS_FINISH_STOP = 1, GS_FINISH_LENGTH = 2, GS_FINISH_FAILURE = 3 };
 
+/* Its texts are terminated. Never grows. */
+typedef struct gs_tool_call {
+  const char* id;
+  const char* name;
+  const char* arguments_json;
+} gs_tool_call;
+
 /* One token of a request, its end, or both. */
 typedef struct gs_text_piece {
   size_t struct_size;
@@ -38,7 +46,18 @@ typedef struct gs_text_piece {
   size_t cached_tokens;     /* Those of them that were not computed again. */
   const gs_status* failure; /* With GS_FINISH_FAILURE. Its code may be CANCELLED. */
   gs_finish finish;
-  uint32_t reserved;
+  /* The token is the prompt's. The key "echo" asks for a first such piece, with the prompt's text
+   * and its first token, whose log-probability is NaN. */
+  int32_t is_prompt;
+  double waited_seconds; /* Before the request's first step. */
+
+  /* For a chat, the text once more, told apart. Calls come with the finish. */
+  const char* content;
+  size_t content_bytes;
+  const char* reasoning;
+  size_t reasoning_bytes;
+  const gs_tool_call* calls;
+  size_t call_count;
 } gs_text_piece;
 
 /* Hears a request's pieces in order, within step or close, with no lock held. Exactly one piece has
@@ -69,6 +88,7 @@ typedef struct gs_encoder_input {
   size_t pair_bytes;
   const int32_t* ids; /* If not NULL, in place of both. */
   size_t id_count;
+  const int32_t* types; /* For each id, or NULL if all are 0. */
 } gs_encoder_input;
 
 typedef struct gs_text {
@@ -106,6 +126,12 @@ typedef struct gs_text {
    * beyond the model's limit loses its end, which the statistics count. [concurrent] */
   gs_status* (*encode)(gs_text_engine* engine, const gs_encoder_input* inputs, size_t count,
                        gs_interruption interruption, float* out);
+
+  /* Gives the ids that encode would run for an input, and refuses what it would. [concurrent] */
+  gs_status* (*tokenize)(gs_text_engine* engine, const gs_encoder_input* input, gs_id_sink out);
+
+  /* Valid until close. It has no bytes without a tokenizer. [concurrent] */
+  gs_token (*token)(gs_text_engine* engine, int32_t id);
 } gs_text;
 
 GS_EXTERN_C_END
