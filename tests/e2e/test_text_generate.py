@@ -160,7 +160,7 @@ def test_a_prompt_beyond_the_context_is_refused_with_both_numbers(gearshift, mod
         ('{"prompt": "a", "logit_bias": {"-1": 1}}', "logit_bias: expected a whole number"),
         ('{"prompt": "a", "temprature": 1}', "did you mean 'temperature'"),
         ('{"prompt": "a", "top_p": "1"}', "top_p: expected a number"),
-        ('{"prompt": "a", "n": 2}', "n: only 1 is supported"),
+        ('{"prompt": "a", "n": 0}', "n: expected a whole number from 1 to 128"),
         ('{"prompt": "a", "stop": [""]}', "stop: each needs 1 to"),
         ('{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}', "only text"),
         ('{"prompt": ' + "[" * 100, "at most 64 levels"),

@@ -32,9 +32,11 @@ AnswerPart AnswerReader::Add(std::string_view text, bool is_last) {
   AnswerPart part;
   while (Advance(part)) {
   }
+  has_content_ = has_content_ || !part.content.empty();
   if (is_last && place_ == Place::kCalls) {
     FoundCalls found = ReadCalls(dialect_->calls, tools_, held_);
-    part.content += found.other_text;
+    part.content +=
+        has_content_ || found.calls.empty() ? found.other_text : TrimmedLeft(found.other_text);
     part.calls = std::move(found.calls);
     if (!keeps_several_ && !part.calls.empty()) part.calls.resize(1);
   }

@@ -49,6 +49,7 @@ class AnswerReader {
   Place place_;
   std::string held_;
   bool has_thought_ = false;
+  bool has_content_ = false;
   bool is_last_ = false;
 };
 

@@ -95,7 +95,7 @@ class CallScanner {
   }
 
  private:
-  // What is left without the format's own tags, if that says anything.
+  // What is left without the format's own tags, if that says anything, on a line of its own.
   std::string Prose(std::string_view text) const {
     const std::string frame = format_.opening + format_.between + format_.closing + "</tool_call>";
     std::string left = Replaced(Replaced(text, format_.marker, ""), CallFormat().marker, "");
@@ -103,7 +103,7 @@ class CallScanner {
       left = Replaced(left, FirstTag(rest), "");
     }
     if (std::ranges::none_of(left, IsWordByte)) return "";
-    return std::string(TrimmedRight(left).substr(left.find_first_not_of(" \t\r\n],")));
+    return StrCat('\n', TrimmedRight(left).substr(left.find_first_not_of(" \t\r\n],")));
   }
 
   bool IsTool(const std::string& name) const {

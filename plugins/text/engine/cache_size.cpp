@@ -18,7 +18,7 @@ constexpr uint64_t kAssumedFreeBytes = uint64_t{1} << 30;
 }  // namespace
 
 size_t CacheSizer::Pages(const gs_checkpoint_info& model) {
-  if (const std::optional<uint64_t> bytes = OptionalNumber<uint64_t>(options_, "kv_bytes")) {
+  if (const std::optional<uint64_t> bytes = settings_.kv_bytes) {
     Require(*bytes >= model.page_bytes, "kv_bytes is ", *bytes, ", but one page of ",
             model.page_tokens, " tokens takes ", model.page_bytes);
     return std::min(*bytes / model.page_bytes, kMostPages);
@@ -26,11 +26,10 @@ size_t CacheSizer::Pages(const gs_checkpoint_info& model) {
   const uint64_t free = FreeBytes();
   // Weights that cannot fit are either refused later, or partly held elsewhere.
   const uint64_t left = model.bytes < free ? free - model.bytes : free / 4;
-  const uint64_t share = left / 2 / (1 + NumberOption<uint64_t>(options_, "neighbours"));
+  const uint64_t share = left / 2 / (1 + settings_.neighbours);
   // A round number seldom changes between runs, so the compile cache knows the graph again.
   const uint64_t affordable = std::bit_floor(std::max<uint64_t>(share / model.page_bytes, 1));
-  const uint64_t useful = ((model.context - 1) / model.page_tokens + 1) *
-                          NumberOption<uint64_t>(options_, "max_sequences");
+  const uint64_t useful = ((model.context - 1) / model.page_tokens + 1) * settings_.max_sequences;
   return std::min({affordable, useful, kMostPages});
 }
 
@@ -47,9 +46,7 @@ uint64_t CacheSizer::FreeBytes() {
   }
 
   OptionList options = CheckedOptions(host_, name + "@1");
-  for (const gs_option& option : std::span(options_.items, options_.count)) {
-    options.emplace_back(option.name, option.value);
-  }
+  options.insert(options.end(), settings_.passed_on.begin(), settings_.passed_on.end());
   gs_device* device = nullptr;
   Check(backend->open(backend.self, OptionView(options).get(), &device));
   device_ = {device, backend->close};

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "engine/settings.hpp"
 #include "gearshift/backend.h"
 #include "gearshift/cpp/host.hpp"
 #include "gearshift/draft/checkpoint.h"
@@ -14,9 +15,9 @@ namespace gs::text {
 // otherwise be started twice.
 class CacheSizer {
  public:
-  // The options are the engine's, checked, and outlive it.
-  CacheSizer(Host host, std::string backend, gs_options options)
-      : host_(host), backend_(std::move(backend)), options_(options) {}
+  // The settings outlive it.
+  CacheSizer(Host host, std::string backend, const EngineSettings& settings)
+      : host_(host), backend_(std::move(backend)), settings_(settings) {}
 
   size_t Pages(const gs_checkpoint_info& model);
 
@@ -25,7 +26,7 @@ class CacheSizer {
 
   Host host_;
   std::string backend_;
-  gs_options options_;
+  const EngineSettings& settings_;
   std::shared_ptr<gs_device> device_;
 };
 

@@ -17,21 +17,20 @@ const gs_status kRequestCancelled{sizeof(gs_status), "the request was cancelled"
 // device, or in a cache whose size the user chose.
 size_t IdlePagesOf(const Model& model) {
   const gs_checkpoint_info& info = model.info();
-  if (const auto bytes = OptionalNumber<uint64_t>(model.options(), "prefix_bytes")) {
+  if (const auto bytes = model.settings().prefix_bytes) {
     return *bytes / info.page_bytes;
   }
-  if (!model.is_on_cpu() || !FindOption(model.options(), "kv_bytes").empty()) return model.pages();
+  if (!model.is_on_cpu() || model.settings().kv_bytes) return model.pages();
   return std::max(info.bytes / 10, kLeastIdleBytes) / info.page_bytes;
 }
 
 SchedulerLimits LimitsOf(const Model& model) {
-  return {
-      .page_tokens = model.info().page_tokens,
-      .pages = model.pages(),
-      .idle_pages = IdlePagesOf(model),
-      .sequences = NumberOption<size_t>(model.options(), "max_sequences"),
-      .step_tokens = model.step_tokens(),
-      .chunk_tokens = OptionalNumber<size_t>(model.options(), "chunk_tokens").value_or(SIZE_MAX)};
+  return {.page_tokens = model.info().page_tokens,
+          .pages = model.pages(),
+          .idle_pages = IdlePagesOf(model),
+          .sequences = model.settings().max_sequences,
+          .step_tokens = model.step_tokens(),
+          .chunk_tokens = model.settings().chunk_tokens.value_or(SIZE_MAX)};
 }
 
 Generation& GenerationOf(const Slice& slice) { return static_cast<Generation&>(*slice.sequence); }
@@ -57,8 +56,8 @@ Generator::Generator(Model& model)
       dialect_(model.tokenizer() != nullptr ? LearnDialect(*model.tokenizer(), model.end_ids())
                                             : Dialect()),
       guides_(model.tokenizer(), dialect_, model.end_ids(), model.vocabulary()),
-      is_paced_(FindOption(model.options(), "chunk_tokens").empty()),
-      most_drafts_(NumberOption<size_t>(model.options(), "speculation")),
+      is_paced_(!model.settings().chunk_tokens),
+      most_drafts_(model.settings().speculation),
       scheduler_(LimitsOf(model)),
       decoder_(model) {}
 

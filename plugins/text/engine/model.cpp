@@ -1,7 +1,6 @@
 #include "engine/model.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "engine/cache_size.hpp"
@@ -11,10 +10,6 @@
 
 namespace gs::text {
 namespace {
-
-constexpr std::array kEngineOptions = {"max_sequences", "step_tokens",  "chunk_tokens",
-                                       "kv_bytes",      "neighbours",   "prefix_bytes",
-                                       "speculation",   "decode_gears", "tokenizer"};
 
 Feature<gs_checkpoint_reader> CheckpointReader(Host host) {
   return host.Acquire<gs_checkpoint_reader>("checkpoint.reader", nullptr, GS_CHECKPOINT_READER_ID);
@@ -49,7 +44,10 @@ std::string ResolveModel(Host host, const std::string& model, bool needs_weights
 }
 
 Model::Model(Host host, const gs_model_source& source, const OptionList& options)
-    : host_(host), options_(options), backend_(FindOption(view_.get(), "backend")), manager_(host) {
+    : host_(host),
+      settings_(options),
+      backend_(FindOption(view_.get(), "backend")),
+      manager_(host) {
   if (backend_.empty()) backend_ = "cpu";
   Require(source.path != nullptr, "the model has no path");
   path_ = ResolveModel(host, source.path, !SwitchOption(view_.get(), "checkpoint.random_weights"));
@@ -57,12 +55,12 @@ Model::Model(Host host, const gs_model_source& source, const OptionList& options
   Check(reader->describe(reader.self, path_.c_str(), view_.get(), &info_));
 
   vocabulary_ = info_.vocabulary;
-  if (SwitchOption(view_.get(), "tokenizer")) {
+  if (settings_.has_tokenizer) {
     vocabulary_ = std::min<size_t>(vocabulary_, tokenizer_.emplace(host, path_).vocabulary_size());
   }
   end_ids_ = EndIdsOf(info_, tokenizer(), vocabulary_);
   context_ = info_.context;
-  CacheSizer sizer(host, backend_, view_.get());
+  CacheSizer sizer(host, backend_, settings_);
   if (info_.kind == GS_CHECKPOINT_DECODER) {
     pages_ = sizer.Pages(info_);
     context_ = std::min(context_, pages_ * info_.page_tokens);
@@ -79,13 +77,10 @@ Model::Model(Host host, const gs_model_source& source, const OptionList& options
 }
 
 OptionList Model::GraphOptions() const {
-  OptionList options = options_;
-  std::erase_if(options, [](const auto& option) {
-    return std::ranges::count(kEngineOptions, option.first) > 0;
-  });
+  OptionList options = settings_.passed_on;
   if (info_.kind == GS_CHECKPOINT_DECODER) {
     const bool is_refused = FindOption(view_.get(), "auto_gears") == "0";
-    options.emplace_back("auto_gears", is_refused ? "0" : FindOption(view_.get(), "decode_gears"));
+    options.emplace_back("auto_gears", settings_.has_decode_gears && !is_refused ? "1" : "0");
     options.emplace_back("checkpoint.pages", StrCat(pages_));
     options.emplace_back("checkpoint.vocabulary", StrCat(vocabulary_));
     options.emplace_back("checkpoint.candidates", StrCat(std::min(kCandidates, vocabulary_)));
@@ -95,7 +90,7 @@ OptionList Model::GraphOptions() const {
 
 // A device needs more tokens than a CPU before arithmetic, and not memory, sets its pace.
 size_t Model::step_tokens() const {
-  return OptionalNumber<size_t>(options(), "step_tokens").value_or(is_on_cpu() ? 512 : 2048);
+  return settings_.step_tokens.value_or(is_on_cpu() ? 512 : 2048);
 }
 
 size_t Model::InputNumber(std::string_view name) const {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/settings.hpp"
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/cpp/tokenizer.hpp"
 #include "gearshift/draft/checkpoint.h"
@@ -22,7 +23,7 @@ class Model {
   Model(Host host, const gs_model_source& source, const OptionList& options);
 
   Host host() const { return host_; }
-  gs_options options() const { return view_.get(); }
+  const EngineSettings& settings() const { return settings_; }
   const gs_checkpoint_info& info() const { return info_; }
   const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
 
@@ -51,8 +52,8 @@ class Model {
   OptionList GraphOptions() const;
 
   Host host_;
-  OptionList options_;
-  OptionView view_{options_};
+  EngineSettings settings_;
+  OptionView view_{settings_.passed_on};
   std::string backend_;
   std::string path_;
   gs_checkpoint_info info_{.struct_size = sizeof(gs_checkpoint_info)};

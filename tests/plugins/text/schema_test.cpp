@@ -150,8 +150,8 @@ TEST(Schema, RefusalsNameThePlaceAndTheCause) {
            {R"({"minLength": "2"})", "minLength cannot be this string"},
            {R"({"minimum": 2, "maximum": 1})", "allows no value"},
            {R"({"properties": {"a": {"$ref": "#"}}, "required": ["a"]})", "allows no value"},
-           {"{", "is not JSON"},
-           {deep, "nests more than"}}) {
+           {"{", "malformed JSON"},
+           {deep, "nest at most"}}) {
     EXPECT_THAT([&] { CompileSchema(refusal.first); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr(refusal.second)));
   }
