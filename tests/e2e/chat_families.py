@@ -34,8 +34,8 @@ def template(call, opening="", between="", closing="", answer="{{ m.content }}",
         "{% for m in messages %}<|turn|>{{ m.role }}: {% if m.tool_calls %}"
         f"{guard}{opening}{{% for c in m.tool_calls %}}{{% set f = c.function %}}{call}"
         f"{{{{ '' if loop.last else {between!r} }}}}{{% endfor %}}{closing}"
-        f"{{% elif m.role == 'assistant' %}}{answer}{{% else %}}{{{{ m.content }}}}{{% endif %}}</s>"
-        "{% endfor %}{% if add_generation_prompt %}<|turn|>assistant: {% endif %}"
+        f"{{% elif m.role == 'assistant' %}}{answer}{{% else %}}{{{{ m.content }}}}{{% endif %}}"
+        "</s>{% endfor %}{% if add_generation_prompt %}<|turn|>assistant: {% endif %}"
     )
 
 
@@ -86,7 +86,8 @@ FAMILIES = {
     "tagged": Family(
         template(
             "<tool_call>\n<function={{ f.name }}>\n{% for key, value in f.arguments | items %}"
-            "<parameter={{ key }}>\n{{ value }}\n</parameter>\n{% endfor %}</function>\n</tool_call>",
+            "<parameter={{ key }}>\n{{ value }}\n</parameter>\n{% endfor %}"
+            "</function>\n</tool_call>",
             between="\n",
         ),
         f"<tool_call>\n<function=get_weather>\n<parameter=city>\n{ARGUMENTS['city']}\n</parameter>\n"
@@ -101,7 +102,8 @@ FAMILIES = {
     ),
     "channels": Family(
         template(
-            " to=functions.{{ f.name }}<|channel|>commentary json<|message|>{{ f.arguments | tojson }}",
+            " to=functions.{{ f.name }}<|channel|>commentary json<|message|>"
+            "{{ f.arguments | tojson }}",
             answer="<|channel|>final<|message|>{{ m.content }}",
             guard=refusal("m.tool_calls[1]"),
         ),

@@ -8,6 +8,7 @@ Each token has one successor, and a bias picks the first.
 
 import json
 import random
+from itertools import pairwise
 
 import numpy as np
 import small_checkpoints as small
@@ -58,7 +59,7 @@ class Scripted:
         self.starts = {name: ids[chain[0]] for name, chain in chains.items()}
 
         links = [[ids[piece] for piece in chain] + [EOS] for chain in chains.values()]
-        successors = {a: b for chain in links for a, b in zip(chain, chain[1:], strict=False)}
+        successors = {a: b for chain in links for a, b in pairwise(chain)}
         self._write_model(successors, FIRST_FREE_ID + len(ids), [ids[e.encode()] for e in ends])
         self._write_tokenizer(template, ids, added)
 
