@@ -35,18 +35,49 @@ def write_mindie(path, placement, shared_ranks=0):
     return path
 
 
-def layer_imbalances(load, placement):
-    """Of the layers that have load."""
-    ratios = []
-    for counts, ranks in zip(load, placement, strict=True):
-        if counts.any():
-            rank_loads = (counts / np.bincount(ranks.ravel()))[ranks].sum(axis=1)
-            ratios.append(rank_loads.max() / rank_loads.mean())
+def receivers(holders, sender, rule, node_ranks):
+    """The ranks among which one rank spreads its tokens for an expert that `holders` have."""
+    if rule == "modulo":
+        return [holders[sender % len(holders)]]
+    if rule == "nearest":
+        near = [rank for rank in holders if rank // node_ranks == sender // node_ranks]
+        if sender in holders:
+            return [sender]
+        if 0 < len(near) < len(holders):
+            return near[:1]
+    return holders
+
+
+def split(held, rule, nodes):
+    """[expert, rank]: where a layer's tokens go, if all ranks send alike."""
+    ranks = len(held)
+    parts = np.zeros((held.max() + 1, ranks))
+    np.add.at(parts, (held, np.arange(ranks)[:, None]), 1)
+    for expert in np.flatnonzero(parts.sum(axis=1) > 1) if rule != "even" else []:
+        holders = np.nonzero(held == expert)[0].tolist()
+        got = [0.0] * ranks
+        for sender in range(ranks):
+            chosen = receivers(holders, sender, rule, ranks // nodes)
+            for rank in chosen:
+                got[rank] += 1 / len(chosen)
+        parts[expert] = got
+    return parts / parts.sum(axis=1, keepdims=True)
+
+
+def layer_imbalances(load, placement, rule="even", nodes=1):
+    """Of the layers that have load. It may have windows first, which count by their totals."""
+    windows = np.reshape(load, (-1, *np.shape(load)[-2:]))
+    weights, ratios = windows.sum(axis=(1, 2)), []
+    for counts, held in zip(windows.swapaxes(0, 1), placement, strict=True):
+        if (loaded := counts.any(axis=1)).any():
+            rank_loads = counts[loaded] @ split(held, rule, nodes)
+            each = rank_loads.max(axis=1) / rank_loads.mean(axis=1)
+            ratios.append(np.average(each, weights=weights[loaded]))
     return np.array(ratios)
 
 
-def imbalance(load, placement):
-    return layer_imbalances(load, placement).mean()
+def imbalance(load, placement, rule="even", nodes=1):
+    return layer_imbalances(load, placement, rule, nodes).mean()
 
 
 def moves(before, after):

@@ -85,9 +85,11 @@ def score(gearshift, source, placement, *options):
 
 
 def check_result(result, load, start, plan):
-    assert result["imbalance"] == approx(imbalance(load, plan), rel=1e-12)
-    assert result["imbalance_before"] == approx(imbalance(load, start), rel=1e-12)
-    assert result["worst_imbalance"] == approx(layer_imbalances(load, plan).max(), rel=1e-12)
+    rule = result["dispatch"], result["dispatch_nodes"]
+    layers = layer_imbalances(load, plan, *rule)
+    assert result["imbalance"] == approx(layers.mean(), rel=1e-12)
+    assert result["imbalance_before"] == approx(imbalance(load, start, *rule), rel=1e-12)
+    assert result["worst_imbalance"] == approx(layers.max(), rel=1e-12)
     assert 1 <= result["lower_bound"] <= result["imbalance"] + 1e-9
     moved = moves(start, plan)
     assert result["moved"] == approx(moved.mean())

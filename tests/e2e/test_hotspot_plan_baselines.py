@@ -31,7 +31,7 @@ def test_scores_of_contiguous_placements_match_the_baselines(gearshift, baseline
     for row in rows:
         shape = np.loadtxt(row["path"], delimiter=",").shape
         path = write_mindie(tmp_path / "map.json", contiguous(*shape, *row["shape"][:2]))
-        result = score(gearshift, row["path"], path)
+        result = score(gearshift, row["path"], path, "--dispatch", "even")
         assert result["imbalance"] == approx(float(row["imbalance"]), abs=6e-5), row
         assert result["worst_imbalance"] == approx(float(row["worst_layer"]), abs=6e-5), row
 
@@ -51,7 +51,7 @@ def test_real_load_is_planned_as_well_as_by_a_peer(planner, baselines, matrix, s
         r for r in baselines if (r["matrix"], r["shape"], r["policy"]) == (matrix, shape, peer)
     )
     ranks, slots, nodes, groups = shape
-    result = planner(row["path"], ranks=ranks, slots=slots, nodes=nodes, groups=groups, **budget)
+    result = planner(row["path"], ranks=ranks, slots=slots, nodes=nodes, groups=groups, dispatch="even", effort="full", **budget)
     load = np.loadtxt(row["path"], delimiter=",")
     start = contiguous(*load.shape, ranks, slots)
     check_plan(planner.written(), start, load.shape[1], nodes, groups)
@@ -64,7 +64,7 @@ def test_a_real_placement_with_duplicates_is_scored_and_mended(gearshift, planne
     matrix = shared_data / "expert-load/matrices/deepseek-prefill-in4096.csv"
     load, start = np.loadtxt(matrix, delimiter=","), read_mindie(path)
     scored = score(gearshift, matrix, path)
-    assert scored["imbalance"] == approx(imbalance(load, start))
+    assert scored["imbalance"] == approx(imbalance(load, start, "modulo"))
     assert scored["duplicates"] >= 49
     result = planner(matrix, ranks=64, slots=5, from_=path, max_moves=10)
     check_result(result, load, start, planner.written())

@@ -18,7 +18,6 @@ from planning import LAYERS, skewed, write_csv, write_dump
         ({"nodes": 3, "groups": 4}, "4 ranks do not divide into 3 equal nodes"),
         ({"nodes": 2, "groups": 6}, "16 experts do not divide into 6 equal groups"),
         ({"groups": 4}, "--groups 4 needs --nodes"),
-        ({"nodes": 2}, "--nodes 2 needs --groups"),
         ({"ranks": 0}, "--ranks"),
         ({"ranks": 2**62}, "more than the limit of 4096"),
         ({"slots": 2**62}, "more than the limit of 65536"),

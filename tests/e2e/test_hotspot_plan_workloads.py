@@ -1,12 +1,14 @@
 """hotspot plan over several workloads and windows, and on held-out load."""
 
+import functools
+
 import numpy as np
-from placements import (
-    contiguous,
-    imbalance,
-)
+import placements
+from placements import contiguous
 from planning import EXPERTS, LAYERS, check_result, score, skewed, write_csv, write_dump
 from pytest import approx  # noqa: PT013
+
+imbalance = functools.partial(placements.imbalance, rule="modulo")
 
 
 def test_several_inputs_count_equally(gearshift, planner, load, tmp_path):
@@ -62,15 +64,18 @@ def test_stretches_count_by_their_load(gearshift, planner, tmp_path):
 
 def test_held_out_windows_never_reach_the_planner(planner, tmp_path):
     windows = skewed(10, 10, LAYERS, EXPERTS)
-    planner(write_csv(tmp_path / "early.csv", windows[:7].sum(axis=0)))
+    planner(write_dump(tmp_path / "early", windows[:7], ranks=4))
     from_early = planner.written()
+    planner("early", policy="eplb")
+    eplb = planner.written()
     held = planner(write_dump(tmp_path / "dump", windows, ranks=4), hold_out=0.3)["held_out"]
     assert (planner.written() == from_early).all()
-    late = windows[7:].sum(axis=0)
+    late = windows[7:]
     assert held == {
         "name": "the last 3 of 10 windows",
         "imbalance": approx(imbalance(late, from_early)),
         "imbalance_before": approx(imbalance(late, contiguous(LAYERS, EXPERTS, 4, 5))),
+        "imbalance_eplb": approx(imbalance(late, eplb)),
         "trial": False,
     }
 
@@ -83,7 +88,7 @@ def test_a_gain_that_does_not_last_is_not_worthwhile(planner, tmp_path):
     fading = steady.copy()
     fading[6:] = 100
     result = planner(write_dump(tmp_path / "fading", fading, ranks=4), slots=4)
-    check_result(result, fading.sum(axis=0), contiguous(LAYERS, EXPERTS, 4, 4), planner.written())
+    check_result(result, fading, contiguous(LAYERS, EXPERTS, 4, 4), planner.written())
     assert not result["worthwhile"]
     assert "but 0.0% less on load that was held back" in result["verdict"]
 

@@ -24,7 +24,7 @@ void KeepExpertZeroSingle(const Loads& loads, const PlanRequest& request, Plan& 
     if (expert == 0) expert = std::ranges::max(node, {}, share);
   }
   plan.moves[0] = CountMoves(request.current->Layer(0), ranks, request.ranks);
-  plan.after = ScorePlacement(loads, plan.placement);
+  plan.after = ScorePlacement(loads, plan.placement, request.DispatchOnNodes());
   Require(
       std::ranges::count(ranks, 0) == 1 && plan.moves[0] <= request.max_moves.value_or(SIZE_MAX),
       "MindIE would take the replicas of expert 0 in the first layer for shared-expert ranks, "

@@ -8,12 +8,24 @@
 
 #include "gearshift/cpp/numbers.hpp"
 #include "gearshift/io/files.hpp"
-#include "plans/plan_shape.hpp"
 
 namespace gs::hotspot {
 namespace {
 
-constexpr size_t kFewestTrialWindows = 4;
+constexpr double kTrialShare = 0.25;
+
+size_t CountHeld(size_t windows, double share) {
+  return std::clamp<size_t>(std::lround(share * static_cast<double>(windows)), 1, windows - 1);
+}
+
+std::string NameLatest(size_t held, size_t windows) {
+  return StrCat("the last ", held, " of ", windows, " windows");
+}
+
+std::optional<Holdback> IfLoaded(Holdback holdback) {
+  if (!HasLoad(holdback.earlier) || !HasLoad(holdback.later)) return std::nullopt;
+  return holdback;
+}
 
 bool AnswersTo(const Workload& workload, const std::string& name) {
   const std::string& path = workload.input->path();
@@ -37,14 +49,13 @@ LoadSplit SplitInTime(const std::vector<Workload>& workloads, double share) {
     const size_t windows = workloads[i].window_count();
     Require(windows > 1, workloads[i].name, " has a single window, so no part of it can be held ",
             "out; give another INPUT, and its name to --hold-out");
-    const size_t held =
-        std::clamp<size_t>(std::lround(share * static_cast<double>(windows)), 1, windows - 1);
+    const size_t held = CountHeld(windows, share);
     split.planned[i].windows.end -= held;
     split.held[i].windows.begin = split.planned[i].windows.end;
     all_windows += windows;
     held_windows += held;
   }
-  split.description = StrCat("the last ", held_windows, " of ", all_windows, " windows");
+  split.description = NameLatest(held_windows, all_windows);
   return split;
 }
 
@@ -66,27 +77,38 @@ LoadSplit SplitAsAsked(const std::vector<Workload>& workloads, const std::string
   return share > 0 ? SplitInTime(workloads, share) : split;
 }
 
-bool HasLoad(const Loads& loads) { return std::ranges::max(loads.weights) > 0; }
-
-ImbalanceChange ChangeOn(const Loads& loads, const Placement& before, const Placement& after) {
-  return {ScorePlacement(loads, before).mean, ScorePlacement(loads, after).mean};
+std::optional<Holdback> HoldBackLatest(const std::vector<Workload>& workloads,
+                                       const LoadShape& shape, size_t stretches) {
+  const auto is_single = [](const Workload& one) { return one.window_count() == 1; };
+  if (std::ranges::any_of(workloads, is_single)) return std::nullopt;
+  const LoadSplit split = SplitInTime(workloads, kTrialShare);
+  return IfLoaded({split.description, GatherLoads(split.planned, shape, stretches),
+                   GatherLoads(split.held, shape, stretches)});
 }
 
-std::optional<NamedChange> RunTrial(const Host& host, const std::vector<Workload>& workloads,
-                                    const LoadShape& shape, size_t stretches, PlanRequest request,
-                                    const Placement& before) {
-  const auto is_short = [](const Workload& one) {
-    return one.window_count() < kFewestTrialWindows;
+std::optional<Holdback> HoldBackLatest(const Loads& windows) {
+  const size_t count = windows.count();
+  if (count == 1) return std::nullopt;
+  const auto part = [&](size_t first, size_t length) {
+    const size_t cells = windows.layers * windows.experts;
+    const std::span values = std::span(windows.values).subspan(first * cells, length * cells);
+    const std::span weights = std::span(windows.weights).subspan(first, length);
+    return Loads{windows.layers,
+                 windows.experts,
+                 {values.begin(), values.end()},
+                 {weights.begin(), weights.end()}};
   };
-  if (std::ranges::any_of(workloads, is_short)) return std::nullopt;
-  const LoadSplit split = SplitInTime(workloads, 1.0 / kFewestTrialWindows);
-  const Loads earlier = GatherLoads(split.planned, shape, stretches);
-  const Loads later = GatherLoads(split.held, shape);
-  if (!HasLoad(earlier) || !HasLoad(later)) return std::nullopt;
-  request.effort = GS_EFFORT_QUICK;
-  if (!KeepsGroups(request)) request.nodes = 1;  // The plan has given that warning already.
-  const Plan trial = MakePlan(host, earlier, request);
-  return NamedChange{split.description, ChangeOn(later, before, trial.placement)};
+  const size_t held = CountHeld(count, kTrialShare);
+  return IfLoaded({NameLatest(held, count), part(0, count - held), part(count - held, held)});
+}
+
+bool HasLoad(const Loads& loads) {
+  const size_t cells = loads.layers * loads.experts;
+  for (size_t load = 0; load < loads.count(); ++load) {
+    const std::span values = std::span(loads.values).subspan(load * cells, cells);
+    if (loads.weights[load] > 0 && std::ranges::max(values) > 0) return true;
+  }
+  return false;
 }
 
 }  // namespace gs::hotspot

@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "plans/planner.hpp"
-#include "plans/verdict.hpp"
 #include "plans/workloads.hpp"
 
 namespace gs::hotspot {
@@ -21,15 +19,23 @@ struct LoadSplit {
 // each one's windows, at its end, to hold back; with 0 nothing is held.
 LoadSplit SplitAsAsked(const std::vector<Workload>& workloads, const std::string& hold_out);
 
-// Of what GatherLoads gives.
-bool HasLoad(const Loads& loads);
-ImbalanceChange ChangeOn(const Loads& loads, const Placement& before, const Placement& after);
+// A plan flatters itself on the load that it was made from. One that is made from `earlier` shows
+// on `later` how much of the gain to expect.
+struct Holdback {
+  std::string name;  // Of `later`.
+  Loads earlier;
+  Loads later;
+  bool is_trial = true;  // The real plan has seen both, so a quick one stands in for it.
+};
 
-// A plan flatters itself on the load that it was made from. A quick one, made without the last
-// quarter of the windows, shows on that quarter how much of the gain to expect later. Nothing if a
-// workload has too few windows, or either part has no load.
-std::optional<NamedChange> RunTrial(const Host& host, const std::vector<Workload>& workloads,
-                                    const LoadShape& shape, size_t stretches, PlanRequest request,
-                                    const Placement& before);
+// Of the last quarter of the windows. Nothing if a workload has only one, or either part no load.
+std::optional<Holdback> HoldBackLatest(const std::vector<Workload>& workloads,
+                                       const LoadShape& shape, size_t stretches = kEveryWindow);
+
+// The same for loads that are the windows of one workload, and have weights.
+std::optional<Holdback> HoldBackLatest(const Loads& windows);
+
+// Of loads that have weights.
+bool HasLoad(const Loads& loads);
 
 }  // namespace gs::hotspot

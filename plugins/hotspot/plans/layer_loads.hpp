@@ -19,7 +19,7 @@ class LayerLoads {
   }
 
   // A flat problem without a starting point, which borrows from this object.
-  gs_layer_problem Problem(size_t ranks, size_t slots) const {
+  gs_layer_problem Problem(size_t ranks, size_t slots, Dispatch dispatch = {}) const {
     return {.struct_size = sizeof(gs_layer_problem),
             .expert_count = loads_.experts,
             .rank_count = ranks,
@@ -28,10 +28,13 @@ class LayerLoads {
             .group_count = 1,
             .load_count = loads_.count(),
             .loads = values_.data(),
-            .weights = loads_.weights.empty() ? nullptr : loads_.weights.data()};
+            .weights = loads_.weights.empty() ? nullptr : loads_.weights.data(),
+            .dispatch_node_count = dispatch.nodes,
+            .dispatch = dispatch.rule};
   }
 
-  bool is_idle() const { return std::ranges::max(LoadWeights(Problem(1, loads_.experts))) == 0; }
+  std::vector<double> weights() const { return LoadWeights(Problem(1, loads_.experts)); }
+  bool is_idle() const { return std::ranges::max(weights()) == 0; }
 
  private:
   const Loads& loads_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gearshift/cpp/expert_load.hpp"
+#include "gearshift/placement_policy.h"
 
 namespace gs::hotspot {
 
@@ -13,6 +14,8 @@ struct OutputFormat {
   std::string_view name;
   std::string (*text)(const Placement& placement, size_t experts);
   std::string (*usage)(const Placement& placement, size_t experts);  // How a server is given it.
+  gs_dispatch_rule dispatch;
+  bool takes_duplicates;  // An expert twice on a rank.
   bool has_shared_ranks;
   bool has_draft_row;
   bool needs_draft_row;  // If the server predicts several tokens.

@@ -48,12 +48,9 @@ void RequirePlannable(size_t layers, size_t experts, const PlanRequest& request)
 }
 
 void RequireNodesWithGroups(const StepCall& call) {
-  const int64_t nodes = call.Integer("nodes");
   const int64_t groups = call.Integer("groups");
   Require(call.Has("nodes") || groups <= 1, "--groups ", groups,
           " needs --nodes, the number of nodes that share the groups");
-  Require(call.Has("groups") || nodes <= 1, "--nodes ", nodes,
-          " needs --groups, the number of groups that the model's router has");
 }
 
 }  // namespace gs::hotspot

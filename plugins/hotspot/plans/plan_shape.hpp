@@ -9,7 +9,7 @@ namespace gs::hotspot {
 // Throws, with the numbers, unless a plan of the request's shape exists and is of a sane size.
 void RequirePlannable(size_t layers, size_t experts, const PlanRequest& request);
 
-// Of the options nodes and groups, one that is above 1 needs the other.
+// The option groups needs the option nodes.
 void RequireNodesWithGroups(const StepCall& call);
 
 // Whether the plan keeps groups on nodes. Otherwise it is flat, as EPLB's would be.

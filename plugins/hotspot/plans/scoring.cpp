@@ -2,11 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "plans/layer_loads.hpp"
 #include "policies/measures.hpp"
 
 namespace gs::hotspot {
+
+void Loads::WeighByTotals(size_t first) {
+  weights.resize(count());
+  const size_t cells = layers * experts;
+  const std::span shares = std::span(weights).subspan(first);
+  for (size_t load = first; double& share : shares) {
+    const std::span counts = std::span(values).subspan(load++ * cells, cells);
+    share = std::reduce(counts.begin(), counts.end());
+  }
+  const double whole = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share = whole > 0 ? share / whole : 0;
+}
 
 void RequireSound(const Loads& loads) {
   Require(loads.layers > 0 && loads.experts > 0 && !loads.values.empty(),
@@ -64,26 +77,28 @@ void RequireFit(const Placement& placement, size_t layers, size_t experts) {
   }
 }
 
-Score ScorePlacement(const Loads& loads, const Placement& placement) {
+Score ScorePlacement(const Loads& loads, const Placement& placement, Dispatch dispatch) {
   RequireSound(loads);
+  Require(placement.ranks % dispatch.nodes == 0, placement.ranks, " ranks do not divide into ",
+          dispatch.nodes, " equal nodes");
   RequireFit(placement, loads.layers, loads.experts);
   std::vector<std::optional<double>> imbalances(loads.layers);
   for (size_t layer = 0; layer < loads.layers; ++layer) {
     const LayerLoads layer_loads(loads, layer);
     if (layer_loads.is_idle()) continue;
-    imbalances[layer] =
-        Imbalance(layer_loads.Problem(placement.ranks, placement.slots), placement.Layer(layer));
+    imbalances[layer] = Imbalance(layer_loads.Problem(placement.ranks, placement.slots, dispatch),
+                                  placement.Layer(layer));
   }
   return Score::Of(std::move(imbalances));
 }
 
-std::vector<double> LoadPerRank(const Loads& loads, const Placement& placement) {
-  std::vector<double> all;
-  for (size_t load = 0; load < loads.count(); ++load) {
-    for (size_t layer = 0; layer < loads.layers; ++layer) {
-      const std::vector<double> ranks =
-          RankLoads(loads.Row(load, layer), placement.Layer(layer), placement.ranks);
-      all.insert(all.end(), ranks.begin(), ranks.end());
+std::vector<double> LoadPerRank(const Loads& loads, const Placement& placement, Dispatch dispatch) {
+  std::vector<double> all(loads.count() * loads.layers * placement.ranks);
+  for (size_t layer = 0; layer < loads.layers; ++layer) {
+    const SlotParts parts(placement.Layer(layer), placement.ranks, dispatch);
+    for (size_t load = 0; load < loads.count(); ++load) {
+      std::ranges::copy(parts.RankLoads(loads.Row(load, layer)),
+                        &all[(load * loads.layers + layer) * placement.ranks]);
     }
   }
   return all;

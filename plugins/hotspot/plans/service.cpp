@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "gearshift/planner.h"
+#include "plans/assessment.hpp"
 #include "plans/placement_fit.hpp"
 #include "plans/planner.hpp"
-#include "plans/verdict.hpp"
 
 namespace gs::hotspot {
 namespace {
@@ -40,33 +40,55 @@ PlanRequest CopyRequest(const gs_plan_request& view) {
                       .slots = view.slots_per_rank,
                       .nodes = std::max<size_t>(view.node_count, 1),
                       .groups = std::max<size_t>(view.group_count, 1),
+                      .current_is_in_use = view.current != nullptr,
+                      .dispatch = view.dispatch,
                       .effort = view.effort,
                       .threads = view.thread_count};
   Require(view.effort == GS_EFFORT_QUICK || view.effort == GS_EFFORT_FULL, "there is no effort ",
           view.effort);
+  Require(view.dispatch >= GS_DISPATCH_EVEN && view.dispatch <= GS_DISPATCH_NEAREST,
+          "there is no dispatch rule ", view.dispatch);
   if (view.current != nullptr) request.current = CopyPlacement(view.current);
   if (view.has_move_budget != 0) request.max_moves = view.max_moves;
   if (view.policy != nullptr) request.policy = view.policy;
   return request;
 }
 
-gs_status* ServePlan(void* self, const gs_plan_request* request, int32_t* out_experts,
+gs_plan_outcome OutcomeOf(const Plan& plan, const Assessment& assessment) {
+  const Imbalances held_out = assessment.held_out ? assessment.headline() : Imbalances{0, 0};
+  return {.imbalance = plan.after.mean,
+          .imbalance_before = plan.before.mean,
+          .lower_bound = plan.lower_bound.mean,
+          .moves = plan.total_moves(),
+          .most_moves_in_a_layer = plan.most_moves(),
+          .worthwhile = assessment.verdict.worthwhile(),
+          .verdict = assessment.verdict.kind,
+          .has_held_out = assessment.held_out.has_value(),
+          .held_out_imbalance = held_out.after,
+          .held_out_imbalance_before = held_out.before};
+}
+
+gs_status* ServePlan(void* self, const gs_plan_request* view, int32_t* out_experts,
                      gs_plan_outcome* out_outcome) {
   return Guard([&] {
-    const gs_plan_request known = ReadStruct(request);
+    const Host host = Host::FromSelf(self);
+    const gs_plan_request known = ReadStruct(view);
     if (out_outcome != nullptr) RequireStruct(out_outcome);
-    const Plan plan = MakePlan(Host::FromSelf(self), CopyLoads(known.loads), CopyRequest(known));
+    Loads loads = CopyLoads(known.loads);
+    const PlanRequest request = CopyRequest(known);
+    const bool are_windows = known.loads_are_windows != 0;
+    loads.may_be_counts = are_windows;
+    RequireSound(loads);
+    if (are_windows && loads.weights.empty()) loads.WeighByTotals(0);
+
+    const Plan plan = MakePlan(host, loads, request);
+    if (out_outcome != nullptr) {
+      const Assessment assessment =
+          Assess(host, loads, request, StartOf(loads, request), plan.placement,
+                 are_windows ? HoldBackLatest(loads) : std::nullopt);
+      WriteStruct(OutcomeOf(plan, assessment), out_outcome);
+    }
     std::ranges::copy(plan.placement.experts, out_experts);
-    if (out_outcome == nullptr) return;
-    const bool worthwhile = Judge({plan.before.mean, plan.after.mean}).worthwhile;
-    WriteStruct({.imbalance = plan.after.mean,
-                 .imbalance_before = plan.before.mean,
-                 .lower_bound = plan.lower_bound.mean,
-                 .moves = plan.total_moves(),
-                 .most_moves_in_a_layer = plan.most_moves(),
-                 .worthwhile = worthwhile,
-                 .verdict = worthwhile ? GS_VERDICT_WORTHWHILE : GS_VERDICT_SMALL_GAIN},
-                out_outcome);
   });
 }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "gearshift/cpp/stopwatch.hpp"
 #include "gearshift/io/files.hpp"
+#include "plans/dispatch_option.hpp"
 #include "plans/expert_zero.hpp"
 #include "plans/hold_out.hpp"
 #include "plans/output_path.hpp"
@@ -22,12 +24,18 @@ size_t CountOption(const StepCall& call, const char* option) {
   return static_cast<size_t>(call.Integer(option));
 }
 
-PlanRequest RequestFromOptions(const StepCall& call) {
+size_t StretchesOption(const StepCall& call) {
+  return call.Has("stretches") ? CountOption(call, "stretches") : kEveryWindow;
+}
+
+PlanRequest RequestFromOptions(const StepCall& call, const OutputFormat& format) {
   RequireNodesWithGroups(call);
   PlanRequest request{.ranks = CountOption(call, "ranks"),
                       .slots = CountOption(call, "slots"),
                       .nodes = std::max<size_t>(CountOption(call, "nodes"), 1),
                       .groups = std::max<size_t>(CountOption(call, "groups"), 1),
+                      .dispatch = DispatchFor(call, format.name).rule,
+                      .allows_duplicates = format.takes_duplicates,
                       .effort = call.Text("effort") == "quick" ? GS_EFFORT_QUICK : GS_EFFORT_FULL,
                       .policy = call.Text("policy"),
                       .renumbers_ranks = call.Flag("renumber_ranks"),
@@ -36,16 +44,29 @@ PlanRequest RequestFromOptions(const StepCall& call) {
   return request;
 }
 
-// Each on its own summed load.
 std::vector<NamedChange> ChangeByWorkload(const std::vector<Workload>& workloads,
-                                          const LoadShape& shape, const Placement& before,
+                                          const LoadShape& shape, size_t stretches,
+                                          Dispatch dispatch, const Placement& before,
                                           const Placement& after) {
   std::vector<NamedChange> changes;
   for (const Workload& workload : workloads) {
-    const auto change = [&] { return ChangeOn(GatherLoads({workload}, shape), before, after); };
+    const auto change = [&] {
+      const Loads loads = GatherLoads({workload}, shape, stretches);
+      return Imbalances{ScorePlacement(loads, before, dispatch).mean,
+                        ScorePlacement(loads, after, dispatch).mean};
+    };
     changes.push_back({workload.name, WithContext(change, workload.name)});
   }
   return changes;
+}
+
+std::optional<Holdback> HoldBackAsAsked(const StepCall& call, const LoadSplit& split,
+                                        const LoadShape& shape, const Loads& planned) {
+  if (!call.Has("hold_out")) return HoldBackLatest(split.planned, shape, StretchesOption(call));
+  if (split.held.empty()) return std::nullopt;
+  Loads held = GatherLoads(split.held, shape, StretchesOption(call));
+  Require(HasLoad(held), "there is no load in ", split.description, " to hold out");
+  return Holdback{split.description, planned, std::move(held), false};
 }
 
 // A count of n varies by about its square root. Values that are not whole are no counts.
@@ -97,9 +118,10 @@ void PlanStep(const StepCall& call) {
                       .output = call.Text("output")};
   RequireHarmlessOutput(summary.output, call.Texts("input"));
   RequireFormatAllowsOptions(call, *summary.format);
-  PlanRequest request = RequestFromOptions(call);
+  PlanRequest request = RequestFromOptions(call, *summary.format);
+  summary.dispatch = request.DispatchOnNodes();
 
-  const Workloads workloads(call);
+  const Workloads workloads(call, StatedIn(call));
   const LoadShape shape = RowsOfFormat(host, workloads.shape(), *summary.format);
   RequirePlannable(shape.layers, shape.experts, request);
   summary.experts = shape.experts;
@@ -108,11 +130,12 @@ void PlanStep(const StepCall& call) {
   AlignStart(call, shape, start.placement);
   summary.start = start.origin;
   request.current = start.placement;
+  request.current_is_in_use = start.origin != "contiguous";
 
   const LoadSplit split = call.Has("hold_out")
                               ? SplitAsAsked(workloads.all(), call.Text("hold_out"))
                               : LoadSplit{workloads.all()};
-  const size_t stretches = CountOption(call, "stretches");
+  const size_t stretches = StretchesOption(call);
   const Loads loads = GatherLoads(split.planned, shape, stretches);
   const Stopwatch watch;
   summary.plan = MakePlan(host, loads, request);
@@ -121,23 +144,24 @@ void PlanStep(const StepCall& call) {
   WarnOfSmallSample(host, loads, summary.plan);
 
   const Placement& planned = summary.plan.placement;
-  summary.workloads = ChangeByWorkload(split.planned, shape, start.placement, planned);
-  if (!call.Has("hold_out")) {
-    summary.held_out = RunTrial(host, split.planned, shape, stretches, request, start.placement);
-    summary.is_trial = true;
-  } else if (!split.held.empty()) {
-    const Loads held = GatherLoads(split.held, shape);
-    Require(HasLoad(held), "there is no load in ", split.description, " to hold out");
-    summary.held_out = {split.description, ChangeOn(held, start.placement, planned)};
-  }
+  summary.workloads =
+      ChangeByWorkload(split.planned, shape, stretches, summary.dispatch, start.placement, planned);
+  summary.assessment = Assess(host, loads, request, start.placement, planned,
+                              HoldBackAsAsked(call, split, shape, loads));
   WritePlan(host, summary, call.Text("mtp_layer") == "add" && !summary.has_draft_row);
   ShowPlan(call, summary);
 }
 
 void ScoreStep(const StepCall& call) {
-  const Workloads workloads(call);
+  const Workloads workloads(call, StatedIn(call));
   LoadShape shape = workloads.shape();
   const PlacementFile file = ReadPlacementFile(call.Text("placement"));
+  const size_t file_slots = file.placement.ranks * file.placement.slots;
+  Require(shape.experts != file_slots ||
+              std::cmp_equal(std::ranges::max(file.placement.experts) + 1, file_slots),
+          "the load has ", file_slots, " columns, as many as ", file.path,
+          " has slots. If it was recorded under that placement, "
+          "use `hotspot verify`, or give --recorded-under");
   const Placement placement = FitToLoad(call.host(), file, shape, CountOption(call, "ranks"));
   if (placement.layers < shape.layers) {
     call.host().Log(GS_LOG_WARNING, file.path,
@@ -145,12 +169,16 @@ void ScoreStep(const StepCall& call) {
     shape = WithoutDraftRow(shape);
   }
 
-  const Loads loads = GatherLoads(workloads.all(), shape, CountOption(call, "stretches"));
+  const Dispatch dispatch =
+      DispatchFor(call, call.Has("format") ? call.Text("format") : std::string(FormatName(file)));
+  const size_t stretches = StretchesOption(call);
+  const Loads loads = GatherLoads(workloads.all(), shape, stretches);
   const Placement contiguous =
       ContiguousPlacement(shape.layers, shape.experts, placement.ranks, placement.slots);
-  ShowScore(call, {placement, shape.experts, ScorePlacement(loads, placement),
-                   ScorePlacement(loads, contiguous),
-                   ChangeByWorkload(workloads.all(), shape, contiguous, placement)});
+  ShowScore(call,
+            {placement, shape.experts, dispatch, ScorePlacement(loads, placement, dispatch),
+             ScorePlacement(loads, contiguous, dispatch),
+             ChangeByWorkload(workloads.all(), shape, stretches, dispatch, contiguous, placement)});
 }
 
 }  // namespace gs::hotspot

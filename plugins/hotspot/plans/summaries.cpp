@@ -26,24 +26,52 @@ Json ShapeAsJson(const Placement& placement, size_t experts) {
           {"shared_ranks", placement.shared_ranks}};
 }
 
-// A column for each placement, and a row for each figure.
-Table Comparison(const std::string& old_name, const Score& old_score, const std::string& new_name,
-                 const Score& new_score, const std::vector<NamedChange>& workloads) {
-  Table table({"imbalance", ">" + old_name, ">" + new_name});
-  table.AddRow({"mean of the layers", Ratio(old_score.mean), Ratio(new_score.mean)});
-  table.AddRow({"worst layer", Ratio(old_score.worst), Ratio(new_score.worst)});
-  if (workloads.size() > 1) {
-    for (const auto& [name, change] : workloads) {
+Json DispatchAsJson(Dispatch dispatch) {
+  return {{"dispatch", dispatch.name()}, {"dispatch_nodes", dispatch.nodes}};
+}
+
+std::string DispatchInWords(Dispatch dispatch) {
+  const bool may_lack_nodes = dispatch.rule == GS_DISPATCH_NEAREST && dispatch.nodes == 1;
+  return StrCat("Dispatch: ", dispatch.InWords(), may_lack_nodes ? " (see --nodes).\n" : ".\n");
+}
+
+Json ImbalancesAsJson(const Imbalances& imbalances) {
+  return {{"imbalance", imbalances.after},
+          {"imbalance_before", imbalances.before},
+          {"imbalance_eplb", imbalances.eplb}};
+}
+
+// The figures on load that was held out come first.
+Table PlanTable(const PlanSummary& summary) {
+  Table table({"imbalance", ">before", ">after", ">EPLB"});
+  const auto add = [&](const std::string& name, const Imbalances& row) {
+    table.AddRow({name, Ratio(row.before), Ratio(row.after), Ratio(row.eplb)});
+  };
+  if (const std::optional<HeldOut>& held = summary.assessment.held_out) {
+    add(StrCat("held out: ", held->name, held->is_trial ? " (a trial)" : ""), held->imbalances);
+  }
+  add("on the load planned from", summary.assessment.seen);
+  if (summary.workloads.size() > 1) {
+    for (const auto& [name, change] : summary.workloads) {
+      table.AddRow({"  " + name, Ratio(change.before), Ratio(change.after), ""});
+    }
+  }
+  table.AddRow(
+      {"  worst layer", Ratio(summary.plan.before.worst), Ratio(summary.plan.after.worst), ""});
+  table.AddRow({"  lower bound", "", Ratio(summary.plan.lower_bound.mean), ""});
+  return table;
+}
+
+Table ScoreTable(const ScoreSummary& summary) {
+  Table table({"imbalance", ">contiguous", ">this placement"});
+  table.AddRow({"mean of the layers", Ratio(summary.contiguous.mean), Ratio(summary.score.mean)});
+  table.AddRow({"worst layer", Ratio(summary.contiguous.worst), Ratio(summary.score.worst)});
+  if (summary.workloads.size() > 1) {
+    for (const auto& [name, change] : summary.workloads) {
       table.AddRow({name, Ratio(change.before), Ratio(change.after)});
     }
   }
   return table;
-}
-
-Json ChangeAsJson(const NamedChange& named) {
-  return {{"name", named.name},
-          {"imbalance", named.change.after},
-          {"imbalance_before", named.change.before}};
 }
 
 // Slots that repeat an expert of their rank.
@@ -56,26 +84,20 @@ size_t CountDuplicates(const Placement& placement) {
   return duplicates;
 }
 
-std::string PlanInWords(const PlanSummary& summary, const Verdict& verdict) {
+std::string PlanInWords(const PlanSummary& summary) {
   const Plan& plan = summary.plan;
   std::string text = ShapeInWords(plan.placement, summary.experts, plan.after);
   if (plan.nodes > 1) text += StrCat(", ", plan.groups, " groups on ", plan.nodes, " nodes");
   text += summary.start.starts_with('/') ? StrCat(", from ", summary.start)
                                          : StrCat(", from the ", summary.start, " placement");
 
-  Table table = Comparison("before", plan.before, "after", plan.after, summary.workloads);
-  if (const std::optional<NamedChange>& held = summary.held_out) {
-    table.AddRow({StrCat(summary.is_trial ? "a trial plan, on " : "held out: ", held->name),
-                  Ratio(held->change.before), Ratio(held->change.after)});
-  }
-  table.AddRow({"lower bound", "", Ratio(plan.lower_bound.mean)});
-
   const auto slots = static_cast<double>(plan.placement.ranks * plan.placement.slots);
   return fmt::format(
-      "{}\n\n{}\nMoves: {:.1f} a layer ({:.0f}% of the slots), at most {}, {} in all.\n{}\n"
+      "{}\n{}\n{}\nMoves: {:.1f} a layer ({:.0f}% of the slots), at most {}, {} in all.\n{}\n"
       "Wrote {} for {}.\n{}",
-      text, table.Text(), plan.mean_moves(), 100 * plan.mean_moves() / slots, plan.most_moves(),
-      plan.total_moves(), verdict.text, summary.output,
+      text, DispatchInWords(summary.dispatch), PlanTable(summary).Text(), plan.mean_moves(),
+      100 * plan.mean_moves() / slots, plan.most_moves(), plan.total_moves(),
+      summary.assessment.verdict.text, summary.output,
       summary.format->usage(plan.placement, summary.experts),
       summary.format->needs_draft_row && !summary.has_draft_row
           ? "With multi-token prediction on, the file needs that layer: see --mtp-layer.\n"
@@ -86,19 +108,23 @@ std::string PlanInWords(const PlanSummary& summary, const Verdict& verdict) {
 
 void ShowPlan(const StepCall& call, const PlanSummary& summary) {
   const Plan& plan = summary.plan;
-  std::optional<ImbalanceChange> held_change;
+  const Assessment& assessment = summary.assessment;
   Json held_out;
-  if (summary.held_out) {
-    held_change = summary.held_out->change;
-    held_out = ChangeAsJson(*summary.held_out);
-    held_out["trial"] = summary.is_trial;
+  if (const std::optional<HeldOut>& held = assessment.held_out) {
+    held_out = ImbalancesAsJson(held->imbalances);
+    held_out["name"] = held->name;
+    held_out["trial"] = held->is_trial;
   }
-  const Verdict verdict = Judge({plan.before.mean, plan.after.mean}, held_change);
+  Json headline = ImbalancesAsJson(assessment.headline());
+  headline["held_out"] = assessment.held_out.has_value();
   Json workloads = Json::array();
-  for (const NamedChange& workload : summary.workloads) workloads.push_back(ChangeAsJson(workload));
+  for (const auto& [name, change] : summary.workloads) {
+    workloads.push_back(
+        {{"name", name}, {"imbalance", change.after}, {"imbalance_before", change.before}});
+  }
 
-  SetResult(call, {{"imbalance", plan.after.mean},
-                   {"imbalance_before", plan.before.mean},
+  SetResult(call, ImbalancesAsJson(assessment.seen));
+  SetResult(call, {{"headline", headline},
                    {"lower_bound", plan.lower_bound.mean},
                    {"worst_imbalance", plan.after.worst},
                    {"worst_layer", plan.after.worst_layer},
@@ -106,8 +132,8 @@ void ShowPlan(const StepCall& call, const PlanSummary& summary) {
                    {"moved", plan.mean_moves()},
                    {"moved_total", plan.total_moves()},
                    {"moved_max", plan.most_moves()},
-                   {"worthwhile", verdict.worthwhile},
-                   {"verdict", verdict.text},
+                   {"worthwhile", assessment.verdict.worthwhile()},
+                   {"verdict", assessment.verdict.text},
                    {"held_out", held_out},
                    {"workloads", workloads},
                    {"start", summary.start},
@@ -117,7 +143,8 @@ void ShowPlan(const StepCall& call, const PlanSummary& summary) {
                    {"output", summary.output},
                    {"ms", summary.ms}});
   SetResult(call, ShapeAsJson(plan.placement, summary.experts));
-  call.SetSummary(PlanInWords(summary, verdict));
+  SetResult(call, DispatchAsJson(summary.dispatch));
+  call.SetSummary(PlanInWords(summary));
 }
 
 void ShowScore(const StepCall& call, const ScoreSummary& summary) {
@@ -139,15 +166,34 @@ void ShowScore(const StepCall& call, const ScoreSummary& summary) {
                    {"imbalance_by_layer", layers},
                    {"workloads", workloads}});
   SetResult(call, ShapeAsJson(summary.placement, summary.experts));
+  SetResult(call, DispatchAsJson(summary.dispatch));
 
-  const Table table =
-      Comparison("contiguous", summary.contiguous, "this placement", score, summary.workloads);
-  std::string text = StrCat(ShapeInWords(summary.placement, summary.experts, score), "\n\n",
-                            table.Text(), "\nThe worst is MoE layer ", score.worst_layer, ".\n");
+  std::string text = StrCat(ShapeInWords(summary.placement, summary.experts, score), "\n",
+                            DispatchInWords(summary.dispatch), "\n", ScoreTable(summary).Text(),
+                            "\nThe worst is MoE layer ", score.worst_layer, ".\n");
   if (duplicates > 0) {
     text += StrCat("Slots that repeat an expert of their rank: ", duplicates, ".\n");
   }
   call.SetSummary(text);
+}
+
+void ShowOutcome(const StepCall& call, const OutcomeSummary& summary) {
+  SetResult(call, {{"imbalance", summary.change.after},
+                   {"imbalance_before", summary.change.before},
+                   {"imbalance_by_rule", summary.by_rule.mean},
+                   {"columns", summary.is_by_slot ? "slots" : "experts"},
+                   {"worked", summary.verdict.worthwhile()},
+                   {"verdict", summary.verdict.text}});
+  SetResult(call, DispatchAsJson(summary.dispatch));
+
+  Table table({"on the load after the change", ">imbalance"});
+  table.AddRow({"the old placement, by the rule", Ratio(summary.change.before)});
+  table.AddRow({"the new placement, by the rule", Ratio(summary.by_rule.mean)});
+  if (summary.is_by_slot)
+    table.AddRow({"the new placement, as recorded", Ratio(summary.change.after)});
+  call.SetSummary(StrCat(ShapeInWords(summary.placement, summary.experts, summary.by_rule), "\n",
+                         DispatchInWords(summary.dispatch), "\n", table.Text(), "\n",
+                         summary.verdict.text, "\n"));
 }
 
 }  // namespace gs::hotspot

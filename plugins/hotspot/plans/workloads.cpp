@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "gearshift/io/files.hpp"
 #include "store/model_info.hpp"
@@ -47,15 +46,41 @@ void ApplyDenseLayers(const std::vector<uint32_t>& dense, LoadShape& shape) {
   }
 }
 
+using WindowReader = LoadMatrix (Input::*)(const Dataset&, WindowRange) const;
+
+Loads Gather(const std::vector<Workload>& workloads, const LoadShape& shape, size_t stretches,
+             WindowReader read) {
+  const size_t cells = shape.layers * shape.experts;
+  Require(workloads.size() * cells <= kMostLoadValues, workloads.size(), " workloads of ", cells,
+          " counts are more than the limit of ", kMostLoadValues, " counts");
+  const size_t room = std::max<size_t>(kMostWindowValues / cells / workloads.size(), 1);
+  Loads loads{shape.layers, shape.experts};
+  for (const Workload& workload : workloads) {
+    const size_t first = loads.count();
+    const size_t count = std::min({stretches, room, workload.window_count()});
+    const auto border = [&](size_t stretch) {
+      return workload.windows.begin + workload.window_count() * stretch / count;
+    };
+    for (size_t stretch = 0; stretch < count; ++stretch) {
+      LoadMatrix load =
+          (workload.input->*read)(workload.dataset, {border(stretch), border(stretch + 1)});
+      load.values.resize(cells);
+      loads.values.insert(loads.values.end(), load.values.begin(), load.values.end());
+    }
+    loads.WeighByTotals(first);
+  }
+  return loads;
+}
+
 }  // namespace
 
-Workloads::Workloads(const StepCall& call) {
+Workloads::Workloads(const StepCall& call, const StatedFacts& stated) {
   const std::vector<std::string> paths = call.Texts("input");
   const std::vector<std::string> labels = TextsOrUnset(call, "label");
   const std::vector<std::string> stages = TextsOrUnset(call, "stage");
   const Choice common{labels.size() == 1 ? labels[0] : "", stages.size() == 1 ? stages[0] : ""};
   for (const std::string& path : paths) {
-    const Input& input = inputs_.emplace_back(call.host(), path, common, StatedIn(call));
+    const Input& input = inputs_.emplace_back(call.host(), path, common, stated);
     for (const std::string& label : labels) {
       for (const std::string& stage : stages) {
         // The name has the parts that tell the workloads apart.
@@ -106,28 +131,11 @@ void Workloads::Add(const Input& input, const Choice& choice, std::string name) 
 
 Loads GatherLoads(const std::vector<Workload>& workloads, const LoadShape& shape,
                   size_t stretches) {
-  const size_t cells = shape.layers * shape.experts;
-  Loads loads{shape.layers, shape.experts};
-  for (const Workload& workload : workloads) {
-    const size_t count = std::min(stretches, workload.window_count());
-    Require(loads.values.size() + count * cells <= kMostLoadValues, loads.weights.size() + count,
-            " workloads and stretches of ", cells, " counts are more than the limit of ",
-            kMostLoadValues, " counts");
-    const auto border = [&](size_t stretch) {
-      return workload.windows.begin + workload.window_count() * stretch / count;
-    };
-    std::vector<double> totals;
-    for (size_t stretch = 0; stretch < count; ++stretch) {
-      LoadMatrix load =
-          workload.input->ExpertLoad(workload.dataset, {border(stretch), border(stretch + 1)});
-      load.values.resize(cells);
-      totals.push_back(std::reduce(load.values.begin(), load.values.end()));
-      loads.values.insert(loads.values.end(), load.values.begin(), load.values.end());
-    }
-    const double whole = std::reduce(totals.begin(), totals.end());
-    for (const double total : totals) loads.weights.push_back(whole > 0 ? total / whole : 0);
-  }
-  return loads;
+  return Gather(workloads, shape, stretches, &Input::ExpertLoad);
+}
+
+Loads GatherSlotLoads(const Workload& workload, const LoadShape& shape) {
+  return Gather({workload}, shape, kEveryWindow, &Input::SourceLoad);
 }
 
 }  // namespace gs::hotspot

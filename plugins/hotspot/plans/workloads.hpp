@@ -25,7 +25,7 @@ class Workloads {
  public:
   // Reads the options input, label, stage, dense_layers and mtp_layer. Refuses load that cannot be
   // planned from, and workloads of different shapes.
-  explicit Workloads(const StepCall& call);
+  Workloads(const StepCall& call, const StatedFacts& stated);
   Workloads(const Workloads&) = delete;
   Workloads& operator=(const Workloads&) = delete;
 
@@ -42,9 +42,16 @@ class Workloads {
   LoadShape shape_;
 };
 
+inline constexpr size_t kMostWindowValues = GS_MAX_LOAD_CELLS;
+inline constexpr size_t kEveryWindow = SIZE_MAX;
+
 // The workloads count equally. Each is cut into at most `stretches` runs of windows, which count by
-// their share of its load. Rows beyond the shape's layers are dropped.
+// their share of its load; into fewer if all would not fit in kMostWindowValues. Rows beyond the
+// shape's layers are dropped.
 Loads GatherLoads(const std::vector<Workload>& workloads, const LoadShape& shape,
-                  size_t stretches = 1);
+                  size_t stretches = kEveryWindow);
+
+// The same for the columns of the source, which the shape counts as its experts.
+Loads GatherSlotLoads(const Workload& workload, const LoadShape& shape);
 
 }  // namespace gs::hotspot

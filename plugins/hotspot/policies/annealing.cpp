@@ -1,156 +1,160 @@
 #include "policies/annealing.hpp"
 
 #include <algorithm>
-
-#include "policies/pressure.hpp"
+#include <numeric>
+#include <tuple>
 
 namespace gs::hotspot {
 namespace {
 
-// It minimises the pressure plus a price for each move. The price follows demand, so that the moves
-// hover around the budget; only placements within it are kept.
-class Annealer {
+// Draws changes, most often those that are likely to pay. Its lists may grow stale between surveys.
+class Proposer {
  public:
-  Annealer(const Layer& layer, std::span<const int32_t> origin, size_t max_moves,
-           SearchContext& context, BestLayout& best)
-      : layer_(layer),
-        origin_(origin),
-        max_moves_(max_moves),
-        context_(context),
-        random_(context.random()),
-        best_(best),
-        layout_(layer, best.experts, origin),
-        pressure_(layer),
-        nodes_(layer.nodes) {}
+  Proposer(const Risk& risk, Random& random)
+      : risk_(risk),
+        layout_(risk.layout()),
+        layer_(layout_.layer()),
+        random_(random),
+        node_slots_(layer_.slot_count() / layer_.nodes),
+        node_experts_(layer_.experts / layer_.nodes),
+        nodes_(layer_.nodes),
+        by_share_(layer_.experts),
+        positions_(layer_.experts) {
+    std::iota(by_share_.begin(), by_share_.end(), 0);
+  }
 
-  void Run(double heat, const Allowance& allowance) {
-    const size_t trials = layer_.slot_count();
-    const size_t epochs = allowance.work / trials;
-    double price = kFirstPrice;
-    for (size_t epoch = 0; epoch < epochs && best_.imbalance > allowance.target; ++epoch) {
-      context_.ThrowIfCancelled();
-      const double left = 1 - static_cast<double>(epoch) / static_cast<double>(epochs);
-      // The schedule scales with what there is to gain, be it a tenth or a thousandth.
-      const double room = std::min(best_.imbalance - 1, kMostRoom * best_.imbalance) +
-                          layer_.barrier() * heat * left;
-      const double depth = room * (kLastDepth + (kFirstDepth - kLastDepth) * left);
-      const double temperature = depth * room * (kLastHeat + kFirstHeat * heat * left);
-      pressure_.CutOff(layout_, depth * static_cast<double>(layer_.ranks));
-      ListSlots();
-      for (size_t trial = 0; trial < trials; ++trial) Try(temperature, price);
-      price *= layout_.moves() > max_moves_ ? kPriceStep : 1 / kPriceStep;
-      price = std::clamp(price, kLeastPrice, kMostPrice);
+  void Survey() {
+    std::ranges::fill(nodes_, NodeSlots{});
+    for (size_t slot = 0; slot < layer_.slot_count(); ++slot) {
+      NodeSlots& node = nodes_[NodeOf(slot)];
+      if (layout_.IsSpare(slot)) node.spare.push_back(slot);
+      if (layout_.IsMove(layout_.RankOf(slot), layout_.ExpertIn(slot))) node.moved.push_back(slot);
+    }
+    std::vector<std::tuple<size_t, float, int32_t>> keys;
+    keys.reserve(by_share_.size());
+    for (const int32_t expert : by_share_) {
+      const size_t slot = layout_.SlotsOf(expert).front();
+      keys.emplace_back(NodeOf(slot), layout_.LoadIn(slot).mean, expert);
+    }
+    if (!std::ranges::is_sorted(keys)) std::ranges::sort(keys);
+    for (size_t at = 0; at < keys.size(); ++at) {
+      by_share_[at] = std::get<2>(keys[at]);
+      positions_[by_share_[at]] = at;
     }
   }
 
- private:
-  static constexpr double kMostRoom = 0.1;
-  static constexpr double kFirstDepth = 0.1;  // The load that is cut off, for each rank.
-  static constexpr double kLastDepth = 0.005;
-  static constexpr double kFirstHeat = 3;
-  static constexpr double kLastHeat = 0.2;
-  static constexpr double kFirstPrice = 6;  // Prices are in temperatures.
-  static constexpr double kLeastPrice = 0.1;
-  static constexpr double kMostPrice = 1000;
-  static constexpr double kPriceStep = 1.02;
-  static constexpr size_t kOverdraft = 2;  // Moves beyond the budget.
+  // It need not be allowed.
+  Change Propose() {
+    size_t source = SlotOn(PressedRank());
+    const size_t node = NodeOf(source);
+    const NodeSlots& lists = nodes_[node];
+    if (!lists.moved.empty() && random_.OneIn(2)) {
+      source = random_.Pick(lists.moved);
+      if (random_.OneIn(3)) return ProposeReturn(source, lists);
+      if (random_.OneIn(3)) return layout_.Swap(source, random_.Pick(lists.moved));
+    }
+    if (!lists.spare.empty() && random_.OneIn(6)) {
+      const size_t spare = random_.Pick(lists.spare);
+      return {random_.OneIn(2) ? spare : SlotIn(node), layout_.ExpertIn(source), spare};
+    }
+    return layout_.Swap(source, random_.OneIn(4) ? SlotIn(node) : SlotLike(source, node));
+  }
 
-  // Where changes are likely to pay. The lists may grow stale within an epoch.
+ private:
   struct NodeSlots {
     std::vector<size_t> spare;
     std::vector<size_t> moved;
   };
 
-  void ListSlots() {
-    pressed_ranks_.clear();
-    for (NodeSlots& node : nodes_) {
-      node.spare.clear();
-      node.moved.clear();
-    }
-    for (size_t rank = 0; rank < layer_.ranks; ++rank) {
-      if (pressure_.On(layout_, rank) > 0) pressed_ranks_.push_back(rank);
-      NodeSlots& node = nodes_[rank / layer_.node_ranks()];
-      for (size_t slot = rank * layer_.slots; slot < (rank + 1) * layer_.slots; ++slot) {
-        if (layout_.IsSpare(slot)) node.spare.push_back(slot);
-        if (layout_.IsMove(rank, layout_.ExpertIn(slot))) node.moved.push_back(slot);
-      }
-    }
-  }
-
-  size_t NodeOf(size_t slot) const {
-    return layer_.nodes == 1 ? 0 : layout_.RankOf(slot) / layer_.node_ranks();
-  }
+  size_t NodeOf(size_t slot) const { return layer_.nodes == 1 ? 0 : slot / node_slots_; }
   size_t SlotOn(size_t rank) { return rank * layer_.slots + random_.Below(layer_.slots); }
   size_t SlotIn(size_t node) { return node * node_slots_ + random_.Below(node_slots_); }
-  size_t PickOr(const std::vector<size_t>& slots, size_t node) {
-    return slots.empty() ? SlotIn(node) : random_.Pick(slots);
+
+  size_t PressedRank() {
+    const size_t rank = random_.Below(layer_.ranks);
+    const size_t other = random_.Below(layer_.ranks);
+    return risk_.On(other) > risk_.On(rank) ? other : rank;
   }
 
-  // Takes an expert that is under pressure or has moved already, and gives it a spare slot, or a
-  // slot whose expert takes a spare one, or swaps it.
-  Change Propose() {
-    const size_t pressed = SlotOn(pressed_ranks_.empty() ? 0 : random_.Pick(pressed_ranks_));
-    const size_t node = random_.OneIn(4) ? random_.Below(layer_.nodes) : NodeOf(pressed);
-    const NodeSlots& lists = nodes_[node];
-    const size_t moved = PickOr(lists.moved, node);
-    const size_t source = NodeOf(pressed) == node && random_.OneIn(2) ? pressed : moved;
-    const size_t target = random_.OneIn(3) ? PickOr(lists.moved, node) : SlotIn(node);
-    switch (random_.Below(8)) {
-      case 0: {
-        const size_t spare = PickOr(lists.spare, node);
-        return {spare, layout_.ExpertIn(random_.OneIn(2) ? source : target), spare};
-      }
-      case 1: return {target, layout_.ExpertIn(source), PickOr(lists.spare, node)};
-      case 2:
-        if (!origin_.empty()) return ProposeReturn(moved, lists);
-        [[fallthrough]];
-      default: return layout_.Swap(source, target);
-    }
+  // One whose replica has about the same mean load, so that a swap leaves the means balanced.
+  size_t SlotLike(size_t slot, size_t node) {
+    constexpr size_t kReach = 20;
+    const size_t at = positions_[layout_.ExpertIn(slot)];
+    const size_t first = std::max(at, node * node_experts_ + kReach) - kReach;
+    const size_t end = std::min(at + kReach + 1, (node + 1) * node_experts_);
+    return random_.Pick(layout_.SlotsOf(by_share_[first + random_.Below(end - first)]));
   }
 
   // Brings back an expert that the slot's rank once held.
   Change ProposeReturn(size_t slot, const NodeSlots& lists) {
     const size_t rank = layout_.RankOf(slot);
-    int32_t expert = origin_[SlotOn(rank)];
+    int32_t expert = layout_.origin()[SlotOn(rank)];
     for (size_t tries = 0; tries < layer_.slots && layout_.Holds(rank, expert); ++tries) {
-      expert = origin_[SlotOn(rank)];
+      expert = layout_.origin()[SlotOn(rank)];
     }
     const size_t held_in = random_.Pick(layout_.SlotsOf(expert));
     if (NodeOf(held_in) != NodeOf(slot)) return layout_.Swap(slot, slot);  // Never allowed.
-    if (random_.OneIn(2)) return layout_.Swap(held_in, slot);
-    return {slot, expert, layout_.IsSpare(slot) ? slot : PickOr(lists.spare, NodeOf(slot))};
+    if (lists.spare.empty() || !random_.OneIn(4)) return layout_.Swap(held_in, slot);
+    return {slot, expert, layout_.IsSpare(slot) ? slot : random_.Pick(lists.spare)};
   }
 
-  void Try(double temperature, double price) {
-    const Change change = Propose();
-    if (!layout_.Allows(change)) return;
-    const int extra_moves = layout_.ExtraMoves(change);
-    const size_t moves = layout_.moves() + extra_moves;
-    if (moves > max_moves_ && moves - max_moves_ > kOverdraft) return;
-    const double rise = pressure_.Rise(layout_, change);
-    if (rise > temperature * (random_.Exponential() - price * extra_moves)) return;
-    layout_.Apply(change);
-    if (moves <= max_moves_ && (rise < 0 || extra_moves < 0)) best_.Offer(layout_);
-  }
-
+  const Risk& risk_;
+  const Layout& layout_;
   const Layer& layer_;
-  std::span<const int32_t> origin_;
-  size_t max_moves_;
-  size_t node_slots_ = layer_.slot_count() / layer_.nodes;
-  SearchContext& context_;
   Random& random_;
-  BestLayout& best_;
-  Layout layout_;
-  Pressure pressure_;
-  std::vector<size_t> pressed_ranks_;
+  size_t node_slots_;
+  size_t node_experts_;
   std::vector<NodeSlots> nodes_;
+  std::vector<int32_t> by_share_;  // The experts, by node and then by the load on a replica.
+  std::vector<size_t> positions_;  // Of each expert in by_share_.
 };
+
+// How warm the search is, with a share of its work `left`. It scales with what there is to gain, be
+// that a tenth or a thousandth.
+double Temperature(const Risk& risk, double heat, double left) {
+  const Layer& layer = risk.layout().layer();
+  // With few slots each change is coarse, and the way to a better layout leads through worse ones.
+  const double barrier = 1000 / static_cast<double>(layer.slot_count() * layer.slot_count());
+  const double room = std::max(risk.peak() - risk.aim().floor, 0.0) + barrier * left;
+  return heat * room / static_cast<double>(layer.ranks) * (0.0003 + 0.015 * left * left);
+}
 
 }  // namespace
 
-void Anneal(const Layer& layer, std::span<const int32_t> origin, size_t max_moves, double heat,
-            const Allowance& allowance, SearchContext& context, BestLayout& best) {
-  Annealer(layer, origin, max_moves, context, best).Run(heat, allowance);
+void Anneal(Risk risk, double heat, size_t work, SearchContext& context, BestLayout& best) {
+  constexpr double kFirstBlur = 0.3;
+  constexpr double kLastBlur = 0.05;
+  constexpr double kTollStep = 1.1;
+  const Layout& layout = risk.layout();
+  const Aim& aim = risk.aim();
+  // A fresh layout has good replica counts, and where moves are free nothing would bring them back.
+  const double passing_warmth = layout.origin().empty() ? 0.1 : 1;
+  // Under a budget, a toll on each move follows demand, so that some moves stay free to be spent.
+  double toll = 4;  // In temperatures.
+  Proposer proposer(risk, context.random());
+  for (size_t misses = 0; risk.work() + misses < work;) {
+    context.ThrowIfCancelled();
+    const double left = 1 - static_cast<double>(risk.work() + misses) / static_cast<double>(work);
+    risk.Focus(kLastBlur + (kFirstBlur - kLastBlur) * left);
+    best.Offer(risk);
+    proposer.Survey();
+    const double temperature = Temperature(risk, heat, left);
+    toll =
+        std::clamp(layout.moves() < aim.max_moves ? toll / kTollStep : toll * kTollStep, 0.1, 1e3);
+    const double price = aim.move_price + (aim.max_moves < SIZE_MAX ? toll * temperature : 0);
+    for (size_t trial = 0; trial < 4 * layout.layer().slot_count(); ++trial) {
+      const Change change = proposer.Propose();
+      if (!risk.Allows(change)) {
+        ++misses;
+        continue;
+      }
+      const double warmth = temperature * (layout.IsSwap(change) ? 1 : passing_warmth);
+      const double rise = risk.Rise(change) + price * layout.ExtraMoves(change);
+      if (rise < warmth * context.random().Exponential()) risk.Apply(change);
+    }
+  }
+  risk.Focus(0);
+  best.Offer(risk);
 }
 
 }  // namespace gs::hotspot

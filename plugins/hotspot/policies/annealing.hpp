@@ -1,16 +1,12 @@
-// Simulated annealing, under any loads and any budget.
+// Simulated annealing of a layout.
 #pragma once
 
-#include <span>
-
-#include "policies/layout.hpp"
+#include "policies/risk.hpp"
 
 namespace gs::hotspot {
 
-// Improves on `best`, whose moves are counted from `origin`. No expert leaves its node. It can take
-// back a move to spend it better, which a descent cannot. At a heat of 1 it soon forgets where it
-// started; at a tenth of that it stays near.
-void Anneal(const Layer& layer, std::span<const int32_t> origin, size_t max_moves, double heat,
-            const Allowance& allowance, SearchContext& context, BestLayout& best);
+// No expert leaves its node. It can take back a move to spend it better, which a descent cannot. A
+// heat of 1 is enough where moves are free, and to choose them anew under a budget takes about 20.
+void Anneal(Risk risk, double heat, size_t work, SearchContext& context, BestLayout& best);
 
 }  // namespace gs::hotspot

@@ -79,19 +79,21 @@ std::vector<int32_t> RenumberRanks(const gs_layer_problem& problem, std::span<co
 std::vector<int32_t> KeepSlots(const gs_layer_problem& problem, std::span<const int32_t> plan) {
   constexpr int32_t kVacant = -1;
   std::vector<int32_t> arranged(plan.size(), kVacant);
-  std::vector<uint8_t> needs_slot(problem.expert_count);
+  std::vector<size_t> unplaced(problem.expert_count);
   for (size_t first = 0; first < plan.size(); first += problem.slots_per_rank) {
     const std::span experts = plan.subspan(first, problem.slots_per_rank);
-    for (const int32_t expert : experts) needs_slot[expert] = 1;
-    for (size_t slot = first; slot < first + experts.size(); ++slot) {
-      const int32_t expert = problem.current[slot];
-      if (std::exchange(needs_slot[expert], 0) != 0) arranged[slot] = expert;
-    }
+    for (const int32_t expert : experts) ++unplaced[expert];
+    const auto place = [&](int32_t expert, size_t slot) {
+      if (unplaced[expert] == 0) return;
+      --unplaced[expert];
+      arranged[slot] = expert;
+    };
+    const size_t end = first + experts.size();
+    for (size_t slot = first; slot < end; ++slot) place(problem.current[slot], slot);
     size_t slot = first;
     for (const int32_t expert : experts) {
-      if (std::exchange(needs_slot[expert], 0) == 0) continue;
-      while (arranged[slot] != kVacant) ++slot;
-      arranged[slot] = expert;
+      while (slot < end && arranged[slot] != kVacant) ++slot;
+      place(expert, slot);
     }
   }
   return arranged;

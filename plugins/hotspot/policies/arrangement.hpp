@@ -1,5 +1,4 @@
-// Arranges one layer's plan so that it differs little from the current placement. Neither function
-// changes the balance.
+// Arranges one layer's plan so that it differs little from the current placement.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +9,8 @@
 
 namespace gs::hotspot {
 
-// Renumbers the nodes, and the ranks within each, so that the fewest experts move.
+// Renumbers the nodes, and the ranks within each, so that the fewest experts move. That changes
+// the balance only where the dispatch rule looks at the numbers.
 std::vector<int32_t> RenumberRanks(const gs_layer_problem& problem, std::span<const int32_t> plan);
 
 // Orders each rank's slots so that an expert that stays on the rank stays in its slot.

@@ -14,8 +14,18 @@ namespace {
 // The least load that the busiest rank of a flat layer can have, under one of its loads.
 class PeakBound {
  public:
-  PeakBound(const Layer& layer, size_t index)
-      : layer_(layer), loads_(layer.experts), needed_(layer.experts), least_(layer.experts) {
+  // The layer may be one node of `whole`, all of whose ranks send to it.
+  PeakBound(const Layer& layer, size_t index, const Layer& whole)
+      : layer_(layer),
+        loads_(layer.experts),
+        needed_(layer.experts),
+        least_(layer.experts),
+        least_parts_(layer.ranks + 1) {
+    const bool is_even = whole.dispatch.rule != GS_DISPATCH_MODULO && !whole.place_matters();
+    const Dispatch dispatch = is_even ? Dispatch{} : whole.dispatch;
+    for (size_t replicas = 1; replicas <= layer.ranks; ++replicas) {
+      least_parts_[replicas] = dispatch.LeastPart(replicas, whole.ranks);
+    }
     for (size_t expert = 0; expert < layer.experts; ++expert) {
       loads_[expert] = layer.load(expert, index);
     }
@@ -24,7 +34,7 @@ class PeakBound {
   // Every limit that is ruled out is a bound, so bisection needs no proof that the test is
   // monotone.
   double Find() {
-    constexpr double kPrecision = 1e-7;
+    constexpr double kPrecision = 1e-5;
     const double total = std::accumulate(loads_.begin(), loads_.end(), 0.0);
     double low = total / static_cast<double>(layer_.ranks);
     if (!RulesOut(low)) return low;
@@ -48,7 +58,8 @@ class PeakBound {
     double spare = slots - static_cast<double>(layer_.experts);
     for (int round = 0; round < kRounds; ++round) {
       const auto least_share = [&](size_t expert) {
-        return loads_[expert] / std::min(ranks, needed_[expert] + spare);
+        const auto most_replicas = static_cast<size_t>(std::min(ranks, needed_[expert] + spare));
+        return loads_[expert] * least_parts_[most_replicas];
       };
       for (size_t expert = 0; expert < layer_.experts; ++expert)
         least_[expert] = least_share(expert);
@@ -76,7 +87,7 @@ class PeakBound {
     std::vector<double> shares;
     for (size_t expert = 0; expert < layer_.experts; ++expert) {
       shares.insert(shares.end(), static_cast<size_t>(needed_[expert]),
-                    loads_[expert] / needed_[expert]);
+                    loads_[expert] * least_parts_[static_cast<size_t>(needed_[expert])]);
     }
     std::ranges::sort(shares);
     for (size_t rank = 0; rank < layer_.ranks; ++rank) {
@@ -89,6 +100,7 @@ class PeakBound {
   std::vector<double> loads_;
   std::vector<double> needed_;  // Replicas of each expert.
   std::vector<double> least_;
+  std::vector<double> least_parts_;  // Of an expert's load, by its replicas.
 };
 
 // For when the groupings are too many to list. The rule of the groups only takes plans away,
@@ -103,8 +115,8 @@ double BoundAnyGrouping(const Layer& layer) {
     for (size_t group = 0; group < layer.groups; ++group) loads.push_back(group_loads.Of(group, i));
     std::ranges::sort(loads);
     const double node = std::accumulate(loads.begin(), loads.begin() + companions, loads.back());
-    bound += layer.weights[i] *
-             std::max(PeakBound(layer, i).Find(), node / static_cast<double>(layer.node_ranks()));
+    bound += layer.weights[i] * std::max(PeakBound(layer, i, layer).Find(),
+                                         node / static_cast<double>(layer.node_ranks()));
   }
   return bound;
 }
@@ -121,7 +133,8 @@ std::vector<BoundedGrouping> BoundGroupings(const Layer& layer, std::vector<Grou
       std::vector<double>& bounds = known[{groups.begin(), groups.end()}];
       if (bounds.empty()) {
         const Layer part = layer.Node(groups);
-        for (size_t i = 0; i < peaks.size(); ++i) bounds.push_back(PeakBound(part, i).Find());
+        for (size_t i = 0; i < peaks.size(); ++i)
+          bounds.push_back(PeakBound(part, i, layer).Find());
       }
       for (size_t i = 0; i < peaks.size(); ++i) peaks[i] = std::max(peaks[i], bounds[i]);
     }
@@ -132,10 +145,11 @@ std::vector<BoundedGrouping> BoundGroupings(const Layer& layer, std::vector<Grou
   return bounded;
 }
 
-// Merging loads keeps it a bound, since the peak of a mean is at most the mean of the peaks.
+// Merging loads saves time and keeps it a bound, since the peak of a mean is at most the mean of
+// the peaks.
 double LowerBound(const gs_layer_problem& problem) {
   if (std::ranges::max(LoadWeights(problem)) == 0) return 1;
-  const Layer layer = Layer::From(problem);
+  const Layer layer = Layer::From(problem, problem.node_count > 1 ? 4 : 16);
   const std::vector<BoundedGrouping> all = BoundGroupings(layer, AllGroupings(layer));
   return std::max(1.0, (all.empty() ? BoundAnyGrouping(layer) : all.front().bound) - kLoadNoise);
 }

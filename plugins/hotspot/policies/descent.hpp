@@ -1,14 +1,13 @@
-// Improves a placement one greedy change at a time, under any loads and any budget.
+// Improves a layout one greedy change at a time, which spends few moves well.
 #pragma once
 
-#include "policies/layout.hpp"
-#include "policies/pressure.hpp"
+#include "policies/risk.hpp"
 
 namespace gs::hotspot {
 
-// Relieves the rank under the most pressure by the change that gains most for each move, until
-// nothing helps. No expert leaves its node, and `best` is offered each placement on the way.
-void Descend(Layout layout, Pressure& pressure, size_t max_moves, const Allowance& allowance,
-             SearchContext& context, BestLayout& best);
+// Relieves the rank that is most at risk by the change that gains most for each move, until none is
+// worth its price or the work is done. No expert leaves its node, and `best` is offered each layout
+// on the way.
+void Descend(Risk risk, size_t work, const SearchContext& context, BestLayout& best);
 
 }  // namespace gs::hotspot

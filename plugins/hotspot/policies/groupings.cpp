@@ -1,7 +1,6 @@
 #include "policies/groupings.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 namespace gs::hotspot {
@@ -84,9 +83,9 @@ Grouping GroupLoads::Deal() const {
   for (size_t group = 0; group < layer_.groups; ++group) {
     double load = 0;
     for (size_t i = 0; i < layer_.load_count(); ++i) load += layer_.weights[i] * Of(group, i);
-    heaviest.emplace_back(load, group);
+    heaviest.emplace_back(-load, group);
   }
-  std::ranges::sort(heaviest, std::greater());
+  std::ranges::sort(heaviest);
 
   const size_t per_node = layer_.groups / layer_.nodes;
   struct Node {
@@ -95,10 +94,10 @@ Grouping GroupLoads::Deal() const {
   };
   std::vector<Node> nodes(layer_.nodes);
   Grouping grouping(layer_.groups);
-  for (const auto& [load, group] : heaviest) {
+  for (const auto& [minus_load, group] : heaviest) {
     const auto node = std::ranges::min_element(
         nodes, {}, [&](const Node& n) { return std::pair(n.groups == per_node, n.load); });
-    node->load += load;
+    node->load -= minus_load;
     grouping[(node - nodes.begin()) * per_node + node->groups++] = group;
   }
   return grouping;

@@ -7,9 +7,13 @@
 
 namespace gs::hotspot {
 
-Layer Layer::From(const gs_layer_problem& problem) {
-  Layer layer{problem.expert_count, problem.rank_count, problem.slots_per_rank, problem.node_count,
-              problem.node_count > 1 ? problem.group_count : 1};
+Layer Layer::From(const gs_layer_problem& problem, size_t most_loads) {
+  Layer layer{problem.expert_count,
+              problem.rank_count,
+              problem.slots_per_rank,
+              problem.node_count,
+              problem.node_count > 1 ? problem.group_count : 1,
+              Dispatch::Of(problem)};
   const auto ranks = static_cast<double>(layer.ranks);
   const std::vector<double> weights = LoadWeights(problem);
   std::vector<size_t> counted;
@@ -22,7 +26,7 @@ Layer Layer::From(const gs_layer_problem& problem) {
     return layer;
   }
 
-  const size_t count = std::min(counted.size(), kMaxLoads);
+  const size_t count = std::min(counted.size(), most_loads);
   const auto merged_into = [&](size_t i) { return i * count / counted.size(); };
   layer.weights.resize(count);
   layer.loads.resize(layer.experts * count);
@@ -41,7 +45,7 @@ Layer Layer::From(const gs_layer_problem& problem) {
 }
 
 Layer Layer::Averaged() const {
-  Layer mean{experts, ranks, slots, nodes, groups, {1}, std::vector<double>(experts)};
+  Layer mean{experts, ranks, slots, nodes, groups, dispatch, {1}, std::vector<double>(experts)};
   for (size_t expert = 0; expert < experts; ++expert) {
     for (size_t i = 0; i < load_count(); ++i) mean.loads[expert] += weights[i] * load(expert, i);
   }
@@ -49,7 +53,7 @@ Layer Layer::Averaged() const {
 }
 
 Layer Layer::Node(std::span<const size_t> held_groups) const {
-  Layer node{held_groups.size() * group_size(), node_ranks(), slots, 1, 1, weights};
+  Layer node{held_groups.size() * group_size(), node_ranks(), slots, 1, 1, dispatch, weights};
   const size_t cells = group_size() * load_count();
   for (const size_t group : held_groups) {
     const auto part = std::span(loads).subspan(group * cells, cells);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gearshift/placement_policy.h"
+#include "policies/dispatch.hpp"
 #include "policies/random.hpp"
 
 namespace gs::hotspot {
@@ -17,19 +18,18 @@ using SlotExperts = std::vector<int32_t>;
 inline constexpr double kLoadNoise = 1e-10;
 
 struct Layer {
-  // More loads than this are merged with their neighbours, which bounds the cost of each step.
-  static constexpr size_t kMaxLoads = 32;
-
   size_t experts = 0;
   size_t ranks = 0;
   size_t slots = 0;  // On each rank.
   size_t nodes = 1;
   size_t groups = 1;
+  Dispatch dispatch;
   std::vector<double> weights;  // Of the loads; they are positive and sum to 1.
   std::vector<double> loads;    // At [expert * load_count() + load], in mean rank loads.
 
-  // If no load counts, the experts are taken to be equally busy.
-  static Layer From(const gs_layer_problem& problem);
+  // Loads are merged with their neighbours into at most `most_loads`. If none counts, the experts
+  // are taken to be equally busy.
+  static Layer From(const gs_layer_problem& problem, size_t most_loads);
 
   // With the weighted mean as its only load.
   Layer Averaged() const;
@@ -43,15 +43,19 @@ struct Layer {
   size_t group_size() const { return experts / groups; }
   double load(size_t expert, size_t index) const { return loads[expert * load_count() + index]; }
 
-  // How much worse a plan may have to get on the way to a better one. With few slots each change is
-  // coarse, and with many this vanishes.
-  double barrier() const { return 24 / static_cast<double>(slot_count() * slot_count()); }
-};
+  // Whether replicas' parts depend on their nodes. Those of a whole group are all on one.
+  bool place_matters() const {
+    return dispatch.rule == GS_DISPATCH_NEAREST && dispatch.nodes > nodes;
+  }
 
-// How far one search goes.
-struct Allowance {
-  size_t work = 0;    // In each search's own elementary steps, so that no clock is involved.
-  double target = 0;  // An imbalance that is good enough.
+  // Otherwise, the part of an expert's load for which each of its replicas needs room. Under the
+  // modulo rule, that is the largest: so the plan holds however its ranks are numbered, and also on
+  // a server that reads the same file but splits evenly.
+  double PlannedPart(size_t replicas) const {
+    if (dispatch.rule != GS_DISPATCH_MODULO) return 1 / static_cast<double>(replicas);
+    const size_t most_senders = (ranks + replicas - 1) / replicas;
+    return static_cast<double>(most_senders) / static_cast<double>(ranks);
+  }
 };
 
 // What the searches of one problem share.

@@ -5,16 +5,20 @@
 
 namespace gs::hotspot {
 
-Layout::Layout(const Layer& layer, SlotExperts experts, std::span<const int32_t> origin)
+Layout::Layout(const Layer& layer, const Forecast& forecast, SlotExperts experts,
+               std::span<const int32_t> origin)
     : layer_(&layer),
-      load_count_(layer.load_count()),
+      forecast_(&forecast),
+      place_matters_(layer.place_matters()),
       experts_(std::move(experts)),
+      origin_(origin),
       rank_of_(layer.slot_count()),
       slots_of_(layer.experts),
       held_(layer.ranks * layer.experts),
       is_move_(held_.size(), !origin.empty()),
-      shares_(layer.loads.size()),
-      rank_loads_(layer.ranks * load_count_) {
+      slot_loads_(layer.slot_count()),
+      rank_loads_(layer.ranks),
+      is_touched_(layer.ranks) {
   for (size_t slot = 0; slot < origin.size(); ++slot) {
     is_move_[Pair(slot / layer.slots, origin[slot])] = false;
   }
@@ -24,62 +28,65 @@ Layout::Layout(const Layer& layer, SlotExperts experts, std::span<const int32_t>
     held_[Pair(rank, experts_[slot])] = true;
     if (IsMove(rank, experts_[slot])) ++moves_;
   }
-  for (int32_t expert = 0; std::cmp_less(expert, layer.experts); ++expert) {
-    SplitAmong(expert, SlotsOf(expert).size());
-  }
-}
-
-double Layout::Imbalance() const {
-  double imbalance = 0;
-  for (size_t i = 0; i < load_count_; ++i) {
-    double peak = 0;
-    for (size_t rank = 0; rank < layer_->ranks; ++rank) peak = std::max(peak, Load(rank)[i]);
-    imbalance += layer_->weights[i] * peak;
-  }
-  return imbalance;
+  for (int32_t expert = 0; std::cmp_less(expert, layer.experts); ++expert) Share(expert);
 }
 
 Change Layout::Apply(const Change& change) {
+  for (const size_t rank : touched_) is_touched_[rank] = 0;
+  touched_.clear();
   const int32_t displaced = ExpertIn(change.slot);
   const int32_t leaving = ExpertIn(change.refuge);
+  const bool is_plain = IsPlainSwap(change);
   moves_ += ExtraMoves(change);
-  if (!IsSwap(change)) {
-    SplitAmong(change.expert, SlotsOf(change.expert).size() + 1);
-    SplitAmong(leaving, SlotsOf(leaving).size() - 1);
-  }
   Put(change.slot, change.expert);
   if (change.refuge != change.slot) Put(change.refuge, displaced);
+  if (is_plain) {
+    const Moments load = LoadIn(change.slot);
+    SetLoad(change.slot, LoadIn(change.refuge));
+    SetLoad(change.refuge, load);
+  } else {
+    Share(change.expert);
+    Share(displaced);
+    if (leaving != change.expert && leaving != displaced) Share(leaving);
+  }
   return {change.refuge, leaving, change.slot};
 }
 
-void Layout::SplitAmong(int32_t expert, size_t replicas) {
-  for (size_t i = 0; i < load_count_; ++i) {
-    const double share = layer_->load(expert, i) / static_cast<double>(replicas);
-    const double shift = share - std::exchange(shares_[expert * load_count_ + i], share);
-    for (const size_t slot : SlotsOf(expert)) rank_loads_[RankOf(slot) * load_count_ + i] += shift;
-  }
+void Layout::Recount() {
+  std::ranges::fill(rank_loads_, Moments{});
+  for (size_t slot = 0; slot < experts_.size(); ++slot) rank_loads_[RankOf(slot)] += LoadIn(slot);
 }
 
 void Layout::Put(size_t slot, int32_t expert) {
-  const size_t rank = RankOf(slot);
   const int32_t previous = std::exchange(experts_[slot], expert);
-  std::vector<size_t>& previous_slots = slots_of_[previous];
-  *std::ranges::find(previous_slots, slot) = previous_slots.back();
-  previous_slots.pop_back();
-  slots_of_[expert].push_back(slot);
-  held_[Pair(rank, previous)] = false;
-  held_[Pair(rank, expert)] = true;
-  for (size_t i = 0; i < load_count_; ++i) {
-    rank_loads_[rank * load_count_ + i] += Share(expert)[i] - Share(previous)[i];
+  std::erase(slots_of_[previous], slot);
+  slots_of_[expert].insert(std::ranges::lower_bound(slots_of_[expert], slot), slot);
+  held_[Pair(RankOf(slot), previous)] = false;
+  held_[Pair(RankOf(slot), expert)] = true;
+}
+
+void Layout::Share(int32_t expert) {
+  const std::vector<size_t>& slots = SlotsOf(expert);
+  const Moments& load = forecast_->experts[expert];
+  if (!DependsOnPlace(expert)) {
+    const Moments part = load.Part(static_cast<float>(layer_->PlannedPart(slots.size())));
+    for (const size_t slot : slots) SetLoad(slot, part);
+    return;
+  }
+  holders_.clear();
+  for (const size_t slot : slots) holders_.push_back(RankOf(slot));
+  parts_.resize(slots.size());
+  layer_->dispatch.Split(holders_, layer_->ranks, parts_);
+  for (size_t i = 0; i < slots.size(); ++i) {
+    SetLoad(slots[i], load.Part(static_cast<float>(parts_[i])));
   }
 }
 
-void BestLayout::Offer(const Layout& layout) {
-  const double offered = layout.Imbalance();
-  if (offered > imbalance + (layout.moves() < moves ? kLoadNoise : -kLoadNoise)) return;
-  experts = layout.experts();
-  imbalance = offered;
-  moves = layout.moves();
+void Layout::SetLoad(size_t slot, const Moments& load) {
+  const size_t rank = RankOf(slot);
+  rank_loads_[rank] += load - slot_loads_[slot];
+  slot_loads_[slot] = load;
+  if (std::exchange(is_touched_[rank], 1) == 0) touched_.push_back(rank);
 }
 
 }  // namespace gs::hotspot

@@ -1,11 +1,11 @@
-// A valid placement under edit, which keeps its rank loads and its count of moves up to date.
+// A valid placement under edit, which keeps its ranks' loads and its count of moves up to date.
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <span>
 #include <vector>
 
+#include "policies/forecast.hpp"
 #include "policies/layer.hpp"
 
 namespace gs::hotspot {
@@ -21,11 +21,14 @@ struct Change {
 
 class Layout {
  public:
-  // Moves are counted from `origin`; there are none if it is empty. The layer outlives this.
-  Layout(const Layer& layer, SlotExperts experts, std::span<const int32_t> origin = {});
+  // Moves are counted from `origin`; there are none if it is empty. It borrows all but `experts`.
+  Layout(const Layer& layer, const Forecast& forecast, SlotExperts experts,
+         std::span<const int32_t> origin = {});
 
   const Layer& layer() const { return *layer_; }
+  const Forecast& forecast() const { return *forecast_; }
   const SlotExperts& experts() const { return experts_; }
+  std::span<const int32_t> origin() const { return origin_; }
   size_t moves() const { return moves_; }
 
   int32_t ExpertIn(size_t slot) const { return experts_[slot]; }
@@ -35,14 +38,17 @@ class Layout {
   bool Holds(size_t rank, int32_t expert) const { return held_[Pair(rank, expert)]; }
   bool IsMove(size_t rank, int32_t expert) const { return is_move_[Pair(rank, expert)]; }
 
-  // Each has a value for each of the layer's loads.
-  const double* Share(int32_t expert) const { return &shares_[expert * load_count_]; }
-  const double* Load(size_t rank) const { return &rank_loads_[rank * load_count_]; }
-
-  double Imbalance() const;
+  const Moments& LoadIn(size_t slot) const { return slot_loads_[slot]; }
+  const Moments& LoadOn(size_t rank) const { return rank_loads_[rank]; }
 
   Change Swap(size_t slot, size_t other) const { return {other, ExpertIn(slot), slot}; }
   bool IsSwap(const Change& change) const { return ExpertIn(change.refuge) == change.expert; }
+
+  // Whether it is a swap in which both replicas take their loads along, and no other's changes.
+  bool IsPlainSwap(const Change& change) const {
+    return IsSwap(change) && !DependsOnPlace(change.expert) &&
+           !DependsOnPlace(ExpertIn(change.slot));
+  }
 
   // Whether the placement stays valid, given that the change keeps within one node.
   bool Allows(const Change& change) const {
@@ -61,33 +67,40 @@ class Layout {
   // Returns the change that undoes it.
   Change Apply(const Change& change);
 
+  // The ranks whose load the last change altered, each once.
+  std::span<const size_t> touched() const { return touched_; }
+
+  // Adds up the ranks' loads again, since rounding errors pile up over many changes.
+  void Recount();
+
  private:
   size_t Pair(size_t rank, int32_t expert) const { return rank * layer_->experts + expert; }
   int ExtraMoves(size_t slot, int32_t expert) const {
     return int{IsMove(RankOf(slot), expert)} - int{IsMove(RankOf(slot), ExpertIn(slot))};
   }
-  void SplitAmong(int32_t expert, size_t replicas);
+  // One replica or two share alike wherever they are.
+  bool DependsOnPlace(int32_t expert) const { return place_matters_ && SlotsOf(expert).size() > 2; }
   void Put(size_t slot, int32_t expert);
+  void Share(int32_t expert);
+  void SetLoad(size_t slot, const Moments& load);
 
   const Layer* layer_;
-  size_t load_count_;
+  const Forecast* forecast_;
+  bool place_matters_;
   SlotExperts experts_;
-  std::vector<size_t> rank_of_;  // A table is faster than dividing.
-  std::vector<std::vector<size_t>> slots_of_;
+  std::span<const int32_t> origin_;
+  std::vector<size_t> rank_of_;                // A table is faster than dividing.
+  std::vector<std::vector<size_t>> slots_of_;  // Ascending.
   std::vector<bool> held_;
   std::vector<bool> is_move_;
-  std::vector<double> shares_;
-  std::vector<double> rank_loads_;
+  std::vector<Moments> slot_loads_;
+  std::vector<Moments> rank_loads_;
   size_t moves_ = 0;
-};
 
-// The best placement seen so far: the least imbalance, and then the fewest moves.
-struct BestLayout {
-  SlotExperts experts;
-  double imbalance = std::numeric_limits<double>::infinity();
-  size_t moves = 0;
-
-  void Offer(const Layout& layout);
+  std::vector<size_t> touched_;
+  std::vector<uint8_t> is_touched_;
+  std::vector<size_t> holders_;  // Scratch for Share, like parts_.
+  std::vector<double> parts_;
 };
 
 }  // namespace gs::hotspot

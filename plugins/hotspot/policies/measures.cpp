@@ -33,30 +33,43 @@ std::string FindSplitGroup(const gs_layer_problem& problem, std::span<const int3
 
 }  // namespace
 
-std::vector<double> RankLoads(std::span<const double> load, std::span<const int32_t> placement,
-                              size_t ranks) {
-  std::vector<double> replicas(load.size());
-  for (const int32_t expert : placement) ++replicas[expert];
-  const size_t slots = placement.size() / ranks;
-  std::vector<double> rank_loads(ranks);
-  for (size_t rank = 0; rank < ranks; ++rank) {
-    for (const int32_t expert : placement.subspan(rank * slots, slots)) {
-      rank_loads[rank] += load[expert] / replicas[expert];
+SlotParts::SlotParts(std::span<const int32_t> placement, size_t ranks, Dispatch dispatch)
+    : placement_(placement), ranks_(ranks), parts_(placement.size()) {
+  std::vector<std::vector<size_t>> slots_of(std::ranges::max(placement) + 1);
+  for (size_t slot = 0; slot < placement.size(); ++slot) slots_of[placement[slot]].push_back(slot);
+  std::vector<size_t> holders;
+  std::vector<double> parts;
+  for (const std::vector<size_t>& slots : slots_of) {
+    if (slots.empty()) continue;
+    holders.clear();
+    for (const size_t slot : slots) holders.push_back(slot / (placement.size() / ranks));
+    parts.resize(slots.size());
+    dispatch.Split(holders, ranks, parts);
+    for (size_t i = 0; i < slots.size(); ++i) parts_[slots[i]] = parts[i];
+  }
+}
+
+std::vector<double> SlotParts::RankLoads(std::span<const double> load) const {
+  const size_t slots = placement_.size() / ranks_;
+  std::vector<double> rank_loads(ranks_);
+  for (size_t rank = 0; rank < ranks_; ++rank) {
+    for (size_t slot = rank * slots; slot < (rank + 1) * slots; ++slot) {
+      rank_loads[rank] += load[placement_[slot]] * parts_[slot];
     }
   }
   return rank_loads;
 }
 
-double Imbalance(std::span<const double> load, std::span<const int32_t> placement, size_t ranks) {
-  const std::vector<double> rank_loads = RankLoads(load, placement, ranks);
+double SlotParts::Imbalance(std::span<const double> load) const {
+  const std::vector<double> rank_loads = RankLoads(load);
   const double total = std::accumulate(rank_loads.begin(), rank_loads.end(), 0.0);
   if (total == 0) return 1;
   if (std::isinf(total) && std::isfinite(std::ranges::max(load))) {
     std::vector<double> smaller(load.begin(), load.end());
     for (double& value : smaller) value *= 0x1p-64;
-    return Imbalance(smaller, placement, ranks);
+    return Imbalance(smaller);
   }
-  return std::max(1.0, std::ranges::max(rank_loads) / total * static_cast<double>(ranks));
+  return std::max(1.0, std::ranges::max(rank_loads) / total * static_cast<double>(ranks_));
 }
 
 std::vector<double> LoadWeights(const gs_layer_problem& problem) {
@@ -74,10 +87,11 @@ std::vector<double> LoadWeights(const gs_layer_problem& problem) {
 
 double Imbalance(const gs_layer_problem& problem, std::span<const int32_t> placement) {
   const std::vector<double> weights = LoadWeights(problem);
+  const SlotParts parts(placement, problem.rank_count, Dispatch::Of(problem));
   double mean = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
     const std::span load(problem.loads + i * problem.expert_count, problem.expert_count);
-    mean += weights[i] * Imbalance(load, placement, problem.rank_count);
+    mean += weights[i] * parts.Imbalance(load);
   }
   return std::max(1.0, mean);
 }
@@ -105,7 +119,9 @@ std::string FindBrokenRule(const gs_layer_problem& problem, std::span<const int3
     if (expert < 0 || static_cast<size_t>(expert) >= holder.size()) {
       return StrCat("rank ", rank, " holds expert ", expert, ", but there are ", holder.size());
     }
-    if (holder[expert] == rank) return StrCat("rank ", rank, " holds expert ", expert, " twice");
+    if (holder[expert] == rank && problem.allows_duplicates == 0) {
+      return StrCat("rank ", rank, " holds expert ", expert, " twice");
+    }
     holder[expert] = rank;
   }
   const auto missing = std::ranges::find(holder, problem.rank_count);

@@ -8,21 +8,32 @@
 #include <vector>
 
 #include "gearshift/placement_policy.h"
+#include "policies/dispatch.hpp"
 
 namespace gs::hotspot {
 
-// Each expert's load splits evenly among the slots that hold it.
-std::vector<double> RankLoads(std::span<const double> load, std::span<const int32_t> placement,
-                              size_t ranks);
+// A placement, with the part of its expert's load that each slot gets.
+class SlotParts {
+ public:
+  // It borrows the placement.
+  SlotParts(std::span<const int32_t> placement, size_t ranks, Dispatch dispatch);
 
-// The highest rank load over the mean; 1 if there is no load.
-double Imbalance(std::span<const double> load, std::span<const int32_t> placement, size_t ranks);
+  std::vector<double> RankLoads(std::span<const double> load) const;
+
+  // The highest rank load over the mean; 1 if there is no load.
+  double Imbalance(std::span<const double> load) const;
+
+ private:
+  std::span<const int32_t> placement_;
+  size_t ranks_;
+  std::vector<double> parts_;
+};
 
 // What each of the problem's loads counts for. They sum to 1, unless none counts: a load that is
 // all zeros gets 0.
 std::vector<double> LoadWeights(const gs_layer_problem& problem);
 
-// What policies minimise: the mean of the loads' imbalances under LoadWeights, or 1 without load.
+// The mean of the loads' imbalances under LoadWeights, or 1 without load.
 double Imbalance(const gs_layer_problem& problem, std::span<const int32_t> placement);
 
 // The pairs of a rank and an expert that `to` has and `from` lacks.

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <queue>
-#include <ranges>
 #include <tuple>
 #include <utility>
-
-#include "policies/share_order.hpp"
 
 namespace gs::hotspot {
 namespace {
@@ -28,54 +26,75 @@ int32_t MakeWay(RankContents& contents, int32_t expert, size_t open) {
   return std::exchange(*lightest, expert);
 }
 
-}  // namespace
-
-std::vector<size_t> CountReplicas(const Layer& layer) {
-  std::vector<size_t> replicas(layer.experts, 1);
+std::vector<size_t> CountReplicas(const Layer& node, size_t most) {
+  std::vector<size_t> replicas(node.experts, 1);
   const auto claim = [&](size_t expert) {
     const auto count = static_cast<double>(replicas[expert]);
-    return std::tuple(layer.loads[expert] / count, -count, expert);
+    return std::tuple(-node.loads[expert] / count, count, expert);
   };
-  std::priority_queue<decltype(claim(0))> claims;
-  for (size_t expert = 0; expert < layer.experts; ++expert) claims.push(claim(expert));
-  for (size_t used = layer.experts; used < layer.slot_count(); ++used) {
+  using Claim = decltype(claim(0));
+  std::priority_queue<Claim, std::vector<Claim>, std::greater<>> claims;
+  for (size_t expert = 0; expert < node.experts; ++expert) claims.push(claim(expert));
+  for (size_t used = node.experts; used < node.slot_count(); ++used) {
     const size_t expert = std::get<2>(claims.top());
     claims.pop();
-    if (++replicas[expert] < layer.ranks) claims.push(claim(expert));
+    if (++replicas[expert] < most) claims.push(claim(expert));
   }
   return replicas;
 }
 
-SlotExperts PackGreedily(const Layer& layer) {
-  const ShareOrder order(layer, CountReplicas(layer));
-  RankContents contents(layer.ranks);
+RankContents PackNode(const Layer& node, bool allows_duplicates) {
+  const std::vector<size_t> replicas =
+      CountReplicas(node, allows_duplicates ? SIZE_MAX : node.ranks);
+  const auto share = [&](int32_t expert) {
+    return node.loads[expert] / static_cast<double>(replicas[expert]);
+  };
+  std::vector<int32_t> heaviest(node.experts);
+  std::iota(heaviest.begin(), heaviest.end(), 0);
+  std::ranges::sort(heaviest, {},
+                    [&](int32_t expert) { return std::pair(-share(expert), expert); });
+
+  RankContents contents(node.ranks);
   using OpenRank = std::pair<double, size_t>;  // Its load and its number.
   std::priority_queue<OpenRank, std::vector<OpenRank>, std::greater<>> open;
-  for (size_t rank = 0; rank < layer.ranks; ++rank) open.emplace(0, rank);
-
+  for (size_t rank = 0; rank < node.ranks; ++rank) open.emplace(0, rank);
   std::vector<OpenRank> served;  // Those that hold the expert in hand, and still have room.
   const auto add = [&](OpenRank rank, int32_t expert) {
     contents[rank.second].push_back(expert);
-    rank.first += order.entries()[order.PositionOf(expert)].share;
-    if (contents[rank.second].size() < layer.slots) served.push_back(rank);
+    rank.first += share(expert);
+    if (contents[rank.second].size() < node.slots) served.push_back(rank);
   };
-  for (const ShareOrder::Entry& entry : std::views::reverse(order.entries())) {
-    for (size_t replica = 0; replica < entry.replicas; ++replica) {
+  for (const int32_t expert : heaviest) {
+    for (size_t left = replicas[expert]; left-- > 0;) {
       if (open.empty()) {
         const OpenRank rank = served.back();
         served.pop_back();
-        add(rank, MakeWay(contents, entry.expert, rank.second));
+        add(rank, MakeWay(contents, expert, rank.second));
       } else {
-        add(open.top(), entry.expert);
+        add(open.top(), expert);
         open.pop();
       }
+      if (left > 0 && !allows_duplicates) continue;
+      for (const OpenRank& rank : served) open.push(rank);
+      served.clear();
     }
-    for (const OpenRank& rank : served) open.push(rank);
-    served.clear();
   }
+  return contents;
+}
 
+}  // namespace
+
+SlotExperts PackGreedily(const Layer& layer, const Grouping& grouping, bool allows_duplicates) {
+  const size_t size = layer.group_size();
   SlotExperts experts;
-  for (const auto& held : contents) experts.insert(experts.end(), held.begin(), held.end());
+  for (size_t node = 0; node < layer.nodes; ++node) {
+    const auto groups = GroupsOn(layer, grouping, node);
+    for (const std::vector<int32_t>& held : PackNode(layer.Node(groups), allows_duplicates)) {
+      for (const int32_t local : held) {
+        experts.push_back(static_cast<int32_t>(groups[local / size] * size + local % size));
+      }
+    }
+  }
   return experts;
 }
 

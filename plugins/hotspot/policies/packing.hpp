@@ -1,16 +1,14 @@
-// The greedy plan of a flat layer with one load.
+// The method of DeepSeek's EPLB, which is also where the search starts.
 #pragma once
 
-#include <vector>
-
-#include "policies/layer.hpp"
+#include "policies/groupings.hpp"
 
 namespace gs::hotspot {
 
-// Gives each spare slot to the expert with the most load per replica, up to one on each rank.
-std::vector<size_t> CountReplicas(const Layer& layer);
-
-// Deals those replicas, heaviest first, to the lightest ranks that have room.
-SlotExperts PackGreedily(const Layer& layer);
+// In each node of a layer with one load: gives each spare slot to the expert with the most load per
+// replica, and then deals the replicas, heaviest first, to the lightest ranks that have room.
+// Unless duplicates are allowed, it passes over the ranks that hold the expert already.
+SlotExperts PackGreedily(const Layer& layer, const Grouping& grouping,
+                         bool allows_duplicates = false);
 
 }  // namespace gs::hotspot

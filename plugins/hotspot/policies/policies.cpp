@@ -1,50 +1,33 @@
 #include "policies/policies.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <utility>
 
 #include "gearshift/cpp/error.hpp"
 #include "policies/annealing.hpp"
+#include "policies/arrangement.hpp"
 #include "policies/bounds.hpp"
 #include "policies/descent.hpp"
 #include "policies/measures.hpp"
 #include "policies/mending.hpp"
 #include "policies/packing.hpp"
-#include "policies/pair_search.hpp"
-#include "policies/swap_search.hpp"
 
 namespace gs::hotspot {
 namespace {
 
 // What tells the policies and their efforts apart. Work is for each slot of the layer.
 struct Recipe {
-  double tolerance = 0;  // A plan this close to the bound is good enough.
   size_t groupings = 1;
-  size_t search_work = 0;
-  size_t descents = 1;
   size_t descent_work = 0;
-  size_t hot_annealing_work = 0;
-  size_t cool_annealing_work = 0;
+  size_t annealing_work = 0;
 
-  bool searches() const { return search_work > 0; }
+  bool searches() const { return annealing_work > 0; }
 };
 
-constexpr Recipe kGreedyRecipe{.descent_work = 2'000};
-constexpr Recipe kQuickRecipe{.tolerance = 3e-4,
-                              .groupings = 3,
-                              .search_work = 300,
-                              .descents = 2,
-                              .descent_work = 2'000,
-                              .cool_annealing_work = 30};
-constexpr Recipe kFullRecipe{.tolerance = 5e-5,
-                             .groupings = 12,
-                             .search_work = 25'000,
-                             .descents = 4,
-                             .descent_work = 20'000,
-                             .hot_annealing_work = 1'200,
-                             .cool_annealing_work = 800};
+constexpr Recipe kGreedyRecipe{.descent_work = 1'000};
+constexpr Recipe kQuickRecipe{.groupings = 3, .descent_work = 400, .annealing_work = 150};
+constexpr Recipe kFullRecipe{.groupings = 12, .descent_work = 500, .annealing_work = 700};
 
 // Bounds the memory and the time of the steps that no allowance cuts short.
 void RequireWithinLimits(const gs_layer_problem& problem) {
@@ -64,52 +47,49 @@ class LayerPlanner {
   LayerPlanner(const gs_layer_problem& problem, const Recipe& recipe)
       : problem_(problem),
         recipe_(recipe),
-        layer_(Layer::From(problem)),
+        layer_(Layer::From(problem, 1)),
+        forecast_(Forecast::From(problem)),
         context_(problem),
-        current_(problem.current, problem.current != nullptr ? layer_.slot_count() : 0),
-        max_moves_(problem.has_move_budget != 0 ? problem.max_moves : kNoBudget) {}
+        current_(problem.current, problem.current != nullptr ? layer_.slot_count() : 0) {}
 
   SlotExperts Run() {
-    RequireWithinLimits(problem_);
     context_.ThrowIfCancelled();
-    if (!current_.empty()) {
-      const Grouping nearest = NearestGrouping(layer_, current_);
-      plan_ = Mend(layer_, current_, nearest);
-      const size_t moves = CountMoves(current_, plan_, layer_.ranks);
-      if (moves > max_moves_) {
-        Fail(GS_INVALID_ARGUMENT, "in the current placement ", FindBrokenRule(problem_, current_),
-             "; mending it takes ", moves, moves == 1 ? " move" : " moves", ", but the budget is ",
-             max_moves_);
-      }
-      if (problem_.has_move_budget != 0) Offer(PlanWithinBudget(nearest));
+    groupings_ = PromisingGroupings();
+    const bool has_budget = problem_.has_move_budget != 0 && problem_.max_moves < current_.size();
+    const bool moves_cost = problem_.current_is_in_use != 0 && recipe_.searches();
+    if (!has_budget && !moves_cost) return PlanAfresh(recipe_.annealing_work);
+
+    const Aim aim{.seen_weight = 0.6,
+                  .floor = groupings_.front().bound,
+                  .max_moves = has_budget ? problem_.max_moves : SIZE_MAX};
+    const Grouping nearest = NearestGrouping(layer_, current_);
+    const Risk start = RiskOf(Mend(layer_, current_, nearest), aim, current_);
+    if (const size_t moves = start.layout().moves(); moves > aim.max_moves) {
+      Fail(GS_INVALID_ARGUMENT, "in the current placement ", FindBrokenRule(problem_, current_),
+           "; mending it takes ", moves, moves == 1 ? " move" : " moves", ", but the budget is ",
+           aim.max_moves);
     }
-    if (max_moves_ >= layer_.slot_count()) Offer(PlanAfresh());
-    return std::move(plan_);
+    return Renumbered(moves_cost ? MoveWhereItPays(start, nearest)
+                                 : Improve(start.layout().experts(), nearest, aim, kFullHeat,
+                                           2 * recipe_.annealing_work)
+                                       .experts);
   }
 
  private:
-  static constexpr size_t kNoBudget = std::numeric_limits<size_t>::max();
-  static constexpr size_t kMaxGroupSwaps = 32;
-
-  // Judges by the problem's own loads, since the layer's may be merged.
-  void Offer(SlotExperts plan) {
-    if (plan_.empty() || Imbalance(problem_, plan) < Imbalance(problem_, plan_) - kLoadNoise) {
-      plan_ = std::move(plan);
-    }
-  }
+  static constexpr double kGentleHeat = 4;
+  static constexpr double kFullHeat = 20;
 
   // Small layers get more than their share of work, as it costs little, and huge ones less.
-  Allowance Allow(size_t work_per_slot, double bound) const {
-    const size_t slots = std::clamp<size_t>(layer_.slot_count(), 64, 2048);
-    return {work_per_slot * slots, bound * (1 + recipe_.tolerance)};
+  size_t Work(size_t for_each_slot) const {
+    return for_each_slot * std::clamp<size_t>(layer_.slot_count(), 32, 2048);
   }
 
-  // For the searches that judge each step under every load.
-  Allowance AllowForAllLoads(size_t work_per_slot, double bound) const {
-    return Allow(work_per_slot * 8 / (7 + layer_.load_count()), bound);
+  Risk RiskOf(SlotExperts experts, const Aim& aim, std::span<const int32_t> origin = {}) const {
+    return {Layout(layer_, forecast_, std::move(experts), origin), aim};
   }
 
   std::vector<BoundedGrouping> PromisingGroupings() const {
+    constexpr size_t kMaxGroupSwaps = 32;
     std::vector<Grouping> groupings = AllGroupings(layer_);
     if (groupings.empty()) {
       const GroupLoads loads(layer_);
@@ -124,118 +104,134 @@ class LayerPlanner {
     return bounded;
   }
 
-  SlotExperts PlanNode(const Layer& node, const Allowance& allowance) {
-    if (!recipe_.searches()) return PackGreedily(node);
-    return (node.slots == 2 ? SearchPairs : SearchSwaps)(node, allowance, context_);
+  // One rank is as good as another, so they take the numbers that move the least.
+  SlotExperts Renumbered(SlotExperts plan) const {
+    return current_.empty() || layer_.place_matters() ? plan : RenumberRanks(problem_, plan);
   }
 
-  // Plans each node by itself, for the mean load.
-  Layout PlanNodes(const Grouping& grouping, Allowance allowance) {
-    const Layer mean = layer_.Averaged();
-    const size_t size = layer_.group_size();
-    allowance.work /= layer_.nodes;
-    SlotExperts experts;
-    for (size_t node = 0; node < layer_.nodes; ++node) {
-      const auto groups = GroupsOn(layer_, grouping, node);
-      for (const int32_t local : PlanNode(mean.Node(groups), allowance)) {
-        experts.push_back(static_cast<int32_t>(groups[local / size] * size + local % size));
-      }
-    }
-    return {layer_, std::move(experts)};
-  }
-
-  SlotExperts PlanAfresh() {
-    const std::vector<BoundedGrouping> candidates = PromisingGroupings();
-    const bool is_single = layer_.load_count() == 1;
+  SlotExperts PackBestGrouping(const Aim& aim) const {
     BestLayout best;
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      const auto& [bound, grouping] = candidates[i];
-      // Under several loads, the plan for their mean is only a start.
-      const size_t work = is_single ? recipe_.search_work : recipe_.search_work / 16;
-      const Allowance allowance = Allow(work / (i + 1), bound);
-      if (best.imbalance <= allowance.target) break;
-      const Layout layout = PlanNodes(grouping, allowance);
-      best.Offer(layout);
-      if (!is_single && recipe_.searches()) DescendFrom(layout, 1, bound, best);
+    for (const BoundedGrouping& each : groupings_) {
+      best.Offer(RiskOf(PackGreedily(layer_, each.grouping), aim));
     }
-    if (!is_single) Refine({}, candidates.front().bound, best);
     return best.experts;
   }
 
-  // Also tries the groupings that a few swaps of whole groups lead to, as far as the budget
-  // reaches.
-  SlotExperts PlanWithinBudget(const Grouping& nearest) {
-    const double bound = LowerBound(problem_);
+  SlotExperts Annealed(SlotExperts start, const Aim& aim, size_t work) {
     BestLayout best;
-    std::vector<Grouping> tried{nearest};
-    for (std::optional start = Layout(layer_, plan_, current_); start;
-         start = Regroup(tried, best.imbalance)) {
-      best.Offer(*start);
-      DescendFrom(*start, recipe_.descents, bound, best);
+    Anneal(RiskOf(std::move(start), aim), 1, Work(work), context_, best);
+    return Renumbered(std::move(best.experts));
+  }
+
+  // Later load may also be just like that seen. So a plan that fits it worse than EPLB's has paid
+  // too much for safety, and is searched again with more weight on it.
+  SlotExperts PlanAfresh(size_t work) {
+    constexpr int kMostRefits = 2;
+    Aim aim{.seen_weight = problem_.load_count == 1 ? 0.5 : 0, .floor = groupings_.front().bound};
+    if (!recipe_.searches()) return Renumbered(PackBestGrouping(aim));
+    const Grouping dealt = GroupLoads(layer_).Deal();
+    const double to_match = Imbalance(problem_, PackGreedily(layer_, dealt, true)) + kLoadNoise;
+    SlotExperts plan = Annealed(PackBestGrouping(aim), aim, work);
+    for (int refit = 0; refit < kMostRefits && Imbalance(problem_, plan) > to_match; ++refit) {
+      aim.seen_weight = refit == 0 ? 0.8 : 0.98;
+      plan = Annealed(refit == 0 ? plan : PackBestGrouping(aim), aim, work / 3);
     }
-    Refine(current_, bound, best);
+    const SlotExperts plain = PackGreedily(layer_, dealt);
+    for (const SlotExperts& other : {Renumbered(plain), plain}) {
+      const double to_beat = std::max(to_match, Imbalance(problem_, other) + kLoadNoise);
+      if (Imbalance(problem_, plan) > to_beat) plan = other;
+    }
+    return plan;
+  }
+
+  // A fresh plan shows what there is to gain, which sets the price of a move. A seventh of the
+  // slots is tried first, and is enough after slight drift.
+  SlotExperts MoveWhereItPays(const Risk& start, const Grouping& grouping) {
+    // What it must gain to move all slots: a share of what there is to gain, within limits.
+    constexpr double kGainPrice = 0.4;
+    constexpr double kLeastPrice = 0.005;
+    constexpr double kMostPrice = 0.03;
+    // What the few moves may leave: of the gain, and in imbalance.
+    constexpr double kMostShareLeft = 0.2;
+    constexpr double kMostLeft = 0.015;
+
+    Aim aim = start.aim();
+    const SlotExperts fresh = PlanAfresh(kQuickRecipe.annealing_work);
+    const double within_reach = RiskOf(fresh, aim).peak();
+    const double gain = start.peak() - within_reach;
+    if (gain < kLeastPrice) return start.layout().experts();
+    aim.move_price = std::clamp(kGainPrice * gain, kLeastPrice, kMostPrice) /
+                     static_cast<double>(layer_.slot_count());
+
+    Aim thrifty = aim;
+    thrifty.max_moves = std::min(aim.max_moves, start.layout().moves() + layer_.slot_count() / 7);
+    const size_t work = recipe_.annealing_work;
+    BestLayout best = Improve(start.layout().experts(), grouping, thrifty, kGentleHeat, work / 2);
+    const double left = RiskOf(best.experts, aim).peak() - within_reach;
+    if (left <= std::min(kMostShareLeft * gain, kMostLeft)) return best.experts;
+    best = Improve(best.experts, NearestGrouping(layer_, best.experts), aim, kFullHeat, work);
+    best.Offer(RiskOf(fresh, aim, current_));
     return best.experts;
   }
 
-  // Mends towards the most promising new neighbour of the last grouping that is within the budget.
-  std::optional<Layout> Regroup(std::vector<Grouping>& tried, double to_beat) const {
-    if (tried.size() == recipe_.groupings || max_moves_ < layer_.group_size()) return std::nullopt;
-    for (const auto& [bound, grouping] :
-         BoundGroupings(layer_, NeighbouringGroupings(layer_, tried.back()))) {
+  // Descends, also from the groupings that a few swaps of whole groups lead to, and then anneals.
+  BestLayout Improve(const SlotExperts& start, Grouping grouping, const Aim& aim, double heat,
+                     size_t work) {
+    constexpr size_t kMostGroupings = 3;
+    BestLayout best;
+    std::optional next = start;
+    for (size_t i = 0; next && i < std::min(kMostGroupings, recipe_.groupings); ++i) {
+      Descend(RiskOf(*next, aim, current_), Work(recipe_.descent_work), context_, best);
+      next = Regroup(grouping, aim.max_moves);
+    }
+    Anneal(RiskOf(best.experts, aim, current_), heat, Work(work * 2 / 3), context_, best);
+    Anneal(RiskOf(best.experts, aim, current_), 1, Work(work / 3), context_, best);
+    return best;
+  }
+
+  // Steps to the most promising neighbour of the grouping that is within the budget, if it is
+  // better.
+  std::optional<SlotExperts> Regroup(Grouping& grouping, size_t max_moves) const {
+    if (max_moves < layer_.group_size()) return std::nullopt;
+    const double to_beat = BoundGroupings(layer_, {grouping}).front().bound;
+    for (auto& [bound, other] : BoundGroupings(layer_, NeighbouringGroupings(layer_, grouping))) {
       if (bound >= to_beat) break;
-      if (std::ranges::find(tried, grouping) != tried.end()) continue;
-      Layout layout(layer_, Mend(layer_, current_, grouping), current_);
-      if (layout.moves() > max_moves_) continue;
-      tried.push_back(grouping);
-      return layout;
+      SlotExperts experts = Mend(layer_, current_, other);
+      if (CountMoves(current_, experts, layer_.ranks) > max_moves) continue;
+      grouping = std::move(other);
+      return experts;
     }
     return std::nullopt;
   }
 
-  // The first descent presses every rank towards the mean. That shows what peak is within reach, so
-  // the later ones spend their moves on ever fewer ranks near or above it.
-  void DescendFrom(const Layout& start, size_t descents, double bound, BestLayout& best) {
-    const Allowance allowance = AllowForAllLoads(recipe_.descent_work, bound);
-    Pressure pressure(layer_);
-    Descend(start, pressure, max_moves_, allowance, context_, best);
-    double breadth = static_cast<double>(layer_.ranks) / 25;
-    for (size_t descent = 1; descent < descents; ++descent, breadth /= 2) {
-      pressure.CutOff(Layout(layer_, best.experts), breadth * (best.imbalance - 1));
-      Descend(start, pressure, max_moves_, allowance, context_, best);
-    }
-  }
-
-  // Anneals, and then presses on the busiest ranks alone.
-  void Refine(std::span<const int32_t> origin, double bound, BestLayout& best) {
-    if (!recipe_.searches() || max_moves_ == 0) return;
-    for (const auto& [heat, work] : {std::pair(1.0, recipe_.hot_annealing_work),
-                                     std::pair(0.1, recipe_.cool_annealing_work)}) {
-      Anneal(layer_, origin, max_moves_, heat, AllowForAllLoads(work, bound), context_, best);
-    }
-    const Layout layout(layer_, best.experts, origin);
-    Pressure pressure(layer_);
-    pressure.CutOff(layout, (best.imbalance - 1) / 5);
-    Descend(layout, pressure, max_moves_, AllowForAllLoads(recipe_.descent_work, bound), context_,
-            best);
-  }
-
   const gs_layer_problem& problem_;
   const Recipe& recipe_;
-  Layer layer_;
+  Layer layer_;  // With the mean load.
+  Forecast forecast_;
   SearchContext context_;
   std::span<const int32_t> current_;
-  size_t max_moves_;
-  SlotExperts plan_;
+  std::vector<BoundedGrouping> groupings_;  // The least bound comes first.
 };
+
+SlotExperts PlanWith(const gs_layer_problem& problem, const Recipe& recipe) {
+  RequireWithinLimits(problem);
+  return LayerPlanner(problem, recipe).Run();
+}
 
 }  // namespace
 
+SlotExperts PlanAsEplb(const gs_layer_problem& problem) {
+  RequireWithinLimits(problem);
+  const Layer layer = Layer::From(problem, 1);
+  return PackGreedily(layer, GroupLoads(layer).Deal(), problem.allows_duplicates != 0);
+}
+
 SlotExperts PlanGreedily(const gs_layer_problem& problem) {
-  return LayerPlanner(problem, kGreedyRecipe).Run();
+  return PlanWith(problem, kGreedyRecipe);
 }
 
 SlotExperts PlanBySearch(const gs_layer_problem& problem) {
-  return LayerPlanner(problem, problem.effort == GS_EFFORT_FULL ? kFullRecipe : kQuickRecipe).Run();
+  return PlanWith(problem, problem.effort == GS_EFFORT_FULL ? kFullRecipe : kQuickRecipe);
 }
 
 }  // namespace gs::hotspot

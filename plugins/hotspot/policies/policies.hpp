@@ -1,5 +1,4 @@
-// The built-in placement policies. Neither returns a plan that is worse than a valid current
-// placement, nor one that differs from it for no gain.
+// The built-in placement policies.
 #pragma once
 
 #include "gearshift/placement_policy.h"
@@ -7,11 +6,14 @@
 
 namespace gs::hotspot {
 
-// Greedy replica counts and heaviest-first packing; under a budget, one greedy change after
-// another.
+// What DeepSeek's EPLB makes of the loads' mean. It ignores the current placement and the dispatch.
+SlotExperts PlanAsEplb(const gs_layer_problem& problem);
+
+// The same packing, for the most promising way to deal the groups; under a budget, one greedy
+// change after another.
 SlotExperts PlanGreedily(const gs_layer_problem& problem);
 
-// Starts from the greedy plan and searches, for as many steps as the effort allows.
+// Searches for the least imbalance on later loads, for as many steps as the effort allows.
 SlotExperts PlanBySearch(const gs_layer_problem& problem);
 
 }  // namespace gs::hotspot

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "gearshift/io/files.hpp"
-#include "plans/hold_out.hpp"
+#include "plans/assessment.hpp"
 #include "plans/placement_fit.hpp"
 #include "plans/planner.hpp"
 #include "policies/measures.hpp"
@@ -135,11 +135,10 @@ std::optional<Comparison> CompareOn(const Host& host, const Input& input, const 
   comparison.moves = MeanMovesBetween(start, comparison.after.placement);
   comparison.lower_bound = plan.lower_bound.mean;
   const Workload whole{&input, dataset, dataset.Name(), {0, dataset.windows}};
-  const std::optional<NamedChange> trial =
-      given ? std::nullopt
-            : RunTrial(host, {whole}, shape, 1, request, comparison.before.placement);
-  comparison.verdict = Judge({comparison.before.imbalance, comparison.after.imbalance},
-                             trial ? std::optional(trial->change) : std::nullopt);
+  const std::optional<Holdback> holdback = given ? std::nullopt : HoldBackLatest({whole}, shape);
+  comparison.verdict = Assess(host, loads, request, comparison.before.placement,
+                              comparison.after.placement, holdback)
+                           .verdict;
   comparison.curve = TraceCurve(host, loads, request, plan);
 
   if (current && !request.current) {

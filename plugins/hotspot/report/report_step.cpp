@@ -28,7 +28,7 @@ Json ChapterResult(const Chapter& chapter) {
     result["imbalance_before"] = comparison->before.imbalance;
     result["imbalance"] = comparison->after.imbalance;
     result["lower_bound"] = comparison->lower_bound;
-    result["worthwhile"] = comparison->verdict.worthwhile;
+    result["worthwhile"] = comparison->verdict.worthwhile();
   }
   return result;
 }

@@ -8,8 +8,7 @@ GS_EXTERN_C_BEGIN
 
 #define GS_PLANNER_ID "gearshift.planner/1"
 
-/* One or more workloads or windows. Values are finite, not negative, and not all zero. Whole
- * numbers are taken for counts of tokens, whose size tells how much of their spread is chance. */
+/* One or more workloads or windows. Values are finite, not negative, and not all zero. */
 typedef struct gs_expert_loads {
   size_t struct_size;
   size_t load_count;
@@ -54,6 +53,7 @@ typedef struct gs_plan_request {
 
   /* Since 0.4. The loads are windows of time, oldest first, and without weights they count by their
    * totals. If there are several, a trial plan is made without the last quarter and scored on it.
+   * Whole numbers are then counts of tokens, whose size tells how much of their spread is chance.
    */
   uint32_t loads_are_windows;
 } gs_plan_request;

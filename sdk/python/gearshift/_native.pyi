@@ -25,7 +25,10 @@ class Host:
         loads: NDArray[np.float64],
         nodes: int,
         groups: int,
-        full_effort: bool,
+        dispatch: int,
+        effort: int,
+        max_moves: int | None,
+        has_current: bool,
         out: NDArray[np.int32],
         /,
     ) -> None: ...

@@ -2,6 +2,7 @@
 #include "host.hpp"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -10,7 +11,7 @@
 namespace gs::python {
 namespace {
 
-using Loads = nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using Loads = nb::ndarray<const double, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 using Slots = nb::ndarray<int32_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
 std::vector<const char*> Pointers(const std::vector<std::string>& strings) {
@@ -68,18 +69,27 @@ nb::tuple RunPipeline(const OwnedHost& host, const std::string& path,
   });
 }
 
-// loads is [layers, experts], and out is [layers, ranks, slots].
-void Plan(const OwnedHost& host, const Loads& loads, size_t nodes, size_t groups, bool full_effort,
-          const Slots& out) {
-  Require(out.shape(0) == loads.shape(0), "the plan and the load differ in their layers");
-  const gs_expert_loads view{sizeof(view), 1, loads.shape(0), loads.shape(1), loads.data()};
+// loads is [windows, layers, experts]. out is [layers, ranks, slots], and may hold the current
+// placement.
+void Plan(const OwnedHost& host, const Loads& loads, size_t nodes, size_t groups,
+          gs_dispatch_rule dispatch, gs_plan_effort effort, std::optional<size_t> max_moves,
+          bool has_current, const Slots& out) {
+  Require(out.shape(0) == loads.shape(1), "the plan and the load differ in their layers");
+  const gs_expert_loads view{sizeof(view), loads.shape(0), loads.shape(1), loads.shape(2),
+                             loads.data()};
+  const gs_placement current{sizeof(current), out.shape(0), out.shape(1), out.shape(2), out.data()};
   const gs_plan_request request{.struct_size = sizeof(request),
                                 .loads = &view,
                                 .rank_count = out.shape(1),
                                 .slots_per_rank = out.shape(2),
                                 .node_count = nodes,
                                 .group_count = groups,
-                                .effort = full_effort ? GS_EFFORT_FULL : GS_EFFORT_QUICK};
+                                .current = has_current ? &current : nullptr,
+                                .max_moves = max_moves.value_or(0),
+                                .has_move_budget = max_moves.has_value(),
+                                .effort = effort,
+                                .dispatch = dispatch,
+                                .loads_are_windows = 1};
   const WithoutGil unlocked;
   const auto planner =
       Host(host.table().get()).Acquire<gs_planner>("hotspot.planner", "1", GS_PLANNER_ID);
@@ -101,7 +111,8 @@ void BindHost(nb::module_& module) {
       .def(nb::init<const std::vector<std::string>&>())
       .def("run_step", RunStep, nb::arg(), nb::arg(), nb::arg().none())
       .def("run_pipeline", RunPipeline, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
-      .def("plan", Plan)
+      .def("plan", Plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg(), nb::arg())
       .def("cancel", [](const OwnedHost& host) { gs_host_set_cancelled(host.table().get(), 1); });
 }
 
