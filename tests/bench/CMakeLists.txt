@@ -9,7 +9,6 @@ function(gearshift_benchmark name library)
 endfunction()
 
 gearshift_benchmark(kernel_bench cpu_harness)
-gearshift_benchmark(planner_bench hotspot_test_problems)
 
 # The speed benchmark compiles this itself, for the machine at hand. The target is for the lint.
 add_library(speed_probes OBJECT EXCLUDE_FROM_ALL speed/probes.c)

@@ -51,7 +51,16 @@ def test_real_load_is_planned_as_well_as_by_a_peer(planner, baselines, matrix, s
         r for r in baselines if (r["matrix"], r["shape"], r["policy"]) == (matrix, shape, peer)
     )
     ranks, slots, nodes, groups = shape
-    result = planner(row["path"], ranks=ranks, slots=slots, nodes=nodes, groups=groups, dispatch="even", effort="full", **budget)
+    result = planner(
+        row["path"],
+        ranks=ranks,
+        slots=slots,
+        nodes=nodes,
+        groups=groups,
+        dispatch="even",
+        effort="full",
+        **budget,
+    )
     load = np.loadtxt(row["path"], delimiter=",")
     start = contiguous(*load.shape, ranks, slots)
     check_plan(planner.written(), start, load.shape[1], nodes, groups)

@@ -23,11 +23,14 @@ def read_sglang(path):
 @pytest.mark.parametrize("name", ["mindie", "vllm-ascend", "sglang", "trtllm"])
 @pytest.mark.parametrize("dense", ["none", "0-2", "1,5"])
 def test_each_format_reads_back(gearshift, planner, load, name, dense):
-    planner()
-    expected = planner.output.read_text()
     result = planner(format=name, dense_layers=dense, output="other")
+    rule = {"sglang": "nearest", "trtllm": "even"}.get(name, "modulo")
+    assert result["dispatch"] == rule
+    planner(dispatch=rule)
+    expected = planner.output.read_text()
     assert score(gearshift, "load.csv", "other", "--ranks", 4)["imbalance"] == result["imbalance"]
-    assert planner(from_="other", max_moves=0)["imbalance_before"] == result["imbalance"]
+    again = planner(from_="other", max_moves=0, dispatch=rule)
+    assert again["imbalance_before"] == result["imbalance"]
     assert planner.output.read_text() == expected
 
 
@@ -35,7 +38,7 @@ def test_sglang_and_trtllm_go_by_the_layers_of_the_source(planner, load, tmp_pat
     rows = np.zeros((7, EXPERTS), int)
     rows[[1, 2, 4, 5]] = load
     (tmp_path / "counts.json").write_text(json.dumps({"logical_count": rows.tolist()}))
-    planner("counts.json")
+    planner("counts.json", dispatch="even")
     plan = planner.written().reshape(LAYERS, 20)
 
     assert planner.process("counts.json", format="sglang").stderr == ""

@@ -72,7 +72,7 @@ def test_following_the_guide_with_tensorrt_llm(gearshift, planner, load, tmp_pat
 
 
 def test_a_table_may_be_by_slot_too(gearshift, planner, load, tmp_path):
-    planner(output="served.json", format="sglang")
+    planner(output="served.json", format="sglang", dispatch="modulo")
     planner()
     served = planner.written()
     write_csv(tmp_path / "slots.csv", by_slot(load, served))

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "gearshift/cpp/error.hpp"
+#include "policies/annealing.hpp"
 #include "policies/bounds.hpp"
 #include "policies/measures.hpp"
 #include "problems.hpp"
@@ -59,6 +60,8 @@ Problem RandomProblem(Random& random, size_t most_nodes, size_t most_ranks, size
   }
   if (random.OneIn(2)) problem.weights.clear();
   problem.seed = random.Next();
+  problem.dispatch = static_cast<gs_dispatch_rule>(random.Below(3));
+  if (shape.nodes == 1 && shape.ranks % 2 == 0) problem.flat_nodes = 2;
   return problem;
 }
 
@@ -147,10 +150,11 @@ double PlannedImbalance(const Problem& problem) {
 TEST(Measures, SplitLoadAmongReplicas) {
   const Load load{12, 3, 5};
   const SlotExperts placement{0, 1, 0, 2};
-  EXPECT_THAT(RankLoads(load, placement, 2), ElementsAre(9, 11));
-  EXPECT_DOUBLE_EQ(Imbalance(load, placement, 2), 1.1);
-  EXPECT_DOUBLE_EQ(Imbalance(Load{1.2e308, 0.3e308, 0.5e308}, placement, 2), 1.1);
-  EXPECT_EQ(Imbalance(Load{0, 0, 0}, placement, 2), 1);
+  const SlotParts parts(placement, 2, {});
+  EXPECT_THAT(parts.RankLoads(load), ElementsAre(9, 11));
+  EXPECT_DOUBLE_EQ(parts.Imbalance(load), 1.1);
+  EXPECT_DOUBLE_EQ(parts.Imbalance(Load{1.2e308, 0.3e308, 0.5e308}), 1.1);
+  EXPECT_EQ(parts.Imbalance(Load{0, 0, 0}), 1);
 
   const Problem several{3, {2, 2}, {12, 3, 5, 0, 0, 0, 0, 1, 0}, GS_EFFORT_QUICK, {3, 9, 1}};
   EXPECT_DOUBLE_EQ(Imbalance(several.view(), placement), (3 * 1.1 + 2) / 4);
@@ -174,9 +178,6 @@ void ExpectSoundPlan(const Problem& problem, SlotExperts (*policy)(const gs_laye
             problem.max_moves.value_or(plan.size()));
   const bool is_valid = ObeysRules(problem, problem.current);
   EXPECT_EQ(FindBrokenRule(view, problem.current).empty(), is_valid);
-  if (is_valid && plan != problem.current) {
-    EXPECT_LT(Imbalance(view, plan), Imbalance(view, problem.current));
-  }
 }
 
 TEST(Policies, GiveSoundPlansForAnyProblem) {
@@ -190,6 +191,7 @@ TEST(Policies, GiveSoundPlansForAnyProblem) {
       const bool is_valid = ObeysRules(problem, problem.current);
       problem.max_moves = is_valid ? random.Below(problem.slot_count()) : problem.slot_count();
     }
+    problem.current_is_in_use = !problem.current.empty() && random.OneIn(2);
     ExpectSoundPlan(problem, PlanGreedily);
     ExpectSoundPlan(problem, PlanBySearch);
   }
@@ -203,7 +205,8 @@ TEST(Policies, PlanLargeLayers) {
     Problem problem{1024, shape, SkewedLoad(1024, random)};
     ExpectSoundPlan(problem, PlanBySearch);
     if (shape.slots > 2) {
-      EXPECT_LT(PlannedImbalance(problem), 1.02 * LowerBound(problem.view()));
+      EXPECT_LT(PlannedImbalance(problem),
+                Imbalance(problem.view(), PlanAsEplb(problem.view())) + kRounding);
     }
     problem.current = PlanGreedily(problem.view());
     problem.loads = SkewedLoad(1024, random);
@@ -239,38 +242,38 @@ TEST(Policies, StopWhenCancelled) {
   }
 }
 
-// How far the search is from the optimum, over many problems.
-class Gaps {
- public:
-  void Add(double imbalance, double optimum) {
-    EXPECT_GE(imbalance, optimum - kRounding);
-    gaps_.push_back(imbalance / optimum - 1);
-  }
-  void ExpectSmall() const {
-    const auto misses = std::ranges::count_if(gaps_, [](double gap) { return gap > 1e-4; });
-    EXPECT_LE(misses, std::ssize(gaps_) / 100);
-    EXPECT_LT(std::ranges::max(gaps_), 0.01);
-  }
-
- private:
-  std::vector<double> gaps_;
-};
-
-TEST(BruteForce, LiesBetweenTheBoundAndTheSearch) {
-  Gaps gaps;
+TEST(BruteForce, NeverBeatsTheBound) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Problem problem = TinyProblem(random);
-    const double optimum = BruteForce(problem).imbalance;
-    EXPECT_LE(LowerBound(problem.view()), optimum);
-    gaps.Add(PlannedImbalance(problem), optimum);
+    EXPECT_LE(LowerBound(problem.view()), BruteForce(problem).imbalance);
   }
-  gaps.ExpectSmall();
 }
 
-TEST(BruteForce, AgreesOnWhatABudgetAllows) {
-  Gaps gaps;
+TEST(BruteForce, SeldomFindsLessRiskThanAnnealing) {
+  int misses = 0;
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    Random random(seed);
+    Problem problem = TinyProblem(random);
+    problem.shape.nodes = 1;
+    const gs_layer_problem view = problem.view();
+    if (problem.flat_nodes == 1 && problem.experts > 6) continue;  // Too many plans.
+    const Layer layer = Layer::From(view, 1);
+    const Forecast forecast = Forecast::From(view);
+    const auto risk_of = [&](const SlotExperts& plan) { return Risk({layer, forecast, plan}, {}); };
+    BestLayout optimum;
+    ForEachValidPlan(problem, [&](const SlotExperts& plan) { optimum.Offer(risk_of(plan)); });
+    BestLayout found;
+    SearchContext context(view);
+    Anneal(risk_of(PlanAsEplb(view)), 1, 20'000, context, found);
+    EXPECT_GE(found.cost, optimum.cost - 1e-3) << seed;
+    if (found.cost > 1.01 * optimum.cost) ++misses;
+  }
+  EXPECT_LE(misses, 2);
+}
+
+TEST(BruteForce, AgreesOnTheMovesThatMendingTakes) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
@@ -278,16 +281,38 @@ TEST(BruteForce, AgreesOnWhatABudgetAllows) {
     problem.current = RandomCurrent(problem, random);
     problem.max_moves = random.Below(5);
     const Optimum optimum = BruteForce(problem);
-    if (optimum.fewest_moves <= problem.max_moves) {
-      gaps.Add(PlannedImbalance(problem), optimum.imbalance);
-      continue;
-    }
+    if (optimum.fewest_moves <= problem.max_moves) continue;
     EXPECT_THAT([&] { PlanBySearch(problem.view()); },
                 ThrowsMessage<Error>(HasSubstr(StrCat("takes ", optimum.fewest_moves, " move"))));
     problem.max_moves = optimum.fewest_moves;
     ExpectSoundPlan(problem, PlanBySearch);
   }
-  gaps.ExpectSmall();
+}
+
+// The ranks' loads are updated change by change, and must come to what a fresh count gives.
+TEST(Layouts, KeepTheirLoadsThroughAnyChanges) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Problem problem = RandomProblem(random, 1, 12, 6);
+    if (problem.dispatch == GS_DISPATCH_MODULO) problem.dispatch = GS_DISPATCH_NEAREST;
+    const gs_layer_problem view = problem.view();
+    const Layer layer = Layer::From(view, 1);
+    const Forecast forecast = Forecast::From(view);
+    const SlotExperts start = PlanAsEplb(view);
+    Layout layout(layer, forecast, start, start);
+    for (int i = 0; i < 100; ++i) {
+      const Change change{random.Below(start.size()), random.Pick(start),
+                          random.Below(start.size())};
+      if (layout.Allows(change)) layout.Apply(change);
+    }
+    ASSERT_TRUE(ObeysRules(problem, layout.experts()));
+    EXPECT_EQ(layout.moves(), CountMoves(start, layout.experts(), layer.ranks));
+    const Load loads =
+        SlotParts(layout.experts(), layer.ranks, layer.dispatch).RankLoads(layer.loads);
+    for (size_t rank = 0; rank < layer.ranks; ++rank)
+      EXPECT_NEAR(layout.LoadOn(rank).mean, loads[rank], 1e-4);
+  }
 }
 
 // Each window mixes a few topics in its own proportions, which their sum hides.

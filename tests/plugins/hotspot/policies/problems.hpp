@@ -1,11 +1,7 @@
-// Problems for the policies' tests and benchmark: made-up loads, and the real samples if present.
+// Made-up problems for the policies' tests.
 #pragma once
 
-#include <algorithm>
-#include <fstream>
 #include <optional>
-#include <sstream>
-#include <string>
 #include <vector>
 
 #include "policies/layer.hpp"
@@ -31,6 +27,9 @@ struct Problem {
   SlotExperts current;
   std::optional<size_t> max_moves;
   uint64_t seed = 0;
+  gs_dispatch_rule dispatch = GS_DISPATCH_EVEN;
+  size_t flat_nodes = 1;  // For the dispatch, if the shape has one node.
+  bool current_is_in_use = false;
 
   size_t slot_count() const { return shape.ranks * shape.slots; }
 
@@ -48,7 +47,10 @@ struct Problem {
             .max_moves = max_moves.value_or(0),
             .has_move_budget = max_moves.has_value(),
             .effort = effort,
-            .seed = seed};
+            .seed = seed,
+            .dispatch_node_count = shape.nodes * flat_nodes,
+            .dispatch = dispatch,
+            .current_is_in_use = current_is_in_use};
   }
 
   // From the placement that servers use by default.
@@ -68,28 +70,6 @@ inline Load SkewedLoad(size_t experts, Random& random) {
     if (random.OneIn(32)) count *= static_cast<double>(2 + random.Below(4));
   }
   return load;
-}
-
-// No rows if the samples are absent.
-inline std::vector<std::vector<std::string>> ReadSampleTable(const std::string& name) {
-  std::ifstream file(std::string(EXPERT_LOAD_SAMPLES) + "/" + name + ".csv");
-  std::vector<std::vector<std::string>> rows;
-  for (std::string line; std::getline(file, line);) {
-    std::istringstream cells(line);
-    rows.emplace_back();
-    for (std::string cell; std::getline(cells, cell, ',');) rows.back().push_back(cell);
-  }
-  return rows;
-}
-
-// A load for each layer.
-inline std::vector<Load> ReadSampleMatrix(const std::string& name) {
-  std::vector<Load> layers;
-  for (const auto& row : ReadSampleTable("matrices/" + name)) {
-    std::ranges::transform(row, layers.emplace_back(row.size()).begin(),
-                           [](const std::string& cell) { return std::stod(cell); });
-  }
-  return layers;
 }
 
 }  // namespace gs::hotspot::test
