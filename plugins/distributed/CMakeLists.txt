@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(distributed LANGUAGES C CXX)
-find_package(Gearshift 0.3 REQUIRED COMPONENTS io onnx)
+find_package(Gearshift 0.3 REQUIRED COMPONENTS io)
 gearshift_plugin_defaults()
 
 find_package(fmt REQUIRED)
@@ -25,14 +25,15 @@ gearshift_add_testable_plugin(distributed
     comm/signal_board.cpp
     comm/token_exchange.cpp
     comm/watchdog.cpp
-    experts/digest.cpp
     experts/feature.cpp
     experts/gathering.cpp
     experts/group.cpp
     experts/kernel.cpp
     experts/layer.cpp
+    experts/mover.cpp
     experts/options.cpp
     experts/placement.cpp
+    experts/proposal.cpp
     experts/rebalancer.cpp
     experts/rounds.cpp
     launch/child_process.cpp
@@ -40,7 +41,7 @@ gearshift_add_testable_plugin(distributed
     launch/job_log.cpp
     launch/launch_step.cpp
     launch/loopback_library.cpp
-  LIBRARIES Gearshift::io Gearshift::onnx fmt::fmt ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+  LIBRARIES Gearshift::io fmt::fmt ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 
 # mpirun loads it, so it takes no sanitizer. The assembler puts the finished file into the plugin.
 add_library(loopback_bind MODULE launch/loopback_bind.c)

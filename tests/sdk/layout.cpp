@@ -62,7 +62,11 @@ GROWING(gs_rebalance, AT(after_requests, 8) AT(imbalance_before, 16) AT(imbalanc
 GROWING(gs_expert_statistics, AT(transport, 8) AT(layer_count, 16) AT(rounds, 24) AT(ranks, 32)
     AT(rank_count, 40) AT(rebalances, 48) AT(rebalance_count, 56))
 GROWING(gs_expert_parallel, AT(create, 8) AT(destroy, 16) AT(rank, 24) AT(rank_count, 32)
-    AT(attach, 40) AT(start, 48) AT(meet, 56) AT(gather, 64) AT(fail, 72) AT(statistics, 80))
+    AT(attach, 40) AT(start, 48) AT(meet, 56) AT(gather, 64) AT(fail, 72) AT(statistics, 80)
+    AT(arrangement, 88))
+GROWING(gs_arrangement, AT(layer_count, 8) AT(place_count, 16) AT(slots_per_place, 24)
+    AT(experts, 32) AT(rebalances, 40) AT(moves, 48) AT(before, 56) AT(after, 64)
+    AT(longest_pause_seconds, 72) AT(activity, 80) AT(reserved, 84))
 
 FIXED(gs_feature, 24, AT(table, 0) AT(self, 8) AT(major, 16) AT(minor, 20))
 GROWING(gs_feature_info, AT(name, 8) AT(plugin, 16) AT(path, 24) AT(major, 32) AT(minor, 36))

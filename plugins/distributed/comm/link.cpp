@@ -11,7 +11,10 @@ namespace {
 // A wait spins, then yields, since its peer may need this core, and at last sleeps between looks.
 constexpr int kSpinsBeforeYield = 100;
 constexpr std::chrono::milliseconds kYieldsBeforeSleep{20};
-constexpr std::chrono::microseconds kSleepBetweenLooks{200};
+// Each sleep is a share of the wait so far, so a rank that waits for a server's next request costs
+// next to no CPU, and no wait grows by more than that share.
+constexpr int kSleepsPerWait = 64;
+constexpr Seconds kLongestSleep{0.005};
 
 // Until MPI has started, only the launcher knows it.
 std::string LauncherRankText() {
@@ -146,7 +149,7 @@ void Link::AwaitPeers() {
       }
       Fail(GS_DEADLINE_EXCEEDED, text);
     }
-    std::this_thread::sleep_for(kSleepBetweenLooks);
+    std::this_thread::sleep_for(std::min<Seconds>(waited / kSleepsPerWait, kLongestSleep));
   }
 }
 

@@ -66,6 +66,7 @@ constexpr gs_expert_parallel kExpertParallelTable = {
     .gather = GatherFromGroup,
     .fail = FailGroup,
     .statistics = ReportOnGroup,
+    .arrangement = [](const gs_expert_group* group) { return &group->arrangement(); },
 };
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include "experts/group.hpp"
 
+#include <fmt/core.h>
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
-#include "experts/digest.hpp"
 #include "experts/kernel.hpp"
 #include "gearshift/cpp/stopwatch.hpp"
 
@@ -12,7 +14,7 @@ namespace gs::distributed {
 namespace {
 
 Feature<gs_planner> PlannerFor(Host host, const GroupOptions& options) {
-  if (!options.needs_planner()) return {};
+  if (options.placement.empty() && !options.rebalances()) return {};
   return WithContext(
       [&] { return host.Acquire<gs_planner>("hotspot.planner", "1", GS_PLANNER_ID); },
       "placement files and rebalancing need the hotspot plugin");
@@ -20,6 +22,10 @@ Feature<gs_planner> PlannerFor(Host host, const GroupOptions& options) {
 
 gs::Communicator OpenRanks(Host host, std::span<const gs_option> options) {
   return gs::Communicator(host, {options.data(), options.size()});
+}
+
+std::string DigestOfBytes(std::span<const std::byte> bytes) {
+  return fmt::format("digest {:016x}", XXH3_64bits(bytes.data(), bytes.size()));
 }
 
 template <typename T>
@@ -63,6 +69,9 @@ void ExpertGroup::Attach(gs_model_source& source) {
   source.observer = tracer_alone_.tracer != nullptr ? &tracer_alone_ : nullptr;
   source.kernels = &ExpertParallelKernels();
   source.kernel_context = this;
+  if (rank_count() > 1 && GS_HAS(gs_model_source, &source, fingerprint)) {
+    source.fingerprint = SinkInto(fingerprint_);
+  }
   stage_ = Stage::kAttached;
 }
 
@@ -87,12 +96,14 @@ void ExpertGroup::Start(const gs_status* failure) {
     FailTogether(ranks_, OwnedStatus(Guard(work)).get());
   };
   FailTogether(ranks_, failure);
-  std::string model_digest;
   on_each_rank([&] {
     if (before != Stage::kAttached) Fail(GS_FAILED_PRECONDITION, "the expert group has no model");
-    if (rank_count() > 1) model_digest = DigestOfModel(model_path_);
   });
-  RequireAgreement(ranks_, "the model", model_digest, model_path_);
+  RequireAgreement(ranks_, "the model", StrCat("digest ", fingerprint_), model_path_);
+  if (fingerprint_.empty() && rank_count() > 1 && rank() == 0) {
+    host_.Log(GS_LOG_WARNING, model_path_, " was opened without its source's fingerprint, so the ",
+              "ranks compare only their experts");
+  }
   std::vector<LayerPlacement> placements;
   on_each_rank([&] { placements = FirstPlacements(); });
   RequireSameJob(placements);
@@ -101,7 +112,7 @@ void ExpertGroup::Start(const gs_status* failure) {
     for (size_t i = 0; i < layers_.size(); ++i) layers_[i].Place(std::move(placements[i]), rank());
   });
 
-  if (options_.rebalance_every > 0 && !layers_.empty()) {
+  if (options_.rebalances() && !layers_.empty()) {
     rebalancer_.emplace(planner_, options_, ranks_, layers_);
   }
   const bool is_observed = !GatherTexts(ranks_, observer_ != nullptr ? "yes" : "")[0].empty();
@@ -109,6 +120,7 @@ void ExpertGroup::Start(const gs_status* failure) {
   if (layers_.empty() && rank() == 0) {
     host_.Log(GS_LOG_WARNING, model_path_, " has no MoE node, so each rank runs all of it");
   }
+  ListExperts();
   stage_ = Stage::kAtMeeting;
 }
 
@@ -131,7 +143,7 @@ void ExpertGroup::RequireSameJob(std::span<const LayerPlacement> placements) {
   for (const MoeLayer& layer : layers_) nodes += StrCat(", node ", layer.node_index());
   RequireAgreement(ranks_, "the MoE nodes", nodes);
 
-  // The ranks' files are equal now, but one may have loaded what was there before.
+  // For a caller that has opened the model without asking for its fingerprint.
   std::vector<uint64_t> weights;
   for (const MoeLayer& layer : layers_) {
     std::ranges::copy(layer.weight_digests(), std::back_inserter(weights));
@@ -146,6 +158,7 @@ void ExpertGroup::RequireSameJob(std::span<const LayerPlacement> placements) {
   RequireAgreement(ranks_, "the placement", DigestOfBytes(std::as_bytes(std::span(slots))),
                    options_.placement.empty() ? "contiguous experts" : options_.placement);
   RequireAgreement(ranks_, "rebalance_every", StrCat(options_.rebalance_every));
+  RequireAgreement(ranks_, "auto_rebalance", options_.auto_rebalance ? "it on" : "it off");
   RequireAgreement(ranks_, "max_moves",
                    options_.max_moves ? StrCat(*options_.max_moves) : "the default");
 }
@@ -184,9 +197,31 @@ bool ExpertGroup::Meet(uint32_t flags) {
     if (!rebalancer_) return;
     uint64_t requests = 0;
     for (const gs_rank_statistics& rank : statistics_) requests += rank.requests;
-    rebalancer_->RebalanceIfDue(requests);
+    rebalancer_->Meet(requests, own_.moe_seconds);
+    const uint64_t listed = arrangement_.rebalances;
+    rebalancer_->Describe(arrangement_);
+    if (arrangement_.rebalances != listed) ListExperts();
   });
   return any_has_more;
+}
+
+void ExpertGroup::ListExperts() {
+  size_t width = 0;
+  for (const MoeLayer& layer : layers_) {
+    width = std::max(width, layer.placement().view().slots_per_rank);
+  }
+  listed_experts_.assign(layers_.size() * rank_count() * width, -1);
+  int32_t* row = listed_experts_.data();
+  for (const MoeLayer& layer : layers_) {
+    const gs_placement own = layer.placement().view();
+    for (size_t place = 0; place < own.rank_count; ++place, row += width) {
+      std::copy_n(own.experts + place * own.slots_per_rank, own.slots_per_rank, row);
+    }
+  }
+  arrangement_.layer_count = layers_.size();
+  arrangement_.place_count = rank_count();
+  arrangement_.slots_per_place = width;
+  arrangement_.experts = listed_experts_.data();
 }
 
 // Returns the union of the ranks' flags.
@@ -240,8 +275,8 @@ void ExpertGroup::ReportStatistics(
   std::vector<gs_rebalance> rebalances;
   if (rebalancer_) {
     for (const Rebalance& past : rebalancer_->history()) {
-      rebalances.push_back({sizeof(gs_rebalance), past.after_requests, past.imbalance_before,
-                            past.imbalance, past.moves,
+      rebalances.push_back({sizeof(gs_rebalance), past.after_requests, past.figures.before,
+                            past.figures.after, past.figures.moves,
                             past.skipped.empty() ? nullptr : past.skipped.c_str()});
     }
   }

@@ -29,6 +29,7 @@ class ExpertGroup {
   std::vector<std::string> Gather(std::string_view text);
   [[noreturn]] void EndJob(int exit_status, std::string_view message) const;
   void ReportStatistics(const std::function<void(const gs_expert_statistics&)>& receive);
+  const gs_arrangement& arrangement() const { return arrangement_; }
 
   // For the kernel. choices has room for k of each token.
   void AddLayer(const Launch& launch);
@@ -47,6 +48,7 @@ class ExpertGroup {
   void RequireSameJob(std::span<const LayerPlacement> placements);
   uint64_t ShareArrivals(uint32_t flags);
   void ShareRouting();
+  void ListExperts();
 
   // For work that the other ranks count on: after a failure in it, nothing else is tried.
   template <typename Work>
@@ -62,6 +64,7 @@ class ExpertGroup {
   Stage stage_ = Stage::kCreated;
   OwnedStatus breakdown_;
   std::string model_path_;
+  std::string fingerprint_;
   const gs_observer* observer_ = nullptr;
   gs_observer tracer_alone_{};    // For the model, since routing is told at the meetings.
   std::vector<MoeLayer> layers_;  // In the nodes' order.
@@ -71,6 +74,8 @@ class ExpertGroup {
   std::optional<Rebalancer> rebalancer_;
   gs_rank_statistics own_{.struct_size = sizeof(own_)};
   std::vector<gs_rank_statistics> statistics_;  // Of each rank, from the last meeting.
+  gs_arrangement arrangement_{.struct_size = sizeof(gs_arrangement)};
+  std::vector<int32_t> listed_experts_;  // Behind it.
 };
 
 }  // namespace gs::distributed

@@ -2,6 +2,7 @@
 
 #include "experts/group.hpp"
 #include "gearshift/deferred.h"
+#include "gearshift/ops/moe/block_moe.hpp"
 #include "gearshift/ops/moe/moe.hpp"
 
 namespace gs::distributed {
@@ -14,7 +15,9 @@ class ExpertParallelKernel {
     size_t choice_count;
   };
 
-  explicit ExpertParallelKernel(Node node) : k_(static_cast<size_t>(node.Int("k", 1))) {}
+  explicit ExpertParallelKernel(Node node)
+      : k_(static_cast<size_t>(node.op() == "BlockMoE" ? ops::BlockMoe(node).k
+                                                       : ops::Moe(node).k)) {}
 
   static const char* variant() { return "expert-parallel"; }
 

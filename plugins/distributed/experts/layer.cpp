@@ -22,33 +22,9 @@ MoeLayer::MoeLayer(const gs_experts* backend, const Launch& launch)
 
 void MoeLayer::Place(LayerPlacement placement, size_t rank) {
   placement_ = std::move(placement);
-  // Those that leave go first, so that their memory serves those that come.
   for (size_t expert = 0; expert < expert_count(); ++expert) {
-    if (!placement_.Holds(rank, expert)) backend_->drop(layer_.get(), expert);
+    if (placement_.Holds(rank, expert)) Hold(expert);
   }
-  for (size_t expert = 0; expert < expert_count(); ++expert) {
-    if (placement_.Holds(rank, expert)) Check(backend_->hold(layer_.get(), expert));
-  }
-}
-
-void MoeLayer::Move(LayerPlacement placement, gs::Communicator& ranks) {
-  const size_t own = ranks.rank();
-  for (size_t expert = 0; expert < expert_count(); ++expert) {
-    size_t sender = 0;
-    bool travels = false;
-    for (size_t rank = 0; rank < ranks.rank_count(); ++rank) {
-      if (placement_.Holds(rank, expert)) sender = rank;
-      travels |= placement.Holds(rank, expert) && !placement_.Holds(rank, expert);
-    }
-    if (travels) {
-      const auto* packed = static_cast<const std::byte*>(backend_->packed(layer_.get(), expert));
-      const gs_bytes sent =
-          ranks.AllGather({packed, own == sender ? info_.expert_bytes : 0})[sender];
-      if (placement.Holds(own, expert)) Check(backend_->adopt(layer_.get(), expert, sent.data));
-    }
-    if (!placement.Holds(own, expert)) backend_->drop(layer_.get(), expert);
-  }
-  placement_ = std::move(placement);
 }
 
 void MoeLayer::Run(std::span<const gs_expert_task> tasks, void* workspace,

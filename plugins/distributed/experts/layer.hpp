@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "experts/placement.hpp"
-#include "gearshift/cpp/collectives.hpp"
 #include "gearshift/cpp/operator.hpp"
 #include "gearshift/cpp/tracing.hpp"
 #include "gearshift/experts.h"
@@ -22,6 +21,7 @@ class MoeLayer {
 
   size_t node_index() const { return node_index_; }
   size_t expert_count() const { return info_.expert_count; }
+  size_t expert_bytes() const { return info_.expert_bytes; }
   size_t k() const { return info_.k; }
   size_t width() const { return info_.row_bytes / sizeof(float); }  // Of a row as it travels.
   std::string_view layout() const { return info_.layout; }
@@ -30,12 +30,17 @@ class MoeLayer {
   const LayerPlacement& placement() const { return placement_; }
   LayerPlacement& placement() { return placement_; }
 
-  // Leaves the rank holding exactly its experts. Those that it had already stay as they are.
+  // The first placement: the rank packs its experts from the model's files.
   void Place(LayerPlacement placement, size_t rank);
 
-  // The same, but experts come from the ranks that hold them, and not from the model's files. All
-  // ranks call it, and their layouts must be equal.
-  void Move(LayerPlacement placement, gs::Communicator& ranks);
+  void Hold(size_t expert) { Check(backend_->hold(layer_.get(), expert)); }
+  void Drop(size_t expert) { backend_->drop(layer_.get(), expert); }
+  std::span<const std::byte> Packed(size_t expert) const {
+    return {static_cast<const std::byte*>(backend_->packed(layer_.get(), expert)), expert_bytes()};
+  }
+  void Adopt(size_t expert, std::span<const std::byte> packed) {
+    Check(backend_->adopt(layer_.get(), expert, packed.data()));
+  }
 
   void Route(Node node, gs_expert_choice* choices, uint32_t* counts) const {
     Check(backend_->route(layer_.get(), node.get(), choices, counts));

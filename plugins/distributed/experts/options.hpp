@@ -12,10 +12,11 @@ namespace gs::distributed {
 struct GroupOptions {
   static GroupOptions From(gs_options options);
 
-  bool needs_planner() const { return !placement.empty() || rebalance_every > 0; }
+  bool rebalances() const { return rebalance_every > 0 || auto_rebalance; }
 
   std::string placement;       // Empty for contiguous experts.
   size_t rebalance_every = 0;  // 0 is never.
+  bool auto_rebalance = false;
   std::optional<size_t> max_moves;
 };
 

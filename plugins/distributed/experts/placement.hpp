@@ -24,8 +24,15 @@ class LayerPlacement {
   std::span<const int32_t> slots() const { return slots_; }
   gs_placement view() const;
 
+  size_t expert_count() const { return holders_.size(); }
+  std::span<const int32_t> HoldersOf(size_t expert) const { return holders_[expert]; }
   bool Holds(size_t rank, size_t expert) const;
   size_t CountHeld(size_t rank) const;
+
+  // One expert's part of a change. The slots are out of date until all of it has been made.
+  void TakeHolders(size_t expert, const LayerPlacement& goal) {
+    holders_[expert] = goal.holders_[expert];
+  }
 
   // The rank for the sender's next token. Replicas take turns, and the turn outlasts a request, so
   // they share evenly even if tokens come one at a time. Senders start at different replicas.

@@ -1,36 +1,40 @@
 #include "experts/rebalancer.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+#include <ctime>
 
 #include "experts/gathering.hpp"
+#include "gearshift/cpp/low_priority.hpp"
+#include "gearshift/cpp/stopwatch.hpp"
 
 namespace gs::distributed {
 namespace {
 
 constexpr size_t kRebalancesKept = 1024;
 
-// What is left of the load after each look at it.
-constexpr double kLoadMemory = 0.5;
+// With rebalance_every, the windows that are kept then span two periods.
+constexpr size_t kWindowsPerPeriod = LoadWindows::kKept / 2;
 
-// Two standard deviations of a rank's load over the mean, if choices fell evenly at random. A plan
-// can always gain about this much on the tokens that it has seen, and nothing on the next.
-double ChanceImbalance(double choices, size_t ranks) {
-  return 2 * std::sqrt(static_cast<double>(ranks - 1) / choices);
-}
+// A pause for moves aims at this share of the time that a usual step spends in its MoE nodes.
+constexpr double kPauseShare = 0.5;
+constexpr double kFirstBytesPerSecond = 1e8;  // A gigabit network's.
+constexpr size_t kLeastPieceBytes = size_t{16} << 10;
+
+// What rank 0 tells the others at each meeting of auto_rebalance.
+struct Orders {
+  uint64_t has_proposal = 0;
+  uint64_t bytes_to_move = 0;
+};
 
 template <typename T>
-void TakeFromFirstRank(gs::Communicator& ranks, std::vector<T>& values) {
-  const auto first = PartAs<T>(ranks.AllGather(std::as_bytes(std::span(values)))[0]);
-  values.assign(first.begin(), first.end());
+T FromFirstRank(gs::Communicator& ranks, const T& value) {
+  return PartAs<T>(ranks.AllGather(std::as_bytes(std::span(&value, 1)))[0]).front();
 }
 
-bool PackAlike(gs::Communicator& ranks, std::span<const MoeLayer> layers) {
-  std::string own;
-  for (const MoeLayer& layer : layers) own += layer.layout();
-  return std::ranges::all_of(GatherTexts(ranks, own),
-                             [&](const std::string& each) { return each == own; });
+double ThreadSeconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
 }  // namespace
@@ -41,120 +45,117 @@ Rebalancer::Rebalancer(Feature<gs_planner> planner, GroupOptions options, gs::Co
       options_(std::move(options)),
       ranks_(ranks),
       layers_(layers),
-      ranks_pack_alike_(PackAlike(ranks, layers)) {
-  for (const MoeLayer& layer : layers) loads_.emplace_back(layer.expert_count());
+      mover_(ranks, layers),
+      bytes_per_second_(kFirstBytesPerSecond) {
+  for (const MoeLayer& layer : layers) windows_.AddLayer(layer.expert_count());
 }
 
 void Rebalancer::Count(size_t layer, std::span<const uint32_t> counts) {
-  std::ranges::transform(loads_[layer], counts, loads_[layer].begin(), std::plus());
+  for (size_t expert = 0; expert < counts.size(); ++expert) {
+    windows_.Count(layer, expert, counts[expert]);
+  }
 }
 
-void Rebalancer::RebalanceIfDue(uint64_t requests) {
-  const uint64_t periods = requests / options_.rebalance_every;
-  if (std::exchange(periods_, periods) == periods) return;
-
-  // One rank plans for all, so that they cannot come to differ. If it fails, the job goes on.
-  Plans plans;
-  const OwnedStatus failure(ranks_.rank() == 0 ? Guard([&] { plans = PlanAllLayers(); }) : nullptr);
-  Rebalance rebalance{
-      .skipped = GatherTexts(ranks_, failure ? StrCat("no plan: ", failure->message) : "")[0]};
-  if (rebalance.skipped.empty()) {
-    TakeFromFirstRank(ranks_, plans.outcomes);
-    TakeFromFirstRank(ranks_, plans.slots);
-    Apply(plans);
-    rebalance = Summarize(plans.outcomes);
+void Rebalancer::Meet(uint64_t requests, double moe_seconds) {
+  if (options_.auto_rebalance) {
+    MeetLive(requests, moe_seconds);
+  } else {
+    MeetPeriodically(requests);
   }
-  rebalance.after_requests = requests;
+  requests_ = requests;
+}
+
+void Rebalancer::MeetPeriodically(uint64_t requests) {
+  const auto has_passed = [&](size_t every) { return requests / every != requests_ / every; };
+  const bool is_due = has_passed(options_.rebalance_every);
+  if (is_due || has_passed(1 + (options_.rebalance_every - 1) / kWindowsPerPeriod))
+    windows_.Close();
+  if (!is_due) return;
+  Announce(ranks_.rank() == 0 ? Propose(Question()) : Proposal(), requests);
+  while (!mover_.is_done()) MoveSome(SIZE_MAX);
+}
+
+void Rebalancer::MeetLive(uint64_t requests, double moe_seconds) {
+  if (requests > requests_) windows_.EndStep();
+  // It follows the short steps, since those of a prompt are far longer than what clients wait for.
+  if (const double step = moe_seconds - std::exchange(moe_seconds_, moe_seconds); step > 0) {
+    usual_moe_seconds_ = usual_moe_seconds_ > 0 ? std::min(step, 1.05 * usual_moe_seconds_) : step;
+  }
+  Orders orders;
+  if (!mover_.is_done()) {
+    orders.bytes_to_move = BytesForOnePause();
+  } else if (ranks_.rank() == 0) {
+    orders.has_proposal = HasProposal() ? 1 : 0;
+  }
+  orders = FromFirstRank(ranks_, orders);
+  if (orders.bytes_to_move > 0) MoveSome(orders.bytes_to_move);
+  if (orders.has_proposal == 0) return;
+  const auto [proposal, seconds] = ranks_.rank() == 0 ? planning_.get() : TimedProposal();
+  windows_.RestAfter(seconds);
+  Announce(proposal, requests);
+}
+
+// Starts on one if that is due, and never waits for it.
+bool Rebalancer::HasProposal() {
+  if (planning_.valid()) {
+    return planning_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+  if (!windows_.TakeLook()) return false;
+  // If no thread can be had, the next look tries again.
+  gs_status_free(Guard([&] {
+    planning_ = StartAtLowPriority([question = Question()] {
+      Proposal proposal = Propose(question);
+      return TimedProposal(std::move(proposal), ThreadSeconds());
+    });
+  }));
+  return false;
+}
+
+size_t Rebalancer::BytesForOnePause() const {
+  return std::max(kLeastPieceBytes,
+                  static_cast<size_t>(kPauseShare * usual_moe_seconds_ * bytes_per_second_));
+}
+
+void Rebalancer::MoveSome(size_t most_bytes) {
+  const Stopwatch pause;
+  const auto bytes = static_cast<double>(mover_.Advance(most_bytes));
+  const double seconds = pause.seconds();
+  longest_pause_seconds_ = std::max(longest_pause_seconds_, seconds);
+  windows_.RestAfter(seconds);
+  // It gathers speed with care, and loses it at once.
+  if (bytes > 0) bytes_per_second_ = std::min(bytes / seconds, 2 * bytes_per_second_);
+  if (mover_.is_done()) ++finished_;
+}
+
+PlanQuestion Rebalancer::Question() const {
+  PlanQuestion question{.planner = planner_, .windows = windows_, .max_moves = options_.max_moves};
+  for (const MoeLayer& layer : layers_) question.placements.push_back(layer.placement());
+  return question;
+}
+
+void Rebalancer::Announce(const Proposal& proposal, uint64_t requests) {
+  const Stopwatch pause;
   if (history_.size() == kRebalancesKept) history_.pop_front();
-  history_.push_back(std::move(rebalance));
-
-  for (std::vector<double>& layer : loads_) {
-    for (double& load : layer) load *= kLoadMemory;
-  }
+  const Rebalance& news = history_.emplace_back(Rebalance{
+      requests, FromFirstRank(ranks_, proposal.figures), GatherTexts(ranks_, proposal.skipped)[0]});
+  if (!news.skipped.empty()) return;
+  mover_.Begin(PartAs<int32_t>(ranks_.AllGather(std::as_bytes(std::span(proposal.slots)))[0]));
+  latest_ = news.figures;
+  longest_pause_seconds_ = pause.seconds();
 }
 
-Rebalancer::Plans Rebalancer::PlanAllLayers() const {
-  Plans plans;
-  // One at a time, since they may differ in size.
-  for (size_t layer = 0; layer < layers_.size(); ++layer) {
-    const size_t count = layers_[layer].placement().slots().size();
-    plans.slots.resize(plans.slots.size() + count);
-    plans.outcomes.push_back(PlanLayer(layer, std::span(plans.slots).last(count)));
+void Rebalancer::Describe(gs_arrangement& arrangement) const {
+  const bool is_planning = options_.auto_rebalance && (planning_.valid() || windows_.has_news());
+  arrangement.activity = is_planning ? GS_EXPERTS_PLANNING : GS_EXPERTS_SETTLED;
+  if (!mover_.is_done()) {
+    arrangement.activity = GS_EXPERTS_MOVING;
+    return;
   }
-  return plans;
-}
-
-Rebalancer::LayerOutcome Rebalancer::PlanLayer(size_t layer, std::span<int32_t> slots) const {
-  const std::vector<double>& load = loads_[layer];
-  const double choices = std::reduce(load.begin(), load.end());
-  if (choices < 1) return {};
-
-  const gs_expert_loads loads{.struct_size = sizeof(loads),
-                              .load_count = 1,
-                              .layer_count = 1,
-                              .expert_count = load.size(),
-                              .values = load.data()};
-  const gs_placement current = layers_[layer].placement().view();
-  const gs_plan_request request{
-      .struct_size = sizeof(request),
-      .loads = &loads,
-      .rank_count = current.rank_count,
-      .slots_per_rank = current.slots_per_rank,
-      .current = &current,
-      .max_moves = options_.max_moves.value_or(std::max(slots.size() / 4, current.rank_count)),
-      .has_move_budget = 1,
-      .effort = GS_EFFORT_QUICK,
-      .thread_count = 1};
-  gs_plan_outcome plan{.struct_size = sizeof(plan)};
-  Check(planner_->plan(planner_.self, &request, slots.data(), &plan));
-
-  Verdict verdict = Verdict::kMove;
-  if (plan.worthwhile == 0) {
-    verdict = Verdict::kSmallGain;
-  } else if (plan.imbalance_before - plan.imbalance <
-             ChanceImbalance(choices, current.rank_count)) {
-    verdict = Verdict::kWithinNoise;
-  }
-  return {plan.imbalance_before, plan.imbalance, static_cast<uint32_t>(plan.moves), verdict};
-}
-
-void Rebalancer::Apply(const Plans& plans) {
-  std::span<const int32_t> slots = plans.slots;
-  for (size_t i = 0; i < layers_.size(); ++i) {
-    MoeLayer& layer = layers_[i];
-    const size_t count = layer.placement().slots().size();
-    if (plans.outcomes[i].verdict == Verdict::kMove) {
-      LayerPlacement placement(layer.expert_count(), ranks_.rank_count(), slots.first(count));
-      if (ranks_pack_alike_) {
-        layer.Move(std::move(placement), ranks_);
-      } else {
-        layer.Place(std::move(placement), ranks_.rank());
-      }
-    }
-    slots = slots.subspan(count);
-  }
-}
-
-Rebalance Rebalancer::Summarize(std::span<const LayerOutcome> outcomes) {
-  const Verdict best = std::ranges::max(outcomes, {}, &LayerOutcome::verdict).verdict;
-  if (best == Verdict::kIdle) return {.skipped = "no token reached an MoE node"};
-
-  Rebalance rebalance{.imbalance_before = 0, .imbalance = 0};
-  double layers = 0;
-  for (const LayerOutcome& layer : outcomes) {
-    if (layer.verdict == Verdict::kIdle) continue;
-    const bool moved = layer.verdict == Verdict::kMove;
-    const bool stayed_behind = best == Verdict::kMove && !moved;
-    rebalance.imbalance_before += layer.imbalance_before;
-    rebalance.imbalance += stayed_behind ? layer.imbalance_before : layer.imbalance;
-    rebalance.moves += moved ? layer.moves : 0;
-    ++layers;
-  }
-  rebalance.imbalance_before /= layers;
-  rebalance.imbalance /= layers;
-  if (best == Verdict::kSmallGain) rebalance.skipped = "the gain is small";
-  if (best == Verdict::kWithinNoise) rebalance.skipped = "too few tokens to tell gain from chance";
-  return rebalance;
+  arrangement.rebalances = finished_;
+  arrangement.moves = latest_.moves;
+  arrangement.before = latest_.held_out_before;
+  arrangement.after = latest_.held_out_after;
+  arrangement.longest_pause_seconds = longest_pause_seconds_;
 }
 
 }  // namespace gs::distributed

@@ -15,6 +15,9 @@ constexpr std::pair<std::string_view, gs_log_level> kLogPrefixes[] = {
     {"error: ", GS_LOG_ERROR},
     {"gearshift: ", GS_LOG_ERROR}};
 
+// A server runs for months, and its last errors are the ones that tell why it has ended.
+constexpr size_t kMostErrors = 256;
+
 // mpirun draws one above and below each of its messages.
 constexpr std::string_view kRule = "----------";
 
@@ -44,6 +47,7 @@ void JobLog::AddLine(std::string_view line) {
     line.remove_prefix(prefix.size());
     level_ = level;
     if (level == GS_LOG_ERROR) {
+      if (errors_.size() == kMostErrors) errors_.erase(errors_.begin());
       errors_.emplace_back(line);
     } else {
       host_.Log(level, line);

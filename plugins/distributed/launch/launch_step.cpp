@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <sstream>
 #include <utility>
 
 #include "gearshift/cpp/exit_status.hpp"
 #include "gearshift/io/files.hpp"
+#include "gearshift/io/scratch_folder.hpp"
 #include "gearshift/io/step_output.hpp"
 #include "launch/child_process.hpp"
 #include "launch/job_environment.hpp"
@@ -19,25 +19,6 @@ namespace gs::distributed {
 namespace {
 
 constexpr size_t kMaxResultBytes = size_t{1} << 30;
-
-// Holds the ranks' arguments and their result.
-class ScratchFolder {
- public:
-  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "gearshift-launch-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) Fail(GS_IO_ERROR, path_, ": cannot make the folder");
-  }
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 bool IsProgram(const std::string& path) { return IsFile(path) && access(path.c_str(), X_OK) == 0; }
 
@@ -82,7 +63,7 @@ std::vector<std::string> JobCommand(const StepCall& call, const std::string& arg
 void LaunchStep(const StepCall& call) {
   Require(std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr,
           "this process is a rank already, so it cannot launch others");
-  const ScratchFolder scratch;
+  const ScratchFolder scratch("launch");
   const std::string result_file = scratch.path() + "/result.json";
   // mpirun cannot pass on more than 128 KiB, which is some two thousand requests.
   const std::string arguments_file = scratch.path() + "/arguments";

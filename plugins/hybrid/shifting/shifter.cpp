@@ -1,20 +1,15 @@
 #include "shifting/shifter.hpp"
 
-#include <unistd.h>
-
 #include <cstdlib>
-#include <future>
-#include <tuple>
 #include <utility>
 
+#include "gearshift/cpp/low_priority.hpp"
 #include "gearshift/cpp/process.hpp"
 #include "shifting/gear_note.hpp"
 
 namespace gs::hybrid {
 namespace {
 
-// About a tenth of a processor that runs are using, and all of one that they are not.
-constexpr int kCompileNiceness = 10;
 constexpr size_t kChangesPerNote = 16;
 
 // A process shifts one gear at a time. It may exit with live graphs, and a build must not meet
@@ -39,17 +34,6 @@ class ShiftingTurn {
 
   std::lock_guard<std::mutex> lock_;
 };
-
-// On a thread of its own, since no thread can take its priority back, and those that an executor
-// starts for its streams would inherit it.
-Owned<gs_program> CompilePolitely(const gs_lowering& lowering, gs_model* model,
-                                  std::span<const gs_shape> shapes) {
-  const auto compile = [&] {
-    std::ignore = nice(kCompileNiceness);  // On Linux, it is the thread's.
-    return CompileAddedGear(lowering, model, shapes);
-  };
-  return std::async(std::launch::async, compile).get();
-}
 
 size_t ModelWeightBytes(ExecutorPool& pool) {
   gs_executor_statistics totals{};
@@ -140,7 +124,9 @@ void GearShifter::Build(const std::vector<gs_shape>& shapes) {
   for (const auto& other : gears_.All()) {
     weights_before = std::max(weights_before, ModelWeightBytes(*other->pool));
   }
-  Owned<gs_program> program = CompilePolitely(lowering_, model_, shapes);
+  // The load keeps its priority, since an executor may start threads for its streams.
+  Owned<gs_program> program =
+      StartAtLowPriority([&] { return CompileAddedGear(lowering_, model_, shapes); }).get();
   const auto gear = std::make_shared<AddedGear>(shapes);
   gear->is_automatic = true;
 

@@ -16,13 +16,14 @@ OwnedStatus Claim(const gs_kernel& kernel, const Device& device, const gs_node* 
 }
 
 // With device_experts, it is the second backend's kernel that shares a node's experts out.
-bool AreAllExpertsOnCpu(gs_options options, const Devices& devices) {
+bool AreAllExpertsOnCpu(gs_options options, const Devices& devices, const gs_model_source& source) {
   const std::optional<size_t> on_device = OptionalNumber<size_t>(options, "device_experts");
   const bool has_load = !FindOption(options, "load_store").empty();
   Require(on_device || !has_load, "option load_store serves only device_experts, which is not set");
   if (!on_device) return FindOption(options, "experts_on") == "cpu";
   Require(devices.accelerator() != nullptr, "option device_experts needs a backend beside the CPU");
-  Require(has_load || on_device == 0,
+  // A kernel of the model's own may find that out for itself.
+  Require(has_load || on_device == 0 || source.kernels != nullptr,
           "option device_experts needs load_store, which tells the hottest experts");
   return on_device == 0;
 }
@@ -62,7 +63,7 @@ Target::Target(Host host, gs_options options, const gs_model_source& source)
       registry_(host, options, source),
       fusions_(FindFusions(host)),
       observer_(source.observer),
-      keeps_experts_on_cpu_(AreAllExpertsOnCpu(options, devices_)) {
+      keeps_experts_on_cpu_(AreAllExpertsOnCpu(options, devices_, source)) {
   ReportKernelCrashes(host);
   if (devices_.accelerator() == nullptr) return;
   for (const Transfer transfer :
@@ -162,7 +163,9 @@ void Target::RefuseClashOn(const Device& device, const Graph& graph, const Node&
 }
 
 bool Target::NeedsMainStream(const Node& node) const {
-  const auto has_context = [](const RegisteredKernel& kernel) { return kernel.context != nullptr; };
+  const auto has_context = [&](const RegisteredKernel& kernel) {
+    return kernel.context != nullptr && kernel.backend == devices_.cpu().backend_name();
+  };
   return !node.bodies.empty() || std::ranges::any_of(registry_.KernelsFor(node), has_context);
 }
 

@@ -8,8 +8,7 @@ namespace gs::model {
 Session::Session(Host host, const gs_model_source& source, const OptionList& options)
     : host_(host), manager_(host) {
   const Stopwatch watch;
-  manager_.AddGraph(kGraph, source.path, options, source.observer,
-                    {source.kernels, source.kernel_context});
+  manager_.AddGraph(kGraph, source, options);
   load_ms_ = watch.ms();
   outputs_.resize(signature().output_count);
 }

@@ -56,6 +56,28 @@ typedef struct gs_expert_statistics {
   size_t rebalance_count;
 } gs_expert_statistics;
 
+/* Since 0.4, as is the next. While it is not settled, meetings have work even without requests. */
+typedef int32_t gs_expert_activity;
+enum { GS_EXPERTS_SETTLED = 0, GS_EXPERTS_PLANNING = 1, GS_EXPERTS_MOVING = 2 };
+
+/* Where the experts lie, as of the last rebalance that has made all its moves. */
+typedef struct gs_arrangement {
+  size_t struct_size;
+  size_t layer_count;
+  size_t place_count; /* Such as ranks. */
+  size_t slots_per_place;
+  const int32_t* experts; /* At [(layer * place_count + place) * slots_per_place + slot]; or -1. */
+
+  uint64_t rebalances; /* How many there have been. The next four are of the last. */
+  uint64_t moves;
+  double before; /* The imbalance, on load that the plan had not seen if there was any. */
+  double after;
+  double longest_pause_seconds;
+
+  gs_expert_activity activity; /* Now. Only rank 0 knows of planning. */
+  uint32_t reserved;
+} gs_arrangement;
+
 typedef struct gs_expert_parallel {
   size_t struct_size;
 
@@ -63,6 +85,7 @@ typedef struct gs_expert_parallel {
    * Collective. It takes the options of collectives.h, such as deadline, and these:
    *   placement        a file that hotspot.planner reads; default: contiguous experts
    *   rebalance_every  requests of all ranks between two plans; default: never
+   *   auto_rebalance   instead: plan in the background, and move a little at each meeting
    *   max_moves        for each layer in one rebalance; default: a quarter of its slots, and at
    *                    least as many as there are ranks
    * [control] */
@@ -74,8 +97,9 @@ typedef struct gs_expert_parallel {
   size_t (*rank)(const gs_expert_group* group);
   size_t (*rank_count)(const gs_expert_group* group);
 
-  /* Once. Gives the source, whose path and observer are set, this group's MoE kernel. The observer
-   * passes to the group: rank 0's hears the routing of all ranks during each meeting, and the
+  /* Once. Gives the source, whose path and observer are set, this group's MoE kernel, and asks
+   * for its fingerprint. Open the model from that source. The observer passes to the group:
+   * rank 0's hears the routing of all ranks during each meeting, and the
    * others hear none. Each rank's tracer hears of that rank's work. [serial] */
   gs_status* (*attach)(gs_expert_group* group, gs_model_source* source);
 
@@ -106,6 +130,9 @@ typedef struct gs_expert_parallel {
   gs_status* (*statistics)(gs_expert_group* group,
                            void (*receive)(void* context, const gs_expert_statistics* statistics),
                            void* context);
+
+  /* Since 0.4. After start. Valid, and unchanged, until the next meeting. [serial] */
+  const gs_arrangement* (*arrangement)(const gs_expert_group* group);
 } gs_expert_parallel;
 
 GS_EXTERN_C_END

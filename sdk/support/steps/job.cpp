@@ -37,14 +37,15 @@ RankSetup ShareOfMachine(const StepCall& call, Ranks& ranks) {
 }  // namespace
 
 Job::Job(const StepCall& call, const gs_observer* observer)
-    : call_(call), profiling_(call, observer) {
-  CheckRankOptions(call);
-}
+    : Job(call, observer, GroupOptionsOf(call)) {}
+
+Job::Job(const StepCall& call, const gs_observer* observer, std::optional<OptionList> group_options)
+    : call_(call), profiling_(call, observer), group_options_(std::move(group_options)) {}
 
 void Job::Run(const std::string& model, const Load& load) {
   rank_.reset();
   expert_parallel_ = nullptr;
-  Ranks ranks(call_);
+  Ranks ranks(call_.host(), group_options_);
   rank_ = ranks.rank();
   if (!leads()) call_.SetSummary("");
 

@@ -52,13 +52,12 @@ std::string RebalancesText(const Json& rebalances) {
 
 }  // namespace
 
-Ranks::Ranks(const StepCall& call) {
-  if (!call.Flag("expert_parallel")) return;
-  const OptionList options = OptionsFor(call, "distributed.expert_parallel");
-  table_ = call.host().Acquire<gs_expert_parallel>("distributed.expert_parallel", "1",
-                                                   GS_EXPERT_PARALLEL_ID);
+Ranks::Ranks(Host host, const std::optional<OptionList>& options) {
+  if (!options) return;
+  table_ =
+      host.Acquire<gs_expert_parallel>("distributed.expert_parallel", "1", GS_EXPERT_PARALLEL_ID);
   gs_expert_group* group = nullptr;
-  Check(table_->create(table_.self, OptionView(options).get(), &group));
+  Check(table_->create(table_.self, OptionView(*options).get(), &group));
   group_ = {group, table_->destroy};
 }
 
@@ -97,6 +96,11 @@ std::vector<Json> Ranks::Gather(const Json& own) {
   return all;
 }
 
+const gs_arrangement* Ranks::arrangement() const {
+  const bool tells = group_ && GS_HAS(gs_expert_parallel, table_.table, arrangement);
+  return tells && table_->arrangement != nullptr ? table_->arrangement(group_.get()) : nullptr;
+}
+
 Json Ranks::Statistics() {
   Json statistics;
   // NOLINTNEXTLINE(bugprone-exception-escape): the throws in nlohmann/json are unreachable.
@@ -112,7 +116,7 @@ void Ranks::EndOthers(const gs_status& failure) {
   table_->fail(group_.get(), ExitStatus(failure.code), failure.message);
 }
 
-void CheckRankOptions(const StepCall& call) {
+std::optional<OptionList> GroupOptionsOf(const StepCall& call) {
   for (const std::string_view option : kRankOptions) {
     std::string name(option);
     if (!call.Has(name.c_str())) continue;
@@ -121,6 +125,8 @@ void CheckRankOptions(const StepCall& call) {
   }
   Require(!call.Has("max_moves") || call.Has("rebalance_every"),
           "--max-moves needs --rebalance-every");
+  if (!call.Flag("expert_parallel")) return std::nullopt;
+  return OptionsFor(call, "distributed.expert_parallel");
 }
 
 std::string RanksText(const Json& statistics) {

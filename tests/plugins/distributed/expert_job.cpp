@@ -76,8 +76,7 @@ ExpertJob::ExpertJob(Host host, const std::string& model, const OptionList& opti
 
   const OptionList graph{
       {"gears", StrCat("tokens=", kGearTokens)}, {"ge.compileHybridMode", "1"}, {"threads", "1"}};
-  manager_.AddGraph(kOnRanks, model, graph, source.observer,
-                    {source.kernels, source.kernel_context});
+  manager_.AddGraph(kOnRanks, source, graph);
   manager_.BuildGraph(kOnRanks);
   manager_.AddGraph(kAlone, model, graph);
   manager_.BuildGraph(kAlone);

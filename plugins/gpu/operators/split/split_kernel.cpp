@@ -3,6 +3,7 @@
 #include "device/stream.hpp"
 #include "gearshift/cpp/tracing.hpp"
 #include "gearshift/deferred.h"
+#include "operators/split/live_split.hpp"
 
 namespace gs::gpu {
 namespace {
@@ -23,7 +24,7 @@ class ColdWork {
   bool Download(const Launch& launch, const SplitMoeKernel::Plan& plan) {
     const gs_tensor& x = launch.input(ops::BlockMoe::kX);
     const size_t choice_count =
-        plan.on_device.tokens * plan.layer->cpu->info(plan.layer->cold.get())->k;
+        plan.on_device.tokens * plan.layer->cpu()->info(plan.layer->cold())->k;
     rows_.resize(ElementCount(x.shape));
     routed_.resize(choice_count);
     weights_.resize(choice_count);
@@ -42,19 +43,25 @@ class ColdWork {
   // Each token's sum over its experts on the CPU, or nothing if none was chosen. It stays as it is
   // until the next call, which follows a wait.
   std::span<const float> Compute(const Launch& launch, const SplitLayer& layer) {
-    const gs_expert_layer* cold = layer.cold.get();
-    const gs_expert_layer_info& info = *layer.cpu->info(cold);
+    const gs_expert_layer* cold = layer.cold();
+    const gs_expert_layer_info& info = *layer.cpu()->info(cold);
     ListTasks(info.row_bytes / sizeof(float), info.k);
     if (tasks_.empty()) return {};
-    workspace_.resize(layer.cpu->workspace_bytes(cold, tasks_.size()));
+    workspace_.resize(layer.cpu()->workspace_bytes(cold, tasks_.size()));
     TraceExperts(TracerOf(launch.observer()), launch.index(), info.expert_count, [&](int64_t* ns) {
-      Check(ns == nullptr
-                ? layer.cpu->run(cold, tasks_.data(), tasks_.size(), workspace_.data())
-                : layer.cpu->run_timed(cold, tasks_.data(), tasks_.size(), workspace_.data(), ns));
+      Check(ns == nullptr ? layer.cpu()->run(cold, tasks_.data(), tasks_.size(), workspace_.data())
+                          : layer.cpu()->run_timed(cold, tasks_.data(), tasks_.size(),
+                                                   workspace_.data(), ns));
     });
     sums_.resize(rows_.size());
-    layer.cpu->mix(cold, choices_.data(), terms_.data(), choices_.size() / info.k, sums_.data());
+    layer.cpu()->mix(cold, choices_.data(), terms_.data(), choices_.size() / info.k, sums_.data());
     return sums_;
+  }
+
+  void Count(LiveSplit& split, const SplitMoeKernel::Plan& plan) const {
+    for (const RoutedChoice& choice : routed_) {
+      if (choice.expert < plan.layer->expert_count()) split.Count(plan.layer_number, choice.expert);
+    }
   }
 
  private:
@@ -84,10 +91,18 @@ class ColdWork {
   std::vector<float> sums_;
 };
 
+LiveSplit* LiveSplitOf(const Launch& launch) { return static_cast<LiveSplit*>(launch.context()); }
+
 }  // namespace
 
 SplitMoeKernel::SplitMoeKernel(Node node, gs_device* device) : experts_(node) {
   RequireSupport(SplitLayers::HotCountOf(device) < experts_.count(),
+                 "no expert is left for the CPU");
+}
+
+LiveMoeKernel::LiveMoeKernel(Node node, gs_device* device) : SplitMoeKernel(node) {
+  const size_t hot_count = SplitLayers::HotCountOf(device);
+  RequireSupport(hot_count == SIZE_MAX || hot_count < expert_count(),
                  "no expert is left for the CPU");
 }
 
@@ -96,21 +111,24 @@ void SplitMoeKernel::DescribeWeight(const Launch& /*launch*/, size_t input, gs_w
 }
 
 void SplitMoeKernel::Attach(const Launch& launch) const {
-  SplitLayers::Of(launch.device()).Add(launch, experts_);
+  SplitLayer& layer = SplitLayers::Of(launch.device()).Add(launch, experts_);
+  if (LiveSplit* live = LiveSplitOf(launch)) live->Add(*launch.device(), layer);
 }
 
 SplitMoeKernel::Plan SplitMoeKernel::Prepare(const Launch& launch, size_t& workspace_bytes) const {
   const Experts::Plan on_device = experts_.Prepare(launch, workspace_bytes);
   const size_t cold_sum = RoundUp(workspace_bytes, GS_BLOCK_ALIGNMENT);
   workspace_bytes = cold_sum + ByteSize(launch.output(0));
-  return {on_device, &SplitLayers::Of(launch.device()).Find(launch.index()),
+  const auto [layer, number] = SplitLayers::Of(launch.device()).Find(launch.index());
+  return {on_device, layer, number,
           ProgramFor(launch, {"split/add.cl", "AddColdSums", kAddingGroupSize}), cold_sum};
 }
 
 void SplitMoeKernel::Run(const Launch& launch, const Plan& plan) const {
   thread_local ColdWork work;
-  experts_.Run(launch, plan.on_device, plan.layer->hot);
+  experts_.Run(launch, plan.on_device, plan.layer->hot());
   if (!work.Download(launch, plan)) return;
+  if (LiveSplit* live = LiveSplitOf(launch)) work.Count(*live, plan);
   const std::span<const float> sums = work.Compute(launch, *plan.layer);
   if (sums.empty()) return;
   const gs_memory uploaded = Advanced(launch.workspace(), plan.cold_sum);

@@ -14,6 +14,7 @@ class SplitMoeKernel {
   struct Plan {
     Experts::Plan on_device;
     const SplitLayer* layer;
+    size_t layer_number;
     Program* add;
     size_t cold_sum;  // An offset in the workspace.
   };
@@ -26,8 +27,18 @@ class SplitMoeKernel {
   Plan Prepare(const Launch& launch, size_t& workspace_bytes) const;
   void Run(const Launch& launch, const Plan& plan) const;
 
+ protected:
+  explicit SplitMoeKernel(Node node) : experts_(node) {}
+  size_t expert_count() const { return experts_.count(); }
+
  private:
   Experts experts_;
+};
+
+// The same as a model's own kernel, whose context is a LiveSplit. That needs no device_experts.
+class LiveMoeKernel : public SplitMoeKernel {
+ public:
+  LiveMoeKernel(Node node, gs_device* device);
 };
 
 }  // namespace gs::gpu

@@ -1,22 +1,15 @@
 // A model's MoE layers, each with its hottest experts on the device and the rest on the CPU.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "gearshift/cpp/host.hpp"
-#include "gearshift/experts.h"
-#include "operators/decoder/experts.hpp"
+#include "operators/split/split_layer.hpp"
 
 namespace gs::gpu {
-
-struct SplitLayer {
-  const gs_experts* cpu;
-  std::shared_ptr<gs_expert_layer> cold;
-  std::shared_ptr<void> block;  // Behind `hot`.
-  Experts::Held hot;
-};
 
 // For any thread.
 class SplitLayers {
@@ -29,23 +22,23 @@ class SplitLayers {
 
   explicit SplitLayers(gs_device& device);
 
-  // Takes the layers in their order, from attach, and reads each expert to where it belongs.
-  void Add(const Launch& launch, const Experts& experts);
+  // Takes the layers in their order, from attach.
+  SplitLayer& Add(const Launch& launch, const Experts& experts);
 
-  // Once all have been added.
-  const SplitLayer& Find(size_t node_index) const;
+  // Once all have been added: a layer and its number.
+  std::pair<const SplitLayer*, size_t> Find(size_t node_index) const;
 
  private:
-  void Upload(const Launch& attaching, const Experts& experts, std::span<const size_t> hot,
-              SplitLayer& layer) const;
+  std::vector<size_t> FirstHot(const Experts& experts) const;
 
   gs_device& device_;
   std::string store_;
-  std::vector<std::vector<size_t>> ranked_;
+  std::vector<std::vector<size_t>> ranked_;  // Empty without a store.
   const gs_experts* cpu_experts_;
   std::shared_ptr<gs_device> cpu_;
   mutable std::mutex mutex_;
-  std::map<size_t, SplitLayer> layers_;  // By the node's index.
+  std::deque<SplitLayer> layers_;
+  std::map<size_t, size_t> numbers_;  // By the node's index.
 };
 
 }  // namespace gs::gpu

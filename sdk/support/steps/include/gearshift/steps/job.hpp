@@ -28,6 +28,9 @@ class Job {
   // The observer, which may be null, hears of the routing, and outlives the job.
   Job(const StepCall& call, const gs_observer* observer);
 
+  // For a step that knows better than its flags whether it has ranks. See Ranks.
+  Job(const StepCall& call, const gs_observer* observer, std::optional<OptionList> group_options);
+
   // A failure to load, on any rank, is thrown on the leader, and the others return without working.
   // A later failure of one among several ranks ends all of their processes.
   void Run(const std::string& model, const Load& load);
@@ -51,6 +54,7 @@ class Job {
 
   StepCall call_;
   Profiling profiling_;
+  std::optional<OptionList> group_options_;
   std::optional<size_t> rank_;
   double start_ms_ = 0;
   Json expert_parallel_;

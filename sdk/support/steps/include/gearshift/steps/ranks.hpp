@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "gearshift/cpp/options.hpp"
 #include "gearshift/expert_parallel.h"
 #include "gearshift/io/step_output.hpp"
 
@@ -14,7 +16,8 @@ namespace gs {
 // for ranks is the only one, and its model runs as it always does.
 class Ranks {
  public:
-  explicit Ranks(const StepCall& call);
+  // Takes the group's options, or nothing to be alone.
+  Ranks(Host host, const std::optional<OptionList>& options);
 
   bool is_group() const { return group_ != nullptr; }
   size_t rank() const { return group_ ? table_->rank(group_.get()) : 0; }
@@ -33,6 +36,9 @@ class Ranks {
   // Each rank's value, in their order.
   std::vector<Json> Gather(const Json& own);
 
+  // Null without a group. It lasts until the next meeting.
+  const gs_arrangement* arrangement() const;
+
   // The result's key `expert_parallel`, which is null without a group.
   Json Statistics();
 
@@ -44,8 +50,8 @@ class Ranks {
   std::shared_ptr<gs_expert_group> group_;
 };
 
-// Throws if the step has an option for ranks without --expert-parallel.
-void CheckRankOptions(const StepCall& call);
+// Nothing without --expert-parallel, and then it throws if the step has another option for ranks.
+std::optional<OptionList> GroupOptionsOf(const StepCall& call);
 
 // The statistics, for people. Empty if they are null.
 std::string RanksText(const Json& statistics);
