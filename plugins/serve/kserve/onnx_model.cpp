@@ -1,8 +1,10 @@
 #include "kserve/onnx_model.hpp"
 
 #include "gearshift/cpp/usable_memory.hpp"
+#include "gearshift/steps/gear_figures.hpp"
 #include "gearshift/steps/job.hpp"
 #include "http/routes.hpp"
+#include "tuning/tuner.hpp"
 
 namespace gs::serve {
 namespace {
@@ -89,12 +91,16 @@ void OnnxModel::UpdateMetrics() {
   waiting_.Set(pending_.Value());
 }
 
+Json OnnxModel::Gears() const { return GearFigures(*manager_, kServedGraph); }
+
 void OnnxModel::Work(Ranks&) {
   for (Batch batch; !(batch = AwaitBatch()).empty(); batch.clear()) {
     running_.Set(static_cast<double>(batch.size()));
     for (const Waiting& request : batch) queue_time_.Increment(1e6 * SecondsAfter(request.arrival));
-    if (batch.size() > 1 && TryTogether(batch)) continue;
-    for (Waiting& request : batch) RunAlone(request);
+    if (batch.size() == 1 || !TryTogether(batch)) {
+      for (Waiting& request : batch) RunAlone(request);
+    }
+    tuner().AfterStep();
   }
 }
 
@@ -102,7 +108,12 @@ void OnnxModel::Work(Ranks&) {
 // themselves while the model is busy. Empty after Stop.
 OnnxModel::Batch OnnxModel::AwaitBatch() {
   std::unique_lock lock(mutex_);
-  has_work_.wait(lock, [&] { return is_stopping_ || !queue_.empty(); });
+  while (!has_work_.wait_for(lock, tuner().patience(),
+                             [&] { return is_stopping_ || !queue_.empty(); })) {
+    lock.unlock();
+    tuner().WhileIdle();
+    lock.lock();
+  }
   Batch batch;
   if (is_stopping_) return batch;
   batch.splice(batch.end(), queue_, queue_.begin());

@@ -21,6 +21,7 @@ class OnnxModel final : public ServedModel {
   void Unload() override;
   void Stop() override;
   void UpdateMetrics() override;
+  nlohmann::ordered_json Gears() const override;
   std::string kind() const override { return "onnx"; }
 
   // Throws unless the model is ready.

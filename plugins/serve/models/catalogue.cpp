@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "http/refusal.hpp"
+#include "tuning/tuner.hpp"
 
 namespace gs::serve {
 
@@ -20,7 +21,9 @@ ServedModel& Catalogue::Find(std::string_view name) const {
 
 std::vector<prometheus::MetricFamily> Catalogue::CollectMetrics() const {
   for (const auto& model : models_) {
-    if (model->is_ready()) model->UpdateMetrics();
+    if (!model->is_ready()) continue;
+    model->UpdateMetrics();
+    model->tuner().UpdateMetrics(model->Gears());
   }
   return registry_.Collect();
 }

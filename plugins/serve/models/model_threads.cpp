@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "ranks/role.hpp"
+#include "tuning/tuner.hpp"
+
 namespace gs::serve {
 
 ModelThreads::ModelThreads(const StepCall& call, const Catalogue& catalogue) {
   for (const auto& model : catalogue.models()) {
-    members_.push_back({.model = *model, .job = Job(call, model->observer())});
+    // A process can be a rank of only one model.
+    const auto group = members_.empty() ? ServerGroupOptions(call) : std::nullopt;
+    members_.push_back({.model = *model, .job = Job(call, &model->tuner().watch(), group)});
   }
 }
 
@@ -23,8 +28,9 @@ void ModelThreads::Start() {
 
 void ModelThreads::Run(size_t index) {
   Member& member = members_[index];
-  const auto load = [&](const RankSetup& setup) -> Job::Work {
+  const auto load = [&](RankSetup setup) -> Job::Work {
     const std::shared_ptr<ServedModel> loaded(&member.model, std::mem_fn(&ServedModel::Unload));
+    loaded->tuner().Prepare(setup.source);
     loaded->Load(setup);
     return [this, &member, loaded](Ranks& ranks) { Work(member, ranks); };
   };
@@ -42,14 +48,26 @@ bool ModelThreads::AwaitTurn(size_t index) {
   return !is_stopping_;
 }
 
-void ModelThreads::Work(Member& member, Ranks& ranks) {
-  {
-    const std::scoped_lock lock(mutex_);
-    member.model.stage_ = ServedModel::Stage::kReady;
-    ++loaded_;
+// Gears that the cache remembers are built in the background, and worth a moment.
+void ModelThreads::MarkReady(Member& member) {
+  constexpr double kLongestWaitForGears = 5;
+  for (const Stopwatch waited; waited.seconds() < kLongestWaitForGears;) {
+    if (member.model.Gears().at("building") == 0) break;
+    AwaitNews(std::chrono::milliseconds(10));
   }
+  const std::scoped_lock lock(mutex_);
+  member.model.stage_ = ServedModel::Stage::kReady;
+  ++loaded_;
   changed_.notify_all();
-  OwnedStatus failure(Guard([&] { member.model.Work(ranks); }));
+}
+
+void ModelThreads::Work(Member& member, Ranks& ranks) {
+  OwnedStatus failure(Guard([&] {
+    member.model.tuner().Start(ranks);
+    MarkReady(member);
+    member.model.Work(ranks);
+    member.model.tuner().Finish();
+  }));
   MarkEnded(member);
 
   // Among ranks a failure ends the process, so the clients hear of it first.

@@ -48,6 +48,7 @@ class ModelThreads {
 
   void Run(size_t index);
   bool AwaitTurn(size_t index);
+  void MarkReady(Member& member);
   void Work(Member& member, Ranks& ranks);
   void MarkEnded(Member& member);
   void Join();

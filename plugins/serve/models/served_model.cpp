@@ -2,13 +2,33 @@
 
 #include "gearshift/steps/job.hpp"
 #include "http/refusal.hpp"
+#include "tuning/tuner.hpp"
 
 namespace gs::serve {
 
 ServedModel::ServedModel(Host host, ModelSettings settings, prometheus::Registry& registry)
-    : host_(host), settings_(std::move(settings)), metrics_(registry, settings_.name) {}
+    : host_(host),
+      settings_(std::move(settings)),
+      metrics_(registry, settings_.name),
+      tuner_(std::make_unique<Tuner>(host, settings_, metrics_)) {}
 
-Json ServedModel::LiveFigures() const { return Json::object(); }
+ServedModel::~ServedModel() = default;
+
+Json ServedModel::LiveFigures() const {
+  Json figures{{"gears", Gears()}};
+  if (Json experts = tuner_->watch().Figures(); !experts.is_null()) {
+    figures["experts"] = std::move(experts);
+  }
+  return figures;
+}
+
+std::string ServedModel::LoadStoreBytes() const {
+  const LoadHistory history = tuner_->watch().History();
+  if (history.empty()) {
+    throw Refusal(404, StrCat("no token of the model '", name(), "' has reached an expert"));
+  }
+  return history.StoreBytes(host_);
+}
 
 std::string ServedModel::LoadStoreBytes() const {
   throw Refusal(404, StrCat("no token of the model '", name(), "' has reached an expert"));
@@ -36,8 +56,10 @@ Ticket ServedModel::Admit() {
 
 OptionList ServedModel::OptionsOf(const RankSetup& setup, const OptionList& defaults) const {
   OptionList options = setup.defaults;
+  options.emplace_back("auto_gears", "1");
   options.insert(options.end(), defaults.begin(), defaults.end());
   options.insert(options.end(), settings_.options.begin(), settings_.options.end());
+  std::ranges::copy(tuner_->overrides(), std::back_inserter(options));
   return options;
 }
 

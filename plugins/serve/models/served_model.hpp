@@ -16,6 +16,8 @@ struct RankSetup;
 
 namespace gs::serve {
 
+class Tuner;
+
 // A request's place in a model's queue, which its last copy gives up.
 using Ticket = std::shared_ptr<void>;
 
@@ -25,18 +27,16 @@ using Ticket = std::shared_ptr<void>;
 class ServedModel {
  public:
   ServedModel(Host host, ModelSettings settings, prometheus::Registry& registry);
-  virtual ~ServedModel() = default;
+  virtual ~ServedModel();
 
   // The local path, after any download.
   virtual std::string Locate() { return settings_.path; }
 
-  // Hears of the routing, or is null. It is asked for before Load, and lasts as long as the model.
-  virtual const gs_observer* observer() { return nullptr; }
-
   // Opens setup.source with OptionsOf(setup).
   virtual void Load(const RankSetup& setup) = 0;
 
-  // The model is ready from this call on. It returns after Stop.
+  // The model is ready from this call on. It returns after Stop. Between its runs, and while it has
+  // none, it calls the tuner.
   virtual void Work(Ranks& ranks) = 0;
 
   // Frees all that refers to the source, also if Load or Work has thrown. No handler is using the
@@ -47,11 +47,16 @@ class ServedModel {
   // is up. The server itself refuses those that remain, unless Work has done so before it returns.
   virtual void Stop() = 0;
 
-  // These two are called only while the model is ready, on the network's thread, so they must not
-  // wait for a step. One sets metrics just before they are read. The other gives an object of what
-  // the live page shows beyond them.
+  // These three are called only while the model is ready, and mostly on the network's thread, so
+  // they must not wait for a step. The first sets metrics just before they are read.
   virtual void UpdateMetrics() {}
-  virtual nlohmann::ordered_json LiveFigures() const;
+  virtual nlohmann::ordered_json Gears() const = 0;  // See GearFigures.
+  nlohmann::ordered_json LiveFigures() const;        // What the live page shows beyond the metrics.
+
+  // All routing so far, as a load store. Throws 404 if there has been none.
+  std::string LoadStoreBytes() const;
+
+  Tuner& tuner() { return *tuner_; }
 
   // The recorded routing, as the bytes of a load store. Throws 404 if there is none.
   virtual std::string LoadStoreBytes() const;
@@ -74,7 +79,7 @@ class ServedModel {
   Host host() const { return host_; }
   const ModelMetrics& metrics() const { return metrics_; }
 
-  // The setup's defaults, then those given, then the user's options.
+  // The server's and the setup's defaults, then those given, then the user's options.
   OptionList OptionsOf(const RankSetup& setup, const OptionList& defaults = {}) const;
 
  private:
@@ -84,6 +89,7 @@ class ServedModel {
   Host host_;
   ModelSettings settings_;
   ModelMetrics metrics_;
+  std::unique_ptr<Tuner> tuner_;
   std::atomic<Stage> stage_ = Stage::kLoading;
   std::shared_ptr<std::atomic<size_t>> admitted_ = std::make_shared<std::atomic<size_t>>(0);
 };

@@ -45,6 +45,13 @@ void AddGear(ModelSettings& model, const std::string& gear) {
   model.options.emplace_back("gears", others.empty() ? gear : StrCat(others, ';', gear));
 }
 
+double HeartbeatSeconds(const StepCall& call) {
+  constexpr double kLongest = 10;
+  const OptionList options = OptionsFor(call, "distributed.expert_parallel");
+  const auto deadline = OptionalNumber<double>(OptionView(options).get(), "deadline");
+  return deadline ? std::min(*deadline / 4, kLongest) : kLongest;
+}
+
 // The host has made a path absolute if anything lies there.
 ModelSettings ReadModel(const StepCall& call, const std::string& text) {
   const size_t equals = text.starts_with('/') ? std::string::npos : text.find('=');
@@ -57,6 +64,9 @@ ModelSettings ReadModel(const StepCall& call, const std::string& text) {
           "'", text, "': a model's name is 1 to ", kMaxNameBytes,
           " bytes of printable UTF-8; write NAME=MODEL");
   model.max_queue = call.Integer("max_queue");
+  model.rebalances = !call.Flag("no_rebalance");
+  if (call.Has("max_moves")) model.max_moves = call.Integer("max_moves");
+  model.heartbeat_seconds = HeartbeatSeconds(call);
   model.options = StepOptionsOf(call, model.is_onnx);
   if (model.is_onnx) {
     model.max_batch = call.Integer("max_batch");
@@ -124,6 +134,7 @@ std::vector<ModelSettings> ReadModelSettings(const StepCall& call) {
               (!call.Has("max_batch") && !call.Has("gear")),
           "--max-batch and --gear are for ONNX models; a checkpoint has --max-sequences");
   Require(models.size() == 1 || !call.Has("profile"), "--profile takes a single model");
+  Require(models.size() == 1 || !call.Has("record_load"), "--record-load takes a single model");
   for (const std::string& text : call.Texts("model_option")) {
     WithContext([&] { ApplyModelOption(models, text); }, "--model-option ", text);
   }

@@ -1,6 +1,7 @@
 // What the user has said about one model.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,10 @@ struct ModelSettings {
   size_t max_queue = 0;  // The most requests that it holds at once, running or waiting.
   size_t max_batch = 0;  // The most rows that an ONNX model runs together; 0 if they may not be.
   OptionList options;    // For the graph manager, or for a checkpoint's text engine.
+
+  bool rebalances = true;
+  size_t max_moves = SIZE_MAX;   // In a layer, in one rebalance. SIZE_MAX is the default.
+  double heartbeat_seconds = 0;  // The longest that other ranks may go without news of this one.
 };
 
 // From the step's options, which it checks against each other.

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <thread>
@@ -73,6 +75,10 @@ class Server::Listener {
 
   Site& site() { return site_; }
 
+  void RefuseOpenRequests() {
+    asio::post(context_, [this] { InterruptAll(); });
+  }
+
  private:
   void Listen(Address& address) {
     try {
@@ -80,7 +86,11 @@ class Server::Listener {
       acceptor_.open(endpoint.protocol());
       fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
       acceptor_.set_option(tcp::acceptor::reuse_address(true));
-      acceptor_.bind(endpoint);
+      // Among ranks, the C library's bind holds MPI's ports to the loopback, and would this one
+      // too.
+      if (syscall(SYS_bind, acceptor_.native_handle(), endpoint.data(), endpoint.size()) != 0) {
+        throw boost::system::system_error(errno, boost::system::system_category());
+      }
       acceptor_.listen();
       address.port = acceptor_.local_endpoint().port();
     } catch (const boost::system::system_error& error) {
@@ -134,12 +144,16 @@ class Server::Listener {
     Accept();
   }
 
-  void BeginEnd() {
-    site_.is_draining = true;
-    acceptor_.close();
+  void InterruptAll() {
     for (const auto& connection : Connections()) {
       connection->Interrupt({503, "the server has stopped"});
     }
+  }
+
+  void BeginEnd() {
+    site_.is_draining = true;
+    acceptor_.close();
+    InterruptAll();
     EndOnceReplied(Clock::now() + kTimeForLastReplies);
   }
 
@@ -167,6 +181,7 @@ Server::~Server() = default;
 
 const Address& Server::address() const { return listener_->site().settings.address; }
 void Server::BeginDrain() { listener_->site().is_draining = true; }
+void Server::RefuseOpenRequests() { listener_->RefuseOpenRequests(); }
 size_t Server::open_requests() const { return listener_->site().open_requests; }
 
 }  // namespace gs::serve

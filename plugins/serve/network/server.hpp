@@ -48,6 +48,9 @@ class Server {
   // From now on only the quick routes are served, and no connection is kept alive.
   void BeginDrain();
 
+  // Refuses the open requests with 503 now, whatever their models are doing.
+  void RefuseOpenRequests();
+
   // Those whose head has come and whose reply has not left, but for the quick ones.
   size_t open_requests() const;
 

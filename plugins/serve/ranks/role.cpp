@@ -22,9 +22,8 @@ Role RoleOf(const StepCall& call) {
   Require(!started || !call.Has("ranks") || asked == *started, "--ranks is ", asked,
           ", but mpirun has started ", started.value_or(0));
   if (started.value_or(asked) <= 1) {
-    Require(call.Has("ranks") ||
-                !(call.Has("placement") || call.Has("deadline") || call.Has("rank_option")),
-            "--placement, --deadline and --rank-option need --ranks");
+    Require(!call.Has("placement") && !call.Has("rebalance_every"),
+            "--placement and --rebalance-every need --ranks, with 2 or more");
     return Role::kAlone;
   }
   if (!started) return Role::kLauncher;

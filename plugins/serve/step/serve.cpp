@@ -2,17 +2,23 @@
 
 #include <csignal>
 
+#include "gearshift/steps/load_recording.hpp"
 #include "metrics/monitoring.hpp"
 #include "models/model_threads.hpp"
+#include "ranks/launcher.hpp"
+#include "ranks/role.hpp"
 #include "step/parts.hpp"
+#include "step/pid_file.hpp"
 #include "step/server_settings.hpp"
 #include "step/stop_signals.hpp"
+#include "tuning/tuner.hpp"
 
 namespace gs::serve {
 namespace {
 
 constexpr std::chrono::milliseconds kLookForSignals(50);
 constexpr std::chrono::milliseconds kLookForRequests(5);
+constexpr std::chrono::milliseconds kDrainBeforeKill(400);
 
 std::string NamesText(const Catalogue& catalogue) {
   std::string names;
@@ -28,6 +34,8 @@ class Service {
   Service(const StepCall& call, Catalogue& catalogue, ModelThreads& models, ServerSettings settings)
       : host_(call.host()),
         drain_time_(SecondsOption(call, "drain_timeout")),
+        pid_path_(call.Text("pid_file")),
+        has_ranks_(RoleOf(call) == Role::kLeader),
         catalogue_(catalogue),
         models_(models),
         server_(std::move(settings), RoutesOf(call, catalogue)) {}
@@ -37,17 +45,21 @@ class Service {
   // Returns how many requests it gave up.
   size_t Run() {
     int signal = 0;
+    bool is_doomed = false;
     {
       const StopSignals signals;
+      const PidFile pid_file(pid_path_);
       host_.Log(GS_LOG_DEBUG, "listening on ", server_.address().Text(), " while the models load");
       models_.Start();
       ServeUntil(signals);
       Drain(signals);
       signal = signals.received();
+      is_doomed = IsDoomed(signals);
     }
     const size_t unfinished = server_.open_requests();
-    // Only the host can break a download or a compilation off.
-    if (signal != 0 && models_.is_loading()) std::raise(signal);
+    if (is_doomed) server_.RefuseOpenRequests();
+    // Only the host can break off a download, a compilation, or the wait for a rank that is gone.
+    if (signal != 0 && (models_.is_loading() || is_doomed)) std::raise(signal);
     models_.Stop();
     return unfinished;
   }
@@ -56,6 +68,9 @@ class Service {
   bool CanServe() const {
     return !models_.has_any_ended() && host_.table()->is_cancelled(host_.table()) == 0;
   }
+
+  // mpirun is ending the job, so a step may never return.
+  bool IsDoomed(const StopSignals& signals) const { return has_ranks_ && signals.is_from_parent(); }
 
   void ServeUntil(const StopSignals& signals) {
     bool is_announced = false;
@@ -74,27 +89,43 @@ class Service {
     if (const size_t open = server_.open_requests(); open > 0 && CanServe()) {
       host_.Log(GS_LOG_INFO, "finishing the open requests (", open, "); Ctrl-C ends them at once");
     }
-    const Clock::time_point deadline = Clock::now() + drain_time_;
+    Clock::time_point deadline = Clock::now() + drain_time_;
     while (server_.open_requests() > 0 && CanServe() && !signals.is_impatient() &&
            Clock::now() < deadline) {
+      if (IsDoomed(signals)) deadline = std::min(deadline, Clock::now() + kDrainBeforeKill);
       models_.AwaitNews(kLookForRequests);
     }
   }
 
   Host host_;
   Clock::duration drain_time_;
+  std::string pid_path_;
+  bool has_ranks_;
   Catalogue& catalogue_;
   ModelThreads& models_;
   Server server_;
 };
 
-}  // namespace
+std::string UnfinishedText(const Json& result) {
+  const size_t count = result.value("unfinished", 0);
+  return count > 0 ? StrCat("Requests given up: ", count, ".\n") : "";
+}
 
-void Serve(const StepCall& call) {
-  ServerSettings settings = ReadServerSettings(call);
-  Catalogue catalogue;
-  AddModels(call, catalogue);
+// A server that has had no request ends well all the same.
+void SaveLoad(const StepCall& call, const LoadRecording& recording, const LoadHistory& history) {
+  if (const gs_observer* recorder = recording.observer()) {
+    if (history.empty()) {
+      call.host().Log(GS_LOG_WARNING, "no token has reached an expert, so no load is recorded");
+      return call.SetJson("store", "null");
+    }
+    history.Replay(*recorder, [&] { recording.EndWindow(); });
+  }
+  recording.Save();
+}
+
+void Listen(const StepCall& call, Catalogue& catalogue, ServerSettings settings) {
   settings.on_reply = ReplyCounter(call.host(), catalogue.registry());
+  const LoadRecording recording(call);
   ModelThreads models(call, catalogue);
 
   Json result;
@@ -107,9 +138,25 @@ void Serve(const StepCall& call) {
 
   for (const auto& model : catalogue.models()) result["models"].push_back(model->name());
   SetResult(call, result);
-  const size_t unfinished = result["unfinished"];
-  call.SetSummary(StrCat(unfinished > 0 ? StrCat("Requests given up: ", unfinished, ".\n") : "",
-                         models.job().SaveProfile()));
+  SaveLoad(call, recording, catalogue.models().front()->tuner().watch().History());
+  call.SetSummary(StrCat(UnfinishedText(result), models.job().SaveProfile()));
+}
+
+}  // namespace
+
+void Serve(const StepCall& call) {
+  const Role role = RoleOf(call);
+  Catalogue catalogue;
+  if (role == Role::kFollower) {
+    AddModels(call, catalogue);
+    return Follow(call, *catalogue.models().front());
+  }
+  ServerSettings settings = ReadServerSettings(call);
+  AddModels(call, catalogue);
+  if (role != Role::kLauncher) return Listen(call, catalogue, std::move(settings));
+  const Json result = LaunchRanks(call, settings.access.key);
+  SetResult(call, result);
+  call.SetSummary(UnfinishedText(result));
 }
 
 }  // namespace gs::serve

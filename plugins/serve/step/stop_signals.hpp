@@ -16,6 +16,9 @@ class StopSignals {
 
   // Ctrl-C came after that. Only a person means a second signal: `timeout` sends its own twice.
   bool is_impatient() const;
+
+  // One came from the parent. mpirun sends that when a rank has died, and SIGKILL a second later.
+  bool is_from_parent() const;
 };
 
 }  // namespace gs::serve

@@ -32,10 +32,11 @@ class Tuner {
   // After each run of the model, also one that has failed. A failure among the ranks is thrown.
   void AfterStep(std::optional<bool> is_decoding = std::nullopt);
 
-  // While there is nothing to run: after this long at most, or at once while experts are moving.
-  static constexpr std::chrono::milliseconds kLongestIdleWait{100};
+  // Each time that there has been nothing to run for as long as its patience.
   void WhileIdle();
-  bool is_moving() const { return activity_ == GS_EXPERTS_MOVING; }
+  std::chrono::milliseconds patience() const {
+    return std::chrono::milliseconds(activity_ == GS_EXPERTS_MOVING ? 0 : 100);
+  }
 
   // On the network's thread. Takes the model's GearFigures.
   void UpdateMetrics(const Json& gears) const;

@@ -13,10 +13,10 @@ namespace gs {
 // thread is its own, since none can take its priority back. Threads that it starts inherit that.
 template <typename Work>
 auto StartAtLowPriority(Work work) {
-  return std::async(std::launch::async, [work = std::move(work)] {
+  return std::async(std::launch::async, [own = std::move(work)] {
     constexpr int kNiceness = 10;
     std::ignore = nice(kNiceness);  // On Linux, it is the thread's.
-    return work();
+    return own();
   });
 }
 
