@@ -18,6 +18,7 @@ endforeach()
 
 gearshift_test(hybrid_test
   SOURCES
+    census_test.cpp
     experts_test.cpp
     failure_test.cpp
     memory_test.cpp
@@ -32,6 +33,6 @@ gearshift_test(hybrid_test
 # A program of its own, so that the ThreadSanitizer build has little to compile.
 gearshift_test(hybrid_concurrency_test
   SOURCES blocking_test.cpp caller_memory_test.cpp cancellation_test.cpp idle_memory_test.cpp
-    sharing_test.cpp state_order_test.cpp
+    sharing_test.cpp shifting_test.cpp state_order_test.cpp
   LIBRARIES hybrid_fixture
   DEPENDS ${plugins})

@@ -72,6 +72,35 @@ class Blocking : public StandInTest {
   std::atomic<int> callbacks_ = 0;
 };
 
+TEST_F(Blocking, NoRunWaitsForAnAutomaticGear) {
+  manager_.AddGraph(0, "copy.onnx", TwoGears({{"auto_gears", "1"}}));
+  manager_.BuildGraph(0);
+  Hold(Call::kCompile);
+  for (int run = 0; run < 2; ++run) RunCopy(miss_);
+  gate_.AwaitArrivals(1);
+  for (int run = 0; run < 200; ++run) EXPECT_EQ(RunCopy(miss_), kDynamic);
+  EXPECT_TRUE(manager_.Statistics(0).is_shifting);
+  gate_.Open();
+  EXPECT_EQ(SettledStatistics(manager_).gears_built, 1);
+  EXPECT_EQ(RunCopy(miss_), 2);
+  EXPECT_EQ(manager_.Statistics(0).added_gears.at(0).hits, 1);
+}
+
+TEST_F(Blocking, ShapesWhoseGearCannotBeBuiltStayOnTheFallback) {
+  manager_.AddGraph(0, "copy.onnx", TwoGears({{"auto_gears", "1"}}));
+  manager_.BuildGraph(0);
+  std::atomic<int> attempts = 0;
+  stand_in_.before = [&](Call call, const std::string&) -> gs_status* {
+    if (call != Call::kLoad) return nullptr;
+    ++attempts;
+    return gs_status_new(GS_OUT_OF_MEMORY, "no room");
+  };
+  for (int run = 0; run < 200; ++run) EXPECT_EQ(RunCopy(miss_), kDynamic);
+  EXPECT_EQ(SettledStatistics(manager_).gears_built, 0);
+  EXPECT_EQ(attempts, 1);
+  EXPECT_THAT(host_.log(), HasSubstr("stay on the fallback: no room"));
+}
+
 TEST_F(Blocking, BothGraphsBuildAtOnceAndOverlappingCallsShareTheBuild) {
   Add();
   Hold(Call::kCompile);
@@ -199,6 +228,27 @@ bool PassesInAChild(const std::function<void()>& body) {
   int status = -1;
   waitpid(child, &status, 0);
   return status == 0;
+}
+
+TEST_F(Blocking, AForkWaitsForAGearThatIsBeingBuiltAndTheChildBuildsItsOwn) {
+  manager_.AddGraph(0, "copy.onnx", TwoGears({{"auto_gears", "1"}}));
+  manager_.BuildGraph(0);
+  Hold(Call::kCompile);
+  for (int run = 0; run < 2; ++run) RunCopy(miss_);
+  gate_.AwaitArrivals(1);
+  auto forking = Start([&] {
+    EXPECT_TRUE(PassesInAChild([&] {
+      stand_in_.before = nullptr;
+      EXPECT_EQ(RunCopy(miss_), 2);
+      const SumInputs other({3, 32}, {1, 32});
+      for (int run = 0; run < 2; ++run) RunCopy(other);
+      SettledStatistics(manager_);
+      EXPECT_EQ(RunCopy(other), 3);
+      manager_.Finalize();
+    }));
+  });
+  EXPECT_TRUE(IsHeldUp(forking));
+  gate_.Open();
 }
 
 TEST_F(Blocking, AForkedChildLeavesTheRunsUnderWayToItsParent) {

@@ -2,6 +2,7 @@
 #include "fixture.hpp"
 
 #include <cmath>
+#include <thread>
 
 namespace gs::hybrid {
 
@@ -32,6 +33,13 @@ OptionList TwoGears(const OptionList& changes) {
     }
   }
   return ::testing::AssertionSuccess() << message;
+}
+
+GraphStatistics SettledStatistics(const GraphManager& manager, gs_graph_id id) {
+  while (manager.Statistics(id).is_shifting) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return manager.Statistics(id);
 }
 
 SumInputs::SumInputs(const Sizes& x, const Sizes& m, uint32_t seed)

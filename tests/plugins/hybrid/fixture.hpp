@@ -35,6 +35,9 @@ OptionList TwoGears(const OptionList& changes = {});
 ::testing::AssertionResult Fails(const std::function<void()>& body, gs_code code,
                                  const std::vector<std::string>& parts = {});
 
+// Once no gear is being built.
+GraphStatistics SettledStatistics(const GraphManager& manager, gs_graph_id id = 0);
+
 // Inputs for the model y = (x + m) * scale, where x[N,S] and m[M,S] are broadcast.
 struct SumInputs {
   SumInputs(const Sizes& x, const Sizes& m, uint32_t seed = 1);
