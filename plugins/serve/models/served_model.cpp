@@ -30,10 +30,6 @@ std::string ServedModel::LoadStoreBytes() const {
   return history.StoreBytes(host_);
 }
 
-std::string ServedModel::LoadStoreBytes() const {
-  throw Refusal(404, StrCat("no token of the model '", name(), "' has reached an expert"));
-}
-
 void ServedModel::RequireReady() const {
   const Stage stage = stage_;
   if (stage == Stage::kReady) return;

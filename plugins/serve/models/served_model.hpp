@@ -58,9 +58,6 @@ class ServedModel {
 
   Tuner& tuner() { return *tuner_; }
 
-  // The recorded routing, as the bytes of a load store. Throws 404 if there is none.
-  virtual std::string LoadStoreBytes() const;
-
   // chat, completion, embedding, rerank or onnx. A checkpoint's is known once it is ready.
   virtual std::string kind() const = 0;
 
