@@ -103,7 +103,9 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--weights", default="stored")
     parser.add_argument("--streams", type=positive, default=8)
-    parser.add_argument("--seconds", type=positive, default=30, help="to learn, and then to compare")
+    parser.add_argument(
+        "--seconds", type=positive, default=30, help="to learn, and then to compare"
+    )
     options = parser.parse_args()
 
     with serving(options, "--no-rebalance") as fixed, serving(options) as moving:

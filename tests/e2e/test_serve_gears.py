@@ -93,7 +93,9 @@ def test_every_export_gives_the_fallbacks_bits_on_its_gear(serve):
         for name, feed in feeds.items():
             output_bits(server, feed, name)
             assert settled_gears(server, name)["built"] == 1, name
-        assert [name for name in feeds if output_bits(server, feeds[name], name) != first[name]] == []
+        assert [
+            name for name in feeds if output_bits(server, feeds[name], name) != first[name]
+        ] == []
         assert server.metric("gear_hits_total") == len(models)
 
 

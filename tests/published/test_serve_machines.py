@@ -64,7 +64,9 @@ def check_across(folder, agent, holder):
 
         wait_until(has_moved, 300)
         has_moved()
-        assert ":1F40 " not in Path(f"/proc/{holder.pid}/net/tcp").read_text(), "only rank 0 listens"
+        assert ":1F40 " not in Path(f"/proc/{holder.pid}/net/tcp").read_text(), (
+            "only rank 0 listens"
+        )
         os.kill(int((folder / "pid").read_text()), signal.SIGTERM)
         assert server.process.wait(120) == 0, server.log()
 

@@ -3,11 +3,10 @@
 #include "gearshift/draft/checkpoint.h"
 #include "gearshift/steps/job.hpp"
 #include "openai/wire.hpp"
+#include "tuning/tuner.hpp"
 
 namespace gs::serve {
 namespace {
-
-constexpr std::chrono::milliseconds kLongestIdleWait{100};
 
 TextModel* IfOfKind(ServedModel& model, std::string_view kind) {
   auto* text = dynamic_cast<TextModel*>(&model);
@@ -27,8 +26,7 @@ std::string TextModel::Locate() {
 }
 
 void TextModel::Load(const RankSetup& setup) {
-  engine_ =
-      std::make_unique<TextEngine>(host(), setup.source, OptionsOf(setup, {{"auto_gears", "1"}}));
+  engine_ = std::make_unique<TextEngine>(host(), setup.source, OptionsOf(setup));
   description_ = Json::parse(engine_->Describe());
   const auto wake = [this] { Wake(); };
   if (description_.at("kind") == "decoder") {
@@ -54,6 +52,11 @@ gs_text_step TextModel::Step(bool is_alone) {
   OwnedStatus failure(Guard([&] { step = work_->Step(); }));
   if (failure && (!is_alone || failure->code == GS_CANCELLED)) Check(failure.release());
   if (failure) host().Log(GS_LOG_ERROR, "model '", name(), "': ", failure->message);
+  if (step.tokens > 0) {
+    tuner().AfterStep(step.is_decoding != 0);
+  } else {
+    tuner().WhileIdle();
+  }
   return step;
 }
 
@@ -78,12 +81,12 @@ void TextModel::Wake() {
 // False once it is to stop.
 bool TextModel::AwaitWork(bool has_more) {
   std::unique_lock lock(mutex_);
-  woken_.wait_for(lock, kLongestIdleWait, [&] { return has_more || is_woken_ || is_stopping_; });
+  woken_.wait_for(lock, tuner().patience(), [&] { return has_more || is_woken_ || is_stopping_; });
   is_woken_ = false;
   return !is_stopping_;
 }
 
-Json TextModel::LiveFigures() const { return {{"gears", Json::parse(engine_->Gears())}}; }
+Json TextModel::Gears() const { return Json::parse(engine_->Gears()); }
 
 std::string TextModel::kind() const {
   if (!is_ready()) return "";

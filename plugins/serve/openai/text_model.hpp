@@ -21,7 +21,7 @@ class TextModel : public ServedModel {
   void Unload() override;
   void Stop() override;
   void UpdateMetrics() override { work_->UpdateMetrics(); }
-  Json LiveFigures() const override;
+  Json Gears() const override;
   std::string kind() const override;
 
   // Once it is ready. Only the one of the last two that fits its kind may be called.
