@@ -42,8 +42,10 @@ gearshift_add_testable_plugin(cpu
     kernels/norms/layer_norms.cpp
     kernels/norms/softmax.cpp
     kernels/plain_loops.cpp
+    kernels/quantisation/byte_arithmetic.cpp
     kernels/quantisation/conversions.cpp
     kernels/quantisation/dynamic.cpp
+    kernels/quantisation/small_casts.cpp
     kernels/random/random.cpp
     kernels/real_loops.cpp
     kernels/recurrent/gate_weights.cpp
@@ -51,6 +53,7 @@ gearshift_add_testable_plugin(cpu
     kernels/reductions/algebra.cpp
     kernels/reductions/candidates.cpp
     kernels/reductions/lines.cpp
+    kernels/reductions/loss.cpp
     kernels/reductions/reductions.cpp
     kernels/sampling/resampling.cpp
     kernels/sampling/resize.cpp
@@ -87,6 +90,7 @@ gearshift_add_testable_plugin(cpu
     products/narrow/stored.cpp
     products/narrow/weight_form.cpp
     products/narrow/weight_format.cpp
+    products/wide_matmul.cpp
     simd/instruction_set.cpp
   LIBRARIES hwy::hwy Threads::Threads)
 
@@ -112,6 +116,7 @@ gearshift_simd_sources(cpu_core
   ${weight_formats}
   attention/routines.cpp
   kernels/movement/turning_loops.cpp
+  kernels/quantisation/code_loops.cpp
   kernels/recurrent/cells.cpp
   kernels/rows.cpp
   kernels/signal/butterflies.cpp
@@ -122,4 +127,5 @@ gearshift_simd_sources(cpu_core
   moe/routines.cpp
   products/blocks/packed_block.cpp
   products/narrow/integer_product.cpp
-  products/routines.cpp)
+  products/routines.cpp
+  products/wide_loops.cpp)

@@ -29,11 +29,13 @@ void AddAllKernels(OperatorSet& set) {
   AddUnpoolKernels(set);
 
   general::AddAlgebraKernels(set);
+  general::AddByteArithmeticKernels(set);
   general::AddElementwiseKernels(set);
   general::AddFilterKernels(set);
   general::AddGatherKernels(set);
   general::AddGeneratorKernels(set);
   general::AddLineKernels(set);
+  general::AddLossKernel(set);
   general::AddMovementKernels(set);
   general::AddPaddingKernels(set);
   general::AddRandomKernels(set);
@@ -41,6 +43,7 @@ void AddAllKernels(OperatorSet& set) {
   general::AddScatterKernels(set);
   general::AddSelectionKernels(set);
   general::AddSequenceKernels(set);
+  general::AddSmallCastKernels(set);
 }
 
 }  // namespace gs::cpu

@@ -52,10 +52,13 @@ gearshift_add_testable_plugin(lowering
     onnx/importer.cpp
     onnx/inline_functions.cpp
     onnx/model_file.cpp
-    onnx/nibbles.cpp
+    onnx/packed_constants.cpp
     onnx/produced_data.cpp
     onnx/skeleton.cpp
     onnx/tensor_reader.cpp
+    passes/composites/composites.cpp
+    passes/composites/products.cpp
+    passes/composites/quantised.cpp
     passes/control_flow.cpp
     passes/evaluate.cpp
     passes/expand_scan.cpp

@@ -7,6 +7,7 @@
 #include "gearshift/io/step_output.hpp"
 #include "onnx/importer.hpp"
 #include "operators/builtin.hpp"
+#include "passes/composites/composites.hpp"
 #include "passes/expand_scan.hpp"
 #include "target/installed_operators.hpp"
 #include "target/operator_registry.hpp"
@@ -34,7 +35,7 @@ class OperatorCatalogue {
     OperatorRegistry().Add(table, nullptr);  // It refuses the tables that a model would not get.
     const gs_registry_tag registry = RegistryOf(table);
     for (const gs_operator* op : std::span(table.operators, table.operator_count)) {
-      Define(registry, *op, !HasFlag(*op, GS_OPERATOR_VIEW));
+      Define(registry, *op, !HasFlag(*op, GS_OPERATOR_VIEW) && !IsComposite(op->domain, op->op));
     }
     for (const gs_kernel* kernel : std::span(table.kernels, table.kernel_count)) {
       entries_[{registry, kernel->domain, kernel->op}].backends.insert(kernel->backend);

@@ -17,6 +17,8 @@ READ_AT_IMPORT = {"Constant", "If", "Loop", "Scan"}
 # Values for the attributes that have neither a default nor a use for just any value.
 VALUES = {
     "direction": "LEFT",
+    "activation_alpha": [1.0],
+    "activation_beta": [1.0],
     "equation": "i",
     "approximate": "none",
     "activation": "none",
@@ -77,6 +79,7 @@ def test_standard_operators_have_exactly_the_attributes_of_their_schemas(taken):
     expected = {op: set(schemas[op]) - {"consumed_inputs"} for domain, op in taken if not domain}
     expected["SimplifiedLayerNormalization"] = expected["RMSNormalization"]
     expected["SpaceToDepth"].add("mode")  # Of opset 28.
+    expected["SwiGLU"] = {"alpha"}  # Of opset 28.
     expected["Attention"].add("gearshift.length_first")
     assert len(expected) > 150
     assert {op: names for (domain, op), names in taken.items() if not domain} == expected
@@ -91,7 +94,9 @@ def test_operators_of_onnx_runtime_have_no_attribute_that_it_lacks(taken):
     assert {key: names for key, names in extra.items() if names - set_by_lowering} == {}
 
 
-def any_value(name, attribute):
+def any_value(op, name, attribute):
+    if name == "activations":
+        return ["Tanh"] * {"RNN": 1, "GRU": 2, "LSTM": 3}[op]
     if attribute.default_value.name:
         return onnx.helper.get_attribute_value(attribute.default_value)
     kinds = onnx.defs.OpSchema.AttrType
@@ -110,7 +115,7 @@ def test_every_attribute_of_every_opset_is_accepted(gearshift, tmp_path):
         for name, (schema, attribute) in schemas[op].items():
             opset = min(max(schema.since_version, opsets["first"]), opsets["last"])
             novelty = f"zz_after_{name}"  # Attributes are saved in the order of their names.
-            by_opset[opset].append(("", op, {name: any_value(name, attribute), novelty: 1}))
+            by_opset[opset].append(("", op, {name: any_value(op, name, attribute), novelty: 1}))
 
     for opset, nodes in by_opset.items():
         refused = refusals(gearshift, tmp_path / "m.onnx", nodes, opset)

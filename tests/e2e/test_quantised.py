@@ -441,7 +441,7 @@ def gather_rows(g, rows=(0,), blocks=2, **attributes):
 
 
 REFUSALS = {
-    "bits is 2": lambda g: nbits(g, 2),
+    "bits is 1": lambda g: nbits(g, 1),
     "must be a power of two": lambda g: nbits(g, block=24),
     "B has shape": lambda g: nbits(g, K=65),
     "must lie between 1 and": lambda g: nbits(g, N=2**62),
@@ -456,7 +456,6 @@ REFUSALS = {
     "the scale has shape": lambda g: g.DequantizeLinear(bytes_input(g), scales(g, (3,))),
     "the scale has shape [3,3]": lambda g: gather_rows(g, blocks=3),
     "index 3 is out of range": lambda g: gather_rows(g, [3]),
-    "elements of int4": lambda g: g.QuantizeLinear(g.random(2), 1.0, integers(g, (), np.int8, 4)),
 }
 
 

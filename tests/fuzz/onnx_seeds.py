@@ -59,7 +59,25 @@ ScatterND f[3,2] i[1,1]=2 f[1,2] reduction'add
 ScatterElements f[3,2] i[1,2]=0,2 f[1,2] axis=0
 TensorScatter f[1,2,4,2] f[1,2,1,2] i[1]=1 axis=2
 Einsum f[2,3,4] f[4,2] equation'...ij,jk->...ik
-Dropout*2 f[2] f[]=0 b[]=0
+Dropout*2 f[2] f[]=0 b[]=1 seed=1
+LSTM*3 f[3,2,4] f[2,8,4] f[2,8,2] f[2,16] n[2]=1,3 f[2,2,2] f[2,2,2] f[2,6] direction'bidirectional
+GRU*2 f[2,3,4] f[1,6,4] f[1,6,2] f[1,12] hidden_size=2 layout=1 linear_before_reset=0
+DynamicQuantizeLSTM f[3,1,4] s[1,4,8] s[1,2,8] _ _ _ _ _ f[1] s[1] f[1,8] s[1,8] hidden_size=2
+DFT f[2,6,2] i[]=11 i[]=1 inverse=1 onesided=1
+STFT f[1,16,1] i[]=3 f[6] i[]=6
+HannWindow i[]=5 periodic=0
+MelWeightMatrix i[]=3 i[]=16 i[]=8000 f[]=0 f[]=4000
+RandomNormal shape:2,3 dtype=10
+Multinomial f[2,3] sample_size=4
+SoftmaxCrossEntropyLoss*2 f[2,3,2] i[2,2]=0,1,2,1 f[3] ignore_index=1
+Cast f[5] to=17 saturate=0
+QuantizeLinear f[2,4] f[]=1 output_dtype=22
+MatMul d[2,3,4] d[4,2]
+FusedMatMul f[3,2,4] f[2,5,4] transBatchA=1 transB=1
+QGemm u[2,4] f[]=1 u[] s[3,4] f[3] s[3] n[3] f[]=1 u[] transB=1
+QLinearAdd u[2,3] f[]=1 u[] u[3] f[]=1 _ f[]=2 u[]
+QLinearConcat f[]=1 u[] u[2,3] f[]=2 u[] u[1,3] f[]=1 u[] axis=0
+QAttention*2 u[1,2,4] s[4,12] f[12] f[]=1 f[]=1 n[1,2] u[] s[] num_heads=2
 QuantizeLinear f[2,4] f[2,2]=1,1,1,1 s[2,2] axis=1 block_size=2
 DequantizeLinear u[2,4] f[4] u[4] axis=1
 DynamicQuantizeLinear*3 f[2,3]

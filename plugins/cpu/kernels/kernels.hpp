@@ -24,11 +24,13 @@ void AddUnpoolKernels(OperatorSet& set);
 // These serve every element type.
 namespace general {
 void AddAlgebraKernels(OperatorSet& set);
+void AddByteArithmeticKernels(OperatorSet& set);
 void AddElementwiseKernels(OperatorSet& set);
 void AddFilterKernels(OperatorSet& set);
 void AddGatherKernels(OperatorSet& set);
 void AddGeneratorKernels(OperatorSet& set);
 void AddLineKernels(OperatorSet& set);
+void AddLossKernel(OperatorSet& set);
 void AddMovementKernels(OperatorSet& set);
 void AddPaddingKernels(OperatorSet& set);
 void AddRandomKernels(OperatorSet& set);
@@ -36,6 +38,7 @@ void AddReductionKernels(OperatorSet& set);
 void AddScatterKernels(OperatorSet& set);
 void AddSelectionKernels(OperatorSet& set);
 void AddSequenceKernels(OperatorSet& set);
+void AddSmallCastKernels(OperatorSet& set);
 }  // namespace general
 
 }  // namespace gs::cpu

@@ -55,7 +55,10 @@ T Remainder(T a, T b) {
 template <typename T>
 T Modulus(T a, T b) {
   const T rest = Remainder(a, b);
-  const bool signs_differ = rest != 0 && std::cmp_less(rest, 0) != std::cmp_less(b, 0);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (rest == 0) return std::copysign(rest, b);
+  }
+  const bool signs_differ = rest != 0 && (rest > 0) != (b > 0);
   return signs_differ ? static_cast<T>(rest + b) : rest;
 }
 
@@ -114,10 +117,19 @@ TileLoop* WhereLoop(gs_type type) {
   });
 }
 
-// A sign makes no difference to bits, so the unsigned type of each size serves both.
+// A sign makes a difference only to a shift to the right, so the unsigned type of each size serves
+// for all else.
 TileLoop* BitLoop(Operation operation, gs_type type) {
   using Unsigned = TypeList<uint8_t, uint16_t, uint32_t, uint64_t>;
   constexpr gs_type kBySize[] = {GS_UINT8, GS_UINT16, GS_UINT32, GS_UINT64};
+  if (operation == Operation::kShiftRight &&
+      type != kBySize[std::countr_zero(ElementBytes(type))]) {
+    return BinaryLoop<TypeList<int8_t, int16_t, int32_t, int64_t>>(
+        type, []<typename T>(T x, T count) {
+          constexpr T kMost = std::numeric_limits<T>::digits;
+          return static_cast<T>(x >> (count < 0 ? kMost : std::min(count, kMost)));
+        });
+  }
   type = kBySize[std::countr_zero(ElementBytes(type))];
   const auto shift = [type]<bool kLeft>(std::bool_constant<kLeft>) {
     return BinaryLoop<Unsigned>(type, []<typename T>(T x, T count) -> T {
@@ -168,7 +180,7 @@ TileLoop* PlainLoop(Operation operation, gs_type first, gs_type second) {
     case kSub: return WrappingLoop(first, std::minus<>{});
     case kMul: return WrappingLoop(first, std::multiplies<>{});
     case kDiv: return BinaryLoop(first, [](auto a, auto b) { return Quotient(a, b); });
-    case kMod: return BinaryLoop<Integers>(first, [](auto a, auto b) { return Modulus(a, b); });
+    case kMod: return BinaryLoop<Numbers>(first, [](auto a, auto b) { return Modulus(a, b); });
     case kFmod: return BinaryLoop<Numbers>(first, [](auto a, auto b) { return Remainder(a, b); });
     case kPow: return PowerLoop(first, second);
     case kMax: return BinaryLoop(first, [](auto a, auto b) { return Larger(a, b); });

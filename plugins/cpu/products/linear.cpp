@@ -1,5 +1,5 @@
 // Products of float32 rows with a weight that is packed at load, and all that was fused to them:
-// gearshift.Linear, and its kin for weights of 16, 8 and 4 bits.
+// gearshift.Linear, and its kin for weights of 16 bits and fewer.
 #include "gearshift/ops/products/narrow_linear.hpp"
 #include "products/kernels.hpp"
 #include "products/linear_tail.hpp"
@@ -47,10 +47,15 @@ ModelWeights ReadLinearWeights(Node node, InstructionSet set, const ops::NarrowL
   return weights;
 }
 
+gs_type UnsignedCodeType(int64_t bits) {
+  if (bits == 8) return GS_UINT8;
+  return bits == 4 ? GS_UINT4 : GS_UINT2;
+}
+
 // Each input holds one column after another, in whole bytes.
 ModelWeights ReadLinearWeights(Node node, InstructionSet set, const ops::MatMulNBits& op) {
   const ProductInputs& inputs = op.inputs;
-  const gs_type codes = op.bits == 4 ? kUint4 : GS_UINT8;
+  const gs_type codes = UnsignedCodeType(op.bits);
   const auto block = static_cast<size_t>(op.block);
   ModelWeights weights{
       {set, codes, static_cast<size_t>(op.depth), static_cast<size_t>(op.columns)}};
@@ -59,7 +64,7 @@ ModelWeights ReadLinearWeights(Node node, InstructionSet set, const ops::MatMulN
   weights.form.rounds_activations = op.allows_int8;
   const auto part = [&](size_t input, size_t count) {
     const gs_type type = node.input(input).type == GS_UINT8 ? codes : node.input(input).type;
-    return ModelPart{input, {nullptr, type, 0, 1, RoundUp(count, IsNibble(type) ? 2 : 1)}};
+    return ModelPart{input, {nullptr, type, 0, 1, RoundUp(count, DivideUp(8, BitsOf(type)))}};
   };
   const size_t blocks = weights.form.blocks();
   weights.parts = {part(kLinearWeight, blocks * block), part(inputs.b_scale, blocks)};

@@ -11,7 +11,7 @@
 #include "graph/states.hpp"
 #include "onnx/inline_functions.hpp"
 #include "onnx/model_file.hpp"
-#include "onnx/nibbles.hpp"
+#include "onnx/packed_constants.hpp"
 #include "onnx/tensor_reader.hpp"
 #include "passes/expand_scan.hpp"
 
@@ -78,7 +78,7 @@ class Importer {
 
     std::erase_if(graph().nodes, [](const Node& node) { return node.Is("Constant"); });
     SortNodes(graph());
-    ReadNibblesAsBytes(graph(), refusals_);
+    ResolvePackedConstants(graph());
     return std::move(result_);
   }
 
@@ -291,9 +291,7 @@ class Importer {
         out.SetStrings(name, ToVector<std::string>(message.strings()));
         break;
       case GS_ATTRIBUTE_TENSOR: {
-        const Value value = context_.tensors.Read(attribute.tensor);
-        RequireSupport(ElementBytes(value.type) > 0, "elements of ", TypeName(value.type),
-                       " are not supported");
+        const Value value = Unpacked(context_.tensors.Read(attribute.tensor));
         out.SetTensor(name, MakeTensor(value.type, value.shape, nullptr), value.constant);
         break;
       }

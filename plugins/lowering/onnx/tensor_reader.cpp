@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "gearshift/onnx/tensor_message.hpp"
-#include "gearshift/ops/types.hpp"
 #include "onnx/external_path.hpp"
 
 namespace gs::lowering {
@@ -34,14 +33,6 @@ TensorReader::TensorReader(const char* model_path, const Skeleton* skeleton,
       model_file_(std::move(model_file)) {}
 
 Value TensorReader::Read(const FileTensor& tensor) {
-  if (const gs_type type = tensor.message.data_type(); IsNibble(type)) {
-    FileTensor bytes = tensor;
-    bytes.message.set_data_type(GS_UINT8);
-    const gs_tensor one_each = onnx::DescribeTensor(bytes.message);
-    bytes.message.clear_dims();
-    bytes.message.add_dims(static_cast<int64_t>((ByteSize(one_each) + 1) / 2));
-    return {.type = type, .shape = one_each.shape, .constant = Read(bytes).constant};
-  }
   const gs_tensor described = onnx::DescribeTensor(tensor.message);
   Value value{.type = described.type, .shape = described.shape};
   if (tensor.message.data_location() == kExternalLocation) {
@@ -69,7 +60,7 @@ ConstantPtr TensorReader::ReadExternal(const onnx::Tensor& message, const gs_ten
   const auto file =
       WithContext([&] { return SourceAt(location); }, "external data '", location, "'");
   const size_t available = file->size();
-  const size_t bytes = ByteSize(tensor);
+  const size_t bytes = PackedByteSize(tensor.type, tensor.shape);
   Require(offset <= available && bytes <= available - offset, "it needs ", bytes,
           " bytes at offset ", offset, ", but '", location, "' has only ", available);
   return std::make_shared<Constant>(file, Extent{offset, bytes}, Constant::Origin::kExternalFile);

@@ -22,7 +22,8 @@ class TensorReader {
                std::shared_ptr<const SourceFile> model_file, const CallerMemory& callers,
                FileAccess access);
 
-  // A constant value with no name. Elements that need no decoding are not read.
+  // A constant value with no name. Elements that need no decoding are not read. Those of
+  // fewer than 8 bits are still packed, for packed_constants.hpp.
   Value Read(const FileTensor& tensor);
 
   const auto& external_files() const { return external_files_; }

@@ -47,6 +47,7 @@ void AddElementwiseOperators(OperatorSet& set) {
   Define<FloatFunction>(set, kOnnx, {"HardSwish"}, 14);
   Define<FloatFunction>(set, kOnnx, {"Mish"}, 18);
   Define<AlphaFunction>(set, kOnnx, {"Swish"}, 24);
+  Define<SwiGlu>(set, kOnnx, {"SwiGLU"}, 28);
   Define<PRelu>(set, kOnnx, {"PRelu"});
   Define<Gelu>(set, kOnnx, {"Gelu"}, 20);
   Define<Clip>(set, kOnnx, {"Clip"});

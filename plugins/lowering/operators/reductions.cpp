@@ -2,6 +2,7 @@
 #include "gearshift/ops/reductions/det.hpp"
 #include "gearshift/ops/reductions/einsum.hpp"
 #include "gearshift/ops/reductions/lines.hpp"
+#include "gearshift/ops/reductions/loss.hpp"
 #include "gearshift/ops/reductions/reduce.hpp"
 #include "operators/families.hpp"
 
@@ -19,6 +20,7 @@ void AddReductionsOperators(OperatorSet& set) {
   Define<Cumulative>(set, kOnnx, {"CumProd"}, 26);
   Define<Einsum>(set, kOnnx, {"Einsum"}, 12);
   Define<Det>(set, kOnnx, {"Det"}, 11);
+  Define<ClassLoss>(set, kOnnx, {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"}, 12);
 }
 
 }  // namespace gs::lowering

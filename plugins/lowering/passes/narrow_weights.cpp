@@ -117,7 +117,7 @@ class WeightNarrower {
   const Node* DequantiserOf(ValueId id) const {
     const Node* node = ProducerOf(id);
     if (node == nullptr || node->inputs.size() > 3 ||
-        (!node->Is("DequantizeLinear") && node->QualifiedOp() != "gearshift.Dequantize")) {
+        (node->op != "DequantizeLinear" && node->QualifiedOp() != "gearshift.Dequantize")) {
       return nullptr;
     }
     const bool is_constant = IsConstant(node->input(0)) && IsConstant(BeforeCast(node->input(1))) &&
@@ -207,12 +207,15 @@ class WeightNarrower {
 
   static bool IsMatrix(const gs_shape& shape) { return shape.rank == 2 && ElementCount(shape) > 0; }
 
-  // True for a matrix of 4 or 8 bits with one scale, or with scales of their own for the columns.
+  // True for integers of up to 8 bits with one scale, or with scales of their own for the columns.
   bool ScalesFollowColumns(const Node& dequantiser, bool transposed) const {
     const Quantisation form = DefinitionOf<ops::Dequantize>(dequantiser).form;
     const Value& codes = graph_.values[dequantiser.input(0)];
     const gs_tensor weight = form.stored.Of(MakeTensor(codes.type, codes.shape, nullptr));
-    if (!IsMatrix(weight.shape) || BitsOf(weight.type) > 8 || form.block % 8 != 0) return false;
+    if (!IsMatrix(weight.shape) || !Contains(ops::kByteTypes, codes.type) ||
+        form.block % (BitsOf(weight.type) == 2 ? 16 : 8) != 0) {
+      return false;
+    }
     const gs_shape& scales = graph_.values[dequantiser.input(1)].shape;
     if (scales.rank <= 1 && ElementCount(scales) == 1) return true;
     const bool is_along_depth = ResolveAxis(form.axis, 2) == (transposed ? 1 : 0);

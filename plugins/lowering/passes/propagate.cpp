@@ -8,6 +8,7 @@
 #include "gearshift/ops/symbol.hpp"
 #include "gearshift/ops/types.hpp"
 #include "graph/forms.hpp"
+#include "passes/composites/composites.hpp"
 #include "passes/control_flow.hpp"
 #include "passes/evaluate.hpp"
 #include "passes/expand_scan.hpp"
@@ -84,6 +85,7 @@ class Propagator {
     if (!Infer(node, op)) return Fate::kStays;
     // Folding or fusion would hide it.
     if (NeedsKernel(node, op)) target_.RefuseClash(graph_, node);
+    if (IsStandard(node) && ExpandComposite(expansion, node)) return Fate::kReplaced;
     if (IsStandard(node) && IsIdentity(node)) {
       stand_ins_[node.outputs[0]] = node.inputs[0];
     } else if (!TryToFold(node, op) && IsStandard(node) && node.Is("Reshape")) {

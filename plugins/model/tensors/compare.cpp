@@ -11,6 +11,8 @@
 #include "gearshift/cpp/halves.hpp"
 #include "gearshift/cpp/items.hpp"
 #include "gearshift/cpp/signature.hpp"
+#include "gearshift/cpp/small_types.hpp"
+#include "gearshift/ops/types.hpp"
 
 namespace gs::model {
 namespace {
@@ -72,6 +74,12 @@ Comparison Compare(const gs_tensor& actual, const gs_tensor& expected, Tolerance
   if (actual.type != expected.type || actual.shape != expected.shape) {
     return {kInfinity, StrCat("it is ", TypeName(actual.type), actual.shape, " and should be ",
                               TypeName(expected.type), expected.shape)};
+  }
+  if (IsSmallType(actual.type)) {
+    const auto widen = [&](uint8_t code) { return FromSmallType(actual.type, code); };
+    return CompareAs<uint8_t>(
+        actual, expected, Contains(ops::kSmallFloats, actual.type) ? tolerance : Tolerance{0, 0},
+        widen);
   }
   switch (actual.type) {
     case GS_FLOAT16: return CompareAs<uint16_t>(actual, expected, tolerance, FromFloat16);

@@ -26,7 +26,12 @@ HostTensor DecodeTensorMessage(const std::string& file) {
 HostTensor TensorOfMessage(const onnx::Tensor& message) {
   RequireSupport(message.data_location() == 0, "its elements are in another file");
   const gs_tensor tensor = onnx::DescribeTensor(message);
-  return WithPlainBooleans({tensor.type, tensor.shape, onnx::DecodeElements(message)});
+  std::vector<std::byte> stored = onnx::DecodeElements(message);
+  if (!IsPackedInFiles(tensor.type))
+    return WithPlainBooleans({tensor.type, tensor.shape, std::move(stored)});
+  HostTensor unpacked{tensor.type, tensor.shape, std::vector<std::byte>(ByteSize(tensor))};
+  UnpackElements(tensor.type, stored.data(), unpacked.bytes);
+  return unpacked;
 }
 
 HostTensor ReadTensorFile(const std::string& path) {
@@ -47,6 +52,12 @@ void WriteNpyFile(const std::string& path, const gs_tensor& tensor) {
     const auto halves = Elements<const uint16_t>(tensor);
     std::vector<uint32_t> floats(halves.begin(), halves.end());
     for (uint32_t& bits : floats) bits <<= 16;
+    return WriteNpyFile(path, MakeTensor(GS_FLOAT32, tensor.shape, floats.data()));
+  }
+  if (IsSmallType(tensor.type)) {
+    std::vector<float> floats;
+    for (const uint8_t code : Elements<const uint8_t>(tensor))
+      floats.push_back(FromSmallType(tensor.type, code));
     return WriteNpyFile(path, MakeTensor(GS_FLOAT32, tensor.shape, floats.data()));
   }
   ReplaceFile(path,

@@ -101,7 +101,9 @@ class PaddingPlan {
 
 struct PadKernel {
   explicit PadKernel(Node node)
-      : op(node), constant(ElementOf(node.input(0).type, op.constant())) {}
+      : op(node),
+        constant(IsSmallType(node.input(0).type) ? AnyElement{}
+                                                 : ElementOf(node.input(0).type, op.constant())) {}
 
   PaddingPlan Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
     return {launch.input(0), op.Axes(launch), op.mode()};

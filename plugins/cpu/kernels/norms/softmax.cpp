@@ -1,5 +1,8 @@
 // Softmax and LogSoftmax.
 #include "gearshift/ops/norms/softmax.hpp"
+
+#include <cmath>
+
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/rows.hpp"
@@ -19,7 +22,7 @@ class SoftmaxKernel : public FloatKernel {
   };
 
   SoftmaxKernel(Node node, gs_device* device)
-      : FloatKernel(node, device),
+      : FloatKernel(node, device, node.input(0).type == GS_FLOAT64 ? 1 : 0),
         flattens_(ops::Softmax(node).flattens),
         axis_(ResolveAxis(ops::Softmax(node).axis, node.input(0).shape.rank)) {}
 
@@ -39,11 +42,28 @@ class SoftmaxKernel : public FloatKernel {
                                    kLogarithm};
     Device::From(launch.device())
         .ParallelRanges(plan.lines, plan.grain, [&](size_t begin, size_t end) {
+          if (launch.input(0).type == GS_FLOAT64) return RunOnDoubles(launch, plan, {begin, end});
           plan.routines->softmax(operands, {begin, end});
         });
   }
 
  private:
+  static void RunOnDoubles(const Launch& launch, const Plan& plan, Interval lines) {
+    const size_t end = plan.length * plan.inner;
+    for (size_t line = lines.begin; line < lines.end; ++line) {
+      const size_t first = line / plan.inner * end + line % plan.inner;
+      const double* x = Data<const double>(launch.input(0)) + first;
+      double* y = Data<double>(launch.output(0)) + first;
+      double largest = x[0];
+      for (size_t i = 0; i < end; i += plan.inner) largest = std::max(largest, x[i]);
+      double sum = 0;
+      for (size_t i = 0; i < end; i += plan.inner) sum += y[i] = std::exp(x[i] - largest);
+      const double log_sum = std::log(sum);
+      for (size_t i = 0; i < end; i += plan.inner)
+        y[i] = kLogarithm ? x[i] - largest - log_sum : y[i] / sum;
+    }
+  }
+
   bool flattens_;
   size_t axis_;
 };

@@ -169,33 +169,36 @@ struct MultinomialKernel {
 };
 
 struct DropoutKernel {
-  using enum ops::Dropout::Input;
-  using enum ops::Dropout::Output;
-
   explicit DropoutKernel(Node node)
       : source(ops::Dropout(node).seed, RandomSource::Advance::kTakesNextSeed) {
-    if (node.HasInput(kTraining)) RequireKernelType(Reals{}, node);
+    if (node.HasInput(ops::Dropout::kTraining)) RequireKernelType(Reals{}, node);
   }
 
   void Run(const Launch& launch) const {
-    const bool trains = launch.HasInput(kTraining) && FirstAsDouble(launch.input(kTraining)) != 0;
-    const double ratio = launch.HasInput(kRatio) ? FirstAsDouble(launch.input(kRatio)) : 0.5;
+    const bool trains = launch.HasInput(ops::Dropout::kTraining) &&
+                        FirstAsDouble(launch.input(ops::Dropout::kTraining)) != 0;
+    const double ratio = launch.HasInput(ops::Dropout::kRatio)
+                             ? FirstAsDouble(launch.input(ops::Dropout::kRatio))
+                             : 0.5;
     if (trains && ratio != 0) {
       Require(ratio > 0 && ratio < 1, "ratio is ", ratio, ", but must be at least 0 and below 1");
-      return WithType(Reals{}, launch.input(kData).type,
+      return WithType(Reals{}, launch.input(ops::Dropout::kData).type,
                       [&]<typename T>(T) { Drop<T>(launch, static_cast<float>(ratio)); });
     }
     Device& device = Device::From(launch.device());
-    CopyTensor(device, launch.input(kData), launch.output(0));
-    if (!launch.HasOutput(kMask)) return;
-    FillTensor(device, launch.output(kMask), ElementOf(launch.output(kMask).type, 1).data());
+    CopyTensor(device, launch.input(ops::Dropout::kData), launch.output(0));
+    if (!launch.HasOutput(ops::Dropout::kMask)) return;
+    FillTensor(device, launch.output(ops::Dropout::kMask),
+               ElementOf(launch.output(ops::Dropout::kMask).type, 1).data());
   }
 
   template <typename T>
   void Drop(const Launch& launch, float ratio) const {
-    const std::span x = Elements<const T>(launch.input(kData));
+    const std::span x = Elements<const T>(launch.input(ops::Dropout::kData));
     T* y = Data<T>(launch.output(0));
-    bool* mask = launch.HasOutput(kMask) ? Data<bool>(launch.output(kMask)) : nullptr;
+    bool* mask = launch.HasOutput(ops::Dropout::kMask)
+                     ? Data<bool>(launch.output(ops::Dropout::kMask))
+                     : nullptr;
     source.ForEachRange(launch, x.size(), kDrawsPerThread, [&](auto& engine, Interval range) {
       std::uniform_real_distribution<float> uniform;
       for (size_t i = range.begin; i < range.end; ++i) {

@@ -1,5 +1,6 @@
 // Resize and Upsample, one axis at a time.
 #include <cstring>
+#include <utility>
 
 #include "gearshift/ops/sampling/resize.hpp"
 #include "kernels/float_kernel.hpp"

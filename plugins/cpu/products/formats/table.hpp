@@ -9,4 +9,5 @@
   ROW(BFloat16, GS_BFLOAT16)    \
   ROW(Bytes, GS_UINT8, GS_INT8) \
   ROW(Nibbles, kUint4, kInt4)   \
-  ROW(Blocks, kQuantisedBlocks)
+  ROW(Blocks, kQuantisedBlocks) \
+  ROW(Crumbs, GS_UINT2, GS_INT2)

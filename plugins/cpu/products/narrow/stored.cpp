@@ -13,8 +13,10 @@ T UnalignedAt(const void* data, size_t index) {
   return element;
 }
 
-float SignedNibbleAt(const void* data, size_t index) {
-  return static_cast<float>(CodeAt<4>(data, index) ^ 8) - 8;
+template <size_t kBits>
+float SignedCodeAt(const void* data, size_t index) {
+  constexpr uint32_t kSign = 1U << (kBits - 1);
+  return static_cast<float>(CodeAt<kBits>(data, index) ^ kSign) - kSign;
 }
 
 float Float16At(const void* data, size_t index) {
@@ -42,8 +44,10 @@ void ReadWith(const StoredMatrix& from, size_t row, size_t count, float* to) {
 
 void ReadRow(const StoredMatrix& from, size_t row, size_t count, float* to) {
   switch (from.type) {
+    case GS_UINT2: return ReadWith<CodeAt<2>>(from, row, count, to);
+    case GS_INT2: return ReadWith<SignedCodeAt<2>>(from, row, count, to);
     case kUint4: return ReadWith<CodeAt<4>>(from, row, count, to);
-    case kInt4: return ReadWith<SignedNibbleAt>(from, row, count, to);
+    case kInt4: return ReadWith<SignedCodeAt<4>>(from, row, count, to);
     case GS_UINT8: return ReadWith<UnalignedAt<uint8_t>>(from, row, count, to);
     case GS_INT8: return ReadWith<UnalignedAt<int8_t>>(from, row, count, to);
     case GS_UINT16: return ReadWith<UnalignedAt<uint16_t>>(from, row, count, to);

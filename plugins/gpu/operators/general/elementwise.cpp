@@ -60,6 +60,11 @@ const MappedOperator& MappedOperatorOf(Node node) {
 OperationCode OperationCodeOf(Node node) {
   if (node.op() == "Gelu" && ops::Gelu(node).by_tanh) return kGeluTanh;
   if (node.op() == "Mod" && ops::Mod(node).is_fmod) return kFmod;
+  const gs_type type = node.input(0).type;
+  RequireSupport(node.op() != "Mod" || !Contains(ops::kFloats, type),
+                 "the GPU kernel needs fmod=1 for floats");
+  RequireSupport(node.op() != "BitShift" || Contains(ops::kUnsignedNumbers, type),
+                 "the GPU kernel shifts only unsigned types");
   if (node.op() == "BitShift" && ops::BitShift(node).is_left) return kShiftLeft;
   return MappedOperatorOf(node).code;
 }

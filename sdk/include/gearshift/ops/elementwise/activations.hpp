@@ -24,6 +24,13 @@ struct AlphaFunction : FloatFunction {
   float alpha;
 };
 
+// Swish of the gate, times the other input.
+struct SwiGlu : Elementwise<2, kFloats> {
+  explicit SwiGlu(Attributes given) : alpha(given.Float("alpha", 1)) {}
+
+  float alpha;
+};
+
 struct Selu : FloatFunction {
   explicit Selu(Attributes given)
       : alpha(given.Float("alpha", 1.67326319F)), gamma(given.Float("gamma", 1.05070102F)) {}

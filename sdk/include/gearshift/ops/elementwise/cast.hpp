@@ -5,11 +5,20 @@
 
 namespace gs::ops {
 
-// These concern only the 8-bit floats, which no tensor has here.
-inline void IgnoreRounding(Attributes given) { given.Ignore({"saturate", "round_mode"}); }
+// How a value becomes a float of 8 bits.
+struct CastRounding {
+  enum class Mode : uint8_t { kUp, kDown, kNearest };
 
-struct Cast {
-  explicit Cast(Attributes given) : to(TypeAttribute(given, "to")) { IgnoreRounding(given); }
+  explicit CastRounding(Attributes given)
+      : saturates(given.Flag("saturate", true)),
+        mode(given.Choice<Mode>("round_mode", {"up", "down", "nearest"})) {}
+
+  bool saturates;
+  Mode mode;  // Of float8e8m0. The others take the nearest.
+};
+
+struct Cast : CastRounding {
+  explicit Cast(Attributes given) : CastRounding(given), to(TypeAttribute(given, "to")) {}
 
   static void Check(Node node) { RequireArity(node, 1); }
   void Infer(Node node) const { node.SetOutput(0, to, node.input(0).shape); }
@@ -17,10 +26,10 @@ struct Cast {
   gs_type to;
 };
 
-struct CastLike {
+struct CastLike : CastRounding {
   enum Input : size_t { kX, kModel };
 
-  explicit CastLike(Attributes given) { IgnoreRounding(given); }
+  explicit CastLike(Attributes given) : CastRounding(given) {}
 
   static void Check(Node node) { RequireArity(node, 2); }
   static void Infer(Node node) { node.SetOutput(0, node.input(kModel).type, node.input(kX).shape); }

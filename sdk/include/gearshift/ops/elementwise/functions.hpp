@@ -37,7 +37,8 @@ struct Mod : Arithmetic {
 
   void Infer(Node node) const {
     Arithmetic::Infer(node);
-    Require(is_fmod || !Contains(kFloats, node.input(0).type), "floating-point inputs need fmod=1");
+    Require(is_fmod || !Contains(kFloats, node.input(0).type) || node.opset() >= 28,
+            "before opset 28, floating-point inputs need fmod=1");
   }
 
   bool is_fmod;  // The result has the dividend's sign, and not the divisor's.
@@ -56,7 +57,7 @@ struct Pow {
   }
 };
 
-struct BitShift : Elementwise<2, kUnsignedNumbers> {
+struct BitShift : Elementwise<2, kWholeNumbers> {
   explicit BitShift(Attributes given) {
     constexpr std::string_view kName = "direction";
     const std::string_view direction = given.String(kName);

@@ -38,7 +38,10 @@ struct EyeLike {
   void Infer(Node node) const {
     const gs_tensor& model = node.input(0);
     Require(model.shape.rank == 2, "input 0 has shape ", model.shape, ", but must be a matrix");
-    node.SetOutput(0, type != 0 ? type : model.type, model.shape);
+    const gs_type result = type != 0 ? type : model.type;
+    Require(!IsSmallType(result), "the output is ", TypeName(result), ", but must be ",
+            kAllTypes.name);
+    node.SetOutput(0, result, model.shape);
   }
 
   gs_type type;  // 0: the input's.

@@ -21,8 +21,8 @@ struct BitCast {
 
   void Infer(Node node) const {
     const gs_tensor& data = node.input(0);
-    Require(ElementBytes(data.type) == ElementBytes(type), TypeName(data.type), " and ",
-            TypeName(type), " differ in size");
+    Require(BitsOf(data.type) == BitsOf(type), TypeName(data.type), " and ", TypeName(type),
+            " differ in size");
     RequireSupport(type != GS_BOOL || data.type == GS_BOOL, "not every byte is a bool");
     node.SetOutput(0, type, data.shape);
   }

@@ -95,7 +95,7 @@ struct NonZero {
   static void Check(Node node) { RequireArity(node, 1); }
 
   static void Infer(Node node) {
-    const auto rank = static_cast<int64_t>(node.input(0).shape.rank);
+    const auto rank = static_cast<int64_t>(TypedInput(node, 0, kAllTypes).shape.rank);
     node.SetOutput(0, GS_INT64, MakeShape({std::max<int64_t>(rank, 1), NonZeroCount(node, 0)}));
   }
 };
@@ -130,7 +130,7 @@ struct Unique {
   static void Check(Node node) { RequireArity(node, 1, 0, 4); }
 
   void Infer(Node node) const {
-    const gs_tensor& data = node.input(0);
+    const gs_tensor& data = TypedInput(node, 0, kAllTypes);
     const int64_t distinct =
         node.HasValue(0) ? std::ssize(choice.RunsOfEqual(data).starts) - 1 : GS_UNKNOWN_SIZE;
     node.SetOutput(0, data.type, choice.ShapeOfChosen(data.shape, distinct));

@@ -30,7 +30,7 @@ struct Gemm {
         beta(given.Float("beta", 1)),
         transposes_a(given.Flag("transA")),
         transposes_b(given.Flag("transB")) {
-    given.Ignore({"broadcast"});  // Since opset 7, C always may.
+    if (!given.is_microsoft()) given.Ignore({"broadcast"});  // Since opset 7, C always may.
   }
 
   static void Check(Node node) { RequireArity(node, 2, 1); }

@@ -1,4 +1,4 @@
-// The products of floats with weights of 16, 8 or 4 bits.
+// The products of floats with weights of 16, 8, 4 or 2 bits.
 #pragma once
 
 #include <bit>
@@ -33,11 +33,12 @@ struct NarrowLinear {
     if (IsHalf(weight.type)) {
       RequireArity(node, 2, 2);
     } else {
-      Require(IsNibble(weight.type) || Contains(kByteTypes, weight.type), "the weight is ",
-              TypeName(weight.type), ", but must have 4 or 8 bits, or be a float of 16");
+      const gs_tensor& bytes = TypedInput(node, kLinearWeight, kByteTypes);
+      RequireSupport(BitsOf(weight.type) > 2 || block % 16 == 0, "block_size is ", block,
+                     ", but must be a multiple of 16");
       const gs_shape& scales = TypedInput(node, inputs.b_scale, kScaleTypes).shape;
       RequireScalesFit(shape, scales, transposes_weight == (block > 0) ? 1 : 0, block);
-      RequireZerosFit(node, inputs.b_zero, weight.type, scales);
+      RequireZerosFit(node, inputs.b_zero, stored.ZeroTypeOf(bytes), scales);
     }
     SetProductOutput(node, inputs, GS_FLOAT32,
                      transposes_weight ? MakeShape({shape.sizes[1], shape.sizes[0]}) : shape);
@@ -67,7 +68,7 @@ struct MatMulNBits {
     RequireArity(node, 2, 4);
     RequireSupport(inputs.residual != kNoInput || !node.HasInput(kGroupIndices),
                    "g_idx is not supported");
-    RequireSupport(bits == 4 || bits == 8, "bits is ", bits, ", not 4 or 8");
+    RequireSupport(bits == 2 || bits == 4 || bits == 8, "bits is ", bits, ", not 2, 4 or 8");
     Require(
         std::min(depth, columns) > 0 && std::max({depth, columns, block}) <= kLargestDeclaredSize,
         "K, N and block_size must lie between 1 and ", kLargestDeclaredSize);

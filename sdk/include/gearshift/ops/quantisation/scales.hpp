@@ -5,8 +5,10 @@
 
 namespace gs::ops {
 
-inline constexpr TypeSet kCodeTypes{kByteTypes.bits | TypeBits({GS_INT16, GS_UINT16}),
-                                    "an integer of 8 or 16 bits"};
+inline constexpr TypeSet kCodeTypes{kByteTypes.bits | TypeBits({GS_INT16, GS_UINT16}) |
+                                        kSmallIntegers.bits |
+                                        (kSmallFloats.bits & ~TypeBits({GS_FLOAT8E8M0})),
+                                    "an integer of 2 to 16 bits, or a signed float of 4 or 8"};
 inline constexpr TypeSet kScaleTypes{TypeBits({GS_FLOAT32, GS_FLOAT16, GS_BFLOAT16}),
                                      "float32, float16 or bfloat16"};
 
@@ -26,11 +28,9 @@ inline void RequireScalesFit(const gs_shape& x, const gs_shape& scales, int64_t 
   RequireShape("the scale", scales, block > 0 ? wanted : MakeShape({size}));
 }
 
-// Zero points of nibbles come as bytes.
-inline void RequireZerosFit(Node node, size_t input, gs_type codes, const gs_shape& scales) {
+inline void RequireZerosFit(Node node, size_t input, gs_type type, const gs_shape& scales) {
   if (!node.HasInput(input)) return;
-  if (IsNibble(codes)) codes = codes == kInt4 ? GS_INT8 : GS_UINT8;
-  const gs_shape& zeros = InputLike(node, input, {.type = codes}).shape;
+  const gs_shape& zeros = InputLike(node, input, {.type = type}).shape;
   if (zeros.rank + scales.rank == 1 && MayBeOneElement(zeros) && MayBeOneElement(scales)) return;
   RequireShape("the zero point", zeros, scales);
 }

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "gearshift/cpp/tensor.hpp"
+#include "gearshift/cpp/small_types.hpp"
 #include "onnx_subset.pb.h"
 
 namespace gs::onnx {
@@ -21,12 +21,15 @@ inline gs_tensor DescribeTensor(const Tensor& message) {
   return MakeTensor(type, shape, nullptr);
 }
 
+// As the file holds it.
 inline void RequireByteSize(const gs_tensor& tensor, size_t found) {
-  Require(found == ByteSize(tensor), "it holds ", found, " bytes, but ", TypeName(tensor.type),
-          tensor.shape, " needs ", ByteSize(tensor));
+  const size_t bytes = PackedByteSize(tensor.type, tensor.shape);
+  Require(found == bytes, "it holds ", found, " bytes, but ", TypeName(tensor.type), tensor.shape,
+          " needs ", bytes);
 }
 
-// The elements, from raw_data or from the typed field that ONNX assigns to their type.
+// The elements, from raw_data or from the typed field that ONNX assigns to their type. Those of
+// fewer than 8 bits stay packed.
 inline std::vector<std::byte> DecodeElements(const Tensor& message) {
   const gs_tensor tensor = DescribeTensor(message);
   // Narrow types sit in wider fields. On a little-endian machine, their low bytes come first.
