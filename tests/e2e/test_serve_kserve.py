@@ -273,3 +273,17 @@ def test_a_model_without_rows_cannot_be_batched(gearshift, tmp_path):
     model = write_filler(tmp_path / "filler.onnx")
     message = gearshift.refusal("serve", model, "--port", 0, "--max-batch", 4)
     assert "max_batch needs an open first size" in message
+
+
+def test_an_input_without_a_rank_takes_any(serve, tmp_path):
+    g = GraphWriter()
+    with serve(g.save_model(tmp_path / "neg.onnx", [g.Neg(g.input("x", None))])) as server:
+        for x in (np.float32(3), np.ones((2, 1, 3), np.float32)):
+            answer = server.post("/v2/models/neg/infer", {"inputs": [tensor("x", x, "FP32")]})
+            assert output_of(answer) == (-x).tolist()
+
+
+def test_a_model_that_gives_a_sequence_is_refused(gearshift, tmp_path):
+    g = GraphWriter()
+    model = g.save_model(tmp_path / "m.onnx", [g.SequenceConstruct(g.input("x", [2]))])
+    assert "KServe carries only tensors" in gearshift.refusal("serve", model, "--port", 0)

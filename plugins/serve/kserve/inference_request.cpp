@@ -2,6 +2,7 @@
 
 #include "gearshift/cpp/byte_order_mark.hpp"
 #include "gearshift/cpp/numbers.hpp"
+#include "gearshift/cpp/signature.hpp"
 #include "kserve/elements.hpp"
 #include "kserve/inference.hpp"
 #include "kserve/json_tensor.hpp"
@@ -77,7 +78,8 @@ gs_shape ReadInputShape(dom::element input, const gs_port& port) {
   }
   Require(ElementCount(shape) > 0 || extent <= kMaxEmptyExtent, "shape ", shape, " is too large");
   const auto fits = [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; };
-  Require(std::equal(begin(shape), end(shape), begin(port.shape), end(port.shape), fits),
+  Require(PortHas(port, GS_PORT_ANY_RANK) ||
+              std::equal(begin(shape), end(shape), begin(port.shape), end(port.shape), fits),
           "its shape is ", shape, ", but the model takes ", port.shape);
   return shape;
 }

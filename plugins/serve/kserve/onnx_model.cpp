@@ -1,5 +1,6 @@
 #include "kserve/onnx_model.hpp"
 
+#include "gearshift/cpp/signature.hpp"
 #include "gearshift/cpp/usable_memory.hpp"
 #include "gearshift/steps/gear_figures.hpp"
 #include "gearshift/steps/job.hpp"
@@ -34,6 +35,13 @@ struct RunContext {
   size_t output_bytes = 0;
 };
 
+void RequireOnlyTensors(std::span<const gs_port* const> ports) {
+  for (const gs_port* port : ports) {
+    RequireSupport(!PortHas(*port, kPortHoldsItems), "'", port->name,
+                   "' is a sequence or an optional, and KServe carries only tensors");
+  }
+}
+
 double SecondsAfter(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -46,6 +54,8 @@ void OnnxModel::Load(const RankSetup& setup) {
   manager_ = std::make_unique<GraphManager>(host());
   manager_->AddGraph(kServedGraph, setup.source, OptionsOf(setup, defaults));
   signature_ = &manager_->Signature(kServedGraph);
+  RequireOnlyTensors({signature_->inputs, signature_->input_count});
+  RequireOnlyTensors({signature_->outputs, signature_->output_count});
   if (settings().max_batch > 0) RequireRows(*signature_);
   manager_->BuildGraph(kServedGraph);
 }
