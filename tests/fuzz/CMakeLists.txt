@@ -51,3 +51,8 @@ gearshift_fuzzer(schema PLUGIN text PARTS schema/*.cpp)
 gearshift_fuzzer(tensor PLUGIN model PARTS tensors/tensor_file.cpp LIBRARIES Gearshift::onnx)
 gearshift_fuzzer(template LIBRARIES tokenizer_core)
 gearshift_fuzzer(tokenizer LIBRARIES tokenizer_core)
+if(TARGET serve_core)
+  find_package(simdjson REQUIRED)
+  gearshift_fuzzer(serve PLUGIN serve LIBRARIES simdjson::simdjson
+    PARTS http/*.cpp network/wire.cpp kserve/elements.cpp kserve/inference_*.cpp kserve/json_*.cpp)
+endif()

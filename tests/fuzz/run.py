@@ -46,6 +46,8 @@ TARGETS = {
     "pipeline": Target("pipeline", seeds.pipelines, "framework/pipeline/*", 1000),
     "gears": Target("gears", seeds.gear_options, "plugins/hybrid/options/*", 10000, 1024),
     "request": Target("request", seeds.requests, "plugins/text/engine/request.*", 5000, 2048),
+    "kserve": Target("serve", seeds.inferences, "plugins/serve/kserve/*", 10000, 2048),
+    "http": Target("serve", seeds.http_requests, "plugins/serve/[hn]*/*", 10000, 2048),
     "schema": Target("schema", seeds.schemas, "plugins/text/schema/*", 3000, 2048),
     "tensor": Target("tensor", seeds.tensor_files, "sdk/support/io/npy.cpp", 5000, 1024),
     "architecture": Target(

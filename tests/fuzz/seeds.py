@@ -188,6 +188,28 @@ def requests(_folder):
         yield encoded(request)
 
 
+def inferences(_folder):
+    x = {"name": "x", "datatype": "FP32", "shape": [1, 2, 2]}
+    others = [
+        {"name": "ids", "datatype": "INT64", "shape": [2], "data": [2**63 - 1, 3.0]},
+        {"name": "half", "datatype": "FP16", "shape": [2], "data": [0.1, "NaN"]},
+        {"name": "flag", "datatype": "BOOL", "shape": [], "data": [True]},
+    ]
+    yield encoded({"id": "a", "inputs": [x | {"data": [[[1, 2], [3e38, -0.5]]]}, *others]})
+    inputs = [x | {"parameters": {"binary_data_size": 16}}, *others]
+    outputs = [{"name": "x"}, {"name": "flag", "parameters": {"binary_data": False}}]
+    binary = {"inputs": inputs, "outputs": outputs, "parameters": {"binary_data_output": True}}
+    yield encoded(binary) + bytes(range(17))
+
+
+def http_requests(_folder):
+    head = b"POST /v2/a%2Fb?model=c+d HTTP/1.1\r\nHost: [::1]:80\r\nAuthorization: Bearer key\r\n"
+    yield head + b"Origin: https://app.example\r\nContent-Length: 2\r\n\r\n{}"
+    yield (
+        head + b"Transfer-Encoding: chunked\r\n\r\n2;a=b\r\n{}\r\n0\r\nLate: 1\r\n\r\n" + bytes(14)
+    )
+
+
 def schemas(_folder):
     yield from map(encoded, json_schemas.SCHEMAS.values())
 
