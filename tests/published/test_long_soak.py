@@ -1,0 +1,20 @@
+"""10,000 requests, with hang-ups, malformed bodies and bursts, leave the server as it was.
+
+.venv/bin/python -m pytest tests/published/test_long_soak.py -rP
+"""
+
+from serving import Server
+from soak import ROUND, Soak
+
+from tests.e2e.conftest import BUILD, ROOT, Command
+
+
+def test_nothing_is_lost_and_memory_stays_level(tmp_path):
+    gearshift = Command(BUILD / "bin/gearshift", tmp_path)
+    soak = Soak(gearshift, ROOT)
+    with Server([gearshift.program, "serve", "--port", 0, *soak.arguments]) as server:
+        resident = [soak.run(server, rounds=1000 // ROUND) for _ in range(10)]
+    print(dict(soak.outcomes), "MiB after each 1,000:", [round(n / 2**20, 1) for n in resident])
+    assert soak.outcomes.total() == 10_000
+    assert soak.outcomes["right"] > 5000
+    assert abs(resident[-1] / resident[0] - 1) <= 0.05
