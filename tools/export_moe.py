@@ -39,7 +39,7 @@ LATENT = {
     "v_head_dim": 6,
 }
 GPT_OSS = {"intermediate_size": 6, "sliding_window": 64, "pad_token_id": None}
-SMALL = {
+SMALL: dict[str, dict[str, Any]] = {
     "mixtral": {"num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 12},
     "qwen2_moe": QWEN | {"norm_topk_prob": False, "shared_expert_intermediate_size": 12},
     "qwen3_moe": QWEN | {"norm_topk_prob": True},

@@ -188,7 +188,8 @@ def alternating(g, z, inner, order=(0, 1)):
 
 def clipped(g, z, inner, gate=("", 0.5), up=(-0.5, 0.5)):
     first, second = split(g, z, inner)
-    return g.Clip(first, *gate), g.Add(g.Clip(second, *up), 1.0)
+    limited = g.Clip(first, *gate) if len(gate) == 2 else g.Min(first, *gate)
+    return limited, g.Add(g.Clip(second, *up), 1.0)
 
 
 def expanded(g, x, k):
@@ -251,6 +252,7 @@ UNDERSTOOD = {
     "Slice": {"halve": sliced},
     "alternating": {"halve": alternating},
     "clipped": {"halve": clipped},
+    "clipped by Min": {"halve": partial(clipped, gate=(0.5,))},
     "sigmoid": {"route": lambda g, logits, k: g.node("TopK", [g.Sigmoid(logits), [k]], 2)},
     "groups": in_groups(),
     "groups by their best alone": in_groups(best=1),

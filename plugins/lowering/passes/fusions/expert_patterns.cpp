@@ -42,8 +42,13 @@ struct Clipped {
   float most = kUnlimited;
 };
 
-// The value itself, with no bounds, if no Clip of constants computes it.
+// The value itself, with no bounds, if no Clip or Min with constants computes it.
 Clipped BeforeClipping(const Rewriter& graph, ValueId id) {
+  const Node* min = graph.Producer(id, "Min");
+  if (min != nullptr && min->inputs.size() == 2) {
+    const std::optional<float> most = graph.Scalar(min->input(1));
+    return most ? Clipped{.x = min->input(0), .most = *most} : Clipped{id};
+  }
   const Node* clip = graph.Producer(id, "Clip");
   if (clip == nullptr || !DefinitionOf<ops::Clip>(*clip).bounds_are_inputs) return {id};
   const auto bound = [&](size_t input, float absent) {
