@@ -47,6 +47,7 @@ gearshift_add_testable_plugin(lowering
     lower/lower_graph.cpp
     lower/lower_weight.cpp
     lower/main_converter.cpp
+    lower/output_plan.cpp
     onnx/declared_port.cpp
     onnx/external_path.cpp
     onnx/importer.cpp

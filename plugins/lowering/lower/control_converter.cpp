@@ -13,17 +13,25 @@ namespace {
 class ControlConverter {
  public:
   ControlConverter(LoweringGlobalData& global, const CompiledNode& node,
-                   const std::vector<LoweredValue>& inputs)
-      : global_(global), frames_(global.frames()), node_(node), inputs_(inputs) {}
+                   const std::vector<LoweredValue>& inputs, const Destinations& destinations)
+      : global_(global),
+        frames_(global.frames()),
+        node_(node),
+        inputs_(inputs),
+        destinations_(destinations) {}
 
   LoweredControlFlow Convert() {
     for (size_t i = 0; i < node_.node->outputs.size(); ++i) {
-      results_.push_back(frames_.Emit<BodyResult>(global_.GetOrCreateAllocator(Placement::kCpu),
-                                                  std::cref(node_.output(i))));
+      results_.emplace_back();
+      if (destinations_.by_output.contains(i)) continue;
+      results_[i] = frames_.Emit<BodyResult>(global_.GetOrCreateAllocator(Placement::kCpu),
+                                             std::cref(node_.output(i)));
     }
     LoweredControlFlow lowered{.run = ConvertKernel()};
-    for (const auto& result : results_)
-      lowered.results.push_back({result.Output(), result, lowered.run});
+    for (const auto& result : results_) {
+      lowered.results.push_back(result ? LoweredValue{result.Output(), result, lowered.run}
+                                       : LoweredValue{});
+    }
     return lowered;
   }
 
@@ -51,9 +59,10 @@ class ControlConverter {
                                                      body.graph().inputs.size() - inputs.size());
     inputs.insert(inputs.end(), captured.begin(), captured.end());
     return frames_.InBody([&] {
-      GraphConverter converter(body, global_, inputs);
+      GraphConverter converter(body, global_, inputs, destinations_);
       converter.ConvertNodes();
       for (size_t i = 0; i < body.graph().outputs.size(); ++i) {
+        if (destinations_.by_output.contains(i)) continue;
         const LoweredValue output = converter.ValueOf(body.graph().outputs[i]);
         converter.Read(output, yield(i, output.tensor));
       }
@@ -66,7 +75,9 @@ class ControlConverter {
     };
     const BodyGraph then_body = ConvertBody(kThen, {}, yield);
     const BodyGraph else_body = ConvertBody(kElse, {}, yield);
-    return frames_.Emit<RunIf>(inputs_[0].tensor, results_, then_body, else_body);
+    std::vector<Holder<BodyResult>> held = results_;
+    std::erase_if(held, [](const Holder<BodyResult>& result) { return !result; });
+    return frames_.Emit<RunIf>(inputs_[0].tensor, held, then_body, else_body);
   }
 
   ValueHolder ConvertLoop() {
@@ -95,14 +106,16 @@ class ControlConverter {
   Frames& frames_;
   const CompiledNode& node_;
   const std::vector<LoweredValue>& inputs_;
+  const Destinations& destinations_;
   std::vector<Holder<BodyResult>> results_;
 };
 
 }  // namespace
 
 LoweredControlFlow LowerControlFlow(LoweringGlobalData& global, const CompiledNode& node,
-                                    const std::vector<LoweredValue>& inputs) {
-  return ControlConverter(global, node, inputs).Convert();
+                                    const std::vector<LoweredValue>& inputs,
+                                    const Destinations& destinations) {
+  return ControlConverter(global, node, inputs, destinations).Convert();
 }
 
 }  // namespace gs::lowering

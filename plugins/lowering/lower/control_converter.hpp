@@ -7,10 +7,12 @@ namespace gs::lowering {
 
 struct LoweredControlFlow {
   ValueHolder run;
-  std::vector<LoweredValue> results;  // One for each of the node's outputs.
+  std::vector<LoweredValue>
+      results;  // For each of the node's outputs; empty if it has a destination.
 };
 
 LoweredControlFlow LowerControlFlow(LoweringGlobalData& global, const CompiledNode& node,
-                                    const std::vector<LoweredValue>& inputs);
+                                    const std::vector<LoweredValue>& inputs,
+                                    const Destinations& destinations);
 
 }  // namespace gs::lowering

@@ -21,12 +21,12 @@ std::shared_ptr<const ShapeFunction> ShapeFunctionOf(const LoweringGlobalData& g
 
 GraphConverter::GraphConverter(const CompiledGraph& compiled, LoweringGlobalData& global,
                                const std::vector<LoweredValue>& inputs,
-                               PlaceElsewhere place_elsewhere)
+                               const Destinations& destinations)
     : compiled_(compiled),
       graph_(compiled.graph()),
       global_(global),
       frames_(global.frames()),
-      place_elsewhere_(std::move(place_elsewhere)),
+      outputs_(compiled, destinations),
       producers_(graph_.Producers()),
       lowered_(graph_.values.size()) {
   for (size_t i = 0; i < inputs.size(); ++i) lowered_[graph_.inputs[i]] = inputs[i];
@@ -55,6 +55,11 @@ void GraphConverter::ConvertNodes() {
     Dispatch(frames_.Emit<WaitForStream>(global_.GetStreamById(stream)));
   }
   KeepAlive(compiled_.stream_plan().kept_to_end);
+  for (const auto& [id, number] : outputs_.copied) {
+    const LoweredValue source = ValueOf(id);
+    Read(source,
+         frames_.Emit<CopyOutput>(outputs_.callers, number, source.tensor, global_.GetStream()));
+  }
 }
 
 LoweredValue GraphConverter::ValueOf(ValueId id) {
@@ -159,7 +164,8 @@ void GraphConverter::ConvertControlFlow(const CompiledNode& node) {
   std::vector<LoweredValue> inputs;
   inputs.reserve(node.node->inputs.size());
   for (const ValueId id : node.node->inputs) inputs.push_back(ValueOf(id));
-  const LoweredControlFlow control = LowerControlFlow(global_, node, inputs);
+  const LoweredControlFlow control =
+      LowerControlFlow(global_, node, inputs, outputs_.PassedOnBy(*node.node));
   for (const LoweredValue& input : inputs) Read(input, control.run);
   for (size_t i = 0; i < control.results.size(); ++i) {
     if (node.node->outputs[i] != kNoValue) lowered_[node.node->outputs[i]] = control.results[i];
@@ -233,8 +239,10 @@ void GraphConverter::Dispatch(const ValueHolder& kernel) {
 
 void GraphConverter::Allocate(ValueId id, const Holder<Tensor>& tensor) {
   LoweredValue& value = lowered_[id] = {.tensor = tensor};
-  if (place_elsewhere_) value.memory = place_elsewhere_(id, tensor);
-  if (value.memory) return;
+  if (const auto output = outputs_.in_place.find(id); output != outputs_.in_place.end()) {
+    value.memory = frames_.Emit<AllocateOutput>(outputs_.callers, output->second, tensor);
+    return;
+  }
   const Node& producer = graph_.nodes[producers_[id]];
   const auto pool = global_.GetOrCreateL2Allocator(
       producer.stream, producer.on_host ? Placement::kHost : PlacementOf(graph_.values[id]));

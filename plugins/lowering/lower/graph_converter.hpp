@@ -1,11 +1,11 @@
 // Converts the nodes of one compiled graph, a Main or a body, into kernels of the current frame.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "compile/compiled_graph.hpp"
 #include "lower/global_data.hpp"
+#include "lower/output_plan.hpp"
 #include "runtime/output_kernels.hpp"
 #include "runtime/static_kernels.hpp"
 
@@ -19,17 +19,14 @@ struct LoweredValue {
 
 class GraphConverter {
  public:
-  // May give a tensor memory that is not from a pool, and returns the kernel that does, or null.
-  using PlaceElsewhere = std::function<ValueHolder(ValueId, const Holder<Tensor>&)>;
-
   // inputs has one for each of the graph's.
   GraphConverter(const CompiledGraph& compiled, LoweringGlobalData& global,
-                 const std::vector<LoweredValue>& inputs, PlaceElsewhere place_elsewhere = {});
+                 const std::vector<LoweredValue>& inputs, const Destinations& destinations);
 
   // For a Main, before its nodes are converted.
   void TrustOutputShapes(const Holder<FeedOutputs>& callers) { callers_ = callers; }
 
-  // Afterwards the side streams are idle.
+  // Afterwards the side streams are idle, and each output that has a destination is there.
   void ConvertNodes();
 
   // Of a constant too.
@@ -68,7 +65,7 @@ class GraphConverter {
   const Graph& graph_;
   LoweringGlobalData& global_;
   Frames& frames_;
-  PlaceElsewhere place_elsewhere_;
+  OutputPlan outputs_;
   Holder<FeedOutputs> callers_;  // Set if their shapes are trusted.
   std::vector<size_t> producers_;
   std::vector<LoweredValue> lowered_;  // By value.

@@ -1,7 +1,5 @@
 #include "lower/main_converter.hpp"
 
-#include <unordered_map>
-
 #include "lower/fixed_memory.hpp"
 #include "lower/graph_converter.hpp"
 #include "runtime/tensor_kernels.hpp"
@@ -27,17 +25,11 @@ class MainConverter {
     outputs_ = frames_.Emit<FeedOutputs>(Frames::feeds(), std::cref(graph_), option);
     // The caller is not asked for memory on behalf of inputs that will be refused.
     for (const LoweredValue& input : inputs_) frames_.AddEdge(input.written, outputs_);
-    ChooseOutputsInPlace();
-    GraphConverter converter(compiled_, global_, inputs_, [&](ValueId id, const auto& tensor) {
-      return PlaceInCallersMemory(id, tensor);
-    });
+    Destinations destinations{.callers = outputs_, .is_main = true};
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) destinations.by_output.emplace(i, i);
+    GraphConverter converter(compiled_, global_, inputs_, destinations);
     if (option.trust_shape_on_out_tensor) converter.TrustOutputShapes(outputs_);
     converter.ConvertNodes();
-    for (const size_t index : copied_outputs_) {
-      const LoweredValue source = converter.ValueOf(graph_.outputs[index]);
-      converter.Read(source,
-                     frames_.Emit<CopyOutput>(outputs_, index, source.tensor, global_.GetStream()));
-    }
     frames_.OnLastStage([&] {
       const auto idle = frames_.Emit<WaitForStream>(global_.GetStream());
       for (const ValueHolder& workspace : workspaces) frames_.AddEdge(workspace, idle);
@@ -61,38 +53,12 @@ class MainConverter {
     global_.SetRtNotifies(create(compiled_.stream_plan().notifies));
   }
 
-  // A kernel can write straight into the caller's memory if the output's shape is known by then.
-  void ChooseOutputsInPlace() {
-    const std::vector<size_t> producers = graph_.Producers();
-    const auto producer = [&](ValueId id) {
-      return producers[id] == kNoNode ? nullptr : &compiled_.nodes()[producers[id]];
-    };
-    for (size_t index = 0; index < graph_.outputs.size(); ++index) {
-      ValueId id = graph_.outputs[index];
-      while (producer(id) && producer(id)->Has(GS_OPERATOR_VIEW) && producer(id)->is_static) {
-        id = producer(id)->node->inputs[0];
-      }
-      const bool launched = producer(id) && !producer(id)->result.GetTaskDefs().empty();
-      if (!launched || !outputs_in_place_.emplace(id, index).second) {
-        copied_outputs_.push_back(index);
-      }
-    }
-  }
-
-  ValueHolder PlaceInCallersMemory(ValueId id, const Holder<Tensor>& tensor) {
-    const auto output = outputs_in_place_.find(id);
-    if (output == outputs_in_place_.end()) return {};
-    return frames_.Emit<AllocateOutput>(outputs_, output->second, tensor);
-  }
-
   const CompiledGraph& compiled_;
   const Graph& graph_;
   LoweringGlobalData& global_;
   Frames& frames_;
   std::vector<LoweredValue> inputs_;
   Holder<FeedOutputs> outputs_;
-  std::unordered_map<ValueId, size_t> outputs_in_place_;
-  std::vector<size_t> copied_outputs_;
 };
 
 }  // namespace
