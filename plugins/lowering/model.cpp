@@ -133,6 +133,8 @@ void Model::BuildSignature() {
   for (const DeclaredPort& port : imported_.outputs) ports_.push_back(PortOf(port));
   for (const DefaultInput& input : imported_.defaults) ports_.push_back(PortOf(input.port));
   for (const gs_port& port : ports_) port_list_.push_back(&port);
+  description_ = OptionView(imported_.description);
+  metadata_ = OptionView(imported_.metadata);
   signature_ = {.struct_size = sizeof(gs_signature),
                 .name = imported_.name.c_str(),
                 .inputs = port_list_.data(),
@@ -142,7 +144,9 @@ void Model::BuildSignature() {
                 .kv_caches = kv_caches_.data(),
                 .kv_cache_count = kv_caches_.size(),
                 .defaults = port_list_.data() + port_list_.size() - imported_.defaults.size(),
-                .default_count = imported_.defaults.size()};
+                .default_count = imported_.defaults.size(),
+                .description = description_.get(),
+                .metadata = metadata_.get()};
 }
 
 }  // namespace gs::lowering

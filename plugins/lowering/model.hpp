@@ -84,6 +84,8 @@ class Model {
   std::vector<gs_port> ports_;
   std::vector<const gs_port*> port_list_;  // Inputs, outputs, defaults.
   std::vector<gs_kv_cache> kv_caches_;
+  OptionView description_{OptionList()};
+  OptionView metadata_{OptionList()};
   gs_signature signature_{};
 };
 

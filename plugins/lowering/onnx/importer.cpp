@@ -313,6 +313,19 @@ class Importer {
   ImportedModel result_;
 };
 
+void ReadDescription(const ModelFile& file, ImportedModel& model) {
+  model.description = {{"producer_name", file.model.producer_name()},
+                       {"domain", file.model.domain()},
+                       {"doc_string", file.model.doc_string()},
+                       {"graph_doc_string", file.graph.message.doc_string()}};
+  if (file.model.has_model_version()) {
+    model.description.emplace_back("model_version", StrCat(file.model.model_version()));
+  }
+  for (const auto& entry : file.model.metadata_props()) {
+    model.metadata.emplace_back(entry.key(), entry.value());
+  }
+}
+
 }  // namespace
 
 ImportedModel ImportModel(const gs_model_source& source, const Skeleton* skeleton,
@@ -327,6 +340,7 @@ ImportedModel ImportModel(const gs_model_source& source, const Skeleton* skeleto
   FileContext context{TensorReader(source.path, skeleton, own, callers, access),
                       ReadOpsets(file.model), file.model.ir_version() >= 4};
   ImportedModel model = Importer(file.graph, context, refusals, nullptr).Import();
+  ReadDescription(file, model);
   DeclareStates(model.graph, refusals);
   NumberNodes(model.graph);
   model.unused_files = context.tensors.UnusedSuppliedFiles();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "caller_memory.hpp"
+#include "gearshift/cpp/options.hpp"
 #include "graph/graph.hpp"
 #include "graph/refusals.hpp"
 #include "onnx/declared_port.hpp"
@@ -24,6 +25,8 @@ struct DefaultInput {
 
 struct ImportedModel {
   std::string name;
+  OptionList description;  // As in gs_signature, and so is the next.
+  OptionList metadata;
   Graph graph;  // Sorted, with unique node names. Only inputs and constants have types.
   std::vector<DeclaredPort> inputs;
   std::vector<DeclaredPort> outputs;

@@ -89,6 +89,11 @@ typedef struct gs_signature {
    * first run to feed some set of them compiles the model for that, from its unchanged files. */
   const gs_port* const* defaults;
   size_t default_count;
+  /* Since 0.4. What an ONNX file says of itself: producer_name, domain, model_version, doc_string
+   * and graph_doc_string, as far as it has them; and its metadata_props, whose values may be empty.
+   */
+  gs_options description;
+  gs_options metadata;
 } gs_signature;
 
 /* Kernels write results straight into the caller's memory. */
