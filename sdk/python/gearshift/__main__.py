@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from gearshift._host import PACKAGE, stand_in_folders
+from gearshift._host import COMMAND, stand_in_folders
 
 
 def main() -> None:
@@ -12,8 +12,7 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     stand_ins = [f"--plugin-path={folder}" for folder in stand_in_folders()]
-    command = str(PACKAGE / "bin/gearshift")
-    os.execv(command, [command, *stand_ins, *sys.argv[1:]])
+    os.execv(COMMAND, [COMMAND, *stand_ins, *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -2,15 +2,17 @@
 
 import math
 import threading
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from uuid import UUID, uuid4
 
 import numpy as np
 
 from gearshift._errors import FailedPreconditionError, InvalidArgumentError, UnsupportedError
-from gearshift._ports import Array, Port
+from gearshift._ports import Port
+from gearshift._types import Array
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,12 @@ class KvCache:
         if self._in_use.locked():
             raise FailedPreconditionError("this KvCache is in a run; give each thread a copy")
         return self._in_use
+
+    def _added_to(self, feed: Mapping[str, Any]) -> dict[str, Any]:
+        pasts = self._pasts()
+        if twice := pasts.keys() & feed.keys():
+            raise InvalidArgumentError(f"the KvCache supplies '{min(twice)}'; leave it out")
+        return {**feed, **pasts}
 
     def _pasts(self) -> dict[str, Array]:
         """The runtime wants the model's shapes, though the elements lie in another order."""

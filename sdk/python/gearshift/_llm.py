@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gearshift import _options
 from gearshift._errors import InvalidArgumentError, UnsupportedError
-from gearshift._host import FilePath, PluginPath, interruptibly, make_host, path_text
+from gearshift._host import FilePath, Pins, PluginPath, interruptibly, make_host, path_text
 from gearshift._native import Engine, Request
 
 Prompt: TypeAlias = str | Sequence[int]
@@ -75,7 +75,7 @@ class LLM:
     context: the most tokens of one sequence; by default, the model's own limit.
     kv_bytes, kv_type: the size of the cache of keys and values, and "f32", "f16" or "q8".
     max_sequences: how many requests run together.
-    threads, cache, backend, plugin_path: as for a Session.
+    threads, cache, backend, plugin_path, pins, lock: as for a Session.
     options: any other that `gearshift plugins options` lists. They override the arguments above.
     """
 
@@ -92,6 +92,8 @@ class LLM:
         cache: FilePath | None = None,
         backend: str | None = None,
         plugin_path: PluginPath = (),
+        pins: Pins = (),
+        lock: FilePath | None = None,
         options: Mapping[str, object] | None = None,
     ) -> None:
         settings = _options.as_text(
@@ -107,7 +109,7 @@ class LLM:
                 **(options or {}),
             }
         )
-        host, name = make_host(plugin_path), path_text(model)
+        host, name = make_host(plugin_path, pins=pins, lock=lock), path_text(model)
         self._engine = interruptibly(host, lambda: Engine(host, name, settings))
         self.info: dict[str, Any] = json.loads(self._engine.describe())
 

@@ -10,10 +10,14 @@ import numpy as np
 from gearshift._errors import InvalidArgumentError, error_of
 from gearshift._host import (
     FilePath,
+    Pins,
     PluginPath,
+    folder_texts,
     interruptibly,
     make_host,
     path_text,
+    pin_texts,
+    run_command,
     stand_in_folders,
 )
 from gearshift._native import Host
@@ -22,7 +26,14 @@ OnText: TypeAlias = Callable[[str], object] | None
 
 
 def run_step(
-    step: str, /, *, plugin_path: PluginPath = (), on_text: OnText = None, **options: object
+    step: str,
+    /,
+    *,
+    plugin_path: PluginPath = (),
+    pins: Pins = (),
+    lock: FilePath | None = None,
+    on_text: OnText = None,
+    **options: object,
 ) -> dict[str, Any]:
     """Runs a step such as "hotspot.plan", and returns its result.
 
@@ -31,7 +42,7 @@ def run_step(
     """
     given = {name.removesuffix("_"): value for name, value in options.items() if value is not None}
     text = json.dumps(given, default=_as_json)
-    host = make_host(plugin_path, then=stand_in_folders())
+    host = make_host(plugin_path, then=stand_in_folders(), pins=pins, lock=lock)
     return _run(host, lambda receive: host.run_step(step, text, receive), on_text)
 
 
@@ -41,13 +52,34 @@ def run_pipeline(
     *,
     check: bool = False,
     plugin_path: PluginPath = (),
+    pins: Pins = (),
+    lock: FilePath | None = None,
     on_text: OnText = None,
 ) -> dict[str, Any]:
     """Runs a YAML pipeline, or only checks it. Returns {"steps": each step's result by its id}."""
-    assignments = [text for item in (variables or {}).items() for text in _assignments(*item)]
-    host = make_host(plugin_path, then=stand_in_folders())
+    assignments = _all_assignments(variables)
+    host = make_host(plugin_path, then=stand_in_folders(), pins=pins, lock=lock)
     file = path_text(path)
     return _run(host, lambda receive: host.run_pipeline(file, assignments, check, receive), on_text)
+
+
+def lock_plugins(
+    pipeline: FilePath,
+    variables: Mapping[str, object] | None = None,
+    *,
+    output: FilePath | None = None,
+    plugin_path: PluginPath = (),
+    pins: Pins = (),
+) -> dict[str, Any]:
+    """As `gearshift plugins lock`. Returns the lock file as "output", and its "plugins"."""
+    flags = {
+        "set": _all_assignments(variables),
+        "output": [] if output is None else [path_text(output)],
+        "plugin-path": [*folder_texts(plugin_path), *folder_texts(stand_in_folders())],
+        "pin": pin_texts(pins),
+    }
+    given = [f"--{flag}={value}" for flag, values in flags.items() for value in values]
+    return run_command("plugins", "lock", *given, "--", path_text(pipeline))
 
 
 def _run(
@@ -68,6 +100,10 @@ def _run(
     if raised:
         raise raised[0]
     return _result_of(*outcome)
+
+
+def _all_assignments(variables: Mapping[str, object] | None) -> list[str]:
+    return [text for item in (variables or {}).items() for text in _assignments(*item)]
 
 
 def _assignments(name: str, value: object) -> list[str]:

@@ -1,139 +1,121 @@
 // One built model, which runs on NumPy's memory.
 #include "graph.hpp"
 
-#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <array>
-#include <new>
-
 #include "gearshift/cpp/hybrid.hpp"
+#include "gearshift/cpp/signature.hpp"
 #include "gearshift/cpp/tensor.hpp"
+#include "gearshift/profile.h"
 #include "host.hpp"
 #include "interruption.hpp"
+#include "tensors.hpp"
 
 namespace gs::python {
 namespace {
 
 constexpr gs_graph_id kGraph = 0;
-constexpr std::align_val_t kAlignment{64};
 
-// Keeps the memory of a contiguous array where it is, for as long as a run needs it.
-struct Pinned {
-  Pinned() = default;
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
-  ~Pinned() { PyBuffer_Release(&view); }
-
-  void Pin(nb::handle array, int flags) {
-    if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_ND | flags) != 0) throw nb::python_error();
-  }
-
-  Py_buffer view{};
-};
-
-void FreeBlock(void* block) noexcept { ::operator delete(block, kAlignment); }
-
-// NumPy has no bfloat16 of its own, so that leaves as uint16.
-nb::dlpack::dtype DtypeOf(gs_type type) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = Code::UInt;
-  if (type == GS_BOOL) code = Code::Bool;
-  if (type == GS_FLOAT16 || type == GS_FLOAT32 || type == GS_FLOAT64) code = Code::Float;
-  if (type == GS_INT8 || type == GS_INT16 || type == GS_INT32 || type == GS_INT64) code = Code::Int;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * ElementBytes(type)), 1};
-}
-
-// Where the kernels write one output: the caller's buffer if it is large enough, or else a block
-// that the resulting array then owns.
-class Output {
- public:
-  void Offer(nb::handle buffer) { offered_.Pin(buffer, PyBUF_WRITABLE); }
-
-  // Needs no GIL.
-  void* Allocate(gs_type type, const gs_shape& shape, size_t bytes) noexcept {
-    type_ = type;
-    shape_ = shape;
-    if (offered_.view.obj != nullptr && std::cmp_less_equal(bytes, offered_.view.len)) {
-      return offered_.view.buf;
-    }
-    block_.reset(::operator new(bytes, kAlignment, std::nothrow));
-    return block_.get();
-  }
-
-  nb::object TakeArray() {
-    void* data = offered_.view.buf;
-    nb::object owner = nb::borrow(offered_.view.obj);
-    if (block_) {
-      owner = nb::capsule(block_.get(), FreeBlock);
-      data = block_.release();
-    }
-    if (!owner.is_valid()) Fail(GS_INTERNAL, "the run left an output unwritten");
-    std::array<size_t, GS_MAX_RANK> sizes{};
-    std::copy_n(shape_.sizes, shape_.rank, sizes.begin());
-    return nb::ndarray<nb::numpy>(data, shape_.rank, sizes.data(), owner, nullptr, DtypeOf(type_))
-        .cast();
-  }
-
- private:
-  Pinned offered_;
-  std::unique_ptr<void, void (*)(void*)> block_{nullptr, FreeBlock};
-  gs_type type_ = 0;
-  gs_shape shape_{};
-};
-
-gs_tensor TensorOver(const Py_buffer& view, const gs_port& port) {
-  const size_t element_bytes = ElementBytes(port.type);
-  Require(std::cmp_equal(view.itemsize, element_bytes), "input '", port.name, "' must be ",
-          TypeName(port.type));
-  const gs_shape shape = MakeShape(std::span(view.shape, static_cast<size_t>(view.ndim)));
-  return MakeTensor(port.type, shape, view.buf);
-}
-
-nb::list SizesOf(const gs_shape& shape) {
-  nb::list sizes;
-  for (const int64_t size : shape) sizes.append(size);
-  return sizes;
-}
-
-// (name, type, shape) for each. An open size is its symbol, or None if it has none.
-nb::list DescribePorts(const gs_port* const* ports, size_t count) {
+// As _native.pyi has them. An open size is its symbol, or None if it has none.
+nb::list DescribePorts(std::span<const gs_port* const> ports) {
   nb::list described;
-  for (const gs_port* port : std::span(ports, count)) {
-    nb::list sizes = SizesOf(port->shape);
-    for (size_t axis = 0; axis < port->shape.rank; ++axis) {
-      if (port->shape.sizes[axis] >= 0) continue;
+  for (const gs_port* port : ports) {
+    const bool has_rank = !PortHas(*port, GS_PORT_ANY_RANK | kPortHoldsItems);
+    const gs_shape shape = has_rank ? port->shape : gs_shape{};
+    nb::list sizes = SizesOf(shape);
+    for (size_t axis = 0; axis < shape.rank; ++axis) {
+      if (shape.sizes[axis] >= 0) continue;
       const std::string_view symbol = port->symbols[axis];
       sizes[axis] = symbol.empty() ? nb::object(nb::none()) : Text(symbol);
     }
-    described.append(nb::make_tuple(Text(port->name), TypeName(port->type), sizes));
+    const gs_type type = PortHas(*port, kPortHoldsItems) ? port->item_type : port->type;
+    described.append(nb::make_tuple(Text(port->name), type, sizes, has_rank,
+                                    PortHas(*port, GS_PORT_SEQUENCE),
+                                    PortHas(*port, GS_PORT_OPTIONAL)));
   }
   return described;
 }
 
+nb::tuple CountedShapes(std::span<const gs_shape> shapes, uint64_t count) {
+  nb::list listed;
+  for (const gs_shape& shape : shapes) listed.append(nb::tuple(SizesOf(shape)));
+  return nb::make_tuple(listed, count);
+}
+
+nb::dict DictionaryOf(gs_options entries) {
+  nb::dict dictionary;
+  for (const gs_option& entry : std::span(entries.items, entries.count)) {
+    dictionary[Text(entry.name)] = Text(entry.value);
+  }
+  return dictionary;
+}
+
+// A profile. Its copies keep it alive.
+class Tracer {
+ public:
+  Tracer(const OwnedHost& host, const std::string& path)
+      : host_(host.table()),
+        profiler_(Host(host_.get()).Acquire<gs_profiler>("profile.profiler", "1", GS_PROFILER_ID)) {
+    gs_profile* profile = nullptr;
+    Check(profiler_->create(profiler_.self, path.c_str(), {}, nullptr, &profile));
+    profile_ = {profile, profiler_->destroy};
+  }
+
+  const gs_observer* observer() const { return profiler_->observer(profile_.get()); }
+
+  void Save() const {
+    const WithoutGil unlocked;
+    std::string summary;
+    Check(profiler_->save(profile_.get(), SinkInto(summary)));
+  }
+
+ private:
+  std::shared_ptr<const gs_host> host_;
+  Feature<gs_profiler> profiler_;
+  std::shared_ptr<gs_profile> profile_;
+};
+
 class Graph {
  public:
-  // The model is the file at path or, if that is empty, content.
-  Graph(const OwnedHost& host, const std::string& path, nb::bytes content,
-        const OptionList& options)
-      : host_(host.table()), content_(std::move(content)), manager_(Host(host_.get())) {
+  // Opens the model: content, or else the file at path. Beside content, path may be empty.
+  Graph(const OwnedHost& host, const std::string& path, std::optional<nb::bytes> content,
+        const OptionList& options, std::optional<Tracer> tracer)
+      : host_(host.table()),
+        content_(std::move(content)),
+        tracer_(std::move(tracer)),
+        manager_(Host(host_.get())) {
     gs_model_source source{.struct_size = sizeof(source)};
-    if (path.empty()) {
-      source.content = content_.data();
-      source.content_bytes = content_.size();
-    } else {
-      source.path = path.c_str();
+    if (!path.empty()) source.path = path.c_str();
+    if (tracer_) source.observer = tracer_->observer();
+    if (content_) {
+      source.content = content_->data();
+      source.content_bytes = content_->size();
     }
     const WithoutGil unlocked;
     manager_.AddGraph(kGraph, source, options);
-    manager_.BuildGraph(kGraph);
     signature_ = &manager_.Signature(kGraph);
   }
 
-  nb::list Inputs() const { return DescribePorts(signature_->inputs, signature_->input_count); }
-  nb::list Outputs() const { return DescribePorts(signature_->outputs, signature_->output_count); }
+  void Build() {
+    const WithoutGil unlocked;
+    manager_.BuildGraph(kGraph);
+  }
+
+  nb::list Inputs() const { return DescribePorts({signature_->inputs, signature_->input_count}); }
+  nb::list Defaults() const { return DescribePorts(DefaultsOf(*signature_)); }
+  nb::list Outputs() const {
+    return DescribePorts({signature_->outputs, signature_->output_count});
+  }
+
+  nb::tuple Description() const {
+    const bool is_told = GS_HAS(gs_signature, signature_, metadata);
+    return nb::make_tuple(Text(signature_->name),
+                          DictionaryOf(is_told ? signature_->description : gs_options{}),
+                          DictionaryOf(is_told ? signature_->metadata : gs_options{}));
+  }
 
   bool HasState() const {
     const gs_graph_info& info = manager_.Info(kGraph);
@@ -148,18 +130,22 @@ class Graph {
     return pairs;
   }
 
-  // The arrays are contiguous, aligned and of the model's types. buffers is by output.
-  nb::list Run(const nb::list& arrays, const nb::dict& buffers, nb::handle run_options) {
-    const size_t count = signature_->input_count;
-    Require(arrays.size() == count, "the model takes ", count, " inputs");
-    std::vector<Pinned> pinned(count);
+  // An argument for each input, and perhaps for each default. memory is by output.
+  nb::list Run(const nb::list& arguments, const nb::dict& memory, nb::handle run_options) {
+    const size_t required = signature_->input_count;
+    const std::span defaults = DefaultsOf(*signature_);
+    const size_t count = arguments.size();
+    Require(count == required || count == required + defaults.size(), "the model takes ", required,
+            " inputs");
+    std::vector<Input> held(count);
     std::vector<gs_tensor> inputs(count);
     for (size_t i = 0; i < count; ++i) {
-      pinned[i].Pin(arrays[i], 0);
-      inputs[i] = TensorOver(pinned[i].view, *signature_->inputs[i]);
+      const gs_port& port = i < required ? *signature_->inputs[i] : *defaults[i - required];
+      inputs[i] = held[i].Read(arguments[i], port);
     }
     std::vector<Output> outputs(signature_->output_count);
-    for (const auto& [output, buffer] : buffers) outputs.at(nb::cast<size_t>(output)).Offer(buffer);
+    for (const auto& [output, offered] : memory)
+      outputs.at(nb::cast<size_t>(output)).Offer(offered);
 
     const auto allocate = [](void* context, size_t output, gs_type type, const gs_shape* shape,
                              size_t bytes) noexcept {
@@ -169,24 +155,25 @@ class Graph {
       manager_.RunGraphIn(kGraph, inputs, stoppable, {outputs.data(), allocate});
     });
     nb::list results;
-    for (Output& output : outputs) results.append(output.TakeArray());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      results.append(outputs[i].Take(*signature_->outputs[i]));
+    }
     return results;
   }
 
   nb::dict Statistics() const {
     const GraphStatistics counts = manager_.Statistics(kGraph);
     nb::list misses;
-    for (const GraphStatistics::Miss& miss : counts.misses) {
-      nb::list shapes;
-      for (const gs_shape& shape : miss.shapes) shapes.append(nb::tuple(SizesOf(shape)));
-      misses.append(nb::make_tuple(shapes, miss.count));
-    }
+    for (const auto& miss : counts.misses) misses.append(CountedShapes(miss.shapes, miss.count));
+    nb::list added;
+    for (const auto& gear : counts.added_gears) added.append(CountedShapes(gear.shapes, gear.hits));
     const gs_executor_statistics& gears = counts.gear_totals;
     const gs_executor_statistics& dynamic = counts.dynamic_totals;
     nb::dict statistics;
     statistics["gear_hits"] = counts.gear_hits;
     statistics["dynamic_runs"] = counts.dynamic_runs;
     statistics["misses"] = misses;
+    statistics["added_gears"] = added;
     statistics["unlisted_misses"] = counts.unlisted_misses;
     statistics["cache"] = CacheOutcomeName(manager_.CacheOutcome(kGraph));
     statistics["weight_bytes"] = std::max(gears.weight_bytes, dynamic.weight_bytes);
@@ -202,8 +189,9 @@ class Graph {
 
  private:
   std::shared_ptr<const gs_host> host_;
-  nb::bytes content_;
-  // It ends before the two that it refers to. It is made with the GIL, which keeps a fork away
+  std::optional<nb::bytes> content_;
+  std::optional<Tracer> tracer_;
+  // It ends before those that it refers to. It is made with the GIL, which keeps a fork away
   // until its plugin is loaded and can see to forks itself.
   GraphManager manager_;
   const gs_signature* signature_ = nullptr;
@@ -212,9 +200,17 @@ class Graph {
 }  // namespace
 
 void BindGraph(nb::module_& module) {
+  nb::class_<Tracer>(module, "Tracer")
+      .def(nb::init<const OwnedHost&, const std::string&>())
+      .def("save", &Tracer::Save);
   nb::class_<Graph>(module, "Graph")
-      .def(nb::init<const OwnedHost&, const std::string&, nb::bytes, const OptionList&>())
+      .def(nb::init<const OwnedHost&, const std::string&, std::optional<nb::bytes>,
+                    const OptionList&, std::optional<Tracer>>(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none())
+      .def("build", &Graph::Build)
+      .def("description", &Graph::Description)
       .def("inputs", &Graph::Inputs)
+      .def("defaults", &Graph::Defaults)
       .def("outputs", &Graph::Outputs)
       .def("has_state", &Graph::HasState)
       .def("kv_caches", &Graph::KvCaches)

@@ -98,9 +98,18 @@ void Plan(const OwnedHost& host, const Loads& loads, size_t nodes, size_t groups
 
 }  // namespace
 
-OwnedHost::OwnedHost(const std::vector<std::string>& plugin_folders) {
+OwnedHost::OwnedHost(const std::vector<std::string>& plugin_folders,
+                     const std::vector<std::string>& pins, const std::string& lock_path,
+                     int32_t verbosity) {
   const std::vector<const char*> folders = Pointers(plugin_folders);
-  const gs_host_options options{sizeof(options), folders.data(), folders.size()};
+  const std::vector<const char*> pinned = Pointers(pins);
+  const gs_host_options options{.struct_size = sizeof(options),
+                                .plugin_folders = folders.data(),
+                                .plugin_folder_count = folders.size(),
+                                .verbosity = verbosity,
+                                .pins = pinned.data(),
+                                .pin_count = pinned.size(),
+                                .lock_path = lock_path.empty() ? nullptr : lock_path.c_str()};
   const gs_host* host = nullptr;
   Check(gs_host_create(&options, &host));
   table_.reset(host, gs_host_destroy);
@@ -108,7 +117,8 @@ OwnedHost::OwnedHost(const std::vector<std::string>& plugin_folders) {
 
 void BindHost(nb::module_& module) {
   nb::class_<OwnedHost>(module, "Host")
-      .def(nb::init<const std::vector<std::string>&>())
+      .def(nb::init<const std::vector<std::string>&, const std::vector<std::string>&,
+                    const std::string&, int32_t>())
       .def("run_step", RunStep, nb::arg(), nb::arg(), nb::arg().none())
       .def("run_pipeline", RunPipeline, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("plan", Plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),

@@ -13,7 +13,9 @@ namespace gs::python {
 
 class OwnedHost {
  public:
-  explicit OwnedHost(const std::vector<std::string>& plugin_folders);
+  // As gs_host_options has them. An empty lock_path is none.
+  OwnedHost(const std::vector<std::string>& plugin_folders, const std::vector<std::string>& pins,
+            const std::string& lock_path, int32_t verbosity);
 
   // Its copies keep the host alive.
   const std::shared_ptr<const gs_host>& table() const { return table_; }
