@@ -33,6 +33,7 @@ endfunction()
 
 find_library(ZIP_LIBRARY zip REQUIRED)
 gearshift_fuzzer(aicpu PLUGIN distributed PARTS aicpu/*.cpp LIBRARIES fmt::fmt)
+gearshift_fuzzer(answer PLUGIN text PARTS chat/answer_reader.cpp chat/calls.cpp)
 gearshift_fuzzer(architecture LIBRARIES checkpoint_core)
 gearshift_fuzzer(cache LIBRARIES lowering_core gearshift_host)
 # This header lies among Clang's own, which must not hide another compiler's.
@@ -45,6 +46,10 @@ gearshift_fuzzer(gears PLUGIN hybrid PARTS options/*.cpp)
 gearshift_fuzzer(load LIBRARIES hotspot_traces ${ZIP_LIBRARY})
 gearshift_fuzzer(manifest LIBRARIES gearshift_framework)
 gearshift_fuzzer(onnx SOURCES onnx_mutator.cpp LIBRARIES lowering_core gearshift_host)
+if(TARGET serve_core)
+  gearshift_fuzzer(openai PLUGIN serve LIBRARIES text_core
+    PARTS http/reply.cpp openai/completion_request.cpp openai/wire.cpp)
+endif()
 gearshift_fuzzer(pipeline LIBRARIES gearshift_host)
 gearshift_fuzzer(request PLUGIN text PARTS chat/*.cpp engine/request.cpp sampling/*.cpp schema/*.cpp)
 gearshift_fuzzer(schema PLUGIN text PARTS schema/*.cpp)

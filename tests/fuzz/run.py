@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import architecture_seeds
+import chat_seeds
 import checkpoint_seeds
 import onnx_seeds
 import seeds
@@ -48,6 +49,8 @@ TARGETS = {
     "request": Target("request", seeds.requests, "plugins/text/engine/request.*", 5000, 2048),
     "kserve": Target("serve", seeds.inferences, "plugins/serve/kserve/*", 10000, 2048),
     "http": Target("serve", seeds.http_requests, "plugins/serve/[hn]*/*", 10000, 2048),
+    "openai": Target("openai", chat_seeds.bodies, "plugins/serve/openai/completion_*", 5000, 2048),
+    "answer": Target("answer", chat_seeds.answers, "plugins/text/chat/*", 5000, 1024),
     "schema": Target("schema", seeds.schemas, "plugins/text/schema/*", 3000, 2048),
     "tensor": Target("tensor", seeds.tensor_files, "sdk/support/io/npy.cpp", 5000, 1024),
     "architecture": Target(

@@ -53,7 +53,7 @@ class Generations::Exchange {
     return Flush();
   }
 
-  bool Hear(size_t index, const gs_text_piece& piece) noexcept {
+  bool Hear(size_t index, const gs_text_piece& piece) {
     meters_[index].Count(piece);
     const OwnedStatus own_failure(Guard([&] {
       const std::lock_guard lock(mutex_);
@@ -136,7 +136,9 @@ void Generations::Start(const CompletionRequest& request, Clock::time_point arri
   const OwnedStatus refusal(Guard([&] {
     for (size_t index = 0; index < request.choices.size(); ++index) {
       const auto hear = [this, exchange, index](const gs_text_piece& piece) {
-        if (exchange->Hear(index, piece)) Forget(exchange);
+        gs_status_free(Guard([&] {  // A listener must not throw.
+          if (exchange->Hear(index, piece)) Forget(exchange);
+        }));
       };
       exchange->Track(engine_.Submit(request.choices[index], hear));
       wake_();

@@ -34,8 +34,11 @@ std::string TextOfParts(const Json& parts) {
 // On the wire they are a string of JSON, but templates want an object.
 void ParseArguments(Json& call) {
   Json& arguments = FunctionOf(call)["arguments"];
-  if (arguments.is_null() || arguments == "") arguments = Json::object();
-  if (arguments.is_string()) arguments = ParseJson(arguments.get<std::string>(), kMaxKeysOfObject);
+  if (arguments.is_null()) arguments = Json::object();
+  if (arguments.is_string()) {
+    const std::string text = arguments;
+    arguments = ParseJson(text.empty() ? "{}" : text, kMaxKeysOfObject);
+  }
   Expect(arguments.is_object(), "arguments that are a JSON object", arguments);
 }
 

@@ -137,11 +137,14 @@ class TemplateProbe {
     }
   }
 
-  // What a model would write for these calls: from where they part from a plain answer, and up to
-  // the token that ends a text.
+  // What a model would write for these calls: from where they part from its prompt and from a plain
+  // answer, and up to the token that ends a text.
   std::string Written(std::span<const Call> calls) const {
     const std::string turn = Turn(Calling(calls));
-    size_t start = std::ranges::mismatch(turn, plain_turn_).in1 - turn.begin();
+    const std::string prompt(After(Rendered({question_}, true, true), kProbeQuestion));
+    size_t start = std::max(std::ranges::mismatch(turn, plain_turn_).in1,
+                            std::ranges::mismatch(turn, prompt).in1) -
+                   turn.begin();
     const size_t bracket = std::string_view(turn).substr(0, start).find_last_of("<[]>");
     if (bracket != kAbsent && Contains("<[", turn.substr(bracket, 1))) start = bracket;
     std::string_view text = std::string_view(turn).substr(start);

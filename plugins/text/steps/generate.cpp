@@ -82,6 +82,7 @@ void Generate(const StepCall& call) {
   const auto work = [&](RankEngine& rank) {
     const std::vector<size_t> share = rank.ShareOf(requests.size());
     std::vector<std::shared_ptr<const Completion>> answers;
+    answers.reserve(share.size());
     for (const size_t i : share) {
       answers.push_back(
           WithContext([&] { return rank.Submit(requests[i].keys, show); }, requests[i].place));

@@ -66,6 +66,39 @@ TEST(Sampler, DrawsWithTheChancesOfASortedReference) {
   }
 }
 
+TEST(Sampler, DrawsThatStartAtTheHeadHaveTheSameChances) {
+  constexpr int kDraws = 6000;
+  std::vector<float> logits = RandomLogits(70, 2);
+  for (float& logit : logits) logit /= 2;  // So that the tail holds much.
+  std::vector<Token> ids = LikeliestFirst(logits);
+  ids.resize(6);
+  std::vector<float> top(ids.size());
+  std::ranges::transform(ids, top.begin(), [&](Token id) { return logits[id]; });
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit);
+  const Head head{ids, top, static_cast<float>(std::log(sum))};
+  Lottery lottery;
+  for (const SamplingOptions& options :
+       {SamplingOptions{.temperature = 1}, SamplingOptions{.temperature = 0.5},
+        SamplingOptions{.temperature = 1, .top_p = 0.8},
+        SamplingOptions{.temperature = 0.4, .top_p = 0.6},
+        SamplingOptions{.temperature = 0.7, .top_p = 0},
+        SamplingOptions{.temperature = 0.8, .min_p = 0.1},
+        SamplingOptions{.temperature = 1, .min_p = 0.7}}) {
+    Sampler sampler(options, {});
+    ASSERT_TRUE(sampler.DrawsFromWholeRow());
+    std::vector<double> counts(logits.size());
+    for (int i = 0; i < kDraws; ++i) ++counts.at(sampler.Draw(logits, head, lottery));
+    SamplingOptions reference = options;
+    reference.top_p = std::max(options.top_p, 1e-9);  // The likeliest always stays.
+    const std::vector<double> chances = ChancesOf(logits, reference);
+    for (size_t id = 0; id < logits.size(); ++id) {
+      const double expected = kDraws * chances[id];
+      EXPECT_NEAR(counts[id], expected, expected > 0 ? 4 * std::sqrt(expected) + 2 : 0) << id;
+    }
+  }
+}
+
 TEST(Sampler, CandidatesAndWholeRowsGiveTheSameTokens) {
   Lottery lottery;
   for (uint32_t seed = 0; seed < 60; ++seed) {

@@ -40,8 +40,8 @@ class Simulation {
     return sequences.back();
   }
 
-  std::vector<Slice> Step() {
-    const std::span planned = scheduler.Plan();
+  std::vector<Slice> Step(const ChunkPace* pace = nullptr) {
+    const std::span planned = scheduler.Plan(pace);
     std::vector<Slice> slices(planned.begin(), planned.end());
     EXPECT_LE(slices.size(), limits_.sequences);
     for (const Slice& slice : slices) Store(slice);
@@ -168,6 +168,49 @@ TEST(Scheduler, ALongPromptGoesInChunksBetweenDecodingSteps) {
     EXPECT_EQ(talker.tokens.size(), 2 + step);
   }
   EXPECT_EQ(reader.tokens.size(), 81);
+}
+
+// A made-up machine.
+struct Costs {
+  double step_seconds;
+  double token_seconds;
+  double doubling_depth;
+};
+
+double TimedStep(Simulation& run, ChunkPace& pace, const Costs& costs) {
+  ChunkPace::Step step{.seconds = costs.step_seconds};
+  for (const Slice& slice : run.Step(&pace)) {
+    const bool decodes = slice.begin >= slice.sequence->prompt_tokens;
+    step.decoding += decodes ? 1 : 0;
+    for (size_t at = slice.begin; at < slice.end; ++at) {
+      step.seconds += costs.token_seconds * (1 + static_cast<double>(at) / costs.doubling_depth);
+      step.prompt_work += decodes ? 0 : WorkOfToken(at);
+    }
+  }
+  pace.Observe(step);
+  return step.seconds;
+}
+
+TEST(Scheduler, APacedPromptDelaysNoTokenByFiveStepsAndOneAloneIsNotPaced) {
+  constexpr Token kStreams = 16;
+  constexpr size_t kPrompt = 2000;
+  for (const Costs& costs : {Costs{5e-3, 1e-3, 500}, {4e-2, 2e-3, 4000}, {5e-3, 2e-5, 2000}}) {
+    Simulation run({kPageTokens, 4000, 0, 32, 512, SIZE_MAX});
+    ChunkPace pace;
+    const Sequence& alone = run.Add(Ids(600, 3), 1);
+    TimedStep(run, pace, costs);
+    EXPECT_EQ(alone.computed, 512);
+    for (Token i = 0; i < kStreams; ++i) run.Add({10 + i}, 500);
+    double usual = 0;
+    for (int i = 0; i < 8; ++i) usual = TimedStep(run, pace, costs);
+
+    const Sequence& late = run.Add(Ids(kPrompt, 2), 1);
+    std::vector<double> gaps;
+    while (late.tokens.size() == kPrompt) gaps.push_back(TimedStep(run, pace, costs) / usual);
+    std::ranges::sort(gaps);
+    EXPECT_LT(gaps.back(), 5) << costs.doubling_depth;
+    EXPECT_GT(gaps[gaps.size() / 2], 2) << "the prompt should not crawl";
+  }
 }
 
 TEST(Scheduler, APrefixIsSharedEvenInTheStepThatFillsIt) {
