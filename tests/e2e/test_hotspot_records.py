@@ -112,6 +112,8 @@ def test_vllms_name_tells_the_order_of_few_tokens(gearshift, write, tmp_path):
         ([{"topk_ids": [1, 2]}], "does not tell its layer"),
         ([{"topk_ids": [[1, 2]]}, {"error": "busy"}], "line 2: expected the keys"),
         ([("layer", "rank", "slot", "expert"), *[(0, 0, i, i % 4) for i in range(6)]], "--field"),
+        ([{"layer": 0, "experts": COUNTS[0].tolist()}], "may be counts or ids"),
+        ([{"layer": 0, "counts": [1, 2]}, {"layer": 1, "counts": [3]}], "line 2: counts: ragged"),
         ([{"layer": None, "expert": 0, "count": 5}], "it has a count, but no layer"),
         ([("step", "layer", "expert", "n"), (0, 0, 0, 5), ("n/a", 0, 1, 7)], ":3: column 1"),
         ([("layer", "expert", "token"), (0, 0, 5), (0, 1, 7)], "--field"),
@@ -136,7 +138,9 @@ def test_each_step_of_a_list_of_counts_is_a_window(gearshift, write):
     header = ("step", "layer", "expert", "value")
     labelled = [(s, f"model.layers.{i}.mlp", f"E{e}", n) for s, i, e, n in rows]
     as_json = [dict(zip((*header[:3], "num_tokens"), row, strict=True)) for row in rows]
-    for source in ([header, *rows], [header, *labelled], as_json):
+    matrices = [{"expert_load": counts} for counts in steps]
+    lists = [{"step": s, "layer": i, "counts": steps[s][i]} for s, i in np.ndindex(2, LAYERS)]
+    for source in ([header, *rows], [header, *labelled], as_json, matrices, lists):
         assert windows_of(gearshift, write(source)) == steps
 
 
@@ -195,6 +199,8 @@ def test_a_list_of_counts_by_slot(gearshift, write, tmp_path):
     assert [(c["expert"], c["load"]) for c in cells] == [
         *zip(PLACEMENT.flat, by_slot.flat, strict=True)
     ]
+    lines = write([{"load": by_slot.tolist()}] * 2)
+    assert shown(gearshift, lines, *under) == (2 * by_slot).tolist()
     by_rank = [(layer, slot // 9, slot % 9, n) for layer, slot, n in records(by_slot)]
     source = write([("layer", "rank", "slot", "count"), *by_rank])
     assert "numbered through all ranks" in refusal_of(gearshift, source, *under)

@@ -94,6 +94,8 @@ def tables(_folder):
         reply,
         {"layer": 1, "topk_ids": [[0, 3], [-1, 2]]},
         {"topk_ids": [[0, 3], [1, 2]]},
+        {"load": COUNTS[0].tolist()},
+        {"layer": 1, "counts": [5, 0, 1, 2]},
         {"step": 1, "layer": 0, "expert": 3, "count": 5},
     ):
         yield from (files({"a.jsonl": f"{json.dumps(record)}\n" * 2}), files({"a.json": [record]}))

@@ -119,9 +119,10 @@ bool IsRoundName(std::string_view name) {
 }
 
 bool IsCountName(std::string_view name) {
-  return HasStem(name, {"count", "counts", "cnt", "load", "hits", "hitcount", "freq", "frequency",
-                        "activations", "activationcount", "expertcount", "expertload",
-                        "logicalcount", "selections", "selectioncount", "assignments", "次数"});
+  return HasStem(name,
+                 {"count", "counts", "cnt", "load", "hits", "hitcount", "freq", "frequency",
+                  "activations", "activationcount", "expertcount", "expertcounts", "expertload",
+                  "logicalcount", "selections", "selectioncount", "assignments", "次数"});
 }
 
 bool IsTokensName(std::string_view name) {

@@ -82,6 +82,7 @@ int32_t JsonListReader::Recognize(const LoadSource& source) {
 }
 
 void JsonListReader::Read(const LoadSource& source, const LoadSink& sink) {
+  if (HasSeveralRecordLines(source.path)) return RouteLinesReader::Read(source, sink);
   const JsonFile json(source.path);
   const JsonValue root = json.root();
   const std::string key = root.is_object() ? KeyOfMatrix(root, source.stated.field) : "";

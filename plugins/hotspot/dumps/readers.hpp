@@ -38,10 +38,13 @@ struct JsonListReader {
 
 struct RouteLinesReader {
   static constexpr const char* kDescription =
-      "JSON Lines of routes, with topk_ids or vLLM's routed_experts, or of single counts";
+      "JSON Lines of routes, with topk_ids or vLLM's routed_experts, or of counts";
   static int32_t Recognize(const LoadSource& source);
   static void Read(const LoadSource& source, const LoadSink& sink);
 };
+
+// A matrix on each line may be too long for a file's first bytes to show the second.
+bool HasSeveralRecordLines(const std::string& path);
 
 struct MatrixCsvReader {
   static constexpr const char* kDescription = "a CSV with a row per layer and a column per expert";

@@ -25,6 +25,8 @@ void RequireCellsWithinLimit(size_t layers, size_t experts) {
 }  // namespace
 
 bool SparseLoad::Add(uint32_t layer, size_t expert, double count, size_t window) {
+  Require(layer <= kHighestId && expert <= kHighestId,
+          "layers and experts are numbered below 65536");
   Layer& held = layers_[layer];
   named_experts_ = std::max(named_experts_, expert + 1);
   named_windows_ = std::max(named_windows_, window + 1);
@@ -55,7 +57,7 @@ void SparseLoad::AddToken(uint32_t layer, std::span<const double> ids) {
     if (id == kNoExpert) continue;
     Require(id == std::floor(id) && id <= kHighestId,
             "an expert's id is a whole number below 65536, not ", id);
-    Add(layer, static_cast<size_t>(id), 1, window);
+    Add(layer, static_cast<size_t>(id), 1.0, window);
   }
 }
 
