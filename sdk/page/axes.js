@@ -44,7 +44,7 @@ function makeChart(holder, { height, xMost, xTicks, xTitle, yLeast, yMost, ySuff
     x,
     y,
     add: (...marks) => root.append(...marks),
-    level: (value) => svgLine("reference", left, y(value), right, y(value)),
+    level: (value, style = "reference") => svgLine(style, left, y(value), right, y(value)),
     moment: (style, value) => svgLine(style, x(value), top, x(value), bottom),
     // Names the marks above the plot; `entries` are pairs of a style and a text.
     key: (entries) =>

@@ -38,12 +38,14 @@ function slotGrid(dataset, layout, load, byExpert) {
     for (const expert of rowOf(experts, columns, layer)) counts[expert] = (counts[expert] ?? 0) + 1;
     return counts;
   });
-  const evenShare = (expert, i) => {
+  const parts = new Map(layout.parts); // By the server's dispatch. Without them, shares are even.
+  const share = (expert, i) => {
     if (expert >= byExpert.columns) return 0;
     const layer = Math.floor(i / columns);
-    return byExpert.load[layer * byExpert.columns + expert] / copies[layer][expert];
+    const part = parts.get(i) ?? 1 / copies[layer][expert];
+    return part * byExpert.load[layer * byExpert.columns + expert];
   };
-  const bySlot = !load || layout.recorded ? load : experts.map(evenShare);
+  const bySlot = !load || layout.recorded ? load : experts.map(share);
   return { ...makeGrid(dataset, "slot", columns, bySlot), slots, firstRank, experts, copies };
 }
 
@@ -52,12 +54,13 @@ function repeatsOnRank({ experts, columns, slots }, layer, column) {
   return experts.slice(cell - (column % slots), cell).includes(experts[cell]);
 }
 
-// A layer without load has no imbalance, and is left out of the mean.
-function balanceOf(byRank) {
+// A layer without load has no imbalance, and is left out of the mean. If the load is a sum of
+// windows, `ofWindows` has each layer's imbalance with them kept apart.
+function balanceOf(byRank, ofWindows) {
   const layers = byRank.dataset.layers.map((_, layer) => {
     const ratios = rowOf(byRank.ratios, byRank.columns, layer);
-    const imbalance = largest(ratios);
-    return imbalance > 0 ? { layer, imbalance, busiest: ratios.indexOf(imbalance) } : null;
+    const imbalance = ofWindows?.[layer] ?? largest(ratios);
+    return imbalance > 0 ? { layer, imbalance, busiest: ratios.indexOf(largest(ratios)) } : null;
   });
   const worstFirst = layers.filter(Boolean).sort((a, b) => b.imbalance - a.imbalance);
   if (worstFirst.length === 0) return null;
@@ -79,6 +82,7 @@ function makeView(side, load) {
   }
   // One rank of a partial dump or of a trace says nothing about the others.
   const isLone = layout?.ranks === 1 && (dataset.partial || dataset.timed);
-  const balance = byRank && !isLone ? balanceOf(byRank) : null;
+  const ofWindows = load === dataset.load ? layout?.imbalances : null;
+  const balance = byRank && !isLone ? balanceOf(byRank, ofWindows) : null;
   return { ...side, byExpert, bySlot, byRank, balance };
 }

@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+from placements import contiguous, imbalance, layer_imbalances, split
 from report_page import ReportPage, chromium, number
 
 from tools import make_expert_dump
@@ -45,23 +46,27 @@ def snapshots(stage):
     return np.hstack(ranks).reshape(-1, 24, 64)
 
 
+def windows_of(stage):
+    return np.diff(snapshots(stage), axis=0, prepend=0)
+
+
 def in_order(load, ranks, slots):
-    row = np.arange(ranks * slots) % load.shape[1]
-    return np.tile(row, (len(load), 1)).reshape(-1, ranks, slots)
+    return contiguous(*load.shape, ranks, slots)
 
 
-def slot_loads(load, placement):
+def slot_loads(load, placement, rule="modulo", nodes=1):
+    """For a placement that has no expert twice on a rank."""
+    ranks = np.arange(placement.shape[1])[:, None]
     pairs = zip(load, placement, strict=True)
-    return np.array([(row / np.bincount(experts.ravel()))[experts] for row, experts in pairs])
+    return np.array([row[held] * split(held, rule, nodes)[held, ranks] for row, held in pairs])
 
 
 def imbalances(load, placement):
-    by_rank = slot_loads(load, placement).sum(axis=2)
-    return by_rank.max(axis=1) / by_rank.mean(axis=1)
+    return layer_imbalances(load, placement, "modulo")
 
 
-def shown(imbalance):
-    return pytest.approx(imbalance, abs=0.00051)
+def shown(figure):
+    return pytest.approx(figure, abs=0.00051)
 
 
 def read_placement(path):
@@ -112,8 +117,10 @@ def test_the_shipped_pipeline(gearshift, root, tmp_path, tab):
     assert steps["report"]["output"] == str(tmp_path / "out/hotspot/report.html")
     page = tab.open(tmp_path / "out/hotspot/report.html")
     load, plan = snapshots("decode")[-1], read_placement(tmp_path / "out/hotspot/placement.json")
-    before, after = (imbalances(load, each).mean() for each in (in_order(load, 8, 8), plan))
-    assert after < 1.05 < 1.4 < before
+    before, after = (
+        imbalances(windows_of("decode"), each).mean() for each in (in_order(load, 8, 8), plan)
+    )
+    assert after < 1.2 < 1.4 < before
     assert page.text("#headline") == f"The busiest rank carries {before - 1:.0%} more than the mean"
     assert number(page.figures()["Imbalance after"]) == shown(after)
     assert page.texts("#stage option") == ["decode", "prefill"]
@@ -126,18 +133,20 @@ def test_every_number_on_a_page_with_replicas(gearshift, report, tmp_path):
     options = ["--ranks", 8, "--slots", 9, "--effort", "quick", "--output", "plan.json"]
     plan = gearshift.json("hotspot", "plan", "load.db", *options)
     page = report("load.db", "--placement", "plan.json")
-    load, dense = snapshots("decode")[-1], 3
+    load, windows, dense = snapshots("decode")[-1], windows_of("decode"), 3
     before, after = in_order(load, 8, 8), read_placement(tmp_path / "plan.json")
 
     figures = page.figures()
-    assert number(figures["Imbalance before"]) == shown(imbalances(load, before).mean())
-    assert number(figures["Imbalance after"]) == shown(imbalances(load, after).mean())
+    assert number(figures["Imbalance before"]) == shown(imbalances(windows, before).mean())
+    assert number(figures["Imbalance after"]) == shown(imbalances(windows, after).mean())
     assert number(figures["Imbalance after"]) == shown(plan["imbalance"])
+    assert number(figures["EPLB's method"]) == shown(plan["imbalance_eplb"])
+    assert not page.page.is_visible("#held")
     assert number(figures["Lower bound"]) == shown(plan["lower_bound"])
     start = in_order(load, 8, 9)
     moves = sum(len(set(after[at]) - set(start[at])) for at in np.ndindex(24, 8)) / 24
     assert number(figures["Moves per layer"]) == pytest.approx(moves, abs=0.051)
-    assert f"{imbalances(load, start).mean():.3f}" in page.text("#notes")
+    assert f"{imbalances(windows, start).mean():.3f}" in page.text("#notes")
     assert page.text("#verdict").startswith("Rebalancing is worth it")
     assert page.sections() == ["cells", "ranks", "moves", "time", "worst", "hottest"]
 
@@ -161,11 +170,11 @@ def test_every_number_on_a_page_with_replicas(gearshift, report, tmp_path):
     assert page.text("#layer option:checked") == f"layer {dense + 7}"
     assert number(page.tooltip_of("#ranks .target", 5)["Load"]) == by_rank[7, 5]
 
-    worst = np.argsort(-imbalances(load, before))[:10]
+    worst = np.argsort(-imbalances(windows, before))[:10]
     table = page.table("worst")
     assert [int(row["Layer"]) - dense for row in table] == list(worst)
     assert [int(row["Busiest rank"]) for row in table] == list(by_rank[worst].argmax(axis=1))
-    assert [number(row["After"]) for row in table] == shown(imbalances(load, after)[worst])
+    assert [number(row["After"]) for row in table] == shown(imbalances(windows, after)[worst])
     table = page.table("hottest")
     listed = [load[int(row["Layer"]) - dense, int(row["Expert"])] for row in table]
     assert listed == [number(row["Load"]) for row in table] == sorted(load.ravel())[::-1][:10]
@@ -179,15 +188,16 @@ def test_selectors_change_the_view(gearshift, report, tmp_path):
     gearshift("hotspot", "import", matrix, *store, "tuesday", "--stage", "decode")
     page = report("load.db", "--label", "monday", "--stage", "prefill", "--ranks", 8)
 
-    def assert_shows(load):
+    def assert_shows(*windows):
+        load = sum(windows)
         assert number(page.point_at(5, 17)["Load"]) == load[5, 17]
-        expected = imbalances(load, in_order(load, 8, 8)).mean()
-        assert number(page.figures()["Imbalance before"]) == shown(expected)
+        expected = imbalances(windows, in_order(load, 8, 8)).mean()
+        assert number(page.texts("#cells figcaption")[0].split()[-1]) == shown(expected)
 
-    assert_shows(snapshots("prefill")[-1])
+    assert_shows(*windows_of("prefill"))
     page.choose("#stage", "decode")
     decode = snapshots("decode")
-    assert_shows(decode[-1])
+    assert_shows(*windows_of("decode"))
     third = decode[2] - decode[1]
     expected = imbalances(third, in_order(third, 8, 8)).mean()
     assert number(page.tooltip_of("#time .target", 2)["Before"]) == shown(expected)
@@ -211,6 +221,60 @@ def test_the_curve_is_what_plan_finds(gearshift, report, tmp_path):
         plan["imbalance_before"]
     )
     assert f"lower bound {plan['lower_bound']:.3f}" in page.text("#moves .key")
+
+
+def test_the_headline_and_the_curve_are_for_held_out_windows(gearshift, report, tmp_path):
+    rng = np.random.default_rng(0)
+    windows = (skewed(3, 32) * rng.lognormal(0, 0.3, (8, 3, 32))).round()
+    np.save(tmp_path / "all.npy", windows)
+    np.save(tmp_path / "earlier.npy", windows[:6])
+    shape = ("--ranks", 8, "--slots", 5)
+
+    def on_later_windows(*options):
+        quick = ("--effort", "quick", "--output", "plan.json")
+        gearshift("hotspot", "plan", "earlier.npy", *shape, *quick, *options)
+        return shown(imbalances(windows[6:], read_placement(tmp_path / "plan.json")).mean())
+
+    page = report("all.npy", *shape)
+    figures = {name: number(text) for name, text in page.figures().items()}
+    before = imbalances(windows[6:], in_order(windows[0], 8, 5)).mean()
+    assert figures["Imbalance before"] == shown(before)
+    assert f"{before - 1:.0%} more" in page.text("#headline")
+    assert figures["Imbalance after"] == on_later_windows()
+    assert figures["EPLB's method"] == on_later_windows("--policy", "eplb")
+    assert page.page.is_visible("#held")
+    assert "the last 2 of 8 windows" in page.text("#basis")
+    point = page.tooltip_of("#moves .target", 2)
+    assert number(point["Imbalance"]) == on_later_windows("--max-moves", point["--max-moves"])
+
+
+def test_two_phases_whose_sum_is_even(report, tmp_path):
+    phase = np.tile(np.repeat([9000, 1000], 8), (2, 1))
+    page = report(write_dump(tmp_path / "dump", np.array([phase, phase[:, ::-1]] * 50), ranks=4))
+    assert [page.figures()[f"Imbalance {x}"] for x in ("before", "after")] == ["1.800", "1.000"]
+    assert page.text("#verdict").startswith("Rebalancing is worth it")
+    assert [row["Imbalance"] for row in page.table("worst")] == ["1.800"] * 2
+    assert "The windows differ" in page.text("#notes")
+    page.choose("#compare", "nothing")
+    assert page.figures()["Imbalance"] == "1.800"
+
+
+def test_the_format_of_a_placement_picks_its_dispatch(report, tmp_path):
+    load = np.array([[1200, 100, 100, 100, 250, 250]])
+    held = np.array([[[0, 1], [0, 2], [0, 3], [4, 5]]])
+    table = {"physical_to_logical_map": held.reshape(1, -1).tolist()}
+    (tmp_path / "map.json").write_text(json.dumps(table))
+    given = [write_matrix(tmp_path / "load.csv", load), "--placement", "map.json", "--ranks", 4]
+    for rule, options in {
+        "nearest": [],
+        "modulo": ["--format", "mindie"],
+        "even": ["--dispatch", "even"],
+    }.items():
+        page = report(*given, "--nodes", 2, "--contents", "counts", *options)
+        assert number(page.figures()["Imbalance after"]) == shown(imbalance(load, held, rule, 2))
+        replicas = [number(page.point_at(0, slot, side=1)["Load"]) for slot in (0, 2, 4)]
+        assert replicas == pytest.approx(slot_loads(load, held, rule, 2)[0, :3, 0])
+        assert ("nearest replica, on 2 nodes" in page.text("#basis")) == (rule == "nearest")
 
 
 def test_from_is_before_and_a_small_gain_is_not_worth_it(report, tmp_path):
@@ -297,8 +361,7 @@ def test_a_recording_keeps_its_unequal_replicas_and_its_rank_numbers(report, tmp
 def test_a_gain_on_noise_is_not_worth_it(report, tmp_path):
     load = np.random.default_rng(0).poisson(3, (4, 40, 32))
     page = report(write_dump(tmp_path / "dump", load, ranks=8))
-    figures = page.figures()
-    assert number(figures["Imbalance after"]) < 0.9 * number(figures["Imbalance before"])
+    assert number(page.figures()["Imbalance after"]) > 1.2
     assert page.text("#verdict").startswith("Rebalancing is not worth it")
 
 
@@ -342,10 +405,10 @@ def test_every_choice_draws_on_a_store_of_mixed_kinds(gearshift, report, tmp_pat
 
 
 def test_a_wide_map_in_a_narrow_window(report, tab, tmp_path):
-    load = skewed(61, 256)
+    load = skewed(8, 256)
     tab.page.set_viewport_size({"width": 400, "height": 800})
     page = report(write_matrix(tmp_path / "load.csv", load), "--ranks", 64, "--slots", 5)
-    assert page.pixels().shape == (61, 320, 4)
+    assert page.pixels().shape == (8, 320, 4)
     page.page.check("#enlarge")
     assert page.page.evaluate("document.documentElement.scrollWidth") <= 400
     assert page.point_at(2, 21)["Expert"] == "21"
@@ -398,7 +461,7 @@ def test_it_never_replaces_what_it_reads(gearshift, tmp_path):
     ("options", "message"),
     [
         (["--ranks", 8, "--slots", 7], "cannot hold 64 experts"),
-        (["--nodes", 2], "--groups"),
+        (["--groups", 2], "--nodes"),
         (["--placement", "small.json"], "small.json"),
         (["--from", "absent.json"], "absent.json"),
         (["--label", "other"], "label 'default', stage decode"),

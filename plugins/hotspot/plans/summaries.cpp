@@ -106,9 +106,7 @@ std::string PlanInWords(const PlanSummary& summary) {
 
 }  // namespace
 
-void ShowPlan(const StepCall& call, const PlanSummary& summary) {
-  const Plan& plan = summary.plan;
-  const Assessment& assessment = summary.assessment;
+Json AssessmentAsJson(const Assessment& assessment) {
   Json held_out;
   if (const std::optional<HeldOut>& held = assessment.held_out) {
     held_out = ImbalancesAsJson(held->imbalances);
@@ -117,15 +115,23 @@ void ShowPlan(const StepCall& call, const PlanSummary& summary) {
   }
   Json headline = ImbalancesAsJson(assessment.headline());
   headline["held_out"] = assessment.held_out.has_value();
+  Json result = ImbalancesAsJson(assessment.seen);
+  result["headline"] = headline;
+  result["held_out"] = held_out;
+  return result;
+}
+
+void ShowPlan(const StepCall& call, const PlanSummary& summary) {
+  const Plan& plan = summary.plan;
+  const Assessment& assessment = summary.assessment;
   Json workloads = Json::array();
   for (const auto& [name, change] : summary.workloads) {
     workloads.push_back(
         {{"name", name}, {"imbalance", change.after}, {"imbalance_before", change.before}});
   }
 
-  SetResult(call, ImbalancesAsJson(assessment.seen));
-  SetResult(call, {{"headline", headline},
-                   {"lower_bound", plan.lower_bound.mean},
+  SetResult(call, AssessmentAsJson(assessment));
+  SetResult(call, {{"lower_bound", plan.lower_bound.mean},
                    {"worst_imbalance", plan.after.worst},
                    {"worst_layer", plan.after.worst_layer},
                    {"worst_imbalance_before", plan.before.worst},
@@ -134,7 +140,6 @@ void ShowPlan(const StepCall& call, const PlanSummary& summary) {
                    {"moved_max", plan.most_moves()},
                    {"worthwhile", assessment.verdict.worthwhile()},
                    {"verdict", assessment.verdict.text},
-                   {"held_out", held_out},
                    {"workloads", workloads},
                    {"start", summary.start},
                    {"nodes", plan.nodes},

@@ -1,6 +1,7 @@
 // What `plan`, `score` and `verify` tell programs and people.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,9 @@ struct OutcomeSummary {
   Imbalances change;  // As recorded if the load is by slot, and otherwise by the rule.
   Verdict verdict;
 };
+
+// The imbalances on the load that was seen, with headline and held_out.
+nlohmann::ordered_json AssessmentAsJson(const Assessment& assessment);
 
 void ShowPlan(const StepCall& call, const PlanSummary& summary);
 void ShowScore(const StepCall& call, const ScoreSummary& summary);

@@ -89,7 +89,7 @@ std::vector<Chapter> GatherChapters(const Host& host, const Input& input, const 
   });
   if (opening != chapters.end()) {
     std::rotate(chapters.begin(), opening, opening + 1);
-  } else if (options != ComparisonOptions{}) {
+  } else if (options.asks_for_one()) {
     std::rethrow_exception(first_refusal);
   }
   return chapters;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "plans/verdict.hpp"
+#include "plans/assessment.hpp"
 #include "store/input.hpp"
 
 namespace gs::hotspot {
@@ -18,15 +18,19 @@ struct ComparisonOptions {
   size_t slots = 0;
   size_t nodes = 0;
   size_t groups = 0;
+  gs_dispatch_rule dispatch = GS_DISPATCH_EVEN;
+  bool allows_duplicates = false;  // The server would take them from EPLB.
 
-  bool operator==(const ComparisonOptions&) const = default;
+  bool asks_for_one() const {
+    return !placement.empty() || !from.empty() || ranks + slots + nodes + groups > 0;
+  }
 };
 
 struct Comparison {
   struct Side {
     std::string title;
     Placement placement;
-    double imbalance = 1;
+    Score score;  // On all windows, each apart.
   };
   struct CurvePoint {
     std::optional<size_t> limit;  // On the moves in each layer.
@@ -38,8 +42,9 @@ struct Comparison {
   Side after;
   double moves = 0;
   double lower_bound = 1;
-  Verdict verdict;
-  std::vector<CurvePoint> curve;
+  Dispatch dispatch;
+  Assessment assessment;
+  std::vector<CurvePoint> curve;  // On the held-out load, if there is any.
   std::vector<std::string> notes;
 };
 
@@ -47,6 +52,9 @@ struct Comparison {
 // dataset cannot be planned from or the options do not fit it.
 std::optional<Comparison> CompareOn(const Host& host, const Input& input, const Dataset& dataset,
                                     const ComparisonOptions& options);
+
+// Of load that was recorded by slot or by rank, whatever shares the replicas got.
+Score RecordedScore(const Input& input, const Dataset& dataset);
 
 // Whether the error is the fault of what was asked, so that other requests may still succeed.
 inline bool IsRefusal(const Error& error) {

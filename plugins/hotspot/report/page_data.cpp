@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "gearshift/io/files.hpp"
 #include "gearshift/io/step_output.hpp"
@@ -59,8 +60,44 @@ Json LayoutData(const Dataset& dataset, const std::string& title, const Placemen
           {"experts", placement.experts.empty() ? Json() : Json(placement.experts)}};
 }
 
+// Of each layer, with the windows kept apart. The page has only sums of them.
+Json ImbalancesData(const Score& score) {
+  Json layers = Json::array();
+  for (const std::optional<double>& layer : score.layers) layers.push_back(layer.value_or(0));
+  return layers;
+}
+
+// For each replica, its cell and the part of its expert's load that it gets.
+Json PartsData(const Placement& placement, Dispatch dispatch) {
+  Json parts = Json::array();
+  const size_t columns = placement.ranks * placement.slots;
+  for (size_t layer = 0; layer < placement.layers; ++layer) {
+    std::map<int32_t, std::vector<size_t>> slots_of_expert;
+    for (size_t slot = 0; slot < columns; ++slot)
+      slots_of_expert[placement.Layer(layer)[slot]].push_back(slot);
+    for (const auto& [expert, slots] : slots_of_expert) {
+      if (slots.size() == 1) continue;
+      std::vector<size_t> holders = slots;
+      for (size_t& holder : holders) holder /= placement.slots;
+      std::vector<double> split(slots.size());
+      dispatch.Split(holders, placement.ranks, split);
+      for (size_t i = 0; i < slots.size(); ++i)
+        parts.push_back({layer * columns + slots[i], split[i]});
+    }
+  }
+  return parts;
+}
+
+Json SideData(const Dataset& dataset, const Comparison::Side& side, Dispatch dispatch) {
+  Json layout = LayoutData(dataset, side.title, side.placement);
+  layout["imbalances"] = ImbalancesData(side.score);
+  layout["parts"] = PartsData(side.placement, dispatch);
+  return layout;
+}
+
 // What the dataset itself says about ranks. If it is `recorded`, the load's columns are its slots.
-Json OwnLayoutData(const Dataset& dataset) {
+Json OwnLayoutData(const Input& input, const Chapter& chapter) {
+  const Dataset& dataset = chapter.dataset;
   if (!dataset.load) {
     return dataset.placement ? LayoutData(dataset, "as imported", *dataset.placement) : Json();
   }
@@ -70,9 +107,19 @@ Json OwnLayoutData(const Dataset& dataset) {
                                                  : dataset.PlacementInForce();
   if (!placement) return {};
   const bool recorded = shape.kind != GS_COLUMNS_EXPERTS;
+  if (const auto& comparison = chapter.comparison;
+      !recorded && comparison && comparison->before.placement == *placement) {
+    return SideData(dataset, comparison->before, comparison->dispatch);
+  }
   Json layout = LayoutData(dataset, recorded ? "as recorded" : "as imported", *placement);
   layout["recorded"] = recorded;
+  if (recorded && dataset.windows > 1)
+    layout["imbalances"] = ImbalancesData(RecordedScore(input, dataset));
   return layout;
+}
+
+Json FiguresData(const Imbalances& figures) {
+  return {{"before", figures.before}, {"after", figures.after}, {"eplb", figures.eplb}};
 }
 
 Json PlanData(const Comparison& comparison) {
@@ -81,10 +128,14 @@ Json PlanData(const Comparison& comparison) {
     curve.push_back(
         {{"limit", limit ? Json(*limit) : Json()}, {"moves", moves}, {"imbalance", imbalance}});
   }
-  return {{"imbalance", comparison.after.imbalance},
+  const Assessment& assessment = comparison.assessment;
+  return {{"headline", FiguresData(assessment.headline())},
+          {"seen", FiguresData(assessment.seen)},
+          {"held_out", assessment.held_out ? Json(assessment.held_out->name) : Json()},
+          {"dispatch", comparison.dispatch.InWords()},
           {"moves", comparison.moves},
           {"lower_bound", comparison.lower_bound},
-          {"verdict", comparison.verdict.text},
+          {"verdict", assessment.verdict.text},
           {"notes", comparison.notes},
           {"curve", std::move(curve)}};
 }
@@ -107,14 +158,14 @@ Json ChapterData(const Host& host, const Input& input, const Chapter& chapter, s
                {"load", nullptr},
                {"window_count", dataset.windows},
                {"windows", Json::array()},
-               {"own", OwnLayoutData(dataset)}};
+               {"own", OwnLayoutData(input, chapter)}};
   if (dataset.load) {
     data["load"] = CompactNumbers(input.SourceLoad(dataset));
     data["windows"] = StretchesData(host, input, dataset, spare_cells / shape.cells());
   }
   if (const std::optional<Comparison>& comparison = chapter.comparison) {
-    data["before"] = LayoutData(dataset, comparison->before.title, comparison->before.placement);
-    data["after"] = LayoutData(dataset, comparison->after.title, comparison->after.placement);
+    data["before"] = SideData(dataset, comparison->before, comparison->dispatch);
+    data["after"] = SideData(dataset, comparison->after, comparison->dispatch);
     data["plan"] = PlanData(*comparison);
   } else {
     data["advice"] = chapter.advice;

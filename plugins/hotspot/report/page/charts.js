@@ -41,8 +41,8 @@ function drawRankBars(holder, { dataset, style, byRank }, row, yMost) {
 }
 
 function drawMovesCurve(holder, { plan, after }) {
-  const { curve, lower_bound: bound } = plan;
-  const points = [...curve, plan];
+  const { curve, lower_bound: bound, headline, held_out: heldOut, moves } = plan;
+  const points = [...curve, { moves, imbalance: headline.after }];
   const xMost = Math.max(1, largest(points.map(({ moves }) => moves))) * 1.04;
   const chart = makeChart(holder, {
     height: 230,
@@ -50,15 +50,18 @@ function drawMovesCurve(holder, { plan, after }) {
     xTicks: (width) => wholeTicks(xMost, width).map((moves) => [moves, moves]),
     xTitle: `moves per layer, of ${counted(after.ranks * after.slots, "slot")}`,
     yLeast: 1,
-    yMost: largest(points.map(({ imbalance }) => imbalance)),
+    yMost: largest([headline.eplb, ...points.map(({ imbalance }) => imbalance)]),
   });
   const { x, y } = chart;
   chart.add(
-    chart.level(bound),
-    chart.curve("after", curve.map(({ moves, imbalance }) => [moves, imbalance])),
-    svg("circle", { class: "ring after", cx: x(plan.moves), cy: y(plan.imbalance), r: 5 }),
-    chart.key([["after", `○ ${after.title}`], ["", `- - lower bound ${formatImbalance(bound)}`]]),
+    chart.level(headline.eplb, "rival"),
+    chart.curve("after", curve.map((point) => [point.moves, point.imbalance])),
+    svg("circle", { class: "ring after", cx: x(moves), cy: y(headline.after), r: 5 }),
   );
+  // The bound holds for the load that was seen.
+  if (!heldOut) chart.add(chart.level(bound));
+  const last = heldOut ? `on ${heldOut}` : `- - lower bound ${formatImbalance(bound)}`;
+  chart.add(chart.key([["after", `○ ${after.title}`], ["rival", "··· EPLB's method"], ["", last]]));
   for (const { moves, imbalance, limit } of points) {
     const facts = {
       "--max-moves": limit ?? null,

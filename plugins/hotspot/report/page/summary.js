@@ -66,25 +66,56 @@ function summariseRanks(view, other) {
   };
 }
 
+// Says which load the figures are for.
+function basisOf({ held_out: heldOut, seen, lower_bound: bound, dispatch }) {
+  const rule = `Dispatch: ${dispatch}.`;
+  if (!heldOut) return `All figures are for this load; later traffic will differ. ${rule}`;
+  const [before, after, eplb] = [seen.before, seen.after, seen.eplb].map(formatImbalance);
+  return (
+    `These figures are for ${heldOut}, with plans made from the earlier ones. ` +
+    `Planned and scored on all windows, as in the maps: ${before} → ${after}, ` +
+    `EPLB's method ${eplb}, lower bound ${formatImbalance(bound)}. ${rule}`
+  );
+}
+
 // The verdict, the bound and the moves belong to the whole recording.
 function summarisePlan(before, after, isWhole) {
-  const { plan } = before.dataset;
-  const figures = [
-    imbalanceFigure(before, "Imbalance before"),
-    imbalanceFigure(after, "Imbalance after"),
+  const { dataset } = before;
+  const { plan } = dataset;
+  const figuresOf = (from, to) => [
+    ["Imbalance before", formatImbalance(from), before.style],
+    ["Imbalance after", formatImbalance(to), after.style],
   ];
-  const headline = capitalised(busiestRank(before));
-  if (!isWhole) return { headline, verdict: `After, ${busiestRank(after)}.`, figures };
+  if (!isWhole) {
+    return {
+      headline: capitalised(busiestRank(before)),
+      verdict: `After, ${busiestRank(after)}.`,
+      figures: figuresOf(before.balance.mean, after.balance.mean),
+    };
+  }
   return {
-    headline,
+    headline: capitalised(busiestRank({ dataset, balance: { mean: plan.headline.before } })),
     notes: plan.notes,
     verdict: plan.verdict,
+    basis: basisOf(plan),
+    isHeldOut: plan.held_out !== null,
     figures: [
-      ...figures,
-      ["Lower bound", formatImbalance(plan.lower_bound)],
+      ...figuresOf(plan.headline.before, plan.headline.after),
+      ["EPLB's method", formatImbalance(plan.headline.eplb)],
+      ...(plan.held_out ? [] : [["Lower bound", formatImbalance(plan.lower_bound)]]),
       ["Moves per layer", plan.moves.toFixed(1)],
     ],
   };
+}
+
+// Phases that take turns add up to a map that looks better than any of them.
+function notesOnSum({ balance, byRank }) {
+  const ofSum = balance && balanceOf(byRank).mean;
+  if (!balance || balance.mean - ofSum < Math.max(0.02, (balance.mean - 1) / 2)) return [];
+  return [
+    `The windows differ: their imbalance is ${formatImbalance(balance.mean)}, but that of their ` +
+      `sum, which the maps show, is ${formatImbalance(ofSum)}. Choose one under Time to see it.`,
+  ];
 }
 
 function summarise([view, other], isWhole) {
@@ -98,7 +129,11 @@ function summarise([view, other], isWhole) {
 
 function drawSummary(views, stretch) {
   const { dataset, layout } = views[0];
-  const { headline, verdict = "", figures, notes = [] } = summarise(views, !stretch);
+  const summary = summarise(views, !stretch);
+  const { headline, verdict = "", basis = "", figures } = summary;
+  const notes = [...notesOnSum(views[0]), ...(summary.notes ?? [])];
+  find("#basis").textContent = basis;
+  find("#held").hidden = !summary.isHeldOut;
   find("#headline").textContent = headline;
   const [, answer = "", reason] = verdict.match(/^(Rebalancing [^:]*)?(.*)/s);
   find("#verdict").replaceChildren(html("b", {}, answer), reason);
