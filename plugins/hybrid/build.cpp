@@ -39,7 +39,8 @@ Build::Build(const gs_lowering& lowering, gs_model* model, const gs_graph_info& 
     Check(dynamic_failure.release());
   }
   if (options.auto_gears && dynamic_) {
-    shifter_.emplace(lowering, model, warn, options.auto_gear_bytes, *dynamic_, added_gears_);
+    const GearBudget budget{options.auto_gear_count, options.auto_gear_bytes};
+    shifter_.emplace(lowering, model, warn, budget, *dynamic_, added_gears_);
   }
 }
 

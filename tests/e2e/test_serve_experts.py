@@ -205,21 +205,24 @@ def test_ranks_need_a_model_with_experts(gearshift, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [("--device-experts", 2), ("--experts-on", "cpu")], ids=str)
-def test_hot_experts_move_onto_the_device(serve, mixture, flags):
+def test_hot_experts_move_onto_the_device(serve, tmp_path, flags):
     require_device("opencl")
-    options = (mixture, "--threads", 1, "--kv-bytes", "1MiB", "--prefix-bytes", 0)
+    mixture = small.write(
+        "qwen3_moe", tmp_path / "m", dtype="BF16"
+    )  # Its kernels are built anyway.
+    options = (mixture, "--threads", 1, "--kv-bytes", "1MiB")
     with serve(*options) as cpu, serve(*options, "--backend", "opencl", *flags) as server:
-        wanted = completion(cpu, TOPICS[1] * 2, 2)
+        wanted = completion(cpu, TOPICS[1], 4, echo=True)  # So the prompt is computed each time.
 
         def send():
-            answer = completion(server, TOPICS[1] * 2, 2)
+            answer = completion(server, TOPICS[1], 4, echo=True)
             assert answer["text"] == wanted["text"]
-            got, usual = (each["logprobs"]["token_logprobs"] for each in (answer, wanted))
+            got, usual = (each["logprobs"]["token_logprobs"][1:] for each in (answer, wanted))
             np.testing.assert_allclose(got, usual, atol=1e-3)
 
         move = send_until_rebalanced(server, send)
         send()
-        load = np.reshape(live(server)["experts"]["load"], (2, -1))
+        load = np.reshape(live(server)["experts"]["load"], (1, -1))
         on_device = placement_of(server)[:, 1]
     assert (move["to"], move["after"] < move["before"]) == ("device", True)
     for counts, held in zip(load, on_device, strict=True):

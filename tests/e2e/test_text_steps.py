@@ -148,5 +148,5 @@ def test_a_benchmark_needs_only_the_config_and_counts_what_it_times(gearshift, t
     counts = result["statistics"]
     assert counts["prompt_tokens"] - counts["cached_tokens"] == 3 * (32 + 3 * 20 + 2 * 1)
     assert counts["drafted_tokens"] == 0
-    assert counts["decoding_steps"] - 1 > 2 * 6
+    assert counts["gear_steps"] >= counts["decoding_steps"] - 2 > 2 * 6
     assert "the context holds 512" in gearshift.refusal(*command, "--prompt-tokens", 600)

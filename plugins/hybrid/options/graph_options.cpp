@@ -17,11 +17,13 @@ constexpr std::string_view kImageSizeOption = "ge.dynamicImageSize";
 constexpr std::string_view kInputFormatOption = "input_format";
 constexpr std::string_view kHybridModeOption = "ge.compileHybridMode";
 constexpr std::string_view kAutoGearsOption = "auto_gears";
+constexpr std::string_view kAutoGearCountOption = "auto_gear_count";
 constexpr std::string_view kAutoGearBytesOption = "auto_gear_bytes";
 
-constexpr std::array kOwnOptions{kGearsOption,      kInputShapeOption, kDynamicDimsOption,
-                                 kBatchSizeOption,  kImageSizeOption,  kInputFormatOption,
-                                 kHybridModeOption, kAutoGearsOption,  kAutoGearBytesOption};
+constexpr std::array kOwnOptions{kGearsOption,        kInputShapeOption, kDynamicDimsOption,
+                                 kBatchSizeOption,    kImageSizeOption,  kInputFormatOption,
+                                 kHybridModeOption,   kAutoGearsOption,  kAutoGearCountOption,
+                                 kAutoGearBytesOption};
 
 OptionList OptionsForLowering(gs_options options) {
   OptionList kept;
@@ -138,6 +140,7 @@ GraphOptions ParseGraphOptions(gs_options checked) {
   GraphOptions graph{.gear_option = FindGearOption(checked),
                      .fallback = SwitchOption(checked, kHybridModeOption),
                      .auto_gears = SwitchOption(checked, kAutoGearsOption),
+                     .auto_gear_count = NumberOption<size_t>(checked, kAutoGearCountOption),
                      .auto_gear_bytes = NumberOption<size_t>(checked, kAutoGearBytesOption),
                      .for_lowering = OptionsForLowering(checked)};
   if (const std::string_view shapes = FindOption(checked, kInputShapeOption); !shapes.empty()) {

@@ -29,6 +29,7 @@ struct GraphOptions {
 
   bool fallback = false;
   bool auto_gears = false;
+  size_t auto_gear_count = 0;
   size_t auto_gear_bytes = 0;
   OptionList for_lowering;  // All that is not the manager's own.
 };

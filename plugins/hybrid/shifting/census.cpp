@@ -83,7 +83,7 @@ std::optional<std::vector<ShapeKey>> ShapeCensus::RoomFor(double worth, size_t b
   for (const Ranked& gear : gears) bytes += gear.entry->bytes;
   std::vector<ShapeKey> leaving;
   double lost = 0;
-  for (; bytes > budget_bytes_ || gears.size() >= kMaxGears; gears = gears.subspan(1)) {
+  for (; bytes > budget_.bytes || gears.size() >= budget_.count; gears = gears.subspan(1)) {
     if (gears.empty()) return std::nullopt;
     lost += gears.front().worth;
     if (worth - lost < kLeastLead * std::sqrt(worth + lost)) return std::nullopt;
@@ -136,7 +136,7 @@ std::vector<ShapeKey> ShapeCensus::TakeSurplus() {
   for (const Ranked& gear : gears) bytes += gear.entry->bytes;
   std::vector<ShapeKey> surplus;
   for (const Ranked& gear : gears) {
-    if (bytes <= budget_bytes_ && runs_ - gear.entry->last_run < kRunsUntilCold) continue;
+    if (bytes <= budget_.bytes && runs_ - gear.entry->last_run < kRunsUntilCold) continue;
     bytes -= gear.entry->bytes;
     surplus.push_back(gear.key);
     // It keeps its size, so that it is not built again only to outgrow the budget again.
@@ -149,7 +149,7 @@ std::vector<std::vector<gs_shape>> ShapeCensus::Hottest() const {
   std::vector<Ranked> ranked = Rank(
       [](const Entry& entry) { return entry.standing == Standing::kGeared || entry.is_due(); });
   std::ranges::reverse(ranked);
-  ranked.resize(std::min(ranked.size(), kMaxGears));
+  ranked.resize(std::min(ranked.size(), budget_.count));
   std::vector<std::vector<gs_shape>> shapes(ranked.size());
   std::ranges::transform(ranked, shapes.begin(),
                          [](const Ranked& each) { return each.entry->shapes; });

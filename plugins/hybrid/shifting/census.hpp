@@ -11,12 +11,15 @@
 
 namespace gs::hybrid {
 
+struct GearBudget {
+  size_t count = 0;
+  size_t bytes = 0;
+};
+
 // Counts fade, and shapes are forgotten with them, so it holds a few thousand at most.
 class ShapeCensus {
  public:
-  static constexpr size_t kMaxGears = 128;
-
-  explicit ShapeCensus(size_t budget_bytes) : budget_bytes_(budget_bytes) {}
+  explicit ShapeCensus(GearBudget budget) : budget_(budget) {}
 
   // Takes a run that went well. Tells whether Next or TakeSurplus may have news.
   bool Count(std::span<const gs_tensor> inputs);
@@ -71,7 +74,7 @@ class ShapeCensus {
   std::optional<std::vector<ShapeKey>> RoomFor(double worth, size_t bytes,
                                                std::span<const Ranked> gears) const;
 
-  size_t budget_bytes_;
+  GearBudget budget_;
   std::unordered_map<ShapeKey, Entry> entries_;
   uint64_t runs_ = 0;
   bool has_waiting_miss_ = false;  // Since the counts last faded.

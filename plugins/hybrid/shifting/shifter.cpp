@@ -43,15 +43,15 @@ size_t ModelWeightBytes(ExecutorPool& pool) {
 
 }  // namespace
 
-GearShifter::GearShifter(const gs_lowering& lowering, gs_model* model, Warn warn,
-                         size_t budget_bytes, ExecutorPool& fallback, AddedGears& gears)
+GearShifter::GearShifter(const gs_lowering& lowering, gs_model* model, Warn warn, GearBudget budget,
+                         ExecutorPool& fallback, AddedGears& gears)
     : lowering_(lowering),
       model_(model),
       warn_(std::move(warn)),
       fallback_(fallback),
       gears_(gears),
       keeps_note_(GS_HAS(gs_lowering, &lowering, write_note) && lowering.write_note != nullptr),
-      census_(budget_bytes) {
+      census_(budget) {
   if (!keeps_note_) return;
   std::string note;
   Check(lowering_.read_note(model_, SinkInto(note)));

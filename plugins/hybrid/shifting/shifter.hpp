@@ -16,7 +16,7 @@ namespace gs::hybrid {
 class GearShifter {
  public:
   // All that it borrows outlives it. It starts with the shapes that the compile cache remembers.
-  GearShifter(const gs_lowering& lowering, gs_model* model, Warn warn, size_t budget_bytes,
+  GearShifter(const gs_lowering& lowering, gs_model* model, Warn warn, GearBudget budget,
               ExecutorPool& fallback, AddedGears& gears);
 
   // Takes a run that went well, on the fallback or on an automatic gear. After true from either of

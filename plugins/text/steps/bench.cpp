@@ -2,6 +2,7 @@
 // are separate tests, and each starts at the given depth.
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include "gearshift/cpp/stopwatch.hpp"
 #include "gearshift/steps/amounts.hpp"
@@ -53,6 +54,9 @@ class BenchSequences {
     for (size_t warm = 0; warm < kUntimedSteps;) {
       const gs_text_step done = step();
       warm += is_full(done) || done.has_more == 0 ? 1 : 0;
+      while (Json::parse(rank_.engine().Gears()).at("building") != 0) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
     }
     const Stopwatch watch;
     for (size_t i = 0; i < tokens; ++i) {

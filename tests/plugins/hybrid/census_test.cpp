@@ -11,11 +11,12 @@
 namespace gs::hybrid {
 namespace {
 
+constexpr size_t kMostGears = 128;
 constexpr size_t kGearBytes = 1000;
 
 class Traffic {
  public:
-  explicit Traffic(size_t room_in_gears) : census_(room_in_gears * kGearBytes) {}
+  explicit Traffic(size_t room_in_gears) : census_({kMostGears, room_in_gears * kGearBytes}) {}
 
   // Returns the share of the runs that had a gear.
   double Run(int count, const std::function<int64_t()>& length) {
@@ -62,7 +63,7 @@ class Census : public ::testing::Test {
     return [this] { return ++last_unique_; };
   }
 
-  std::mt19937 random_{std::seed_seq::result_type{7}};
+  std::mt19937 random_{7};
   int64_t last_unique_ = 1000000;
 };
 
@@ -74,7 +75,7 @@ TEST_F(Census, ThousandsOfShapesThatComeOnceGetNothingAndHideNothing) {
     traffic.Run(500, Skewed(first));
     EXPECT_GE(traffic.Run(300, Skewed(first)), 0.9) << "from " << first;
   }
-  EXPECT_LE(traffic.gear_count(), ShapeCensus::kMaxGears);
+  EXPECT_LE(traffic.gear_count(), kMostGears);
   traffic.Run(6000, Unique());
   EXPECT_EQ(traffic.gear_count(), 0) << "all have gone cold";
 }
