@@ -14,11 +14,12 @@ constexpr double kRunsRemembered = kRunsPerFade / (1 - kFade);
 
 constexpr double kDueHeat = 1.5;  // Twice within a half-life.
 constexpr double kForgottenHeat = 0.3;
+constexpr double kLongestLull = 512;
 constexpr uint64_t kRunsUntilCold = 4096;
 constexpr uint64_t kRunsPerReview = 1024;
 
 // A gear gives way only to a lead of this many standard deviations, or else traffic that is spread
-// evenly over more shapes than fit would never stop compiling.
+// evenly over more shapes than fit would compile all the time.
 constexpr double kLeastLead = 3;
 
 }  // namespace
@@ -30,6 +31,7 @@ bool ShapeCensus::Entry::is_due() const {
 bool ShapeCensus::Count(std::span<const gs_tensor> inputs) {
   Entry& entry = entries_[KeyOf(inputs)];
   const bool was_due = entry.is_due();
+  entry.heat_before_last_run = entry.heat;
   entry.heat += 1;
   entry.last_run = ++runs_;
   if (entry.is_due() && entry.shapes.empty()) entry.shapes = ShapesOf(inputs);
@@ -57,11 +59,14 @@ void ShapeCensus::Recall(std::span<const std::vector<gs_shape>> gears) {
   }
 }
 
-// Shapes that none of the last n runs had are unlikely to be more than 3 in n, however hot they
-// were. So a change of traffic shows long before the old counts have faded.
+// A change of traffic shows long before the old counts have faded. Shapes that none of the last n
+// runs had are unlikely to be more than 3 in n, however hot they were. If their old rate would have
+// brought that many, and the absence is too long for a lull, they are gone.
 double ShapeCensus::WorthOf(const Entry& entry) const {
   const auto absence = static_cast<double>(runs_ - entry.last_run + 1);
-  return std::min(entry.heat, 3 * kRunsRemembered / absence);
+  const double most = 3 * kRunsRemembered / absence;
+  const bool is_gone = absence > kLongestLull && entry.heat_before_last_run > most;
+  return is_gone ? 0 : std::min(entry.heat, most);
 }
 
 template <typename Test>
@@ -86,7 +91,7 @@ std::optional<std::vector<ShapeKey>> ShapeCensus::RoomFor(double worth, size_t b
   for (; bytes > budget_.bytes || gears.size() >= budget_.count; gears = gears.subspan(1)) {
     if (gears.empty()) return std::nullopt;
     lost += gears.front().worth;
-    if (worth - lost < kLeastLead * std::sqrt(worth + lost)) return std::nullopt;
+    if (lost > 0 && worth - lost < kLeastLead * std::sqrt(worth + lost)) return std::nullopt;
     bytes -= gears.front().entry->bytes;
     leaving.push_back(gears.front().key);
   }
@@ -97,7 +102,8 @@ std::optional<std::vector<gs_shape>> ShapeCensus::Next() const {
   const std::vector<Ranked> gears = RankGears();
   size_t smallest = gears.empty() ? 1 : SIZE_MAX;
   for (const Ranked& gear : gears) smallest = std::min(smallest, gear.entry->bytes);
-  std::vector<Ranked> due = Rank([](const Entry& entry) { return entry.is_due(); });
+  std::vector<Ranked> due =
+      Rank([this](const Entry& entry) { return entry.is_due() && WorthOf(entry) > 0; });
   std::ranges::reverse(due);
   for (const auto& [worth, key, entry] : due) {
     if (RoomFor(worth, entry->bytes > 0 ? entry->bytes : smallest, gears)) return entry->shapes;

@@ -52,6 +52,7 @@ class ShapeCensus {
   struct Entry {
     double heat = 0;
     uint64_t last_run = 0;
+    double heat_before_last_run = 0;
     Standing standing = Standing::kCounted;
     size_t bytes = 0;              // Of its gear; 0 if none has been built.
     std::vector<gs_shape> shapes;  // Kept from the time when they are first due.

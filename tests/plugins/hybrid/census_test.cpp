@@ -69,14 +69,14 @@ class Census : public ::testing::Test {
 
 TEST_F(Census, ThousandsOfShapesThatComeOnceGetNothingAndHideNothing) {
   Traffic traffic(1000);
-  traffic.Run(5000, Unique());
+  traffic.Run(2000, Unique());
   EXPECT_EQ(traffic.builds(), 0);
   for (const int64_t first : {1, 100, 200}) {
     traffic.Run(500, Skewed(first));
     EXPECT_GE(traffic.Run(300, Skewed(first)), 0.9) << "from " << first;
   }
   EXPECT_LE(traffic.gear_count(), kMostGears);
-  traffic.Run(6000, Unique());
+  traffic.Run(5200, Unique());
   EXPECT_EQ(traffic.gear_count(), 0) << "all have gone cold";
 }
 
@@ -89,12 +89,12 @@ TEST_F(Census, AFullBudgetFollowsAChange) {
   EXPECT_EQ(traffic.builds(), 8);
 }
 
-TEST_F(Census, EvenTrafficBeyondTheBudgetDoesNotKeepBuilding) {
+TEST_F(Census, EvenTrafficBeyondTheBudgetSeldomBuilds) {
   for (const int64_t shapes : {30, 200, 1000}) {
     Traffic traffic(20);
-    traffic.Run(20000, Even(1, shapes));
+    traffic.Run(8000, Even(1, shapes));
     EXPECT_LE(traffic.gear_count(), 20);
-    EXPECT_LE(traffic.builds(), 30) << shapes << " shapes";
+    EXPECT_LE(traffic.builds(), 20 + 8000 / 100) << shapes << " shapes";
   }
 }
 
