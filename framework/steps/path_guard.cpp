@@ -6,6 +6,7 @@
 #include "base/paths.hpp"
 #include "gearshift/cpp/error.hpp"
 #include "gearshift/io/files.hpp"
+#include "gearshift/io/links.hpp"
 
 namespace gs::framework {
 namespace {
@@ -13,33 +14,16 @@ namespace {
 using std::filesystem::file_type;
 
 constexpr size_t kOpeningBytes = 4096;
-constexpr int kMaxLinks = 40;
 
 file_type TypeOfFile(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::status(path, ignored).type();
 }
 
-// Also through a link to a file that is yet to be written.
-std::string Destination(std::filesystem::path path) {
-  std::error_code ignored;
-  for (int links = 0; links < kMaxLinks && is_symlink(path, ignored); ++links) {
-    path = path.parent_path() / read_symlink(path, ignored);
-  }
-  return CanonicalPath(path);
-}
-
 bool IsSameFile(const std::string& one, const std::string& other) {
   std::error_code ignored;
-  return std::filesystem::equivalent(one, other, ignored) || Destination(one) == Destination(other);
-}
-
-// A link lies both where it stands and where it leads.
-bool LiesIn(const std::string& path, const std::string& folder) {
-  if (TypeOfFile(folder) != file_type::directory) return false;
-  const std::string prefix = std::filesystem::path(CanonicalPath(folder)) / "";
-  return (CanonicalFolderOf(path) + '/').starts_with(prefix) ||
-         (Destination(path) + '/').starts_with(prefix);
+  return std::filesystem::equivalent(one, other, ignored) ||
+         DestinationOf(one) == DestinationOf(other);
 }
 
 std::string OpeningOf(const std::string& path) {

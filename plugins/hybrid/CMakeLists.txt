@@ -9,7 +9,6 @@ gearshift_add_testable_plugin(hybrid
     async_run.cpp
     build.cpp
     executor_pool.cpp
-    fork_safety.cpp
     janitor.cpp
     managed_graph.cpp
     manager.cpp

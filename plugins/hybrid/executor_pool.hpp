@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "fork_safety.hpp"
+#include "gearshift/cpp/fork_safety.hpp"
 #include "gearshift/lowering.h"
 
 namespace gs::hybrid {

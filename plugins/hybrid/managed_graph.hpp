@@ -7,7 +7,7 @@
 #include <span>
 
 #include "build.hpp"
-#include "fork_safety.hpp"
+#include "gearshift/cpp/fork_safety.hpp"
 #include "gearshift/cpp/hybrid.hpp"
 #include "gearshift/cpp/model_source.hpp"
 #include "gearshift/cpp/process.hpp"

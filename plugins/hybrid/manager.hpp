@@ -7,7 +7,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "fork_safety.hpp"
+#include "gearshift/cpp/fork_safety.hpp"
 #include "gearshift/cpp/process.hpp"
 #include "managed_graph.hpp"
 #include "workers.hpp"

@@ -1,7 +1,7 @@
 // hybrid.manager's C table.
 #include "gearshift/cpp/plugin.hpp"
 
-#include "fork_safety.hpp"
+#include "gearshift/cpp/fork_safety.hpp"
 #include "gearshift/hybrid.h"
 #include "manager.hpp"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "added_gears.hpp"
-#include "fork_safety.hpp"
+#include "gearshift/cpp/fork_safety.hpp"
 #include "gearshift/cpp/hybrid.hpp"
 #include "options/shape_plan.hpp"
 #include "shape_table.hpp"

@@ -1,5 +1,6 @@
 #include "interface.hpp"
 
+#include "gearshift/cpp/fork_safety.hpp"
 #include "gearshift/cpp/model_source.hpp"
 #include "gearshift/cpp/options.hpp"
 #include "gearshift/cpp/usable_cpus.hpp"
@@ -21,6 +22,8 @@ struct gs_program {
 struct gs_executor {
   std::shared_ptr<const gs::lowering::Program> program;
   gs::lowering::Executor executor;
+  // By the entry and the defaults that are fed.
+  std::map<std::pair<size_t, std::vector<size_t>>, gs::lowering::LoadedProgram> feeding;
 };
 
 namespace gs::lowering {
@@ -119,8 +122,13 @@ void RunWithDefaults(gs_executor& loaded, size_t entry, std::span<const gs_tenso
   Executor& executor = loaded.executor;
   const gs_allocators allocators = CheckedAllocators(memory.allocators);
   if (fed.empty()) return executor.Run(entry, inputs, outputs, memory, allocators);
-  const LoweredProgram& feeding = program.late().ForDefaults(*program.entries()[entry], fed);
-  executor.Run(executor.MainOf(feeding), inputs, outputs, memory, allocators);
+  auto feeding = loaded.feeding.find({entry, fed});
+  if (feeding == loaded.feeding.end()) {
+    const DelayForks delay;
+    const LoweredProgram& lowered = program.late().ForDefaults(*program.entries()[entry], fed);
+    feeding = loaded.feeding.try_emplace({entry, fed}, lowered, executor.feeds()).first;
+  }
+  executor.Run(feeding->second.main(0), inputs, outputs, memory, allocators);
 }
 
 gs_status* RunEntry(gs_executor* executor, size_t entry, const gs_tensor* inputs,

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from graph_writer import verified_paths
+from graph_writer import verified_paths, verify_on_both_paths
+from kernel_plugins import X, build_kernel, node, save_case
 from text_models import (
     floats,
     inspected,
@@ -243,3 +244,12 @@ def test_a_rank_that_does_not_fit_fails_only_its_run(gearshift, tmp_path):
     model = parse("(float[1] x, int64[n] shape) => (float[] y) { y = Reshape(x, shape) }")
     too_long = {"x": floats(1), "shape": ints([1] * 9)}
     assert "at most 8 axes" in run_refusal(gearshift, model, too_long)
+
+
+def test_a_plugins_operator_meets_only_known_ranks(gearshift, tmp_path):
+    """It is written in C, and copies its input's shape without a look at the rank."""
+    (tmp_path / "plugins").mkdir()
+    build_kernel(tmp_path / "plugins/shift.so", shift=2)
+    nodes = [node("Squeeze", ["x"], "row"), node("org.small.Shift", ["row"], "y")]
+    case = save_case(tmp_path / "case", nodes, X[0] + 2)
+    verify_on_both_paths(gearshift, case, flags=("--plugin-path", "plugins"))

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <variant>
 
+#include "gearshift/cpp/rounding.hpp"
 #include "gearshift/tensor.h"
 
 namespace gs::gpu {
@@ -18,9 +19,6 @@ struct Grid {
   size_t y = 1;
   size_t z = 1;
 };
-
-constexpr size_t DivideUp(size_t count, size_t step) { return (count + step - 1) / step; }
-constexpr size_t RoundUp(size_t count, size_t step) { return DivideUp(count, step) * step; }
 
 constexpr gs_memory Advanced(gs_memory memory, size_t bytes) {
   return {memory.handle, memory.offset_bytes + bytes};

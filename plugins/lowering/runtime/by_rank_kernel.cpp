@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "gearshift/cpp/fork_safety.hpp"
 #include "gearshift/cpp/node.hpp"
 #include "gearshift/ops/shapes.hpp"
 #include "graph/control_layout.hpp"
@@ -35,6 +36,7 @@ GraphInstance& RunByRank::ChooseMain() {
   }
   const auto found = std::ranges::find(variants_, shapes_, &Variant::shapes);
   if (found != variants_.end()) return found->program.main(0);
+  const DelayForks delay;
   const LoweredProgram& lowered = feeds_.late_compiler->ForRanks(node_, shapes_);
   return variants_.emplace_back(shapes_, lowered, feeds_).program.main(0);
 }

@@ -89,10 +89,6 @@ Executor::Executor(const LoweredProgram& program, const Devices& devices,
   feeds_.statistics.pool_allocations = 0;  // Those of Init are no run's.
 }
 
-GraphInstance& Executor::MainOf(const LoweredProgram& other) {
-  return others_.try_emplace(&other, other, feeds_).first->second.main(0);
-}
-
 void Executor::Run(GraphInstance& main, std::span<const gs_tensor> inputs,
                    gs_output_allocator outputs, const gs_run_memory& given,
                    const gs_allocators& allocators) {

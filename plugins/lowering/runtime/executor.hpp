@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <memory_resource>
 #include <span>
 #include <vector>
@@ -84,8 +83,8 @@ class Executor {
   void Run(GraphInstance& main, std::span<const gs_tensor> inputs, gs_output_allocator outputs,
            const gs_run_memory& given, const gs_allocators& allocators);
 
-  // The Main of another program with one entry. It is loaded the first time, and stays.
-  GraphInstance& MainOf(const LoweredProgram& other);
+  // For loading other programs into it, which must end before it does.
+  Feeds& feeds() { return feeds_; }
 
   void Trim();
   gs_executor_statistics statistics() const;
@@ -96,7 +95,6 @@ class Executor {
 
   Feeds feeds_;
   LoadedProgram own_;
-  std::map<const LoweredProgram*, LoadedProgram> others_;
   SurplusWatch surplus_;
 };
 
