@@ -60,7 +60,8 @@ def attributes_of(schema):
             values[name] = onnx.helper.get_attribute_value(default)
         elif attribute.required and attribute.type.name == "INT":
             values[name] = REQUIRED.get(name, 1)
-    return {name: value for name, value in values.items() if value != []}
+    misspelt = b"foward"  # The direction of GRU in opset 1, which no runtime takes.
+    return {name: value for name, value in values.items() if value not in ([], misspelt)}
 
 
 def test_every_version_of_every_operator_reads_its_defaults(gearshift, tmp_path):

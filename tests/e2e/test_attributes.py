@@ -12,7 +12,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 REFUSED = re.compile(
     r"^  (?:([a-z.]+)\.)?(\w+): the attribute (\S+) is not supported(.*) \(at ", re.M
 )
-READ_AT_IMPORT = {"Constant", "If", "Loop", "Scan"}
+READ_AT_IMPORT = {"Constant", "If", "Loop", "Scan", "SequenceMap"}
 
 # Values for the attributes that have neither a default nor a use for just any value.
 VALUES = {
@@ -25,6 +25,7 @@ VALUES = {
     "pads": [0, 0],
     "perm": [0],
     "scales": [1.0],
+    "type": onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None),
 }
 
 
@@ -81,6 +82,15 @@ def test_standard_operators_have_exactly_the_attributes_of_their_schemas(taken):
     expected["SpaceToDepth"].add("mode")  # Of opset 28.
     expected["SwiGLU"] = {"alpha"}  # Of opset 28.
     expected["Attention"].add("gearshift.length_first")
+    for op in (
+        "SequenceInsert",
+        "SequenceAt",
+        "SequenceErase",
+        "SequenceLength",
+        "ConcatFromSequence",
+        "OptionalGetElement",
+    ):
+        expected[op] |= {"gearshift.item_type", "gearshift.result_shape"}
     assert len(expected) > 150
     assert {op: names for (domain, op), names in taken.items() if not domain} == expected
 

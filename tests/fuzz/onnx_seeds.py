@@ -5,6 +5,8 @@ import re
 import numpy as np
 import onnx
 import random_graph
+import test_open_ranks
+import test_sequences
 from graph_writer import GraphWriter
 from onnx import helper
 from seeds import ROOT
@@ -195,6 +197,8 @@ def models(_folder):
     for seed in range(2 * len(random_graph.STEPS)):
         yield random_model(seed, [random_graph.STEPS[seed // 2]])
     yield from (control_flow(), function_and_external_data())
+    for build in (*test_open_ranks.CASES, *test_sequences.CASES):
+        yield build()[0].SerializeToString()
     for family in ("bert-dynamo", "gpt2-dynamo", "llama-dynamo", "resnet-dynamo"):
         yield (ROOT / f"tests/e2e/families/{family}/model.onnx").read_bytes()
 
@@ -202,5 +206,6 @@ def models(_folder):
 def cached_models():
     """Those whose entries the cache target edits."""
     yield control_flow()
+    yield test_open_ranks.layers_after_squeeze()[0].SerializeToString()
     yield random_model(1, [random_graph.linear, random_graph.attention, random_graph.view])
     yield random_model(2, [random_graph.rejoin, random_graph.expand, random_graph.ranking])
