@@ -81,7 +81,7 @@ def test_standard_operators_have_exactly_the_attributes_of_their_schemas(taken):
     expected["SimplifiedLayerNormalization"] = expected["RMSNormalization"]
     expected["SpaceToDepth"].add("mode")  # Of opset 28.
     expected["SwiGLU"] = {"alpha"}  # Of opset 28.
-    expected["Attention"].add("gearshift.length_first")
+    expected["Attention"] |= {"gearshift.length_first", "left_window_size", "right_window_size"}
     for op in (
         "SequenceInsert",
         "SequenceAt",

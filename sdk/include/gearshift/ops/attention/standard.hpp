@@ -20,7 +20,11 @@ struct Attention {
         softcap(Softcap(given)),
         softmax_type(TypeAttribute(given, "softmax_precision", GS_FLOAT32)),
         causal(given.Flag("is_causal")),
-        mask_may_be_short(given.opset() >= kPaddingSinceOpset) {}
+        mask_may_be_short(given.opset() >= kPaddingSinceOpset) {
+    for (const char* name : {"left_window_size", "right_window_size"}) {
+      RequireSupport(given.Int(name, -1) == -1, name, " must be -1");
+    }
+  }
 
   void Check(Node node) const {
     RequireArity(node, 3, node.opset() >= kPaddingSinceOpset ? 4 : 3, 4);
