@@ -111,6 +111,21 @@ def loop_that_reads_what_it_grows():
     return model, [{"x": floats(3), "count": ints(count)} for count in (0, 3, 1)]
 
 
+def input_that_a_loop_carries():
+    """A gear knows its size, which holds only for the first iteration."""
+    model = parse(
+        """(seq(float[]) start, int64 count) => (seq(float[]) all) {
+        all = Loop(count, , start) <body = step (int64 i, bool go, seq(float[]) before)
+            => (bool again, seq(float[]) after) {
+            again = Identity(go)
+            item = SequenceAt(before, i)
+            after = SequenceInsert(before, item, i)
+        }>
+    }"""
+    )
+    return model, [{"start": [floats(2), floats(7)], "count": ints(count)} for count in (3, 0)]
+
+
 def branches_of_two_lengths():
     model = parse("""(float16[n] x, bool both) => (float16[] y) {
         negative = Neg(x)
@@ -153,6 +168,7 @@ CASES = (
     uneven_parts,
     repeat_interleave,
     loop_that_reads_what_it_grows,
+    input_that_a_loop_carries,
     branches_of_two_lengths,
     mapped_input,
     optional_input,

@@ -9,10 +9,8 @@ Value FormOf(gs_type type, const std::optional<gs_shape>& shape) {
 }
 
 Value FormOf(const Value& value) {
-  Value form{.type = value.type,
-             .shape = value.shape,
-             .any_rank = value.any_rank,
-             .contents = value.contents};
+  if (value.contents) return FormHolding(*value.contents);  // A gear may have fixed its bytes.
+  Value form{.type = value.type, .shape = value.shape, .any_rank = value.any_rank};
   for (int64_t& size : std::span(form.shape.sizes, form.shape.rank)) {
     size = std::max<int64_t>(size, GS_UNKNOWN_SIZE);
   }
