@@ -17,6 +17,7 @@ TEST_F(Shifting, GearsComeAndGoUnderRunsOnSeveralThreads) {
 
   for (const int64_t first : {10, 20, 30}) {
     std::vector<std::jthread> clients;
+    clients.reserve(3);
     for (uint32_t seed = 0; seed < 3; ++seed) {
       clients.emplace_back([this, first, seed] {
         std::mt19937 random(seed);
