@@ -100,7 +100,7 @@ function drawLine(chart, style, series, floor = 0) {
 
 function axisFor(unit, most) {
   if (unit !== SECONDS) return unit;
-  const [factor, suffix] = most < 1 ? [1000, " ms"] : [1, " s"];
+  const [factor, suffix] = most <= 0.4 ? [1000, " ms"] : [1, " s"];
   return { factor, suffix, least: 0.002 };
 }
 
