@@ -47,7 +47,7 @@ def test_arithmetic_on_bytes(tmp_path, monkeypatch, instruction_set):
             outputs.append(g.QLinearAdd(*operands, *scaling(g, dtype, 0.1), **MICROSOFT))
             outputs.append(g.QLinearMul(*operands, *scaling(g, dtype, 0.3), **MICROSOFT))
         x = scaled(g, dtype, 3, 333)
-        outputs.append(g.QLinearAdd(*x[:2], "", *x[:2], "", 0.07, **MICROSOFT))
+        outputs.append(g.QLinearAdd(*x, *x, 0.07, **MICROSOFT))
         outputs.append(g.QLinearSigmoid(*x, *scaling(g, dtype, 0.004), **MICROSOFT))
         outputs.append(g.QLinearLeakyRelu(*x, *scaling(g, dtype), alpha=0.2, **MICROSOFT))
     assert_codes_agree(g, tmp_path, outputs)

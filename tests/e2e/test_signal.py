@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graph_writer import verified_paths, verify_on_both_paths
+from graph_writer import verified_paths
 from instruction_sets import on_each_vector
 from one_node import NodeCase
 
@@ -71,7 +71,7 @@ def test_windows_and_mel_filters(gearshift, tmp_path):
     for sizes in (80, 400, 16000), (128, 2048, 44100), (5, 30, 16000):
         edges = np.float32([g.pick(0, 20, 300), sizes[2] / 2 - g.pick(0, 400)])
         outputs.append(g.MelWeightMatrix(*map(g.either, [*sizes, *edges])))
-    verify_on_both_paths(gearshift, g.like_onnx_runtime(tmp_path / "case", outputs))
+    verified_paths(gearshift, g.like_onnx_runtime(tmp_path / "case", outputs))
 
 
 REAL, COMPLEX = np.zeros([1, 8, 1], np.float32), np.zeros([1, 8, 2], np.float32)

@@ -117,19 +117,21 @@ TileLoop* WhereLoop(gs_type type) {
   });
 }
 
-// A sign makes a difference only to a shift to the right, so the unsigned type of each size serves
-// for all else.
+// Null for an unsigned type.
+TileLoop* SignedShiftRightLoop(gs_type type) {
+  return BinaryLoop<TypeList<int8_t, int16_t, int32_t, int64_t>>(
+      type, []<typename T>(T x, T count) {
+        constexpr T kMost = std::numeric_limits<T>::digits;
+        return static_cast<T>(x >> (count < 0 ? kMost : std::min(count, kMost)));
+      });
+}
+
+// A sign makes no other difference to bits, so the unsigned type of each size serves both.
 TileLoop* BitLoop(Operation operation, gs_type type) {
+  TileLoop* const signed_shift = SignedShiftRightLoop(type);
+  if (operation == Operation::kShiftRight && signed_shift != nullptr) return signed_shift;
   using Unsigned = TypeList<uint8_t, uint16_t, uint32_t, uint64_t>;
   constexpr gs_type kBySize[] = {GS_UINT8, GS_UINT16, GS_UINT32, GS_UINT64};
-  if (operation == Operation::kShiftRight &&
-      type != kBySize[std::countr_zero(ElementBytes(type))]) {
-    return BinaryLoop<TypeList<int8_t, int16_t, int32_t, int64_t>>(
-        type, []<typename T>(T x, T count) {
-          constexpr T kMost = std::numeric_limits<T>::digits;
-          return static_cast<T>(x >> (count < 0 ? kMost : std::min(count, kMost)));
-        });
-  }
   type = kBySize[std::countr_zero(ElementBytes(type))];
   const auto shift = [type]<bool kLeft>(std::bool_constant<kLeft>) {
     return BinaryLoop<Unsigned>(type, []<typename T>(T x, T count) -> T {

@@ -4,6 +4,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include <numeric>
+
 #include "gearshift/cpp/small_types.hpp"
 #include "kernels/quantisation/code_loops.hpp"
 #include "products/narrow/rounding-inl.h"
@@ -15,6 +17,8 @@ namespace gs::cpu::HWY_NAMESPACE {
 namespace {
 
 HWY_INLINE Words SplatWord(int32_t value) { return hn::Set(kWords, value); }
+
+int32_t CodeCount(gs_type type) { return 1 << std::min<size_t>(BitsOf(type), 16); }
 
 template <typename T>
 HWY_INLINE Floats LoadCodes(const void* codes, size_t first, size_t count) {
@@ -76,7 +80,7 @@ void DequantiseRun(const void* codes, gs_type type, RunScaling scaling, std::spa
 
 struct CodeRange {
   HWY_INLINE explicit CodeRange(gs_type type) {
-    const auto count = static_cast<float>(1 << BitsOf(type));
+    const auto count = static_cast<float>(CodeCount(type));
     const bool is_signed = IsSignedCode(type) || type == GS_INT16;
     lowest = Splat(is_signed ? -count / 2 : 0);
     highest = hn::Add(lowest, Splat(count - 1));
@@ -95,7 +99,7 @@ struct CodeRange {
 void QuantiseRun(std::span<const float> x, RunScaling scaling, gs_type type, void* codes) {
   const CodeRange range(type);
   const bool is_wide = BitsOf(type) > 8;
-  const Words mask = SplatWord((1 << BitsOf(type)) - 1);
+  const Words mask = SplatWord(CodeCount(type) - 1);
   ForEachScaledVector(
       x.size(), scaling,
       [=](size_t first, size_t lanes, Floats scales, Floats zeros) GS_INLINE_LAMBDA {
@@ -141,7 +145,7 @@ void QuantiseToFloats(std::span<const float> x, RunScaling scaling, gs_type type
 }
 
 void WrapRun(std::span<const float> x, gs_type type, uint8_t* codes) {
-  const Words mask = SplatWord((1 << BitsOf(type)) - 1);
+  const Words mask = SplatWord(CodeCount(type) - 1);
   ForEachVector(x.size(), [=](size_t first, size_t lanes) GS_INLINE_LAMBDA {
     Floats value = LoadFirst(&x[first], lanes);
     value = hn::IfThenElseZero(hn::Lt(hn::Abs(value), Splat(0x1p30F)), value);
@@ -152,7 +156,7 @@ void WrapRun(std::span<const float> x, gs_type type, uint8_t* codes) {
 }
 
 // function(a, b) takes the codes as floats, and gives the result's in units of its scale.
-template <typename Byte, bool kTakesB, typename Function>
+template <typename Byte, typename Function>
 HWY_INLINE void MapBytesOf(ByteRows rows, float zero, const Function& function) {
   const CodeRange range(kTypeOf<Byte>);
   const auto repeated = [](const ByteRows::Operand& operand) GS_INLINE_LAMBDA {
@@ -162,16 +166,15 @@ HWY_INLINE void MapBytesOf(ByteRows rows, float zero, const Function& function) 
   const Floats lone_b = repeated(rows.b);
   ForEachVector(rows.count, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
     const Floats a = rows.a.repeats ? lone_a : LoadCodes<Byte>(rows.a.data, first, lanes);
-    const Floats b =
-        !kTakesB || rows.b.repeats ? lone_b : LoadCodes<Byte>(rows.b.data, first, lanes);
+    const Floats b = rows.b.repeats ? lone_b : LoadCodes<Byte>(rows.b.data, first, lanes);
     StoreBytes(range.Round(function(a, b), Splat(zero)), rows.y + first, lanes);
   });
 }
 
-template <bool kTakesB, typename Function>
+template <typename Function>
 HWY_INLINE void MapBytes(const ByteRows& rows, float zero, const Function& function) {
-  if (rows.is_signed) return MapBytesOf<int8_t, kTakesB>(rows, zero, function);
-  MapBytesOf<uint8_t, kTakesB>(rows, zero, function);
+  if (rows.is_signed) return MapBytesOf<int8_t>(rows, zero, function);
+  MapBytesOf<uint8_t>(rows, zero, function);
 }
 
 // These two add the zero point before they round, as ONNX Runtime does.
@@ -180,28 +183,56 @@ void AddBytes(const ByteRows& rows) {
   const float b_ratio = rows.b.scaling.scale / rows.result.scale;
   const float offset =
       rows.result.zero - (a_ratio * rows.a.scaling.zero + b_ratio * rows.b.scaling.zero);
-  MapBytes<true>(rows, 0, [=](Floats a, Floats b) GS_INLINE_LAMBDA {
+  MapBytes(rows, 0, [=](Floats a, Floats b) GS_INLINE_LAMBDA {
     return hn::MulAdd(a, Splat(a_ratio), hn::MulAdd(b, Splat(b_ratio), Splat(offset)));
   });
 }
 
 void MultiplyBytes(const ByteRows& rows) {
   const float ratio = rows.a.scaling.scale * rows.b.scaling.scale / rows.result.scale;
-  MapBytes<true>(rows, 0, [rows, ratio](Floats a, Floats b) GS_INLINE_LAMBDA {
+  MapBytes(rows, 0, [rows, ratio](Floats a, Floats b) GS_INLINE_LAMBDA {
     const Floats product =
         hn::Mul(hn::Sub(a, Splat(rows.a.scaling.zero)), hn::Sub(b, Splat(rows.b.scaling.zero)));
     return hn::Add(hn::Mul(product, Splat(ratio)), Splat(rows.result.zero));
   });
 }
 
+using ByteTable = std::array<uint8_t, 256>;
+
+// A shuffle looks up sixteen entries, so the high half of each byte chooses among sixteen shuffles.
+void LookUpBytes(const ByteTable& table, std::span<const uint8_t> x, uint8_t* y) {
+  size_t first = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::ScalableTag<uint8_t> tag;
+  for (; first + hn::Lanes(tag) <= x.size(); first += hn::Lanes(tag)) {
+    const auto codes = hn::LoadU(tag, &x[first]);
+    const auto low = hn::And(codes, hn::Set(tag, 15));
+    const auto high = hn::Xor(codes, low);
+    auto found = hn::Zero(tag);
+    Unrolled<16>([&](size_t row) GS_INLINE_LAMBDA {
+      found =
+          hn::IfThenElse(hn::Eq(high, hn::Set(tag, static_cast<uint8_t>(16 * row))),
+                         hn::TableLookupBytes(hn::LoadDup128(tag, &table[16 * row]), low), found);
+    });
+    hn::StoreU(found, tag, y + first);
+  }
+#endif
+  for (; first < x.size(); ++first) y[first] = table[x[first]];
+}
+
 template <typename Function>
 HWY_INLINE void ActivateBytes(const ByteRows& rows, const Function& function) {
-  MapBytes<false>(
-      rows, rows.result.zero, [rows, &function](Floats a, Floats /*b*/) GS_INLINE_LAMBDA {
-        const Floats x =
-            hn::Mul(hn::Sub(a, Splat(rows.a.scaling.zero)), Splat(rows.a.scaling.scale));
-        return hn::Div(function(x), Splat(rows.result.scale));
-      });
+  HWY_ALIGN ByteTable table;
+  std::iota(table.begin(), table.end(), 0);
+  ByteRows every_byte = rows;
+  every_byte.a = every_byte.b = {table.data(), false, rows.a.scaling};
+  every_byte.y = table.data();
+  every_byte.count = table.size();
+  MapBytes(every_byte, rows.result.zero, [&](Floats a, Floats /*b*/) GS_INLINE_LAMBDA {
+    const Floats x = hn::Mul(hn::Sub(a, Splat(rows.a.scaling.zero)), Splat(rows.a.scaling.scale));
+    return hn::Div(function(x), Splat(rows.result.scale));
+  });
+  LookUpBytes(table, {static_cast<const uint8_t*>(rows.a.data), rows.count}, rows.y);
 }
 
 void SigmoidOfBytes(const ByteRows& rows) {

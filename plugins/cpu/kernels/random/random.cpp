@@ -20,6 +20,27 @@ struct SeededStream {
   uint32_t next_seed;
 };
 
+// Steele, Lea and Flood's SplitMix64. The library's engines are slower, or repeat after 2^31 draws.
+class SplitMix {
+ public:
+  using result_type = uint32_t;
+
+  explicit SplitMix(uint64_t seed) : state_(Mix(seed)) {}
+
+  static constexpr uint32_t min() { return 0; }
+  static constexpr uint32_t max() { return UINT32_MAX; }
+  uint32_t operator()() { return static_cast<uint32_t>(Mix(state_ += 0x9E3779B97F4A7C15) >> 32); }
+
+ private:
+  static uint64_t Mix(uint64_t bits) {
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+    return bits ^ bits >> 31;
+  }
+
+  uint64_t state_;
+};
+
 // Plain data.
 class RandomSource {
  public:
@@ -41,7 +62,7 @@ class RandomSource {
       if (getentropy(&entropy, sizeof(entropy)) != 0)
         Fail(GS_FAILED, "the system gives no entropy");
       return device.ParallelRanges(items, grain, [&](size_t begin, size_t end) {
-        std::mt19937_64 engine(entropy + begin);
+        SplitMix engine(entropy + begin);
         draw(engine, Interval{begin, end});
       });
     }
