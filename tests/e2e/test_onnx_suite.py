@@ -10,11 +10,11 @@ PACKAGE = Path(onnx.__file__).parent / "backend/test/data"
 
 # Each suite's folder, and how many of its cases pass.
 SUITES = {
-    "debian-node": (DEBIAN / "node", 754),
-    "onnx-node": (PACKAGE / "node", 1366),
+    "debian-node": (DEBIAN / "node", 888),
+    "onnx-node": (PACKAGE / "node", 1683),
     "onnx-pytorch-converted": (PACKAGE / "pytorch-converted", 78),
     "onnx-pytorch-operator": (PACKAGE / "pytorch-operator", 33),
-    "onnx-simple": (PACKAGE / "simple", 7),
+    "onnx-simple": (PACKAGE / "simple", 15),
 }
 
 # These put the last output short of the last input. torch and ONNX Runtime align the corners.
@@ -41,8 +41,7 @@ def test_every_case_passes_or_is_refused(gearshift, folder, floor):
     }
     for name in ROUNDED_ZEROS & failures.keys():
         gearshift("model", "verify", folder / name, "--atol", 2e-7)
-    assert failures.keys() - ROUNDED_ZEROS == KNOWN_DISAGREEMENTS & {case.name for case in cases}, (
-        failures
-    )
+    known = KNOWN_DISAGREEMENTS & {case.name for case in cases}
+    assert failures.keys() - ROUNDED_ZEROS == known, failures
     assert result["passed"] + result["unsupported"] + len(failures) == len(cases)
     assert result["passed"] >= floor

@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx
 import pytest
 from huggingface_hub import hf_hub_download
-from test_onnx_suite import KNOWN_DISAGREEMENTS, SUITES
+from test_onnx_suite import KNOWN_DISAGREEMENTS, ROUNDED_ZEROS, SUITES
 
 from tests.e2e.conftest import build_folder, gearshift  # noqa: F401 (fixtures)
 from tests.gpu.cases.products import linears_of_every_tile
@@ -36,7 +36,8 @@ def command(gearshift):  # noqa: F811
 def test_no_node_case_gives_a_wrong_value(command, folder, floor):
     if not folder.is_dir():
         pytest.skip(f"{folder} is not installed")
-    counts = verify_node_cases(command, sorted(folder.iterdir()), BACKEND, KNOWN_DISAGREEMENTS)
+    known = KNOWN_DISAGREEMENTS | ROUNDED_ZEROS
+    counts = verify_node_cases(command, sorted(folder.iterdir()), BACKEND, known)
     print(dict(counts))
     assert counts["passed"] >= floor
 

@@ -22,10 +22,8 @@ int32_t CodeCount(gs_type type) { return 1 << std::min<size_t>(BitsOf(type), 16)
 
 template <typename T>
 HWY_INLINE Floats LoadCodes(const void* codes, size_t first, size_t count) {
-  // Bytes need no alignment.
-  T lanes[kLanes] = {};
-  std::memcpy(lanes, static_cast<const std::byte*>(codes) + first * sizeof(T), count * sizeof(T));
-  const auto loaded = hn::LoadU(hn::Rebind<T, FloatTag>(), lanes);
+  const auto loaded =
+      LoadFirst(hn::Rebind<T, FloatTag>(), static_cast<const T*>(codes) + first, count);
   if constexpr (std::is_same_v<T, float>) {
     return loaded;
   } else if constexpr (std::is_same_v<T, int32_t>) {
@@ -37,9 +35,8 @@ HWY_INLINE Floats LoadCodes(const void* codes, size_t first, size_t count) {
 
 HWY_INLINE void StorePairs(Words words, uint16_t* to, size_t count) {
   const hn::Rebind<uint16_t, FloatTag> tag;
-  uint16_t lanes[kLanes];
-  hn::StoreU(hn::TruncateTo(tag, hn::BitCast(hn::RebindToUnsigned<FloatTag>(), words)), tag, lanes);
-  std::memcpy(to, lanes, count * sizeof(*to));
+  StoreFirst(hn::TruncateTo(tag, hn::BitCast(hn::RebindToUnsigned<FloatTag>(), words)), tag, to,
+             count);
 }
 
 // Calls body(first, lanes, scales, zeros).
