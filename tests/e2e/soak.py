@@ -48,7 +48,7 @@ class Soak:
         rank = small.write("bert_reranker", gearshift.folder / "rank")
         gate = write_gate(gearshift.folder / "gate.onnx")
         self.arguments = [f"chat={chat}", embed, rank, gate, "--threads", 1, "--max-batch", 4]
-        self.arguments += ["--max-queue", QUEUE, "--model-option", "chat:kv_bytes=1MiB"]
+        self.arguments += ["--max-queue", QUEUE]
 
         def run(step, model, requests):
             path = gearshift.folder / "requests.jsonl"

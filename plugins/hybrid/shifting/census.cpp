@@ -24,26 +24,31 @@ constexpr double kLeastLead = 3;
 
 }  // namespace
 
-bool ShapeCensus::Entry::is_due() const {
-  return standing == Standing::kCounted && heat >= kDueHeat;
+// Shapes must also have a quarter of a gear's even share of the traffic. Otherwise the rare ones
+// would trickle in for hours, and the memory would not settle.
+bool ShapeCensus::IsDue(const Entry& entry) const {
+  const double share = total_heat_ / static_cast<double>(4 * budget_.count);
+  return entry.standing == Standing::kCounted && entry.heat >= std::max(kDueHeat, share);
 }
 
 bool ShapeCensus::Count(std::span<const gs_tensor> inputs) {
   Entry& entry = entries_[KeyOf(inputs)];
-  const bool was_due = entry.is_due();
+  const bool was_due = IsDue(entry);
   entry.heat_before_last_run = entry.heat;
   entry.heat += 1;
+  total_heat_ += 1;
   entry.last_run = ++runs_;
-  if (entry.is_due() && entry.shapes.empty()) entry.shapes = ShapesOf(inputs);
+  if (IsDue(entry) && entry.shapes.empty()) entry.shapes = ShapesOf(inputs);
   has_waiting_miss_ |= was_due;
 
-  const bool becomes_due = entry.is_due() && !was_due;
+  const bool becomes_due = IsDue(entry) && !was_due;
   if (runs_ % kRunsPerFade != 0) return becomes_due;
   Fade();
   return std::exchange(has_waiting_miss_, false) || becomes_due || runs_ % kRunsPerReview == 0;
 }
 
 void ShapeCensus::Fade() {
+  total_heat_ *= kFade;
   for (auto& [key, entry] : entries_) entry.heat *= kFade;
   std::erase_if(entries_, [](const auto& each) {
     return each.second.standing != Standing::kGeared && each.second.heat < kForgottenHeat;
@@ -103,7 +108,7 @@ std::optional<std::vector<gs_shape>> ShapeCensus::Next() const {
   size_t smallest = gears.empty() ? 1 : SIZE_MAX;
   for (const Ranked& gear : gears) smallest = std::min(smallest, gear.entry->bytes);
   std::vector<Ranked> due =
-      Rank([this](const Entry& entry) { return entry.is_due() && WorthOf(entry) > 0; });
+      Rank([this](const Entry& entry) { return IsDue(entry) && WorthOf(entry) > 0; });
   std::ranges::reverse(due);
   for (const auto& [worth, key, entry] : due) {
     if (RoomFor(worth, entry->bytes > 0 ? entry->bytes : smallest, gears)) return entry->shapes;
@@ -153,7 +158,7 @@ std::vector<ShapeKey> ShapeCensus::TakeSurplus() {
 
 std::vector<std::vector<gs_shape>> ShapeCensus::Hottest() const {
   std::vector<Ranked> ranked = Rank(
-      [](const Entry& entry) { return entry.standing == Standing::kGeared || entry.is_due(); });
+      [this](const Entry& entry) { return entry.standing == Standing::kGeared || IsDue(entry); });
   std::ranges::reverse(ranked);
   ranked.resize(std::min(ranked.size(), budget_.count));
   std::vector<std::vector<gs_shape>> shapes(ranked.size());

@@ -56,8 +56,6 @@ class ShapeCensus {
     Standing standing = Standing::kCounted;
     size_t bytes = 0;              // Of its gear; 0 if none has been built.
     std::vector<gs_shape> shapes;  // Kept from the time when they are first due.
-
-    bool is_due() const;
   };
 
   struct Ranked {
@@ -66,6 +64,7 @@ class ShapeCensus {
     const Entry* entry;
   };
 
+  bool IsDue(const Entry& entry) const;
   void Fade();
   double WorthOf(const Entry& entry) const;
   // Those that pass the test, the coldest first.
@@ -78,6 +77,7 @@ class ShapeCensus {
   GearBudget budget_;
   std::unordered_map<ShapeKey, Entry> entries_;
   uint64_t runs_ = 0;
+  double total_heat_ = 0;
   bool has_waiting_miss_ = false;  // Since the counts last faded.
 };
 

@@ -16,7 +16,8 @@ constexpr size_t kGearBytes = 1000;
 
 class Traffic {
  public:
-  explicit Traffic(size_t room_in_gears) : census_({kMostGears, room_in_gears * kGearBytes}) {}
+  explicit Traffic(size_t room_in_gears, size_t most = kMostGears)
+      : census_({most, room_in_gears * kGearBytes}) {}
 
   // Returns the share of the runs that had a gear.
   double Run(int count, const std::function<int64_t()>& length) {
@@ -66,6 +67,15 @@ class Census : public ::testing::Test {
   std::mt19937 random_{7};
   int64_t last_unique_ = 1000000;
 };
+
+TEST_F(Census, WithFewGearsRareShapesDoNotTrickleIn) {
+  Traffic traffic(1000, 16);
+  const auto mixed = [this] { return random_() % 10 == 0 ? Even(100, 100)() : Even(1, 4)(); };
+  traffic.Run(500, mixed);
+  const int early_builds = traffic.builds();
+  EXPECT_GE(traffic.Run(3000, mixed), 0.85);
+  EXPECT_EQ(traffic.builds(), early_builds);
+}
 
 TEST_F(Census, ThousandsOfShapesThatComeOnceGetNothingAndHideNothing) {
   Traffic traffic(1000);
