@@ -48,7 +48,8 @@ class Soak:
         rank = small.write("bert_reranker", gearshift.folder / "rank")
         gate = write_gate(gearshift.folder / "gate.onnx")
         self.arguments = [f"chat={chat}", embed, rank, gate, "--threads", 1, "--max-batch", 4]
-        self.arguments += ["--max-queue", QUEUE]
+        # So that the cache of finished texts is full within the first thousand requests.
+        self.arguments += ["--max-queue", QUEUE, "--model-option", "chat:prefix_bytes=64KiB"]
 
         def run(step, model, requests):
             path = gearshift.folder / "requests.jsonl"
