@@ -99,3 +99,21 @@ def check_plan(plan, start, experts, nodes=1, groups=1):
         assert [len(node) for node in held] == [groups // nodes] * nodes
     stays = (plan[..., :, None] == start[..., None, :]).any(axis=-1)
     assert (plan == start)[stays].all(), "an expert that stays on its rank changed its slot"
+
+
+def eplb(load, ranks, slots):
+    """DeepSeek's method: flat, and for the sum of the windows."""
+    plan = []
+    for counts in load.reshape(-1, *load.shape[-2:]).sum(axis=0):
+        copies = np.ones(len(counts), int)
+        while copies.sum() < ranks * slots:
+            copies[(counts / copies).argmax()] += 1
+        order = np.argsort(-counts / copies, kind="stable")
+        held, loads = [[] for _ in range(ranks)], np.zeros(ranks)
+        for expert in order.repeat(copies[order]):
+            rank = loads.argmin()
+            held[rank].append(expert)
+            is_full = len(held[rank]) == slots
+            loads[rank] = np.inf if is_full else loads[rank] + counts[expert] / copies[expert]
+        plan.append(held)
+    return np.array(plan)

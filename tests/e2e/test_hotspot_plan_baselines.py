@@ -91,3 +91,13 @@ def test_a_real_placement_with_duplicates_is_scored_and_mended(gearshift, planne
 )
 def test_what_cannot_be_planned_from_is_refused(planner, shared_data, source, stage, cause):
     assert cause in planner.refusal(shared_data / "expert-load" / source, stage=stage)
+
+
+def test_the_policy_eplb_matches_what_deepseeks_code_gave(planner, baselines):
+    rows = [row for row in baselines if row["policy"] == "deepseek-eplb"]
+    assert len(rows) > 20
+    for row in rows:
+        shape = dict(zip(("ranks", "slots", "nodes", "groups"), row["shape"], strict=True))
+        result = planner(row["path"], policy="eplb", dispatch="even", **shape)
+        ties = 2e-3 if "qwen" in row["matrix"] else 1e-4  # Tiny counts tie, and rounding decides.
+        assert result["imbalance"] == approx(float(row["imbalance"]), abs=ties), row

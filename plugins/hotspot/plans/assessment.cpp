@@ -23,14 +23,22 @@ Assessment Assess(const Host& host, const Loads& loads, const PlanRequest& reque
     };
     return Imbalances{score(before), score(plan), score(EplbPlacement(planned_from, request))};
   };
-  const Imbalances seen = compare(loads, after, loads);
-  if (!holdback) return {seen, std::nullopt, JudgeBySeen(seen, Chance::Of(loads, after.ranks))};
-
-  const auto& [name, earlier, later, is_trial] = *holdback;
-  const Placement plan = is_trial ? PlanForTrial(host, earlier, request) : after;
-  const Imbalances held_out = compare(earlier, plan, later);
-  return {seen, HeldOut{name, held_out, is_trial},
-          JudgeByHeldOut(seen, held_out, ErrorOfGain(earlier, later, plan, dispatch))};
+  Assessment assessment{compare(loads, after, loads)};
+  const Imbalances& seen = assessment.seen;
+  const Chance chance = Chance::Of(loads, after.ranks);
+  if (holdback) {
+    const auto& [name, earlier, later, is_trial] = *holdback;
+    const Placement plan = is_trial ? PlanForTrial(host, earlier, request) : after;
+    const Imbalances held_out = compare(earlier, plan, later);
+    assessment.held_out = {name, held_out, is_trial};
+    assessment.verdict =
+        JudgeByHeldOut(seen, held_out, ErrorOfGain(earlier, later, plan, dispatch));
+  } else {
+    assessment.verdict = JudgeBySeen(seen, chance);
+  }
+  if (before.ranks == after.ranks && chance.Explains(seen.before))
+    assessment.verdict = JudgeNoise(seen.before);
+  return assessment;
 }
 
 }  // namespace gs::hotspot

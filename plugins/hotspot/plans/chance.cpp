@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <set>
 
 #include "plans/layer_loads.hpp"
 
@@ -44,13 +45,28 @@ std::vector<double> RelativeRankLoads(const SlotParts& parts, std::span<const do
   return ranks;
 }
 
+// What one token adds to a value, or 0 if the values are not counts. It is above 1 where several
+// ranks have each counted the same tokens, which only many different values can show.
+double UnitOfCounts(const Loads& loads) {
+  constexpr size_t kConvincingValues = 16;
+  constexpr double kLargestWhole = 0x1p53;
+  if (!loads.may_be_counts) return 0;
+  uint64_t unit = 0;
+  std::set<double> different;
+  for (const double value : loads.values) {
+    if (value != std::floor(value) || value > kLargestWhole) return 0;
+    if (unit != 1) unit = std::gcd(unit, static_cast<uint64_t>(value));
+    if (different.size() < kConvincingValues) different.insert(value);
+  }
+  return different.size() < kConvincingValues ? 1 : static_cast<double>(unit);
+}
+
 }  // namespace
 
 Chance Chance::Of(const Loads& loads, size_t ranks) {
   Chance chance;
-  const auto is_whole = [](double value) { return value == std::floor(value); };
-  if (ranks == 1 || !loads.may_be_counts || !std::ranges::all_of(loads.values, is_whole))
-    return chance;
+  const double unit = UnitOfCounts(loads);
+  if (ranks == 1 || unit == 0) return chance;
 
   const double highest = ExpectedHighest(ranks);
   const double skew = std::max(highest * highest - 1, 0.0) / 6;  // Small counts have a long tail.
@@ -59,7 +75,7 @@ Chance Chance::Of(const Loads& loads, size_t ranks) {
   for (size_t layer = 0; layer < loads.layers; ++layer) {
     double variance_of_sum = 0;
     const auto add = [&](double weight, std::span<const double> load) {
-      const double variance = static_cast<double>(ranks) / TotalOf(load);  // Poisson's, of a rank.
+      const double variance = unit * static_cast<double>(ranks) / TotalOf(load);  // Of a rank.
       chance.excess += weight * (highest * std::sqrt(variance) + skew * variance);
       variance_of_sum += weight * weight * variance;
     };

@@ -40,6 +40,12 @@ Verdict OnRebalancing(gs_plan_verdict kind, const std::string& finding) {
 
 }  // namespace
 
+Verdict JudgeNoise(double imbalance) {
+  return {GS_VERDICT_CHANCE, fmt::format("Rebalancing is not worth it: chance alone makes an "
+                                         "imbalance of {:.3f} in counts of this size.",
+                                         imbalance)};
+}
+
 Verdict JudgeBySeen(const Imbalances& seen, const Chance& chance) {
   const std::string finding = GainInWords(seen) + " load";
   if (!IsLargeEnough(seen)) return OnRebalancing(GS_VERDICT_SMALL_GAIN, finding);

@@ -26,6 +26,9 @@ struct Verdict {
   bool worthwhile() const { return kind == GS_VERDICT_WORTHWHILE; }
 };
 
+// For a start whose imbalance chance explains.
+Verdict JudgeNoise(double imbalance);
+
 // From the load that the plan was fitted to, with an allowance for its chance.
 Verdict JudgeBySeen(const Imbalances& seen, const Chance& chance);
 

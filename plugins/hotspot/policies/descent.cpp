@@ -9,16 +9,16 @@ namespace {
 // Wide, since a move that relieves only the busiest rank is seldom the best use of it.
 constexpr double kDescentBlur = 0.5;
 
-// The best change that involves one rank.
+// The best change that involves one rank, of those that there is work left to look at.
 class Relief {
  public:
-  Relief(Risk& risk, size_t rank) : risk_(risk), layout_(risk.layout()) {
+  Relief(Risk& risk, size_t rank, size_t work) : risk_(risk), layout_(risk.layout()) {
     const Layer& layer = layout_.layer();
     const size_t node_slots = layer.slot_count() / layer.nodes;
     const size_t first = rank / layer.node_ranks() * node_slots;
     for (size_t slot = rank * layer.slots; slot < (rank + 1) * layer.slots; ++slot) {
       const int32_t expert = layout_.ExpertIn(slot);
-      for (size_t other = first; other < first + node_slots; ++other) {
+      for (size_t other = first; other < first + node_slots && risk.work() < work; ++other) {
         Consider(layout_.Swap(slot, other));
         if (layout_.IsSpare(other)) Consider({other, expert, other});
       }
@@ -58,7 +58,7 @@ void Descend(Risk risk, size_t work, const SearchContext& context, BestLayout& b
       if (!is_stuck[rank] && risk.On(rank) > (worst ? risk.On(*worst) : 0)) worst = rank;
     }
     if (!worst) return;
-    const std::optional<Change> change = Relief(risk, *worst).change();
+    const std::optional<Change> change = Relief(risk, *worst, work).change();
     is_stuck[*worst] = true;
     if (!change) continue;
     risk.Apply(*change);

@@ -222,7 +222,9 @@ SlotExperts PlanWith(const gs_layer_problem& problem, const Recipe& recipe) {
 
 SlotExperts PlanAsEplb(const gs_layer_problem& problem) {
   RequireWithinLimits(problem);
-  const Layer layer = Layer::From(problem, 1);
+  Layer layer = Layer::From(problem, 1);
+  // Counts that are not scaled add up exactly, so ties between ranks fall as they do for EPLB.
+  if (problem.load_count == 1) layer.loads.assign(problem.loads, problem.loads + layer.experts);
   return PackGreedily(layer, GroupLoads(layer).Deal(), problem.allows_duplicates != 0);
 }
 

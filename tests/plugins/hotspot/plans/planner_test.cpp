@@ -104,6 +104,22 @@ TEST_F(PlannerFeature, PlansWithZeroAsEveryDefault) {
   EXPECT_THAT(std::span(plan_).last(4), ElementsAre(0, 1, 2, 3));
 }
 
+TEST_F(PlannerFeature, TellsAGainOnWindowsFromChance) {
+  request_.loads_are_windows = 1;
+  const auto verdict_for = [&](double scale) {
+    values_ = {5, 3, 1, 1, 1, 1, 3, 5};  // Two windows of one layer, whose sum is even.
+    for (double& value : values_) value *= scale;
+    loads_ = {sizeof(gs_expert_loads), 2, 1, 4, values_.data()};
+    Check(RunPlan());
+    return outcome_.verdict;
+  };
+  EXPECT_EQ(verdict_for(1), GS_VERDICT_CHANCE);
+  EXPECT_EQ(verdict_for(1000), GS_VERDICT_WORTHWHILE);
+  EXPECT_EQ(outcome_.has_held_out, 1);
+  EXPECT_DOUBLE_EQ(outcome_.held_out_imbalance_before, 8.0 / 5);
+  EXPECT_DOUBLE_EQ(outcome_.held_out_imbalance, 6.0 / 5);
+}
+
 TEST_F(PlannerFeature, KeepsTheCurrentPlacementWithoutMoves) {
   const Placement current{2, 2, 2, {3, 2, 1, 0, 1, 3, 2, 0}};
   const gs_placement view = current.view();
