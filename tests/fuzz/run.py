@@ -39,7 +39,7 @@ TARGETS = {
     "checkpoint": Target(
         "checkpoint", checkpoint_seeds.checkpoints, "plugins/checkpoint/files/*", 3000
     ),
-    "pt": Target("load", seeds.torch_files, "plugins/hotspot/tensors/*", 2000),
+    "pt": Target("load", seeds.torch_files, "plugins/hotspot/arrays/*", 2000),
     "safetensors": Target("load", seeds.safetensors, "plugins/hotspot/tensors/*", 2000),
     "csv": Target("load", seeds.tables, "plugins/hotspot/dumps/*", 2000),
     "trace": Target("load", seeds.traces, "plugins/hotspot/traces/*", 1000, 16384),
