@@ -39,7 +39,7 @@ class Command:
     folder: Path
 
     def __call__(self, *words: object) -> Any:
-        line = [self.program, *map(str, words), "--json"]
+        line = [str(word) for word in (self.program, *words, "--json")]
         done = subprocess.run(line, cwd=self.folder, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             sys.exit(done.stderr)
