@@ -26,7 +26,9 @@ std::string TextModel::Locate() {
 }
 
 void TextModel::Load(const RankSetup& setup) {
-  engine_ = std::make_unique<TextEngine>(host(), setup.source, OptionsOf(setup));
+  // Mixed traffic would take thousands of requests to fill more, with memory growing meanwhile.
+  const OptionList few_gears = {{"auto_gear_count", "8"}};
+  engine_ = std::make_unique<TextEngine>(host(), setup.source, OptionsOf(setup, few_gears));
   description_ = Json::parse(engine_->Describe());
   const auto wake = [this] { Wake(); };
   if (description_.at("kind") == "decoder") {

@@ -79,10 +79,8 @@ Model::Model(Host host, const gs_model_source& source, const OptionList& options
 OptionList Model::GraphOptions() const {
   OptionList options = settings_.passed_on;
   // Packed steps have a long tail of sizes, whose gears would cost memory and gain little.
-  // An encoder's are the larger, and gain the less.
-  const bool is_decoder = info_.kind == GS_CHECKPOINT_DECODER;
-  options.emplace(options.begin(), "auto_gear_count", is_decoder ? "16" : "8");
-  if (is_decoder) {
+  options.emplace(options.begin(), "auto_gear_count", "16");
+  if (info_.kind == GS_CHECKPOINT_DECODER) {
     const bool is_refused = FindOption(view_.get(), "auto_gears") == "0";
     options.emplace_back("auto_gears", settings_.has_decode_gears && !is_refused ? "1" : "0");
     options.emplace_back("checkpoint.pages", StrCat(pages_));
