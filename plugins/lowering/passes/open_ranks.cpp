@@ -16,7 +16,6 @@ namespace {
 
 // With more inputs of open rank than this, one choice that fits is sought, to learn the types.
 constexpr size_t kMaxExhaustedInputs = 3;
-constexpr size_t kMaxSoughtRank = 4;
 constexpr size_t kMaxSoughtChoices = 100'000;
 
 std::vector<size_t> InputsOfOpenLength(const Graph& graph, const Node& node,
@@ -35,10 +34,10 @@ std::vector<size_t> InputsOfOpenLength(const Graph& graph, const Node& node,
 }
 
 // Counts like an odometer. False once it has gone round.
-bool NextChoice(std::vector<size_t>& ranks, size_t highest) {
+bool NextChoice(std::vector<size_t>& ranks, size_t lowest, size_t highest) {
   for (size_t& rank : ranks) {
     if (rank++ < highest) return true;
-    rank = 0;
+    rank = lowest;
   }
   return false;
 }
@@ -78,16 +77,21 @@ class RankProbe {
     std::vector<size_t> ranks(open_.size());
     do {
       Try(ranks);
-    } while (!needs_lengths_ && NextChoice(ranks, GS_MAX_RANK));
+    } while (!needs_lengths_ && NextChoice(ranks, 0, GS_MAX_RANK));
   }
 
   void SeekOne() {
     for (size_t rank = 0; rank <= GS_MAX_RANK && types_.empty(); ++rank) {
       Try(std::vector(open_.size(), rank));
     }
-    std::vector<size_t> ranks(open_.size());
+    SeekBetween(1, 3);  // The commonest, of which there are few enough for ten inputs.
+    SeekBetween(0, 4);
+  }
+
+  void SeekBetween(size_t lowest, size_t highest) {
+    std::vector ranks(open_.size(), lowest);
     for (size_t tries = 0; tries < kMaxSoughtChoices && types_.empty(); ++tries) {
-      if (!NextChoice(ranks, kMaxSoughtRank)) return;
+      if (!NextChoice(ranks, lowest, highest)) return;
       Try(ranks);
     }
   }
