@@ -45,7 +45,9 @@ PASSED = {
     "reflection": lambda g, x: g.Pad(x, [0, 0, 2, 0, 0, 0, 1, 3], mode="reflect"),
     "pad of ones": lambda g, x: g.Pad(x, [0, 0, 2, 0, 0, 0, 1, 3], 1.0),
     "linear resize": lambda g, x: g.Resize(x, "", np.float32([1, 1, 2, 1.5]), mode="linear"),
-    "resize to a shape": lambda g, x: g.Resize(g.MaxPool(x, kernel_shape=[2, 2]), "", "", g.Shape(x)),
+    "resize to a shape": lambda g, x: g.Resize(
+        g.MaxPool(x, kernel_shape=[2, 2]), "", "", g.Shape(x)
+    ),
     "instance norm": lambda g, x: g.InstanceNormalization(x, by_channel(g), by_channel(g)),
     "late batch norm": lambda g, x: TAKEN_IN["batch norm"](g, g.Relu(x)),
     "layer norm": lambda g, x: g.Transpose(
@@ -97,7 +99,15 @@ def test_the_fused_convolutions_of_onnx_runtime(gearshift, tmp_path):
     weights = g.random(CHANNELS, CHANNELS, 1, 1) / 4
     forms = {"Relu": None, "Tanh": None, "Clip": [-0.5, 1.0], "HardSigmoid": [0.3, 0.4]}
     outputs = [
-        g.FusedConv(x, w, by_channel(g), x, activation=name, activation_params=values, domain="com.microsoft")
+        g.FusedConv(
+            x,
+            w,
+            by_channel(g),
+            x,
+            activation=name,
+            activation_params=values,
+            domain="com.microsoft",
+        )
         for name, values in forms.items()
         for w in (weights, g.Mul(weights, g.Cos(g.ReduceMax(x, keepdims=0))))
     ]

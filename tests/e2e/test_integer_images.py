@@ -20,7 +20,7 @@ def codes(g, dtype, *shape):
 
 
 def exact_sums(x, x_zero, w, w_zero, attributes, path):
-    """From ONNX Runtime's convolution of floats, which holds such sums exactly, and never saturates."""
+    """From ONNX Runtime's convolution of floats, which is exact here and never saturates."""
     g = GraphWriter()
     shifted = np.float32(w) - np.float32(w_zero).reshape(-1, *[1] * (w.ndim - 1))
     g.save_model(path, [g.Conv(g.input("x", x.shape), shifted, **attributes)])
@@ -127,11 +127,17 @@ def test_a_quantised_network_is_computed_in_integers(gearshift, tmp_path, quanti
     feeds = small_network(tmp_path / "floats.onnx")
     model = tmp_path / "bytes.onnx"
     quantise(tmp_path / "floats.onnx", model, feeds)
-    found = gearshift.json("model", "inspect", model)["graphs"]["dynamic"]["entries"][0]["operators"]
+    found = gearshift.json("model", "inspect", model)["graphs"]["dynamic"]["entries"][0][
+        "operators"
+    ]
     assert found[convolution] == 4
     assert found["Transpose"] == 2
 
-    sessions = package.Session(model), ort.InferenceSession(model), ort.InferenceSession(tmp_path / "floats.onnx")
+    sessions = (
+        package.Session(model),
+        ort.InferenceSession(model),
+        ort.InferenceSession(tmp_path / "floats.onnx"),
+    )
     for feed in feeds:
         ours, theirs, unrounded = (session.run(None, feed)[0] for session in sessions)
         assert np.linalg.norm(ours - theirs) < 0.3 * np.linalg.norm(theirs - unrounded)

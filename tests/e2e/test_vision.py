@@ -37,7 +37,9 @@ def transposed_convolutions(g, x, channels, rank):
         attributes["output_padding"] = g.rng.integers(0, attributes["strides"]).tolist()
         w = g.random(channels, filters, *attributes["kernel_shape"]) / 4
         outputs.append(g.Relu(g.ConvTranspose(x, w, g.random(group * filters), **attributes)))
-        outputs.append(g.ConvTranspose(x, g.Mul(w, g.Cos(g.ReduceMax(x, keepdims=0))), **attributes))
+        outputs.append(
+            g.ConvTranspose(x, g.Mul(w, g.Cos(g.ReduceMax(x, keepdims=0))), **attributes)
+        )
     return outputs
 
 
@@ -82,7 +84,9 @@ def resizes(g, x, channels, rank):
 @pytest.mark.parametrize(
     "build", [convolutions, transposed_convolutions, pools, residual_blocks, resizes]
 )
-def test_random_windows_match_onnx_runtime(gearshift, monkeypatch, tmp_path, build, instruction_set):
+def test_random_windows_match_onnx_runtime(
+    gearshift, monkeypatch, tmp_path, build, instruction_set
+):
     monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
     cases = []
     for seed in range(12):

@@ -43,7 +43,7 @@ TileLoop* VectorCastLoop(InstructionSet set, gs_type from, gs_type to);
 TileLoop* CopyLoop(gs_type type);
 
 // These fold dense float32 elements into the totals in operand 0.
-enum class Accumulation : uint8_t { kSum, kSumOfMagnitudes, kSumOfSquares, kMax, kMin };
+enum class Accumulation : uint8_t { kSum, kSumOfMagnitudes, kSumOfSquares, kProduct, kMax, kMin };
 TileLoop* VectorAccumulateLoop(InstructionSet set, Accumulation accumulation);
 
 }  // namespace gs::cpu::general

@@ -289,6 +289,38 @@ void BlendRows(const float* x, std::span<const WeightedPixel> lists, size_t firs
   }
 }
 
+// The pixels of a vector of places mostly lie within one vector, which is then permuted.
+void SpreadColumns(const float* x, size_t lines, size_t pixels, std::span<const WeightedPixel> list,
+                   float* y) {
+  constexpr size_t kLinesAtOnce = 16;
+  const size_t places = list.size();
+  for (size_t line = 0; line < lines; line += kLinesAtOnce) {
+    const Interval some{line, std::min(line + kLinesAtOnce, lines)};
+    ForEachVector(places, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+      const size_t start = list[first].pixel;
+      int32_t offsets[kLanes] = {};
+      bool is_near = true;
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        const size_t offset = list[first + lane].pixel - start;
+        is_near = is_near && offset < kLanes;
+        offsets[lane] = static_cast<int32_t>(offset % kLanes);
+      }
+      const auto order = hn::SetTableIndices(kFloats, offsets);
+      for (size_t row = some.begin; row < some.end; ++row) {
+        const float* from = x + row * pixels;
+        float* to = y + row * places + first;
+        if (is_near) {
+          const Floats near = LoadFirst(from + start, std::min(kLanes, pixels - start));
+          StoreFirst(hn::TableLookupLanes(near, order), to, lanes);
+          continue;
+        }
+        for (size_t i = 0; i < lanes; ++i)
+          std::memcpy(to + i, from + list[first + i].pixel, sizeof(float));
+      }
+    });
+  }
+}
+
 // The best of a line, and then the first or last place that holds it.
 int64_t FindExtremeOfRow(const ExtremeSearch& search) {
   const Floats sign = Splat(search.finds_largest ? 1 : -1);
@@ -343,9 +375,9 @@ void FindExtremes(const ExtremeSearch& shared) {
   });
 }
 
-constexpr RowRoutines kRowRoutines = {Normalize, Softmax,     ActivateRow, LogSumExp,
-                                      FindAbove, MomentsOf,   Rescale,     NormalizeColumns,
-                                      BlendRows, FindExtremes};
+constexpr RowRoutines kRowRoutines = {Normalize, Softmax,       ActivateRow, LogSumExp,
+                                      FindAbove, MomentsOf,     Rescale,     NormalizeColumns,
+                                      BlendRows, SpreadColumns, FindExtremes};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

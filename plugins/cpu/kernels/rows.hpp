@@ -102,6 +102,9 @@ struct RowRoutines {
   // pixel.
   void (*blend_rows)(const float* x, std::span<const WeightedPixel> lists, size_t first_pixel,
                      size_t taps, size_t length, float* y);
+  // Each line of y takes the listed pixels of x's, which are of any type of 32 bits.
+  void (*spread_columns)(const float* x, size_t lines, size_t pixels,
+                         std::span<const WeightedPixel> list, float* y);
   void (*find_extremes)(const ExtremeSearch& search);
 };
 

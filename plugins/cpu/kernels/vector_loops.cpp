@@ -1,7 +1,9 @@
 // The float32 loops of element-wise operators and reductions, once for each instruction set.
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
+#include <numeric>
 
 #include "kernels/loops.hpp"
 
@@ -94,7 +96,7 @@ void Ternary(const Tile& tile) {
   }
 }
 
-// Highway's Log, Sin and Cos hold only in a range. The C library computes the lanes outside it.
+// Highway's functions hold only in a range. The C library computes the lanes outside it.
 HWY_NOINLINE Floats ComputeLanes(Floats x, Mask chosen, Floats others, float (*function)(float)) {
   float lanes[kLanes];
   StoreFloats(x, lanes);
@@ -119,6 +121,37 @@ HWY_INLINE Floats Cosine(Floats x) {
 HWY_INLINE Floats Logarithm(Floats x) {
   using Limits = std::numeric_limits<float>;
   return InRange<hn::Log<FloatTag, Floats>>(x, Limits::min(), Limits::max(), logf);
+}
+
+HWY_INLINE Floats Tangent(Floats x) { return hn::Div(Sine(x), Cosine(x)); }
+HWY_INLINE Floats Arcsine(Floats x) { return InRange<hn::Asin<FloatTag, Floats>>(x, -1, 1, asinf); }
+HWY_INLINE Floats Arccosine(Floats x) {
+  return InRange<hn::Acos<FloatTag, Floats>>(x, -1, 1, acosf);
+}
+constexpr float kLargestSquared = 1e18F;
+HWY_INLINE Floats Arctangent(Floats x) {
+  return InRange<hn::Atan<FloatTag, Floats>>(x, -kLargestSquared, kLargestSquared, atanf);
+}
+constexpr float kLargestExponent = 80;
+HWY_INLINE Floats HyperbolicSine(Floats x) {
+  return InRange<hn::Sinh<FloatTag, Floats>>(x, -kLargestExponent, kLargestExponent, sinhf);
+}
+HWY_INLINE Floats MeanOfGrowths(FloatTag /*tag*/, Floats x) {
+  const Floats growth = Exp(hn::Abs(x));
+  return hn::MulAdd(growth, Splat(0.5F), hn::Div(Splat(0.5F), growth));
+}
+HWY_INLINE Floats HyperbolicCosine(Floats x) {
+  return InRange<MeanOfGrowths>(x, -kLargestExponent, kLargestExponent, coshf);
+}
+HWY_INLINE Floats AreaSine(Floats x) {
+  return InRange<hn::Asinh<FloatTag, Floats>>(x, -kLargestSquared, kLargestSquared, asinhf);
+}
+HWY_INLINE Floats AreaCosine(Floats x) {
+  return InRange<hn::Acosh<FloatTag, Floats>>(x, 1, kLargestSquared, acoshf);
+}
+HWY_INLINE Floats AreaTangent(Floats x) {
+  constexpr float kBelowOne = 1 - 0x1p-24F;
+  return InRange<hn::Atanh<FloatTag, Floats>>(x, -kBelowOne, kBelowOne, atanhf);
 }
 
 HWY_INLINE Floats Magnitude(Floats x) { return hn::Abs(x); }
@@ -171,6 +204,24 @@ HWY_INLINE Floats Selu(Floats x, Floats alpha, Floats gamma) {
   const Floats curve = hn::Expm1(kFloats, hn::IfThenElseZero(negative, AtLeast(x, Splat(-20))));
   return Times(gamma, Select(negative, Times(alpha, curve), x));
 }
+HWY_INLINE Floats Celu(Floats x, Floats alpha) {
+  const Mask negative = Below(x, Splat(0));
+  const Floats ratio = hn::IfThenElseZero(negative, AtLeast(Over(x, alpha), Splat(-20)));
+  return Select(
+      negative,
+      Times(alpha, InRange<hn::Expm1<FloatTag, Floats>>(ratio, -20, kLargestExponent, expm1f)), x);
+}
+HWY_INLINE Floats Signum(Floats x) {
+  return Select(Above(Magnitude(x), Splat(0)), hn::CopySign(Splat(1), x), x);
+}
+HWY_INLINE Floats Softsign(Floats x) { return Over(x, Plus(Splat(1), Magnitude(x))); }
+HWY_INLINE Floats Thresholded(Floats x, Floats alpha) {
+  return hn::IfThenElseZero(Above(x, alpha), x);
+}
+HWY_INLINE Floats Shrunk(Floats x, Floats lambda, Floats bias) {
+  return Select(Below(x, Negative(lambda)), Plus(x, bias),
+                hn::IfThenElseZero(Above(x, lambda), Minus(x, bias)));
+}
 // This form does not overflow. Log1p gets no NaN, which Relu passes on.
 HWY_INLINE Floats Softplus(Floats x) {
   const Floats decay = FlushedExp(Negative(Magnitude(x)), -125);
@@ -214,6 +265,17 @@ struct SummingMagnitudes : Summing {
 
 struct SummingSquares : Summing {
   static HWY_INLINE Floats Step(Floats total, Floats x) { return PlusSquare(total, x); }
+};
+
+struct Multiplying {
+  static constexpr float kIdentity = 1;
+  static HWY_INLINE Floats Step(Floats total, Floats x) { return Times(total, x); }
+  static HWY_INLINE Floats Merge(Floats a, Floats b) { return Times(a, b); }
+  static HWY_INLINE Floats OfLanes(Floats v) {
+    float lanes[kLanes];
+    StoreFloats(v, lanes);
+    return Splat(std::accumulate(lanes, lanes + kLanes, 1.0F, std::multiplies()));
+  }
 };
 
 template <bool kLargest>
@@ -348,6 +410,20 @@ general::TileLoop* ElementwiseLoop(general::Operation operation) {
     case kReciprocal: return Unary<Inverse>;
     case kSin: return Unary<Sine>;
     case kCos: return Unary<Cosine>;
+    case kTan: return Unary<Tangent>;
+    case kAsin: return Unary<Arcsine>;
+    case kAcos: return Unary<Arccosine>;
+    case kAtan: return Unary<Arctangent>;
+    case kSinh: return Unary<HyperbolicSine>;
+    case kCosh: return Unary<HyperbolicCosine>;
+    case kAsinh: return Unary<AreaSine>;
+    case kAcosh: return Unary<AreaCosine>;
+    case kAtanh: return Unary<AreaTangent>;
+    case kSign: return Unary<Signum>;
+    case kSoftsign: return Unary<Softsign>;
+    case kThresholdedRelu: return Binary<Thresholded>;
+    case kCelu: return Binary<Celu>;
+    case kShrink: return Ternary<Shrunk, float>;
     case kFloor: return Unary<RoundedDown>;
     case kCeil: return Unary<RoundedUp>;
     case kGelu: return Unary<Gelu>;
@@ -385,6 +461,7 @@ general::TileLoop* AccumulateLoop(general::Accumulation accumulation) {
     case kSum: return Accumulate<Summing>;
     case kSumOfMagnitudes: return Accumulate<SummingMagnitudes>;
     case kSumOfSquares: return Accumulate<SummingSquares>;
+    case kProduct: return Accumulate<Multiplying>;
     case kMax: return Accumulate<Choosing<true>>;
     case kMin: return Accumulate<Choosing<false>>;
   }

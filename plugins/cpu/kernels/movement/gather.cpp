@@ -38,10 +38,17 @@ class GatherRowsKernel {
     const auto* input = Data<const std::byte>(data);
     auto* output = Data<std::byte>(launch.output(0));
 
+    const auto pick = WithElementBits(data.type, []<typename Bits>(Bits) { return &Pick<Bits>; });
     const auto copy_rows = [&](size_t begin, size_t end) {
       for (size_t table = begin / lookups, row = begin; row < end; ++table) {
         const size_t first_row = takes_tuples_ ? 0 : table * lookups;
-        for (; row < std::min(end, (table + 1) * lookups); ++row) {
+        const size_t stop = std::min(end, (table + 1) * lookups);
+        if (row_size == 1) {
+          pick(input + table * table_rows * row_bytes, tuples, {row - first_row, stop - first_row},
+               output + row * row_bytes);
+          row = stop;
+        }
+        for (; row < stop; ++row) {
           const size_t source = table * table_rows + tuples.Position(row - first_row);
           std::memcpy(output + row * row_bytes, input + source * row_bytes, row_bytes);
         }
@@ -52,6 +59,15 @@ class GatherRowsKernel {
   }
 
  private:
+  // Rows of one element are not worth a call each.
+  template <typename Bits>
+  static void Pick(const void* table, IndexTuples tuples, Interval chosen, void* to) {
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      static_cast<Bits*>(to)[i] =
+          static_cast<const Bits*>(table)[tuples.Position(chosen.begin + i)];
+    }
+  }
+
   bool takes_tuples_;
   size_t first_axis_;
 };
@@ -79,8 +95,9 @@ class GatherElementsKernel {
   }
 
  private:
+  // It takes copies, which cannot alias the output.
   template <typename Bits>
-  static void Pick(const Tile& tile, const IndexTuples& indices, size_t stride) {
+  static void Pick(Tile tile, IndexTuples indices, size_t stride) {
     size_t element = tile.first;
     for (size_t row = 0; row < tile.rows; ++row) {
       for (size_t column = 0; column < tile.columns; ++column) {

@@ -13,11 +13,12 @@ class IndexTuples {
       : data_(Data<void>(node.input(kIndices))),
         wide_(node.input(kIndices).type == GS_INT64),
         sizes_(node.input(kData).shape.sizes + first_axis, depth),
+        first_size_(sizes_[0]),
         count_(ElementCount(node.input(kIndices).shape) / depth) {
-    for (size_t tuple = 0; tuple < count_; ++tuple) {
-      for (size_t i = 0; i < depth; ++i) {
-        const int64_t index = Index(tuple * depth + i);
-        const int64_t size = sizes_[i];
+    for (size_t i = 0; i < depth; ++i) {
+      const int64_t size = sizes_[i];
+      for (size_t at = i, end = count_ * depth; at < end; at += depth) {
+        const int64_t index = Index(at);
         if (index >= -size && index < size) [[likely]] {
           continue;
         }
@@ -32,8 +33,9 @@ class IndexTuples {
 
   // The tuple's place among all that those axes hold, in row-major order.
   size_t Position(size_t tuple) const {
-    int64_t position = 0;
-    for (size_t i = 0; i < sizes_.size(); ++i) {
+    const int64_t first = Index(tuple * sizes_.size());
+    int64_t position = first < 0 ? first + first_size_ : first;
+    for (size_t i = 1; i < sizes_.size(); ++i) {
       const int64_t index = Index(tuple * sizes_.size() + i);
       position = position * sizes_[i] + (index < 0 ? index + sizes_[i] : index);
     }
@@ -50,6 +52,7 @@ class IndexTuples {
   const void* data_;
   bool wide_;
   std::span<const int64_t> sizes_;
+  int64_t first_size_;
   size_t count_;
 };
 

@@ -177,6 +177,12 @@ struct PartsKernel {
   // Moves a part's bytes from begin up to end.
   static void CopyBytes(std::byte* place, size_t whole_width, std::byte* part, size_t width,
                         size_t begin, size_t end) {
+    if (width == sizeof(float)) {  // As when columns are stacked.
+      for (place += begin / width * whole_width; begin < end;
+           begin += width, place += whole_width) {
+        std::memcpy(kJoins ? place : part + begin, kJoins ? part + begin : place, sizeof(float));
+      }
+    }
     for (size_t row = begin / width; begin < end; ++row) {
       const size_t column = begin - row * width;
       const size_t count = std::min(width - column, end - begin);

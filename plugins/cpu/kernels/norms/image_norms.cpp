@@ -1,5 +1,6 @@
 // The normalisations of images.
 #include <cmath>
+#include <utility>
 
 #include "gearshift/ops/norms/image_norms.hpp"
 #include "kernels/float_kernel.hpp"
@@ -22,19 +23,19 @@ struct AroundImageAxis {
   size_t inner;
 };
 
-// Of the elements for which for_each(visit) calls visit(index).
+// Of the runs of that length for which for_each(visit) calls visit(the run's number).
 template <typename ForEach>
-Moments MomentsOfScattered(const float* x, const ForEach& for_each) {
-  double sum = 0;
+Moments MomentsOfRuns(const RowRoutines& routines, const float* x, size_t length,
+                      const ForEach& for_each) {
+  Moments all{};
   double count = 0;
-  for_each([&](size_t i) {
-    sum += x[i];
-    ++count;
+  for_each([&](size_t run) {
+    const Moments part = routines.moments(x + run * length, length);
+    const double distance = part.mean - all.mean;
+    all.mean += distance / ++count;
+    all.variance += (part.variance + distance * (part.mean - all.mean) - all.variance) / count;
   });
-  const double mean = sum / count;
-  double squares = 0;
-  for_each([&](size_t i) { squares += (x[i] - mean) * (x[i] - mean); });
-  return {mean, squares / count};
+  return all;
 }
 
 class AffineNormKernel : public FloatKernel {
@@ -82,11 +83,10 @@ class BatchNormKernel : public AffineNormKernel {
   void RunChannel(const Launch& launch, const AroundImageAxis& x, size_t channel) const {
     Moments moments{Input(launch, kMean)[channel], Input(launch, kVariance)[channel]};
     if (op_.trains) {
-      moments = MomentsOfScattered(Input(launch, kX), [&](const auto& visit) {
-        for (size_t n = 0; n < x.outer; ++n) {
-          for (size_t i = 0; i < x.inner; ++i) visit((n * x.size + channel) * x.inner + i);
-        }
-      });
+      moments = MomentsOfRuns(RowRoutinesFor(instruction_set()), Input(launch, kX), x.inner,
+                              [&](const auto& visit) {
+                                for (size_t n = 0; n < x.outer; ++n) visit(n * x.size + channel);
+                              });
       Update(launch, kMean, kRunningMean, channel, moments.mean);
       Update(launch, kVariance, kRunningVariance, channel, moments.variance);
     }
@@ -229,13 +229,23 @@ class MeanVarianceKernel : public FloatKernel {
   void Run(const Launch& launch) const {
     constexpr double kEpsilon = 1e-9;
     const gs_shape& shape = launch.input(0).shape;
+    const RowRoutines& routines = RowRoutinesFor(instruction_set());
     const float* x = Input(launch, 0);
     float* y = Output(launch, 0);
-    ForEachOn(shape, ~axes_, 0, 0, [&](size_t first) {
-      const auto members = [&](const auto& visit) { ForEachOn(shape, axes_, 0, first, visit); };
-      const auto moments = MomentsOfScattered(x, members);
-      const double deviation = std::sqrt(moments.variance) + kEpsilon;
-      members([&](size_t i) { y[i] = static_cast<float>((x[i] - moments.mean) / deviation); });
+    // The last of the axes make up runs, of neighbouring elements.
+    gs_shape runs = shape;
+    size_t length = 1;
+    for (size_t axis = shape.rank; axis-- > 0 && axes_[axis];) {
+      length *= static_cast<size_t>(std::exchange(runs.sizes[axis], 1));
+    }
+    ForEachOn(runs, ~axes_, 0, 0, [&](size_t first) {
+      const auto members = [&](const auto& visit) { ForEachOn(runs, axes_, 0, first, visit); };
+      const Moments moments = MomentsOfRuns(routines, x, length, members);
+      const auto factor = static_cast<float>(1 / (std::sqrt(moments.variance) + kEpsilon));
+      members([&](size_t run) {
+        routines.rescale(x + run * length, y + run * length, length,
+                         static_cast<float>(moments.mean), factor, 0);
+      });
     });
   }
 

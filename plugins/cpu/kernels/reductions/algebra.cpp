@@ -78,8 +78,9 @@ class EinsumProduct {
     for (const LabelLoop& loop : loops.kept()) counts[RoleOf(loop)] *= loop.size;
     const GemmSizes sizes{counts[kRow], walks.a.count(), counts[kColumn]};
     // A lone row must be summed as it would be among others.
-    if (sizes.depth < 2 || (sizes.rows * sizes.columns < 2 && !loops.has_rows()))
-      return std::nullopt;
+    const bool is_too_small = sizes.depth < 2 ? sizes.rows * sizes.columns < kLeastOuterProduct
+                                              : sizes.rows * sizes.columns < 2 && !loops.has_rows();
+    if (is_too_small) return std::nullopt;
 
     AddLoops(loops, kRow, 0, walks.a);
     AddLoops(loops, kBatch, 0, walks.a);
@@ -115,6 +116,8 @@ class EinsumProduct {
   }
 
  private:
+  static constexpr size_t kLeastOuterProduct = 16;
+
   enum Role { kColumn, kRow, kBatch, kRoleCount };
 
   struct Walks {

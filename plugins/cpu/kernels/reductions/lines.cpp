@@ -58,7 +58,8 @@ struct Lines {
 
 // The place of a line's largest or smallest element. A NaN wins, as in NumPy.
 template <typename Better, typename T>
-size_t PlaceOfBest(const T* line, const Lines& lines, bool prefers_last) {
+size_t PlaceOfBest(const gs_tensor& tensor, const Lines& lines, size_t index, bool prefers_last) {
+  const T* line = Data<T>(tensor) + lines.Start(index);
   size_t place = prefers_last ? lines.length - 1 : 0;
   T best = line[place * lines.stride];
   for (size_t step = 1; step < lines.length && !IsNan(best); ++step) {
@@ -73,30 +74,31 @@ size_t PlaceOfBest(const T* line, const Lines& lines, bool prefers_last) {
 }
 
 template <typename Better>
+void FindPlacesOfBest(const Launch& launch, const Lines& lines, bool prefers_last,
+                      int64_t* places) {
+  const gs_tensor& x = launch.input(0);
+  if (x.type == GS_FLOAT32 && lines.length <= INT32_MAX) {
+    const auto search =
+        RowRoutinesFor(Device::From(launch.device()).instruction_set()).find_extremes;
+    return lines.ForEachBundle(launch, [&](size_t line, size_t count) {
+      search({Data<float>(x) + lines.Start(line), lines.length, lines.stride, count, Better{}(1, 0),
+              prefers_last, places + line});
+    });
+  }
+  const auto find =
+      WithType(Numbers{}, x.type, []<typename T>(T) { return &PlaceOfBest<Better, T>; });
+  lines.ForEach(launch, [&](size_t line) {
+    places[line] = static_cast<int64_t>(find(x, lines, line, prefers_last));
+  });
+}
+
+template <typename Better>
 struct ArgExtremeKernel {
   explicit ArgExtremeKernel(Node node) : op(node) { RequireKernelType(Numbers{}, node); }
 
   void Run(const Launch& launch) const {
-    const gs_tensor& x = launch.input(0);
-    const Lines lines = Lines::Along(x.shape, op.axis);
-    auto* places = Data<int64_t>(launch.output(0));
-    if (x.type == GS_FLOAT32 && lines.length <= INT32_MAX) {
-      const auto search =
-          RowRoutinesFor(Device::From(launch.device()).instruction_set()).find_extremes;
-      return lines.ForEachBundle(launch, [&](size_t line, size_t count) {
-        search({Data<float>(x) + lines.Start(line), lines.length, lines.stride, count,
-                Better{}(1, 0), op.prefers_last, places + line});
-      });
-    }
-    const auto find = WithType(Numbers{}, x.type, []<typename T>(T) { return &Find<T>; });
-    lines.ForEach(launch, [&](size_t line) {
-      places[line] = static_cast<int64_t>(find(x, lines, line, op.prefers_last));
-    });
-  }
-
-  template <typename T>
-  static size_t Find(const gs_tensor& x, const Lines& lines, size_t line, bool prefers_last) {
-    return PlaceOfBest<Better>(Data<T>(x) + lines.Start(line), lines, prefers_last);
+    FindPlacesOfBest<Better>(launch, Lines::Along(launch.input(0).shape, op.axis), op.prefers_last,
+                             Data<int64_t>(launch.output(0)));
   }
 
   ops::ArgExtreme op;
@@ -105,17 +107,23 @@ struct ArgExtremeKernel {
 struct HardmaxKernel {
   explicit HardmaxKernel(Node node) : op(node) { RequireKernelType(Reals{}, node); }
 
-  void Run(const Launch& launch) const {
-    const gs_tensor& x = launch.input(0);
-    const size_t first = ResolveAxis(op.axis, x.shape.rank);
-    const Lines lines(x.shape, first, op.flattens ? x.shape.rank : first + 1);
-    WithType(Reals{}, x.type, [&]<typename T>(T zero) {
+  Lines Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const gs_shape& shape = launch.input(0).shape;
+    const size_t first = ResolveAxis(op.axis, shape.rank);
+    const Lines lines(shape, first, op.flattens ? shape.rank : first + 1);
+    workspace_bytes = lines.count * sizeof(int64_t);
+    return lines;
+  }
+
+  static void Run(const Launch& launch, const Lines& lines) {
+    auto* places = static_cast<int64_t*>(gs_memory_address(launch.workspace()));
+    FindPlacesOfBest<std::greater<>>(launch, lines, false, places);
+    WithType(Reals{}, launch.input(0).type, [&]<typename T>(T zero) {
       const std::span<T> y = Elements<T>(launch.output(0));
       std::fill(y.begin(), y.end(), zero);
-      lines.ForEach(launch, [&](size_t line) {
-        const size_t start = lines.Start(line);
-        y[start + PlaceOfBest<std::greater<>>(Data<T>(x) + start, lines, false) * lines.stride] = 1;
-      });
+      for (size_t line = 0; line < lines.count; ++line) {
+        y[lines.Start(line) + static_cast<size_t>(places[line]) * lines.stride] = 1;
+      }
     });
   }
 
@@ -166,8 +174,9 @@ class TopKKernel {
       Candidate* candidates = workspace + part * plan.from.length;
       const Interval lines = PartOf(plan.from.count, 1, part, plan.parts);
       for (size_t line = lines.begin; line < lines.end; ++line) {
-        list(x, plan.from, line, flip_, candidates);
-        std::partial_sort(candidates, candidates + plan.to.length, candidates + plan.from.length);
+        const size_t count = list(x, plan, line, flip_, candidates);
+        std::nth_element(candidates, candidates + plan.to.length, candidates + count);
+        std::sort(candidates, candidates + plan.to.length);
         Write(launch, plan, line, candidates);
       }
     });
@@ -176,13 +185,28 @@ class TopKKernel {
  private:
   using Candidate = std::pair<uint64_t, size_t>;  // A key, and a place in the line.
 
+  // Lists those that may be among the best. Whenever there are twice as many as are wanted, the
+  // worse half goes, and sets the bar for the rest of the line.
   template <typename T>
-  static void List(const gs_tensor& x, const Lines& lines, size_t line, uint64_t flip,
-                   Candidate* candidates) {
-    const T* elements = Data<T>(x) + lines.Start(line);
-    for (size_t i = 0; i < lines.length; ++i) {
-      candidates[i] = {OrderKey(elements[i * lines.stride]) ^ flip, i};
+  static size_t List(const gs_tensor& x, const Plan& plan, size_t line, uint64_t flip,
+                     Candidate* candidates) {
+    const T* elements = Data<T>(x) + plan.from.Start(line);
+    const size_t stride = plan.from.stride;
+    const size_t wanted = plan.to.length;
+    size_t count = 0;
+    bool has_bar = false;
+    T bar{};
+    for (size_t i = 0, length = plan.from.length; i < length; ++i) {
+      const T element = elements[i * stride];
+      if (has_bar && (flip != 0 ? element <= bar : element >= bar)) continue;
+      candidates[count++] = {OrderKey(element) ^ flip, i};
+      if (count < 2 * wanted + 1) continue;
+      std::nth_element(candidates, candidates + wanted - 1, candidates + count);
+      count = wanted;
+      bar = elements[candidates[wanted - 1].second * stride];
+      has_bar = true;
     }
+    return count;
   }
 
   static void Write(const Launch& launch, const Plan& plan, size_t line, const Candidate* best) {

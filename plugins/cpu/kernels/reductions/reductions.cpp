@@ -1,5 +1,6 @@
 // The Reduce kernels. They read the input once, in order, while totals in the workspace follow with
 // a stride of 0 along the reduced axes.
+#include <numeric>
 #include <utility>
 
 #include "gearshift/ops/reductions/reduce.hpp"
@@ -67,6 +68,7 @@ template <typename T>
 struct ProductReducer {
   using Element = T;
   using Total = T;
+  static constexpr Accumulation kAccumulation = Accumulation::kProduct;
   static constexpr Total kEmpty = 1;
   static T Step(T total, T x) { return static_cast<T>(Wrapping(total) * Wrapping(x)); }
   static T Finish(T total, size_t /*count*/) { return total; }
@@ -114,9 +116,12 @@ template <typename Reducer>
 void AccumulateElements(const Tile& tile) {
   for (size_t row = 0; row < tile.rows; ++row) {
     const auto* input = tile.DenseRow<typename Reducer::Element>(row);
-    for (size_t column = 0; column < tile.columns; ++column) {
-      auto& total = tile.At<typename Reducer::Total>(0, row, column);
-      total = Reducer::Step(total, input[column]);
+    auto* totals = tile.Row<typename Reducer::Total>(0, row);
+    const auto step = [](auto total, auto x) { return Reducer::Step(total, x); };
+    if (tile.operands[0].column_stride == 0) {
+      *totals = std::accumulate(input, input + tile.columns, *totals, step);
+    } else {
+      std::transform(totals, totals + tile.columns, input, totals, step);
     }
   }
 }

@@ -45,6 +45,14 @@ void ResampledAxis::ForEachPart(Device& device, const Body& body) const {
 }
 
 void ResampledAxis::Pick(Device& device, gs_type type, const void* x, void* y) const {
+  if (inner_ == 1 && ElementBytes(type) == sizeof(float) && places_ >= pixels_) {
+    const auto spread = RowRoutinesFor(device.instruction_set()).spread_columns;
+    return device.ParallelRanges(
+        lines_, DivideUp(general::kGrain, places_), [&](size_t begin, size_t end) {
+          spread(static_cast<const float*>(x) + begin * pixels_, end - begin, pixels_, table_,
+                 static_cast<float*>(y) + begin * places_);
+        });
+  }
   const WeightedPixel* taps = table_.data();
   general::WithElementBits(type, [&]<typename Bits>(Bits) {
     ForEachPart(device, [&, taps, inner = inner_](size_t line, Interval places) {

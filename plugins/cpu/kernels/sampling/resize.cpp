@@ -43,9 +43,11 @@ class ResizeKernel {
     Plan plan{};
     // As in torch and ONNX Runtime, scales that change no size change nothing.
     if (op_.mapping != Mapping::kCrop && shape == launch.output(0).shape) return plan;
-    // Shrinking comes first, so that nothing in between is larger than both ends.
+    // Shrinking comes first, so that nothing in between is larger than both ends. The last
+    // axis is the slowest, and so is taken while the tensor is smallest.
     for (const bool grows : {false, true}) {
-      for (size_t i = shape.rank; i-- > 0;) {
+      for (size_t step = 0; step < shape.rank; ++step) {
+        const size_t i = grows ? shape.rank - 1 - step : step;
         const ResizedAxis& axis = axes[i];
         if ((axis.to > axis.from) != grows || KeepsAsItIs(axis)) continue;
         if (plan.pass_count > 0) {

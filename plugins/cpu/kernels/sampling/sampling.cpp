@@ -1,5 +1,7 @@
 // The operators on grids and boxes, as plain loops.
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "gearshift/ops/sampling/grid.hpp"
 #include "gearshift/ops/sampling/roi_align.hpp"
@@ -89,19 +91,24 @@ class AffineGridKernel : public FloatKernel {
     const gs_shape& shape = launch.output(0).shape;
     const size_t axes = shape.rank - 2;
     float* y = Output(launch, 0);
-    for (size_t i = 0; i < ElementCount(shape, 0, axes + 1); ++i) {
-      std::array<double, 3> point{};
-      size_t rest = i;
-      for (size_t k = 0; k < axes; ++k) {
+    const size_t width = CountFromEnd(shape, 2);
+    const double first = Centre(0, static_cast<double>(width));
+    const double step = Centre(1, static_cast<double>(width)) - first;
+    for (size_t line = 0; line < ElementCount(shape, 0, axes); ++line, y += width * axes) {
+      std::array<double, 3> point{first};
+      size_t rest = line;
+      for (size_t k = 1; k < axes; ++k) {
         const size_t size = CountFromEnd(shape, k + 2);
         point[k] = Centre(static_cast<double>(rest % size), static_cast<double>(size));
         rest /= size;
       }
       for (size_t k = 0; k < axes; ++k) {
         const float* row = Input(launch, 0) + (rest * axes + k) * (axes + 1);
-        double sum = row[axes];
-        for (size_t j = 0; j < axes; ++j) sum += row[j] * point[j];
-        *y++ = static_cast<float>(sum);
+        const double start = std::inner_product(row, row + axes, point.begin(), double{row[axes]});
+        const double slope = row[0] * step;
+        for (int64_t i = 0; std::cmp_less(i, width); ++i) {
+          y[i * axes + k] = static_cast<float>(start + slope * static_cast<double>(i));
+        }
       }
     }
   }
@@ -131,13 +138,12 @@ class RoiAlignKernel : public FloatKernel {
       Require(image >= 0 && image < x.sizes[0], "batch index ", image, " is outside ", x);
       const Bins rows = Divide(box[1], box[3], shape.sizes[2], x.sizes[2]);
       const Bins columns = Divide(box[0], box[2], shape.sizes[3], x.sizes[3]);
-      for (int64_t channel = 0; channel < x.sizes[1]; ++channel) {
-        const float* plane =
-            Input(launch, kX) + (image * x.sizes[1] + channel) * x.sizes[2] * x.sizes[3];
-        for (int64_t bin = 0; bin < shape.sizes[2] * shape.sizes[3]; ++bin) {
-          *y++ = PoolBin(plane, rows, bin / shape.sizes[3], columns, bin % shape.sizes[3]);
-        }
+      const int64_t bins = shape.sizes[2] * shape.sizes[3];
+      const Planes planes{Input(launch, kX) + image * ElementCount(x, 1), x.sizes[1], y, bins};
+      for (int64_t bin = 0; bin < bins; ++bin) {
+        PoolBin(planes, bin, rows, bin / shape.sizes[3], columns, bin % shape.sizes[3]);
       }
+      y += planes.count * bins;
       box += 4;
     }
   }
@@ -180,22 +186,40 @@ class RoiAlignKernel : public FloatKernel {
     return {start, size, static_cast<int64_t>(std::max(samples, 0.0F)), pixels};
   }
 
-  float PoolBin(const float* plane, const Bins& rows, int64_t row, const Bins& columns,
-                int64_t column) const {
+  struct Planes {
+    const float* x;
+    int64_t count;
+    float* y;
+    int64_t bins;
+  };
+
+  // In all channels, which share the work of placing each sample.
+  void PoolBin(Planes planes, int64_t bin, const Bins& rows, int64_t row, const Bins& columns,
+               int64_t column) const {
     const int64_t count = rows.samples * columns.samples;
-    if (count == 0) return 0;
-    float sum = 0;
-    float largest = -INFINITY;  // The standard compares the weighted corners, not their sums.
-    for (int64_t i = 0; i < count; ++i) {
-      for (const Neighbour& v : rows.Around(row, i / columns.samples)) {
-        for (const Neighbour& h : columns.Around(column, i % columns.samples)) {
-          const float term = v.weight * h.weight * plane[v.pixel * columns.pixels + h.pixel];
-          sum += term;
-          largest = std::max(largest, term);
-        }
+    const int64_t pixels = rows.pixels * columns.pixels;
+    const bool takes_largest = op_.takes_largest && count > 0;
+    const auto update = [&](const auto& next) {
+      for (int64_t c = 0; c < planes.count; ++c) {
+        float& total = planes.y[c * planes.bins + bin];
+        total = next(total, planes.x + c * pixels);
       }
+    };
+    update([&](float, const float*) { return takes_largest ? -INFINITY : 0; });
+    for (int64_t i = 0; i < count; ++i) {
+      const auto v = rows.Around(row, i / columns.samples);
+      const auto h = columns.Around(column, i % columns.samples);
+      update([v, h, takes_largest, width = columns.pixels](float total, const float* plane) {
+        const auto term = [&](size_t j, size_t k) {
+          return v[j].weight * h[k].weight * plane[v[j].pixel * width + h[k].pixel];
+        };
+        // The standard compares the weighted corners, not their sums.
+        if (takes_largest) return std::max({total, term(0, 0), term(0, 1), term(1, 0), term(1, 1)});
+        return total + (term(0, 0) + term(0, 1) + term(1, 0) + term(1, 1));
+      });
     }
-    return op_.takes_largest ? largest : sum / static_cast<float>(count);
+    if (takes_largest || count == 0) return;
+    update([&](float total, const float*) { return total / static_cast<float>(count); });
   }
 
   ops::RoiAlign op_;

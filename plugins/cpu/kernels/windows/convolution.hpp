@@ -20,23 +20,23 @@ struct ConvolutionOperands {
 // Plain data, for one size of input.
 class Convolution {
  public:
-  Convolution(const Device& device, const Filters& filters, const Window& window, size_t batch)
-      : filters_(filters),
-        patches_(device, filters, window, batch, {sizeof(float), sizeof(float), 0}) {}
+  Convolution(const Device& device, const Filters& filters, const Window& window, size_t batch);
 
   size_t scratch_count() const {
-    return filters_.is_depthwise() ? 0 : patches_.scratch_bytes() / sizeof(float);
+    return filters_.is_depthwise() || is_direct_ ? 0 : patches_.scratch_bytes() / sizeof(float);
   }
 
   void Run(Device& device, const ConvolutionOperands& operands) const;
 
  private:
   void RunDepthwise(const ConvolutionOperands& operands, Interval rows) const;
+  void RunDirectly(const ConvolutionOperands& operands, Interval rows) const;
   void RunStrip(Device& device, const ConvolutionOperands& operands, Interval rows,
                 size_t thread) const;
 
   Filters filters_;
   Patches patches_;
+  bool is_direct_;  // It reads the image where it lies.
 };
 
 }  // namespace gs::cpu

@@ -22,6 +22,9 @@ struct Filters {
   size_t depth() const { return is_transposed ? inputs : taps * inputs; }
   size_t columns() const { return is_transposed ? taps * outputs : outputs; }
 
+  // How many neighbouring taps read neighbouring memory. Other groups' channels would lie between.
+  size_t joined_taps() const { return groups == 1 ? taps : 1; }
+
   bool is_depthwise() const { return inputs == 1 && outputs == 1; }
   size_t depthwise_stride() const { return RoundUp(groups, GemmRoutinesFor(set).lanes); }
 

@@ -64,25 +64,42 @@ HWY_INLINE hn::Vec<Tag> LoadEvery(Tag tag, const hn::TFromD<Tag>* from, size_t s
   }
 }
 
-template <typename Fold, size_t kStep>
-void FoldLines(const Folding& shared) {
+// Takes kLines at a time, since each total waits for its last step. Returns the first that is left.
+template <typename Fold, size_t kStep, size_t kLines>
+size_t FoldLinesFrom(const Folding& shared, size_t line) {
   using T = typename Fold::Element;
   using Tag = hn::ScalableTag<T>;
   const Folding f = shared;  // No store can change a copy.
-  const auto* x = static_cast<const T*>(f.x);
-  auto* y = static_cast<T*>(f.y);
-  for (size_t line = 0; line < f.lines; ++line, x += f.x_stride, y += f.y_stride) {
+  for (; line + kLines <= f.lines; line += kLines) {
+    const T* x = static_cast<const T*>(f.x) + line * f.x_stride;
+    T* y = static_cast<T*>(f.y) + line * f.y_stride;
     ForEachVector<hn::MaxLanes(Tag())>(f.length, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-      auto total = hn::Set(Tag(), Fold::kEmpty);
+      hn::Vec<Tag> totals[kLines];
+      for (auto& total : totals) total = hn::Set(Tag(), Fold::kEmpty);
       for (const TapRun taps : f.taps) {
         const T* pixel = x + taps.pixel * f.pixel_size + first * f.step;
-        for (size_t i = 0; i < taps.count; ++i, pixel += f.pixel_size) {
-          total = Fold::Step(total, LoadEvery<kStep>(Tag(), pixel, f.step, lanes));
+        for (size_t tap = 0; tap < taps.count; ++tap, pixel += f.pixel_size) {
+#pragma GCC unroll 4
+          for (size_t i = 0; i < kLines; ++i) {
+            totals[i] = Fold::Step(totals[i],
+                                   LoadEvery<kStep>(Tag(), pixel + i * f.x_stride, f.step, lanes));
+          }
         }
       }
-      StoreFirst(Fold::Finish(total, f.count), Tag(), y + first, lanes);
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kLines; ++i) {
+        StoreFirst(Fold::Finish(totals[i], f.count), Tag(), y + i * f.y_stride + first, lanes);
+      }
     });
   }
+  return line;
+}
+
+template <typename Fold, size_t kStep>
+void FoldLines(const Folding& folding) {
+  const size_t left = kStep == 0 ? 0 : FoldLinesFrom < Fold, kStep,
+               kStep == 0 ? 1 : 4 > (folding, 0);
+  FoldLinesFrom<Fold, kStep, 1>(folding, left);
 }
 
 template <typename Fold>

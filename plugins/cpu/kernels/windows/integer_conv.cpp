@@ -111,7 +111,7 @@ class IntegerConvKernel : public FloatKernel {
     SumFinish finish;
 
     void ApplyCurve(Interval rows) const {
-      if (finish.result != Result::kFloats) return;
+      if (finish.result != Result::kReals) return;
       activation.ApplyCurve({static_cast<float*>(finish.y) + rows.begin * finish.channels,
                              rows.size() * finish.channels});
     }

@@ -33,7 +33,7 @@ class Finisher {
       lowest_ = Splat(rounding.lowest - rounding.zero);
       highest_ = Splat(rounding.highest - rounding.zero);
       zero_ = hn::Set(kWords, static_cast<int32_t>(rounding.zero));
-    } else if constexpr (kResult == Result::kFloats) {
+    } else if constexpr (kResult == Result::kReals) {
       bias_ = LoadFloats(finish.bias + channel);
       lowest_ = Splat(finish.lowest);
       highest_ = Splat(finish.highest);
@@ -128,7 +128,7 @@ void MultiplyBytesWith(const BytePanelProduct& product, const SumFinish& finish)
   }(std::make_index_sequence<kRows * kFilterVectors>());
   static constexpr std::array kFinishes{FinishByteRows<Result::kSums>,
                                         FinishByteRows<Result::kBytes>,
-                                        FinishByteRows<Result::kFloats>};
+                                        FinishByteRows<Result::kReals>};
 
   const size_t vectors = DivideUp(product.channels.size(), kLanes);
   const size_t tiles = DivideUp(product.rows.size(), kRows);
@@ -201,7 +201,7 @@ void ConvolveByteChannels(const ByteChannels& operands, const PlaceRun& run,
   // Floats are rounded to uint8 alone.
   static constexpr std::array kUnsigned{ConvolveWidened<uint8_t, Result::kSums>,
                                         ConvolveWidened<uint8_t, Result::kBytes>,
-                                        ConvolveWidened<uint8_t, Result::kFloats>};
+                                        ConvolveWidened<uint8_t, Result::kReals>};
   static constexpr std::array kSigned{ConvolveWidened<int8_t, Result::kSums>,
                                       ConvolveWidened<int8_t, Result::kBytes>};
   const auto result = static_cast<size_t>(finish.result);

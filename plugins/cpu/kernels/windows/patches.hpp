@@ -24,6 +24,7 @@ class Patches {
           Form form);
 
   const Window& window() const { return window_; }
+  bool is_pointwise() const;
   size_t row_count() const { return rows_; }
   size_t longest_strip() const { return DivideUp(rows_, strips_); }
   // Threads take whole strips, instead of parts of each.

@@ -5,6 +5,7 @@
 #include "kernels/elements.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/movement/transposition.hpp"
 #include "kernels/windows/folding.hpp"
 #include "products/narrow/routines.hpp"
 #include "products/narrow/stored.hpp"
@@ -29,7 +30,14 @@ class Pooling {
 
   const Window& window() const { return window_; }
 
-  void Run(Device& device, const void* x, void* y) const {
+  size_t ScratchCount(const Device& device) const {
+    return turns_planes() ? device.thread_count * turned_count() : 0;
+  }
+
+  void Run(Device& device, const void* x, void* y, float* scratch) const {
+    if (turns_planes())
+      return RunOnTurnedPlanes(device, static_cast<const float*>(x), static_cast<float*>(y),
+                               scratch);
     if (channels_ > 1) return RunOnChannels(device, x, y);
     if (is_global_)
       return RunOnWholePlanes(device, static_cast<const float*>(x), static_cast<float*>(y));
@@ -50,27 +58,64 @@ class Pooling {
  private:
   using Kind = ops::Pool::Kind;
 
+  static constexpr size_t kTurnedPlanes = 16;
+  static constexpr size_t kMostTurnedPixels = 4096;
+
   float CountAt(const WindowCursor& cursor) const {
     return kind_ == Kind::kAverage ? static_cast<float>(cursor.CountTaps(counts_padding_)) : 1;
   }
 
-  void RunOnChannels(Device& device, const void* x, void* y) const {
-    FoldingLoop* fold = FoldingLoopFor(device.instruction_set(), kind_, type_);
-    const auto fold_run = [&](const PlaceRun& run, const WindowCursor& cursor) {
+  void FoldChannels(InstructionSet set, const void* x, void* y, size_t channels,
+                    Interval places) const {
+    FoldingLoop* fold = FoldingLoopFor(set, kind_, type_);
+    ForEachPlaceRun(window_, places, [&](const PlaceRun& run, const WindowCursor& cursor) {
       fold({.x = x,
-            .y = static_cast<std::byte*>(y) + run.places.begin * channels_ * ElementBytes(type_),
+            .y = static_cast<std::byte*>(y) + run.places.begin * channels * ElementBytes(type_),
             .lines = run.places.size(),
-            .x_stride = run.pixel_step * channels_,
-            .y_stride = channels_,
-            .length = channels_,
+            .x_stride = run.pixel_step * channels,
+            .y_stride = channels,
+            .length = channels,
             .step = 1,
-            .pixel_size = channels_,
+            .pixel_size = channels,
             .taps = run.taps,
             .count = CountAt(cursor)});
-    };
-    device.ParallelRanges(
-        images_ * window_.place_count(), GrainOfSteps(window_.tap_count() * channels_ / 4),
-        [&](size_t begin, size_t end) { ForEachPlaceRun(window_, {begin, end}, fold_run); });
+    });
+  }
+
+  void RunOnChannels(Device& device, const void* x, void* y) const {
+    device.ParallelRanges(images_ * window_.place_count(),
+                          GrainOfSteps(window_.tap_count() * channels_ / 4),
+                          [&](size_t begin, size_t end) {
+                            FoldChannels(device.instruction_set(), x, y, channels_, {begin, end});
+                          });
+  }
+
+  // Short rows would mostly be borders and ragged ends, so their planes become the channels of an
+  // image.
+  bool turns_planes() const {
+    return channels_ == 1 && !is_global_ && type_ == GS_FLOAT32 && images_ >= kTurnedPlanes &&
+           window_.axes().back().places < 64 && window_.pixel_count() <= kMostTurnedPixels;
+  }
+
+  size_t turned_count() const {
+    return (window_.pixel_count() + window_.place_count()) * kTurnedPlanes;
+  }
+
+  void RunOnTurnedPlanes(Device& device, const float* x, float* y, float* scratch) const {
+    general::TurningLoop* turn = general::TurningLoopFor(device.instruction_set(), sizeof(float));
+    const size_t pixels = window_.pixel_count();
+    const size_t places = window_.place_count();
+    device.ParallelForIf(images_ * pixels >= 2 * general::kGrain, DivideUp(images_, kTurnedPlanes),
+                         [&](size_t item, size_t thread) {
+                           const size_t first = item * kTurnedPlanes;
+                           const size_t planes = std::min(kTurnedPlanes, images_ - first);
+                           float* image = scratch + thread * turned_count();
+                           float* pooled = image + pixels * kTurnedPlanes;
+                           turn({x + first * pixels, pixels, image, planes, pixels, planes});
+                           FoldChannels(device.instruction_set(), image, pooled, planes,
+                                        {0, places});
+                           turn({pooled, planes, y + first * places, places, planes, places});
+                         });
   }
 
   // Planes go in groups, which share the work of placing the window.
@@ -141,8 +186,10 @@ class PoolKernel {
                    "the cpu kernel takes float32, int8 and uint8, and not ", TypeName(type));
   }
 
-  Pooling Prepare(const Launch& launch, size_t& /*workspace_bytes*/) const {
-    return {op_, launch.input(0).shape, launch.input(0).type};
+  Pooling Prepare(const Launch& launch, size_t& workspace_bytes) const {
+    const Pooling pooling(op_, launch.input(0).shape, launch.input(0).type);
+    workspace_bytes = pooling.ScratchCount(Device::From(launch.device())) * sizeof(float);
+    return pooling;
   }
 
   void Run(const Launch& launch, const Pooling& pooling) const {
@@ -153,7 +200,8 @@ class PoolKernel {
       TakeNorms(launch, pooling);
     } else {
       pooling.Run(Device::From(launch.device()), Data<void>(launch.input(0)),
-                  Data<void>(launch.output(0)));
+                  Data<void>(launch.output(0)),
+                  static_cast<float*>(gs_memory_address(launch.workspace())));
     }
   }
 
@@ -209,8 +257,11 @@ class QuantisedPoolKernel : public FloatKernel {
 
   Pooling Prepare(const Launch& launch, size_t& workspace_bytes) const {
     const gs_shape& x = launch.input(kX).shape;
-    workspace_bytes = (ElementCount(x) + ElementCount(launch.output(0).shape)) * sizeof(float);
-    return {op_, x, GS_FLOAT32};
+    const Pooling pooling(op_, x, GS_FLOAT32);
+    workspace_bytes = (ElementCount(x) + ElementCount(launch.output(0).shape) +
+                       pooling.ScratchCount(Device::From(launch.device()))) *
+                      sizeof(float);
+    return pooling;
   }
 
   void Run(const Launch& launch, const Pooling& pooling) const {
@@ -227,7 +278,8 @@ class QuantisedPoolKernel : public FloatKernel {
          1,
          count,
          {{{.data = widened, .column_stride = 1}, {.data = const_cast<float*>(&zero)}}}});
-    pooling.Run(Device::From(launch.device()), widened, widened + count);
+    pooling.Run(Device::From(launch.device()), widened, widened + count,
+                widened + count + ElementCount(y.shape));
     const float scale = ReadScalar(launch, kYScale, 1) / ReadScalar(launch, kXScale, 1);
     IntegerRoutinesFor(instruction_set())
         .round_to_bytes({widened + count, ElementCount(y.shape)},

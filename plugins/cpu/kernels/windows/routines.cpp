@@ -7,21 +7,12 @@
 #include <hwy/highway.h>
 
 #include "kernels/windows/depthwise-inl.h"
+#include "kernels/windows/direct-inl.h"
 #include "simd/dispatch.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace gs::cpu::HWY_NAMESPACE {
 namespace {
-
-// Stores some channels of y, from their sums. `at` counts elements of y.
-HWY_INLINE void StoreResult(const ConvolutionOperands& operands, Floats sum, size_t at,
-                            size_t channel, size_t lanes) {
-  if (operands.bias != nullptr) sum = hn::Add(sum, LoadFirst(operands.bias + channel, lanes));
-  if (operands.residual != nullptr) sum = hn::Add(sum, LoadFirst(operands.residual + at, lanes));
-  const ImageActivation& activation = operands.activation;
-  StoreFirst(AtMost(AtLeast(sum, Splat(activation.lowest())), Splat(activation.highest())),
-             operands.y + at, lanes);
-}
 
 struct FloatChannels {
   HWY_INLINE Floats Pixel(size_t at, size_t lanes) const {
@@ -31,7 +22,7 @@ struct FloatChannels {
     return LoadFloats(operands.packed + at);
   }
   HWY_INLINE void Store(Floats sum, size_t at, size_t channel, size_t lanes) const {
-    StoreResult(operands, sum, at, channel, lanes);
+    ChannelFinish(operands, channel, lanes).Store(sum, at);
   }
 
   ConvolutionOperands operands;
@@ -47,21 +38,14 @@ void GatherPatches(const PatchSource& shared, const PlaceRun& run, uint8_t* to, 
   const auto flip = hn::Set(kTag, source.flip);
   const size_t step = run.pixel_step * source.pixel_bytes;
   const size_t places = run.places.size();
-  const auto copy = [&](size_t tap, size_t pixel, size_t taps) GS_INLINE_LAMBDA {
-    const uint8_t* from = source.x + pixel * source.pixel_bytes;
-    uint8_t* patch = to + tap * source.tap_bytes;
-    const size_t bytes = taps * source.tap_bytes;
+  for (const TapRun taps : run.taps) {
+    const uint8_t* from = source.x + taps.pixel * source.pixel_bytes;
+    uint8_t* patch = to + taps.tap * source.tap_bytes;
+    const size_t bytes = taps.count * source.tap_bytes;
     for (size_t place = 0; place < places; ++place, from += step, patch += to_stride) {
       ForEachVector<hn::MaxLanes(kTag)>(bytes, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
         StoreFirst(hn::Xor(LoadFirst(kTag, from + first, lanes), flip), kTag, patch + first, lanes);
       });
-    }
-  };
-  for (const TapRun taps : run.taps) {
-    if (source.tap_bytes == source.pixel_bytes) {
-      copy(taps.tap, taps.pixel, taps.count);
-    } else {
-      for (size_t i = 0; i < taps.count; ++i) copy(taps.tap + i, taps.pixel + i, 1);
     }
   }
 }
@@ -133,15 +117,15 @@ bool JoinSums(const ConvolutionOperands& shared, MatrixView planes, const size_t
       for (size_t i = 0; i < 2; ++i) {
         const size_t pixel = pixels[2 * i + j];
         if (pixel == kNoPixel) continue;
-        StoreResult(operands, column[i], pixel * channels + first, first, lanes);
+        ChannelFinish(operands, first, lanes).Store(column[i], pixel * channels + first);
       }
     }
   });
   return hn::AllTrue(kFloats, hn::Eq(alarm, zero));
 }
 
-constexpr VisionRoutines kVisionRoutines = {ConvolveChannels, GatherPatches, ScatterProducts,
-                                            SpreadPatch, JoinSums};
+constexpr VisionRoutines kVisionRoutines = {ConvolveDirectly, ConvolveChannels, GatherPatches,
+                                            ScatterProducts,  SpreadPatch,      JoinSums};
 
 }  // namespace
 }  // namespace gs::cpu::HWY_NAMESPACE

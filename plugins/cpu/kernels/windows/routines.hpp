@@ -26,8 +26,21 @@ struct Scattering {
   size_t y_stride;
 };
 
+// A panel of one group's filters, and the channels that it reads and writes.
+struct DirectPanel {
+  const float* x;
+  size_t x_stride;
+  size_t inputs;
+  std::span<const float> filters;
+  Interval channels;
+  size_t y_stride;
+};
+
+// Those that write y leave out the activation's curve.
 struct VisionRoutines {
-  // With a filter for each channel. It leaves out the activation's curve, as join_sums does.
+  void (*convolve)(const ConvolutionOperands& operands, const DirectPanel& panel,
+                   const PlaceRun& run);
+  // With a filter for each channel.
   void (*convolve_channels)(const ConvolutionOperands& operands, const PlaceRun& run,
                             size_t channels);
   // Writes the taps that lie on the image, into a row for each place.

@@ -117,9 +117,10 @@ struct PlaceRun {
   std::span<const TapRun> taps;  // Of the first place.
 };
 
-// Calls visit(run, the cursor at its first place).
+// Calls visit(run, the cursor at its first place). A run of taps is no longer than `joined`.
 template <typename Visit>
-void ForEachPlaceRun(const Window& window, Interval places, const Visit& visit) {
+void ForEachPlaceRun(const Window& window, Interval places, const Visit& visit,
+                     size_t joined = SIZE_MAX) {
   if (places.size() == 0) return;
   std::array<std::byte, 4096> room;  // Only a huge window goes on to the heap.
   std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
@@ -128,8 +129,11 @@ void ForEachPlaceRun(const Window& window, Interval places, const Visit& visit) 
   WindowCursor cursor(window, places.begin);
   while (places.size() > 0) {
     taps.clear();
-    cursor.ForEachRun(
-        [&](size_t tap, size_t pixel, size_t count) { taps.push_back({tap, pixel, count}); });
+    cursor.ForEachRun([&](size_t tap, size_t pixel, size_t count) {
+      for (size_t done = 0; done < count; done += taps.back().count) {
+        taps.push_back({tap + done, pixel + done, std::min(joined, count - done)});
+      }
+    });
     const size_t count = std::min(cursor.CountAlike(), places.size());
     visit(PlaceRun{{places.begin, places.begin + count}, step, taps}, cursor);
     cursor.Advance(count);

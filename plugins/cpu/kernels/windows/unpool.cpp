@@ -26,15 +26,16 @@ class MaxUnpoolKernel : public FloatKernel {
                       CouldBePooledFrom(covered, window, launch.input(kIndices));
     const gs_shape& indexed = pads ? covered : y;
     const auto count = static_cast<int64_t>(ElementCount(indexed));
-    std::fill_n(Output(launch, 0), ElementCount(y), 0.0F);
+    float* unpooled = Output(launch, 0);
+    std::fill_n(unpooled, ElementCount(y), 0.0F);
     const float* value = Input(launch, kX);
     for (int64_t index : Elements<int64_t>(launch.input(kIndices))) {
       Require(index >= 0 && index < count, "index ", index, " is outside ", indexed);
-      size_t at = 0;
-      for (size_t axis = y.rank; axis-- > 0; index /= indexed.sizes[axis]) {
+      size_t at = pads ? 0 : static_cast<size_t>(index);
+      for (size_t axis = y.rank; pads && axis-- > 0; index /= indexed.sizes[axis]) {
         at += static_cast<size_t>(index % indexed.sizes[axis]) * ElementCount(y, axis + 1);
       }
-      Output(launch, 0)[at] = *value++;
+      unpooled[at] = *value++;
     }
   }
 
@@ -80,15 +81,35 @@ class Col2ImKernel : public FloatKernel {
     const float* x = Input(launch, kColumns);
     float* y = Output(launch, 0);
     std::fill_n(y, ElementCount(shape), 0.0F);
-    WindowCursor cursor(window, 0);
-    for (size_t i = 0; i < ElementCount(shape, 0, 2) * places; ++i, cursor.Advance()) {
-      const float* column = x + i / places * taps * places + i % places;
-      cursor.ForEachTap([&](size_t tap, size_t pixel) { y[pixel] += column[tap * places]; });
-    }
+    const size_t planes = ElementCount(shape, 0, 2);
+    const size_t pixels = window.pixel_count();
+    Device::From(launch.device())
+        .ParallelRanges(planes, GrainOfSteps(taps * places), [&](size_t begin, size_t end) {
+          ForEachPlaceRun(window, {0, places},
+                          [&](const PlaceRun& run, const WindowCursor& /*at*/) {
+                            for (size_t plane = begin; plane < end; ++plane) {
+                              AddColumns(run, x + plane * taps * places + run.places.begin, places,
+                                         y + plane * pixels);
+                            }
+                          });
+        });
   }
 
  private:
   using enum ops::Col2Im::Input;
+
+  static void AddColumns(const PlaceRun& run, const float* columns, size_t stride, float* image) {
+    const size_t step = run.pixel_step;
+    for (const TapRun taps : run.taps) {
+      for (size_t i = 0; i < taps.count; ++i) {
+        float* pixel = image + taps.pixel + i;
+        for (const float term : std::span(columns + (taps.tap + i) * stride, run.places.size())) {
+          *pixel += term;
+          pixel += step;
+        }
+      }
+    }
+  }
 
   ops::Col2Im op_;
 };

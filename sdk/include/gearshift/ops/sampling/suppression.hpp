@@ -66,10 +66,13 @@ class NonMaxSuppression {
         candidates.push_back(box);
       }
     }
-    std::ranges::sort(candidates, {}, [&](int64_t box) { return std::pair(-scores[box], box); });
+    // Few are ever looked at, so a heap is quicker than sorting all.
+    const auto rank = [&](int64_t box) { return std::pair(scores[box], -box); };
+    std::ranges::make_heap(candidates, {}, rank);
     std::vector<int64_t> kept;
-    for (const int64_t box : candidates) {
-      if (std::ssize(kept) >= most) break;
+    for (; !candidates.empty() && std::ssize(kept) < most; candidates.pop_back()) {
+      std::ranges::pop_heap(candidates, {}, rank);
+      const int64_t box = candidates.back();
       const auto covers = [&](int64_t other) {
         return Overlap(boxes + box * 4, boxes + other * 4) > overlap;
       };

@@ -142,7 +142,7 @@ inline void RequireFilterParameter(Node node, size_t input, gs_type type, int64_
 // The convolutions of bytes. ConvInteger gives the sums, and QLinearConv rounds them to bytes.
 // gearshift.DynamicConv takes and gives floats, and rounds x as DynamicQuantizeLinear.
 struct IntegerConv : FilterRule {
-  enum class Result : uint8_t { kSums, kBytes, kFloats };
+  enum class Result : uint8_t { kSums, kBytes, kReals };
 
   struct InputNumbers {
     size_t w = 1;
@@ -167,13 +167,13 @@ struct IntegerConv : FilterRule {
                 .y_zero = 7,
                 .bias = 8};
     } else if (given.is_fused()) {
-      result = Result::kFloats;
+      result = Result::kReals;
       inputs = {.w_zero = 4, .w_scale = 3, .bias = Conv::kBias};
     }
   }
 
   void Check(Node node) const {
-    if (result != Result::kFloats) {
+    if (result != Result::kReals) {
       return result == Result::kBytes ? RequireArity(node, 8, 1) : RequireArity(node, 2, 2);
     }
     RequireArity(node, 2, 3);
@@ -181,7 +181,7 @@ struct IntegerConv : FilterRule {
   }
 
   void Infer(Node node) const {
-    const bool is_dynamic = result == Result::kFloats;
+    const bool is_dynamic = result == Result::kReals;
     const gs_tensor& x = TypedInput(node, 0, is_dynamic ? kOnlyFloat32 : kByteTypes);
     const gs_tensor& w = TypedInput(node, inputs.w, kByteTypes);
     const gs_type sum_type = is_dynamic ? GS_FLOAT32 : GS_INT32;

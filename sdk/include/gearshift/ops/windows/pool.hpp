@@ -18,8 +18,10 @@ struct Pool {
         has_indices(given.op() == "MaxPool") {
     if (kind == Kind::kNorm) p = given.Int("p", p);
     if (is_global) return;
-    window = WindowRule(given, {.requires_kernel = true, .ceil_mode = true});
-    if (kind == Kind::kMax) column_major = given.Flag("storage_order");
+    window = WindowRule(given, {.requires_kernel = true,
+                                .dilations = given.op() != "QLinearAveragePool",
+                                .ceil_mode = true});
+    if (kind == Kind::kMax && !given.is_microsoft()) column_major = given.Flag("storage_order");
     if (kind == Kind::kAverage) counts_padding = given.Flag("count_include_pad");
   }
 
