@@ -1,0 +1,1 @@
+"""Times each operator alone against ONNX Runtime."""
