@@ -26,10 +26,11 @@ class IOBinding:
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         self._loader.model.input_named(name)
-        self._inputs[name] = arr_on_cpu
+        is_wrapped = isinstance(arr_on_cpu, OrtValue)
+        self._inputs[name] = arr_on_cpu._contents if is_wrapped else arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self.bind_cpu_input(name, ortvalue._contents)
+        self.bind_cpu_input(name, ortvalue)
 
     def bind_input(
         self,

@@ -126,8 +126,8 @@ def _listed(providers: Any, provider_options: Any) -> list[tuple[str, dict[str, 
         raise InvalidArgumentError(f"providers is a list, such as [{providers!r}]")
     given = list(providers or ())
     apart = list(provider_options or [None] * len(given)) if given else []
-    if len(apart) != len(given):
-        raise InvalidArgumentError("provider_options must have an entry for each provider")
+    if len(apart) != len(given) or isinstance(provider_options, Mapping):
+        raise InvalidArgumentError("provider_options is a list, with an entry for each provider")
     listed = []
     for provider, more in zip(given, apart, strict=True):
         name, options = (provider, more) if isinstance(provider, str) else provider
