@@ -4,8 +4,12 @@ These are the light ones. tests/published/test_libraries.py has the rest.
 """
 
 import library_runs as runs
+import numpy as np
+import onnxruntime
 import pytest
+from graph_writer import GraphWriter
 
+import gearshift
 from tests.published import onnx_models
 
 
@@ -38,3 +42,16 @@ def test_piper(agreed):
     except OSError as error:
         pytest.skip(f"the voice could not be downloaded: {error}")
     assert agreed(runs.piper, voice, "Hello there.")["audio"].std() > 0.01
+
+
+def test_kokoros_first_bin_has_onnxruntimes_phase(tmp_path):
+    """Its atan2 gives pi for a negative sum only if the imaginary part is above zero."""
+    g = GraphWriter()
+    window = np.hanning(21)[:20].astype(np.float32)
+    spectra = g.STFT(g.input("x", [1, 200, 1]), np.int64(5), window, np.int64(20))
+    path = g.save_model(tmp_path / "model.onnx", [spectra])
+    feed = {"x": g.random(1, 200, 1) / 100 - 0.1}
+    for runtime in (gearshift, onnxruntime):
+        real, imaginary = runtime.InferenceSession(path).run(None, feed)[0][0, :, 0].T
+        assert (real < 0).all()
+        assert (imaginary > 0).all()

@@ -1,6 +1,8 @@
 // DFT and STFT. Both gather a few lines of their signal, transform them together, and scatter them.
 #include "gearshift/ops/signal/fourier.hpp"
 
+#include <bit>
+
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/scalar.hpp"
@@ -108,7 +110,12 @@ class LineTransforms {
     const double scale = inverse_ ? 1 / static_cast<double>(length) : 1;
     const double imaginary_scale = inverse_ ? -scale : scale;
     if (!from_.is_complex) {  // Rounding must not decide the sign of a phase of pi.
-      std::fill_n(spectra.imaginary, stride, 0);
+      // torch's export of atan2 takes a negative sum with no imaginary part for -pi, and torch for
+      // pi. So does ONNX Runtime at Kokoro's length, where its rounding leaves a trace of one.
+      const double trace = std::has_single_bit(length) || inverse_ ? 0 : 0x1p-60;
+      for (size_t line = 0; line < stride; ++line) {
+        spectra.imaginary[line] = spectra.real[line] < 0 ? -spectra.real[line] * trace : 0;
+      }
       if (length % 2 == 0) std::fill_n(spectra.imaginary + length / 2 * stride, stride, 0);
     }
     for (size_t line = 0; line < stride; ++line) {
