@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Gearshift VERSION 0.3.0 LANGUAGES C CXX
+project(Gearshift VERSION 0.4.0 LANGUAGES C CXX
   DESCRIPTION "Runs checkpoints and ONNX models on CPUs and GPUs, and balances their experts")
 
 # The full list stays out of the cache, so that an existing build folder picks up a new plugin.

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(checkpoint LANGUAGES C CXX)
-find_package(Gearshift 0.3 REQUIRED COMPONENTS io onnx steps)
+find_package(Gearshift 0.4 REQUIRED COMPONENTS io onnx steps)
 gearshift_plugin_defaults()
 
 find_package(fmt REQUIRED)

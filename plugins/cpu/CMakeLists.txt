@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(cpu LANGUAGES C CXX)
-find_package(Gearshift 0.3 REQUIRED)
+find_package(Gearshift 0.4 REQUIRED)
 gearshift_plugin_defaults()
 
 find_package(hwy CONFIG REQUIRED)

@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <cstddef>
 
-namespace gs::cpu {
+#include "gearshift/cpp/rounding.hpp"
 
-constexpr size_t DivideUp(size_t count, size_t divisor) { return (count + divisor - 1) / divisor; }
-constexpr size_t RoundUp(size_t count, size_t unit) { return DivideUp(count, unit) * unit; }
+namespace gs::cpu {
 
 struct Interval {
   size_t begin;

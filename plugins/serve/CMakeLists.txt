@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(serve LANGUAGES C CXX)
-find_package(Gearshift 0.3 REQUIRED COMPONENTS io steps)
+find_package(Gearshift 0.4 REQUIRED COMPONENTS io steps)
 gearshift_plugin_defaults()
 
 find_package(Boost 1.74 CONFIG)

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(text LANGUAGES C CXX)
-find_package(Gearshift 0.3 REQUIRED COMPONENTS steps)
+find_package(Gearshift 0.4 REQUIRED COMPONENTS steps)
 gearshift_plugin_defaults()
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)

@@ -9,12 +9,11 @@
 #include <vector>
 
 #include "comm/settings.hpp"
+#include "gearshift/cpp/rounding.hpp"
 
 namespace gs::distributed {
 
 inline constexpr size_t kPageBytes = 4096;
-
-constexpr size_t RoundUpTo(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 // Each rank has one segment, which the others can write. A fabric that is destroyed without Close
 // marks the job as failed.

@@ -12,7 +12,7 @@ constexpr size_t kWindowsPerGatherBuffer = 16;
 
 size_t GatherSlotBytes(Link& link) {
   const size_t slots = SignalBoard::kSets * link.rank_count();
-  return RoundUpTo(1 + link.data_window().bytes() / kWindowsPerGatherBuffer / slots, 64);
+  return RoundUp(1 + link.data_window().bytes() / kWindowsPerGatherBuffer / slots, 64);
 }
 
 template <typename Value>

@@ -33,7 +33,7 @@ SignalBoard::SignalBoard(size_t rank_count, int32_t opcode)
     : words_(EncodeTask(WaitForOneSender(rank_count), opcode)), code_(DecodeTask(words_)) {
   const auto tiles = static_cast<size_t>(code_.tiling.total_tile_num);
   const size_t bytes = sizeof(int32_t) * rank_count * code_.wait.stride * tiles;
-  WindowAllocator window(WindowType::kStatus, RoundUpTo(bytes, kPageBytes));
+  WindowAllocator window(WindowType::kStatus, RoundUp(bytes, kPageBytes));
   vaddr_ = window.Allocate(bytes, tiles);
   context_ = {
       .rank_num = rank_count, .status_index = rank_count, .win_status_size = window.bytes()};

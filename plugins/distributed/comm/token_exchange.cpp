@@ -12,7 +12,7 @@ constexpr size_t kRowAlignment = 64;
 // Opens a message. The choices follow, and then the rows.
 struct TileHeader {
   size_t rows_offset() const {
-    return RoundUpTo(sizeof(TileHeader) + choice_count * sizeof(gs_choice), kRowAlignment);
+    return RoundUp(sizeof(TileHeader) + choice_count * sizeof(gs_choice), kRowAlignment);
   }
 
   int64_t layer;

@@ -22,7 +22,7 @@ class WindowAllocator {
   uint64_t Allocate(size_t bytes, size_t tile_count = 0) {
     Ensure(bytes <= bytes_left(), FaultKind::kWindowOverflow, "a buffer of ", bytes,
            " bytes does not fit at byte ", used_, ", window has ", bytes_);
-    const size_t offset = std::exchange(used_, used_ + RoundUpTo(bytes, kUnit));
+    const size_t offset = std::exchange(used_, used_ + RoundUp(bytes, kUnit));
     return EncodeAddress(
         {.offset = offset, .max_tile_num = tile_count, .mem_type = static_cast<uint64_t>(type_)});
   }
