@@ -136,22 +136,24 @@ std::optional<Node> FuseQuantisedGroup(Rewriter& graph, const Node& root) {
   const auto y = root.Is("QuantizeLinear") ? CodesOf(graph, &root) : std::nullopt;
   if (!y) return std::nullopt;
   ValueId result = root.input(0);
-  std::optional bounds = std::pair(-INFINITY, INFINITY);
+  std::pair bounds(-INFINITY, INFINITY);
   if (const Node* relu = graph.SoleProducer(result, "Relu")) {
-    bounds = std::pair(0.0F, INFINITY);
+    bounds.first = 0;
     result = relu->input(0);
   } else if (const Node* clip = graph.SoleProducer(result, "Clip")) {
-    bounds = graph.ClipBounds(*clip);
+    const auto given = graph.ClipBounds(*clip);
+    if (!given) return std::nullopt;
+    bounds = *given;
     result = clip->input(0);
   }
   for (const char* op :
        {"Conv", "Add", "Mul", "MaxPool", "GlobalAveragePool", "Sigmoid", "LeakyRelu"}) {
     const Node* node = graph.SoleProducer(result, op);
     std::optional<Node> twin = node != nullptr ? OnCodes(graph, *node, *y) : std::nullopt;
-    if (!twin || !bounds) continue;
+    if (!twin) continue;
     return graph.value(y->bytes).type == GS_INT8
-               ? Bounded<int8_t>(graph, std::move(*twin), *y, *bounds)
-               : Bounded<uint8_t>(graph, std::move(*twin), *y, *bounds);
+               ? Bounded<int8_t>(graph, std::move(*twin), *y, bounds)
+               : Bounded<uint8_t>(graph, std::move(*twin), *y, bounds);
   }
   return std::nullopt;
 }
