@@ -6,7 +6,8 @@ from gearshift import *  # noqa: F403
 
 from . import capi as capi
 
-# The release whose interface this follows. The folder of metadata beside this one names it too.
+# The release whose interface this follows. The egg-info beside this folder names it too: a wheel
+# would leave a dist-info out.
 __version__ = "1.32.0"
 
 # Its tools that only rewrite models, such as `quantization`, still come from an installed copy.
