@@ -82,7 +82,7 @@ def pictures(count: int, seed: int) -> np.ndarray:
     random = np.random.default_rng(seed)
     y, x = np.mgrid[:224, :224]
     across, down, phase = random.normal(0, 0.1, (3, count, 3, 1, 1))
-    return (1.5 * np.sin(across * x + down * y + 30 * phase)).astype(np.float32)
+    return np.asarray(1.5 * np.sin(across * x + down * y + 30 * phase), np.float32)
 
 
 @kept
@@ -90,10 +90,10 @@ def resnet_quantised(folder: Path, form: str) -> None:
     """`form` is QDQ or QOperator. Activations are uint8 and weights int8, as is advised for x86."""
     from onnxruntime import quantization
 
-    class Calibration(quantization.CalibrationDataReader):
+    class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
         feeds = ({"pixel_values": pictures(1, seed)} for seed in range(4))
 
-        def get_next(self):
+        def get_next(self) -> dict[str, np.ndarray] | None:
             return next(self.feeds, None)
 
     quantization.quantize_static(
