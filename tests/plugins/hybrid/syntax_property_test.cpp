@@ -114,11 +114,13 @@ TEST_F(SyntaxProperty, DamagedOptionsGiveAPlanThatFitsTheModelOrAnErrorThatNames
     for (size_t edits = 1 + Below(3); edits > 0; --edits) {
       Damage(options[Below(options.size())].second);
     }
-    OptionList with_default = options;
-    with_default.emplace_back("input_format", "NCHW");
+    OptionList with_defaults = options;
+    with_defaults.insert(
+        with_defaults.end(),
+        {{"input_format", "NCHW"}, {"auto_gear_count", "1"}, {"auto_gear_bytes", "1"}});
     ShapePlan plan;
     const OwnedStatus status(Guard([&] {
-      plan = PlanShapes(ParseGraphOptions(OptionView(with_default).get()), signature, ignore);
+      plan = PlanShapes(ParseGraphOptions(OptionView(with_defaults).get()), signature, ignore);
     }));
     if (status != nullptr) {
       ASSERT_EQ(status->code, GS_INVALID_ARGUMENT) << status->message;

@@ -181,10 +181,10 @@ TEST_F(ImportTest, ListsAllThatIsUnsupportedAtOnce) {
   const std::string first = model.Node({.op = "Frobnicate", .inputs = {x}, .name = "first"});
   model.Output(model.Op("Frobnicate", {model.Op("Relu", {first})}));
   model.Output(model.Node({.op = "Twiddle", .inputs = {first}, .domain = "org.example"}));
-  model.Output(model.Op("Softmax", {model.Input("wide", {2}, GS_FLOAT64)}));
+  model.Output(model.Op("GlobalMaxPool", {model.Input("wide", {1, 2, 3}, GS_FLOAT64)}));
   model.Output(model.Input("words", {2}, /*string*/ 8));
   EXPECT_THAT(Refusal(model, GS_UNSUPPORTED),
-              Mentions("Frobnicate", "'first' and 1 more", "org.example.Twiddle", "Softmax",
+              Mentions("Frobnicate", "'first' and 1 more", "org.example.Twiddle", "GlobalMaxPool",
                        "float64", "string", "'words'"));
 }
 
