@@ -124,14 +124,13 @@ bool KnownSequences::DissolveSplit(const Expansion& expansion, const Node& node)
 
 bool KnownSequences::DissolveOptional(const Expansion& expansion, const Node& node) {
   const ValueId input = node.input(0);
-  const std::optional<Contents> contents =
-      input != kNoValue ? graph_.values[input].contents : std::nullopt;
-  if (node.op == "Optional" && !contents) {
+  if (node.op == "Optional" && (input == kNoValue || !graph_.values[input].contents)) {
     items_[node.outputs[0]] = input != kNoValue ? Items{input} : Items();
     return false;
   }
   ValueId value = input;  // kNoValue if it has none.
-  if (node.op != "Optional" && contents && contents->is_optional) {
+  if (node.op != "Optional" && input != kNoValue &&
+      graph_.values[input].contents.value_or(Contents{}).is_optional) {
     const Items* known = Find(input);
     if (known == nullptr) return false;
     value = known->empty() ? kNoValue : known->front();
