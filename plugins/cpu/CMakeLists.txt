@@ -115,6 +115,7 @@ file(GLOB weight_formats CONFIGURE_DEPENDS products/formats/*.cpp)
 gearshift_simd_sources(cpu_core
   ${weight_formats}
   attention/routines.cpp
+  kernels/index_loops.cpp
   kernels/movement/turning_loops.cpp
   kernels/quantisation/code_loops.cpp
   kernels/recurrent/cells.cpp

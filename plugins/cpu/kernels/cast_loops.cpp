@@ -54,7 +54,7 @@ using BFloat16 = ShortFloat<7>;
 class StoredBool {
  public:
   StoredBool() = default;
-  explicit StoredBool(double value) : byte_(value != 0 ? 1 : 0) {}
+  explicit StoredBool(bool value) : byte_(value ? 1 : 0) {}
   int value() const { return byte_ != 0 ? 1 : 0; }
 
  private:
@@ -67,6 +67,8 @@ struct CastTo {
   To operator()(From element) const {
     if constexpr (std::is_class_v<From>) {
       return (*this)(element.value());
+    } else if constexpr (std::is_same_v<To, StoredBool>) {
+      return To(element != 0);
     } else if constexpr (std::is_class_v<To>) {
       return To(static_cast<double>(element));
     } else {

@@ -31,7 +31,10 @@ TileLoop* VectorLoop(InstructionSet set, Operation operation);
 // the choices and of the output.
 TileLoop* PlainLoop(Operation operation, gs_type first, gs_type second);
 
-// The part of that for functions of real numbers. They are computed in float64.
+// The same results, on vectors for the few that masks and indices use most.
+TileLoop* IndexLoop(InstructionSet set, Operation operation, gs_type type);
+
+// The part of PlainLoop for functions of real numbers. They are computed in float64.
 TileLoop* RealLoop(Operation operation, gs_type type);
 
 TileLoop* CastLoop(gs_type from, gs_type to);

@@ -12,41 +12,18 @@ namespace {
 // All that the vector loops do not cover.
 using PlainNumbers = Integers::And<double>;
 
-template <typename T>
-T Negated(T x) {
-  return static_cast<T>(-Wrapping(x));
-}
-
-template <typename T>
-T AbsoluteValue(T x) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::abs(x);
-  } else {
-    return std::cmp_less(x, 0) ? Negated(x) : x;
-  }
-}
-
-template <typename T>
-T SignOf(T x) {
-  if (x == 0 || IsNan(x)) return x;
-  return static_cast<T>(x > 0 ? 1 : -1);
-}
-
-// The kernel has made sure that no integer divisor is 0. Dividing the lowest by -1 would trap.
-template <typename T>
-T Quotient(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    if (std::cmp_equal(b, -1)) return Negated(a);
-  }
-  return static_cast<T>(a / b);
-}
-
 // Has the sign of a.
 template <typename T>
 T Remainder(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     return std::cmp_equal(b, -1) ? 0 : static_cast<T>(a % b);
   } else {
+    if constexpr (std::is_same_v<T, float>) {
+      // Up to this quotient, float64 gets each step exactly. The C library's way goes bit by bit.
+      if (const double quotient = double{a} / b; std::abs(quotient) < 0x1p28 && std::isfinite(b)) {
+        return std::copysign(static_cast<float>(a - static_cast<int32_t>(quotient) * double{b}), a);
+      }
+    }
     return std::fmod(a, b);
   }
 }
@@ -174,14 +151,14 @@ TileLoop* PlainLoop(Operation operation, gs_type first, gs_type second) {
   if (operation == kWhere) return WhereLoop(second);
   if (first == GS_BOOL) return BoolLoop(operation);
   switch (operation) {
-    case kAbs: return UnaryLoop<PlainNumbers>(first, [](auto x) { return AbsoluteValue(x); });
+    case kAbs: return UnaryLoop<PlainNumbers>(first, AbsoluteValue{});
     case kNeg: return UnaryLoop<PlainNumbers>(first, [](auto x) { return Negated(x); });
-    case kSign: return UnaryLoop<Numbers>(first, [](auto x) { return SignOf(x); });
+    case kSign: return UnaryLoop<Numbers>(first, SignOf{});
     case kRelu: return UnaryLoop<PlainNumbers>(first, [](auto x) { return Larger(x, {}); });
     case kAdd: return WrappingLoop(first, std::plus<>{});
     case kSub: return WrappingLoop(first, std::minus<>{});
     case kMul: return WrappingLoop(first, std::multiplies<>{});
-    case kDiv: return BinaryLoop(first, [](auto a, auto b) { return Quotient(a, b); });
+    case kDiv: return BinaryLoop(first, Quotient{});
     case kMod: return BinaryLoop<Numbers>(first, [](auto a, auto b) { return Modulus(a, b); });
     case kFmod: return BinaryLoop<Numbers>(first, [](auto a, auto b) { return Remainder(a, b); });
     case kPow: return PowerLoop(first, second);

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "gearshift/cpp/node.hpp"
 
@@ -83,14 +84,58 @@ T Smaller(T a, T b) {
   return b < a || IsNan(b) ? b : a;
 }
 
+template <typename T>
+T Negated(T x) {
+  return static_cast<T>(-Wrapping(x));
+}
+
+struct AbsoluteValue {
+  template <typename T>
+  T operator()(T x) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      return std::abs(x);
+    } else {
+      return std::cmp_less(x, 0) ? Negated(x) : x;
+    }
+  }
+};
+
+struct SignOf {
+  template <typename T>
+  T operator()(T x) const {
+    if (x == 0 || IsNan(x)) return x;
+    return static_cast<T>(x > 0 ? 1 : -1);
+  }
+};
+
+// The kernel has made sure that no integer divisor is 0. Dividing the lowest by -1 would trap.
+struct Quotient {
+  template <typename T>
+  T operator()(T a, T b) const {
+    if constexpr (std::is_same_v<T, int32_t>) {
+      // Vectors divide only floats, and in float64 the whole part is exact.
+      const bool overflows = (a == std::numeric_limits<T>::lowest()) & (b == -1);
+      return static_cast<T>(static_cast<double>(a) / (b + 2 * overflows));
+    } else if constexpr (std::is_integral_v<T>) {
+      return std::cmp_equal(b, -1) ? Negated(a) : static_cast<T>(a / b);
+    } else {
+      return a / b;
+    }
+  }
+};
+
 // As static_cast, but a float beyond an integer's range gives the nearest end, and NaN gives 0.
 template <typename To, typename From>
 To Convert(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
-    if (value <= static_cast<From>(Limits::lowest())) return Limits::lowest();
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+    const bool fits = (Limits::is_signed || value >= 0) &&
+                      std::abs(value) < static_cast<From>(Limits::max());
+    if (!fits) [[unlikely]] {
+      if (std::isnan(value)) return 0;
+      if (value <= static_cast<From>(Limits::lowest())) return Limits::lowest();
+      if (value > 0) return Limits::max();
+    }
   }
   return static_cast<To>(value);
 }

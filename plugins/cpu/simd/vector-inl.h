@@ -24,32 +24,38 @@ HWY_INLINE Floats Splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void StoreFloats(Floats v, float* to) { hn::StoreU(v, kFloats, to); }
 
+// AVX2 can mask lanes of four bytes or more. Highway does not rely on it, since AMD's manual allows a
+// fault in a masked lane, but compilers do. A copy through memory stalls the load.
+template <typename Tag>
+inline constexpr bool kMasksMemory =
+    !HWY_MEM_OPS_MIGHT_FAULT || (HWY_TARGET == HWY_AVX2 && sizeof(hn::TFromD<Tag>) >= 4);
+
 // These touch count <= MaxLanes(tag) elements, and nothing after them. Lanes that are not loaded
 // are zero.
 template <typename Tag>
 HWY_INLINE hn::Vec<Tag> LoadFirst(Tag tag, const hn::TFromD<Tag>* from, size_t count) {
   constexpr size_t kCount = hn::MaxLanes(Tag());
   if (count == kCount) return hn::LoadU(tag, from);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  hn::TFromD<Tag> lanes[kCount] = {};
-  std::memcpy(lanes, from, count % kCount * sizeof(*from));
-  return hn::LoadU(tag, lanes);
-#else
-  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
-#endif
+  if constexpr (kMasksMemory<Tag>) {
+    return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+  } else {
+    hn::TFromD<Tag> lanes[kCount] = {};
+    std::memcpy(lanes, from, count % kCount * sizeof(*from));
+    return hn::LoadU(tag, lanes);
+  }
 }
 
 template <typename Tag>
 HWY_INLINE void StoreFirst(hn::Vec<Tag> v, Tag tag, hn::TFromD<Tag>* to, size_t count) {
   constexpr size_t kCount = hn::MaxLanes(Tag());
   if (count == kCount) return hn::StoreU(v, tag, to);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  hn::TFromD<Tag> lanes[kCount];
-  hn::StoreU(v, tag, lanes);
-  std::memcpy(to, lanes, count % kCount * sizeof(*to));
-#else
-  hn::BlendedStore(v, hn::FirstN(tag, count), tag, to);
-#endif
+  if constexpr (kMasksMemory<Tag>) {
+    hn::BlendedStore(v, hn::FirstN(tag, count), tag, to);
+  } else {
+    hn::TFromD<Tag> lanes[kCount];
+    hn::StoreU(v, tag, lanes);
+    std::memcpy(to, lanes, count % kCount * sizeof(*to));
+  }
 }
 
 HWY_INLINE Floats LoadFirst(const float* from, size_t count) {

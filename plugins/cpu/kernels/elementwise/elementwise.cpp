@@ -59,8 +59,9 @@ class ElementwiseKernel {
 
   TileLoop* Loop(Operation operation) const {
     if (operation == Operation::kCast) return VectorCastLoop(set_, first_type_, second_type_);
-    return on_vectors_ ? VectorLoop(set_, operation)
-                       : PlainLoop(operation, first_type_, second_type_);
+    if (on_vectors_) return VectorLoop(set_, operation);
+    TileLoop* loop = IndexLoop(set_, operation, first_type_);
+    return loop != nullptr ? loop : PlainLoop(operation, first_type_, second_type_);
   }
 
   // Operands after the first `count` are single elements.

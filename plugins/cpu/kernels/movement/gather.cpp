@@ -62,10 +62,11 @@ class GatherRowsKernel {
   // Rows of one element are not worth a call each.
   template <typename Bits>
   static void Pick(const void* table, IndexTuples tuples, Interval chosen, void* to) {
-    for (size_t i = 0; i < chosen.size(); ++i) {
-      static_cast<Bits*>(to)[i] =
-          static_cast<const Bits*>(table)[tuples.Position(chosen.begin + i)];
-    }
+    tuples.WithPositions([=](auto position) {
+      for (size_t i = 0; i < chosen.size(); ++i) {
+        static_cast<Bits*>(to)[i] = static_cast<const Bits*>(table)[position(chosen.begin + i)];
+      }
+    });
   }
 
   bool takes_tuples_;
@@ -98,13 +99,16 @@ class GatherElementsKernel {
   // It takes copies, which cannot alias the output.
   template <typename Bits>
   static void Pick(Tile tile, IndexTuples indices, size_t stride) {
-    size_t element = tile.first;
-    for (size_t row = 0; row < tile.rows; ++row) {
-      for (size_t column = 0; column < tile.columns; ++column) {
-        const Bits* line = &tile.At<Bits>(0, row, column);
-        tile.DenseRow<Bits>(row)[column] = line[indices.Position(element++) * stride];
+    indices.WithPositions([&](auto position) {
+      size_t element = tile.first;
+      for (size_t row = 0; row < tile.rows; ++row) {
+        const Bits* line = tile.Row<Bits>(0, row);
+        for (Bits& picked : std::span(tile.DenseRow<Bits>(row), tile.columns)) {
+          picked = line[position(element++) * stride];
+          line += tile.operands[0].column_stride;
+        }
       }
-    }
+    });
   }
 
   size_t axis_;

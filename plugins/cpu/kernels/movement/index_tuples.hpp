@@ -15,18 +15,20 @@ class IndexTuples {
         sizes_(node.input(kData).shape.sizes + first_axis, depth),
         first_size_(sizes_[0]),
         count_(ElementCount(node.input(kIndices).shape) / depth) {
-    for (size_t i = 0; i < depth; ++i) {
-      const int64_t size = sizes_[i];
-      for (size_t at = i, end = count_ * depth; at < end; at += depth) {
-        const int64_t index = Index(at);
-        if (index >= -size && index < size) [[likely]] {
-          continue;
+    const gs_shape& shape = node.input(kData).shape;
+    WithIndices([&](const auto* indices) {
+      for (size_t i = 0; i < depth; ++i) {
+        const int64_t size = sizes_[i];
+        for (size_t at = i, end = count_ * depth; at < end; at += depth) {
+          const int64_t index = indices[at];
+          if (index >= -size && index < size) [[likely]] {
+            continue;
+          }
+          Fail(GS_OUT_OF_RANGE, "index ", index, " is out of range: axis ", first_axis + i, " of ", shape,
+               size > 0 ? StrCat(" allows ", -size, " to ", size - 1) : " is empty");
         }
-        Fail(GS_OUT_OF_RANGE, "index ", index, " is out of range: axis ", first_axis + i, " of ",
-             node.input(kData).shape,
-             size > 0 ? StrCat(" allows ", -size, " to ", size - 1) : " is empty");
       }
-    }
+    });
   }
 
   size_t count() const { return count_; }
@@ -42,8 +44,24 @@ class IndexTuples {
     return static_cast<size_t>(position);
   }
 
+  // Calls visit(a function that is Position), which for lone indices decides nothing at each.
+  template <typename Visit>
+  void WithPositions(const Visit& visit) const {
+    if (sizes_.size() > 1) return visit([*this](size_t tuple) { return Position(tuple); });
+    WithIndices([&](const auto* indices) {
+      visit([indices, size = first_size_](size_t at) {
+        return static_cast<size_t>(indices[at] < 0 ? indices[at] + size : indices[at]);
+      });
+    });
+  }
+
  private:
   using enum ops::Indexed::Input;
+
+  template <typename Visit>
+  void WithIndices(const Visit& visit) const {
+    wide_ ? visit(static_cast<const int64_t*>(data_)) : visit(static_cast<const int32_t*>(data_));
+  }
 
   int64_t Index(size_t i) const {
     return wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];

@@ -199,22 +199,33 @@ class LpNormKernel : public FloatKernel {
   void Run(const Launch& launch) const {
     const gs_shape& shape = launch.input(0).shape;
     const auto [outer, size, inner] = AroundImageAxis(shape, ResolveAxis(axis_, shape.rank));
-    for (size_t line = 0; line < outer * inner; ++line) {
-      const size_t first = line / inner * size * inner + line % inner;
-      const float* x = Input(launch, 0) + first;
-      float* y = Output(launch, 0) + first;
-      double norm = 0;
-      for (size_t i = 0; i < size * inner; i += inner) {
-        norm += squares_ ? double{x[i]} * x[i] : std::abs(x[i]);
-      }
-      if (squares_) norm = std::sqrt(norm);
-      for (size_t i = 0; i < size * inner; i += inner) {
-        y[i] = norm == 0 ? 0 : static_cast<float>(x[i] / norm);
-      }
-    }
+    const auto normalize = squares_ ? NormalizeLine<true> : NormalizeLine<false>;
+    Device::From(launch.device())
+        .ParallelRanges(outer * inner, GrainOfSteps(size),
+                        [&, length = size, step = inner](size_t begin, size_t end) {
+                          for (size_t line = begin; line < end; ++line) {
+                            const size_t first = line / step * length * step + line % step;
+                            normalize(Input(launch, 0) + first, Output(launch, 0) + first, length, step);
+                          }
+                        });
   }
 
  private:
+  // In float64, where no square overflows. Terms go in fours, since each sum waits for the last.
+  template <bool kSquares>
+  static void NormalizeLine(const float* x, float* y, size_t length, size_t step) {
+    const auto term = [&](size_t i) {
+      const double value = x[i * step];
+      return kSquares ? value * value : std::abs(value);
+    };
+    double sum = 0;
+    size_t i = 0;
+    for (; i + 4 <= length; i += 4) sum += (term(i) + term(i + 1)) + (term(i + 2) + term(i + 3));
+    for (; i < length; ++i) sum += term(i);
+    const double factor = sum == 0 ? 0 : 1 / (kSquares ? std::sqrt(sum) : sum);
+    for (i = 0; i < length * step; i += step) y[i] = static_cast<float>(x[i] * factor);
+  }
+
   int64_t axis_;
   bool squares_;
 };

@@ -97,8 +97,8 @@ size_t FoldLinesFrom(const Folding& shared, size_t line) {
 
 template <typename Fold, size_t kStep>
 void FoldLines(const Folding& folding) {
-  const size_t left = kStep == 0 ? 0 : FoldLinesFrom < Fold, kStep,
-               kStep == 0 ? 1 : 4 > (folding, 0);
+  size_t left = 0;
+  if constexpr (kStep != 0) left = FoldLinesFrom<Fold, kStep, 4>(folding, 0);
   FoldLinesFrom<Fold, kStep, 1>(folding, left);
 }
 

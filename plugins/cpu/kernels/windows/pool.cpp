@@ -58,7 +58,7 @@ class Pooling {
  private:
   using Kind = ops::Pool::Kind;
 
-  static constexpr size_t kTurnedPlanes = 16;
+  static constexpr size_t kLeastTurnedPlanes = 16;
   static constexpr size_t kMostTurnedPixels = 4096;
 
   float CountAt(const WindowCursor& cursor) const {
@@ -93,24 +93,30 @@ class Pooling {
   // Short rows would mostly be borders and ragged ends, so their planes become the channels of an
   // image.
   bool turns_planes() const {
-    return channels_ == 1 && !is_global_ && type_ == GS_FLOAT32 && images_ >= kTurnedPlanes &&
+    return channels_ == 1 && !is_global_ && type_ == GS_FLOAT32 && images_ >= kLeastTurnedPlanes &&
            window_.axes().back().places < 64 && window_.pixel_count() <= kMostTurnedPixels;
   }
 
+  // Small ones go in larger groups, which share the work of placing the window.
+  size_t turned_planes() const {
+    return kLeastTurnedPlanes * (window_.pixel_count() <= kMostTurnedPixels / 4 ? 4 : 1);
+  }
+
   size_t turned_count() const {
-    return (window_.pixel_count() + window_.place_count()) * kTurnedPlanes;
+    return (window_.pixel_count() + window_.place_count()) * turned_planes();
   }
 
   void RunOnTurnedPlanes(Device& device, const float* x, float* y, float* scratch) const {
     general::TurningLoop* turn = general::TurningLoopFor(device.instruction_set(), sizeof(float));
     const size_t pixels = window_.pixel_count();
     const size_t places = window_.place_count();
-    device.ParallelForIf(images_ * pixels >= 2 * general::kGrain, DivideUp(images_, kTurnedPlanes),
+    const size_t group = turned_planes();
+    device.ParallelForIf(images_ * pixels >= 2 * general::kGrain, DivideUp(images_, group),
                          [&](size_t item, size_t thread) {
-                           const size_t first = item * kTurnedPlanes;
-                           const size_t planes = std::min(kTurnedPlanes, images_ - first);
+                           const size_t first = item * group;
+                           const size_t planes = std::min(group, images_ - first);
                            float* image = scratch + thread * turned_count();
-                           float* pooled = image + pixels * kTurnedPlanes;
+                           float* pooled = image + pixels * group;
                            turn({x + first * pixels, pixels, image, planes, pixels, planes});
                            FoldChannels(device.instruction_set(), image, pooled, planes,
                                         {0, places});

@@ -32,21 +32,33 @@ void ConvolveChannels(const ConvolutionOperands& operands, const PlaceRun& run, 
   ConvolveDepthwise(FloatChannels{operands}, run, channels);
 }
 
-void GatherPatches(const PatchSource& shared, const PlaceRun& run, uint8_t* to, size_t to_stride) {
-  const PatchSource source = shared;  // No store can change a copy.
-  constexpr hn::ScalableTag<uint8_t> kTag;
+// With the widest vectors that the taps fill, of which the last overlaps the one before.
+template <size_t kWidth>
+HWY_INLINE void GatherTaps(const PatchSource& source, const PlaceRun& run, TapRun taps, uint8_t* to,
+                           size_t to_stride) {
+  const size_t bytes = taps.count * source.tap_bytes;
+  if constexpr (kWidth > 1) {
+    if (bytes < kWidth) return GatherTaps<kWidth / 2>(source, run, taps, to, to_stride);
+  }
+  constexpr hn::CappedTag<uint8_t, kWidth> kTag;
   const auto flip = hn::Set(kTag, source.flip);
   const size_t step = run.pixel_step * source.pixel_bytes;
-  const size_t places = run.places.size();
-  for (const TapRun taps : run.taps) {
-    const uint8_t* from = source.x + taps.pixel * source.pixel_bytes;
-    uint8_t* patch = to + taps.tap * source.tap_bytes;
-    const size_t bytes = taps.count * source.tap_bytes;
-    for (size_t place = 0; place < places; ++place, from += step, patch += to_stride) {
-      ForEachVector<hn::MaxLanes(kTag)>(bytes, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
-        StoreFirst(hn::Xor(LoadFirst(kTag, from + first, lanes), flip), kTag, patch + first, lanes);
-      });
+  const size_t last = bytes - kWidth;
+  const uint8_t* from = source.x + taps.pixel * source.pixel_bytes;
+  to += taps.tap * source.tap_bytes;
+  for (size_t left = run.places.size(); left > 0; --left, from += step, to += to_stride) {
+    for (size_t first = 0; first < last; first += kWidth) {
+      hn::StoreU(hn::Xor(hn::LoadU(kTag, from + first), flip), kTag, to + first);
     }
+    hn::StoreU(hn::Xor(hn::LoadU(kTag, from + last), flip), kTag, to + last);
+  }
+}
+
+void GatherPatches(const PatchSource& shared, const PlaceRun& run, uint8_t* to, size_t to_stride) {
+  const PatchSource source = shared;  // No store can change a copy.
+  if (source.tap_bytes == 0) return;
+  for (const TapRun taps : run.taps) {
+    GatherTaps<hn::MaxLanes(hn::ScalableTag<uint8_t>())>(source, run, taps, to, to_stride);
   }
 }
 

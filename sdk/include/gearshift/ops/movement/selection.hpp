@@ -2,6 +2,9 @@
 #pragma once
 
 #include <numeric>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "gearshift/ops/checks.hpp"
@@ -55,31 +58,46 @@ class SliceChoice {
     constexpr size_t kMaxEmptySlices = size_t{1} << 20;
     RequireSupport(width > 0 || layout.count <= kMaxEmptySlices, "it compares at most ",
                    kMaxEmptySlices, " empty slices, not ", layout.count);
-    const ElementKeys elements(tensor);
-    std::vector<uint64_t> keys(elements.size());  // Slice by slice.
-    for (size_t i = 0; i < keys.size(); ++i) {
-      const size_t row = i / layout.inner;
-      keys[row % layout.count * width + row / layout.count * layout.inner + i % layout.inner] =
-          elements[i];
-    }
-    const auto less = [&](size_t a, size_t b) {
-      if (width == 1) return keys[a] < keys[b];
-      return std::ranges::lexicographical_compare(std::span(keys).subspan(a * width, width),
-                                                  std::span(keys).subspan(b * width, width));
-    };
+    const std::vector<uint64_t> keys = KeysBySlice(tensor, layout);
+    const auto slice = [&](size_t i) { return std::span(keys).subspan(i * width, width); };
 
-    Runs runs{.order = std::vector<size_t>(layout.count)};
-    std::iota(runs.order.begin(), runs.order.end(), 0);
-    std::ranges::sort(runs.order,
-                      [&](size_t a, size_t b) { return less(a, b) || (!less(b, a) && a < b); });
+    // Hashing finds the equal ones, so that only the first of each is sorted.
+    std::unordered_map<std::string_view, size_t> first_with;
+    std::vector<size_t> first_of(layout.count);
+    std::vector<size_t> firsts;
+    std::vector<size_t> tallies(layout.count);
     for (size_t i = 0; i < layout.count; ++i) {
-      if (i == 0 || less(runs.order[i - 1], runs.order[i])) runs.starts.push_back(i);
+      const std::string_view bytes(reinterpret_cast<const char*>(slice(i).data()),
+                                   slice(i).size_bytes());
+      first_of[i] = first_with.try_emplace(bytes, i).first->second;
+      if (tallies[first_of[i]]++ == 0) firsts.push_back(i);
     }
-    runs.starts.push_back(layout.count);
+    std::ranges::sort(firsts, [&](size_t a, size_t b) {
+      return std::ranges::lexicographical_compare(slice(a), slice(b));
+    });
+
+    Runs runs{.order = std::vector<size_t>(layout.count), .starts = {0}};
+    for (const size_t first : firsts) {
+      const size_t start = runs.starts.back();
+      runs.starts.push_back(start + std::exchange(tallies[first], start));
+    }
+    for (size_t i = 0; i < layout.count; ++i) runs.order[tallies[first_of[i]]++] = i;
     return runs;
   }
 
  private:
+  static std::vector<uint64_t> KeysBySlice(const gs_tensor& tensor, Layout layout) {
+    const ElementKeys elements(tensor);
+    std::vector<uint64_t> keys(elements.size());
+    for (size_t i = 0, part = 0; i < keys.size(); ++part) {
+      for (size_t slice = 0; slice < layout.count; ++slice) {
+        uint64_t* to = &keys[(slice * layout.outer + part) * layout.inner];
+        for (size_t k = 0; k < layout.inner; ++k) to[k] = elements[i++];
+      }
+    }
+    return keys;
+  }
+
   std::optional<int64_t> axis_;
 };
 

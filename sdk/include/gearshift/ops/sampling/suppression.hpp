@@ -59,46 +59,58 @@ class NonMaxSuppression {
     const int64_t most = node.HasInput(kMost) ? *Data<int64_t>(node.input(kMost)) : 0;
     const float overlap = node.HasInput(kOverlap) ? *Data<float>(node.input(kOverlap)) : 0;
     Require(overlap >= 0 && overlap <= 1, "iou_threshold is ", overlap, ", outside 0 to 1");
-    std::vector<int64_t> candidates;
-    for (int64_t box = 0; box < node.input(kScores).shape.sizes[2]; ++box) {
-      if (node.HasInput(kLeastScore) ? scores[box] > *Data<float>(node.input(kLeastScore))
-                                     : !std::isnan(scores[box])) {
-        candidates.push_back(box);
+    const int64_t count = node.input(kScores).shape.sizes[2];
+    const float* least = node.HasInput(kLeastScore) ? Data<float>(node.input(kLeastScore)) : nullptr;
+    std::vector<std::pair<float, int64_t>> candidates;  // Of equal scores, the first box ranks highest.
+    candidates.reserve(static_cast<size_t>(count));
+    for (int64_t box = 0; box < count; ++box) {
+      if (least != nullptr ? scores[box] > *least : !std::isnan(scores[box])) {
+        candidates.emplace_back(scores[box], -box);
       }
     }
     // Few are ever looked at, so a heap is quicker than sorting all.
-    const auto rank = [&](int64_t box) { return std::pair(scores[box], -box); };
-    std::ranges::make_heap(candidates, {}, rank);
+    std::ranges::make_heap(candidates);
     std::vector<int64_t> kept;
+    std::vector<Box> kept_boxes;
     for (; !candidates.empty() && std::ssize(kept) < most; candidates.pop_back()) {
-      std::ranges::pop_heap(candidates, {}, rank);
-      const int64_t box = candidates.back();
-      const auto covers = [&](int64_t other) {
-        return Overlap(boxes + box * 4, boxes + other * 4) > overlap;
-      };
-      if (std::ranges::none_of(kept, covers)) kept.push_back(box);
+      std::ranges::pop_heap(candidates);
+      const int64_t index = -candidates.back().second;
+      const Box box = ReadBox(boxes + index * 4);
+      const auto covers = [&](const Box& other) { return box.Overlap(other) > overlap; };
+      if (std::ranges::any_of(kept_boxes, covers)) continue;
+      kept.push_back(index);
+      kept_boxes.push_back(box);
     }
     return kept;
   }
 
-  std::pair<float, float> Side(const float* box, size_t axis) const {
-    if (centred_) return {box[axis] - box[axis + 2] / 2, box[axis] + box[axis + 2] / 2};
-    return std::minmax(box[axis], box[axis + 2]);
-  }
-
-  // Intersection over union.
-  float Overlap(const float* a, const float* b) const {
-    float a_area = 1;
-    float b_area = 1;
-    float shared = 1;
-    for (size_t axis = 0; axis < 2; ++axis) {
-      const auto [a_low, a_high] = Side(a, axis);
-      const auto [b_low, b_high] = Side(b, axis);
-      a_area *= a_high - a_low;
-      b_area *= b_high - b_low;
-      shared *= std::max(std::min(a_high, b_high) - std::max(a_low, b_low), 0.0F);
+  struct Box {
+    // Intersection over union. Between two that have no area it is NaN, which is above no bound.
+    float Overlap(const Box& other) const {
+      const auto side = [&](size_t axis) {
+        const float length =
+            std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]);
+        return (length + std::abs(length)) / 2;  // At least zero, with no branch to mispredict.
+      };
+      const float shared = side(0) * side(1);
+      return shared / (area + other.area - shared);
     }
-    return shared > 0 ? shared / (a_area + b_area - shared) : 0;
+
+    std::array<float, 2> low;
+    std::array<float, 2> high;
+    float area;
+  };
+
+  Box ReadBox(const float* given) const {
+    Box box{.area = 1};
+    for (size_t axis = 0; axis < 2; ++axis) {
+      const float first = given[axis];
+      const float second = given[axis + 2];
+      box.low[axis] = centred_ ? first - second / 2 : std::min(first, second);
+      box.high[axis] = centred_ ? first + second / 2 : std::max(first, second);
+      box.area *= box.high[axis] - box.low[axis];
+    }
+    return box;
   }
 
   bool centred_;
