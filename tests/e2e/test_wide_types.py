@@ -70,3 +70,32 @@ def test_what_opset_28_adds(gearshift, tmp_path):
         y = g.SwiGLU(g.fed(gate), g.fed(other), alpha=alpha)
         expected[y] = gate / (1 + np.exp(-alpha * gate)) * other
     verify_on_both_paths(gearshift, g.expecting(tmp_path, expected))
+
+
+@on_each_vector
+def test_quotients_rests_and_comparisons_are_exact(
+    gearshift, tmp_path, monkeypatch, instruction_set
+):
+    monkeypatch.setenv("GEARSHIFT_CPU_INSTRUCTION_SET", instruction_set)
+    g = NodeCase()
+    expected = {}
+
+    whole = np.int32(
+        [-(2**31), -1, 1, 2**31 - 1, *(g.rng.integers(1, 2**31, 66) >> np.arange(66) % 20)]
+    )
+    whole = whole[whole != 0]
+    a, b = np.int64(whole[:, None]), np.int64(whole)
+    expected[g.Div(g.fed(whole[:, None]), whole)] = ((a - np.fmod(a, b)) // b).astype(np.int32)
+    expected[g.Mul(g.fed(whole[:, None]), whole)] = (a * b).astype(np.int32)
+
+    reals = np.float32([*(g.rng.normal(size=66) * 3.0 ** g.rng.integers(-20, 20, 66)), 0, np.inf])
+    with np.errstate(all="ignore"):
+        expected[g.Mod(g.fed(reals[:, None]), reals, fmod=1)] = np.fmod(reals[:, None], reals)
+
+    for x in b << 31, np.float64([*reals, np.nan]):
+        expected[g.Equal(g.fed(x[:, None]), x)] = x[:, None] == x
+        expected[g.Less(g.fed(x[:, None]), x)] = x[:, None] < x
+        expected[g.GreaterOrEqual(g.fed(x[:, None]), x)] = x[:, None] >= x
+    expected[g.Abs(g.fed(b))], expected[g.Sign(g.fed(b))] = np.abs(b), np.sign(b)
+    exactly = ("--rtol", 0, "--atol", 0)
+    verify_on_both_paths(gearshift, g.expecting(tmp_path, expected), flags=exactly)

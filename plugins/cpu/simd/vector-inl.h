@@ -24,8 +24,8 @@ HWY_INLINE Floats Splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void StoreFloats(Floats v, float* to) { hn::StoreU(v, kFloats, to); }
 
-// AVX2 can mask lanes of four bytes or more. Highway does not rely on it, since AMD's manual allows a
-// fault in a masked lane, but compilers do. A copy through memory stalls the load.
+// AVX2 can mask lanes of four bytes or more. Highway does not rely on it, since AMD's manual allows
+// a fault in a masked lane, but compilers do. A copy through memory stalls the load.
 template <typename Tag>
 inline constexpr bool kMasksMemory =
     !HWY_MEM_OPS_MIGHT_FAULT || (HWY_TARGET == HWY_AVX2 && sizeof(hn::TFromD<Tag>) >= 4);

@@ -65,6 +65,7 @@ def arithmetic() -> Iterator[Case]:
 
 def casts() -> Iterator[Case]:
     others = np.float16, np.float64, np.int64, np.int32, np.uint8, np.bool_
+    pairs: list[tuple[type, type]]
     pairs = [pair for other in others for pair in ((other, np.float32), (np.float32, other))]
     pairs += [(np.int64, np.int32), (np.int32, np.int64), (np.bool_, np.int64)]
     for source, target in [*pairs, (np.int64, np.bool_), (np.int64, np.float16)]:

@@ -24,8 +24,8 @@ class IndexTuples {
           if (index >= -size && index < size) [[likely]] {
             continue;
           }
-          Fail(GS_OUT_OF_RANGE, "index ", index, " is out of range: axis ", first_axis + i, " of ", shape,
-               size > 0 ? StrCat(" allows ", -size, " to ", size - 1) : " is empty");
+          Fail(GS_OUT_OF_RANGE, "index ", index, " is out of range: axis ", first_axis + i, " of ",
+               shape, size > 0 ? StrCat(" allows ", -size, " to ", size - 1) : " is empty");
         }
       }
     });

@@ -205,7 +205,8 @@ class LpNormKernel : public FloatKernel {
                         [&, length = size, step = inner](size_t begin, size_t end) {
                           for (size_t line = begin; line < end; ++line) {
                             const size_t first = line / step * length * step + line % step;
-                            normalize(Input(launch, 0) + first, Output(launch, 0) + first, length, step);
+                            normalize(Input(launch, 0) + first, Output(launch, 0) + first, length,
+                                      step);
                           }
                         });
   }

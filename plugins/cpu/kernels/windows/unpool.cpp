@@ -103,7 +103,8 @@ class Col2ImKernel : public FloatKernel {
       // To that loop, a plane is a place, and neighbouring pixels are its channels.
       const TapRun only{0, 0, 1};
       return VisionRoutinesFor(instruction_set())
-          .scatter_products({terms, {}, run.places.size(), y, 1}, {{0, planes}, pixels, {&only, 1}});
+          .scatter_products({terms, {}, run.places.size(), y, 1},
+                            {{0, planes}, pixels, {&only, 1}});
     }
     for (size_t plane = 0; plane < planes; ++plane, y += pixels) {
       for (size_t i = 0; i < run.places.size(); ++i) y[i * run.pixel_step] += *terms.At(plane, i);

@@ -60,8 +60,10 @@ class NonMaxSuppression {
     const float overlap = node.HasInput(kOverlap) ? *Data<float>(node.input(kOverlap)) : 0;
     Require(overlap >= 0 && overlap <= 1, "iou_threshold is ", overlap, ", outside 0 to 1");
     const int64_t count = node.input(kScores).shape.sizes[2];
-    const float* least = node.HasInput(kLeastScore) ? Data<float>(node.input(kLeastScore)) : nullptr;
-    std::vector<std::pair<float, int64_t>> candidates;  // Of equal scores, the first box ranks highest.
+    const float* least =
+        node.HasInput(kLeastScore) ? Data<float>(node.input(kLeastScore)) : nullptr;
+    std::vector<std::pair<float, int64_t>>
+        candidates;  // Of equal scores, the first box ranks highest.
     candidates.reserve(static_cast<size_t>(count));
     for (int64_t box = 0; box < count; ++box) {
       if (least != nullptr ? scores[box] > *least : !std::isnan(scores[box])) {
