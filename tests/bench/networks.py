@@ -100,7 +100,7 @@ def networks() -> list[Network]:
     picture = onnx_models.pictures(1, 9)
     page, lines = (RANDOM.random(s, np.float32) for s in ((1, 3, 736, 736), (6, 3, 48, 320)))
     phonemes = {"input": RANDOM.integers(1, 130, (1, 60)), "input_lengths": np.array([60])}
-    words = {
+    words: Feed = {
         "input_ids": RANDOM.integers(1, 170, (1, 20)),
         "style": RANDOM.standard_normal((1, 256), np.float32) / 8,
         "speed": np.ones(1, np.float32),
