@@ -241,7 +241,7 @@ def test_ranks_refuse_checkpoints_that_differ_in_any_weight(gearshift, tmp_path)
     flags = "--prompt", "x", "--max-tokens", 1, "--expert-parallel"
     job = mpirun(gearshift, *(["text", "generate", name, *flags] for name in ("a", "b")))
     assert job.returncode != 0
-    assert "the experts that were loaded" in job.stderr
+    assert "the ranks disagree on the model" in job.stderr
 
 
 def test_a_file_that_changes_under_a_load_is_an_error(folder):

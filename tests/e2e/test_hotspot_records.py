@@ -116,6 +116,7 @@ def test_vllms_name_tells_the_order_of_few_tokens(gearshift, write, tmp_path):
         ([{"layer": 0, "counts": [1, 2]}, {"layer": 1, "counts": [3]}], "line 2: counts: ragged"),
         ([{"layer": None, "expert": 0, "count": 5}], "it has a count, but no layer"),
         ([("step", "layer", "expert", "n"), (0, 0, 0, 5), ("n/a", 0, 1, 7)], ":3: column 1"),
+        ([("step", "layer", "expert", "n"), ("n/a", 0, 0, 5), (0, 0, 1, 7)], ":2: column 1"),
         ([("layer", "expert", "token"), (0, 0, 5), (0, 1, 7)], "--field"),
         ([("layer", "slot", "count"), (0, 0, 5), (0, 1, 7)], "--recorded-under FILE"),
     ],

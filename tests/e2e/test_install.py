@@ -63,7 +63,7 @@ def test_no_file_leads_back_to_the_checkout(prefix, root, build_folder):
 
 
 def test_the_quick_start_runs(shell, root, prefix, tmp_path):
-    (line,) = blocks(root / "docs/guide/install.md", "sh")
+    line = blocks(root / "docs/guide/install.md", "sh")[0]
     assert json.loads(shell(f"{line.strip()} --json"))["steps"]["ranks"]["passed"] == 1
     assert (tmp_path / "out/quickstart/report.html").is_file()
     assert json.loads(shell("gearshift plugins list --json"))["folders"] == [

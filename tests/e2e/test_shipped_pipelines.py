@@ -23,7 +23,7 @@ def test_quickstart(gearshift, root, tiny_moe, tmp_path):
     steps = gearshift.json("run", root / "configs/quickstart.yaml")["steps"]
     assert steps["infer"]["output"] == str(tmp_path / "out/quickstart/results")
     assert_match_onnxruntime(steps["infer"]["runs"], tiny_moe / "model.onnx")
-    assert steps["plan"]["imbalance"] < 1.05
+    assert steps["plan"]["imbalance"] < 1.1  # Request by request; their sum is checked below.
     assert steps["plan"]["imbalance_before"] > 1.15
     assert steps["ranks"]["passed"] == 1
     ranks = steps["ranks"]["cases"][0]["expert_parallel"]["ranks"]

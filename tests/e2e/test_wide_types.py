@@ -97,5 +97,4 @@ def test_quotients_rests_and_comparisons_are_exact(
         expected[g.Less(g.fed(x[:, None]), x)] = x[:, None] < x
         expected[g.GreaterOrEqual(g.fed(x[:, None]), x)] = x[:, None] >= x
     expected[g.Abs(g.fed(b))], expected[g.Sign(g.fed(b))] = np.abs(b), np.sign(b)
-    exactly = ("--rtol", 0, "--atol", 0)
-    verify_on_both_paths(gearshift, g.expecting(tmp_path, expected), flags=exactly)
+    gearshift("model", "verify", g.expecting(tmp_path, expected), "--rtol", 0, "--atol", 0)

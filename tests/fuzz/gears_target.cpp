@@ -22,6 +22,8 @@ void PlanGears(std::string_view input) {
   for (std::string name, value; std::getline(std::getline(lines, name, '='), value);) {
     list.emplace_back(name, value);
   }
+  // A host would add the manifest's defaults.
+  list.insert(list.end(), {{"auto_gear_count", "1"}, {"auto_gear_bytes", "1"}});
   const auto ignore = [](const std::string&) {};
   const hybrid::GraphOptions options = hybrid::ParseGraphOptions(OptionView(list).get());
 

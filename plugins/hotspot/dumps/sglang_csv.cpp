@@ -113,12 +113,17 @@ class RecordFile {
     return static_cast<uint32_t>(value);
   }
 
-  // Steps may have names. Where the first is a number, a cell that is none must not make a window.
+  // Steps have names or numbers. Among numbers, a cell that is none must not make a window.
   std::string TimeOf(const CsvRow& row) {
     std::string time;
     for (const size_t column : columns_.times) {
       const std::string& cell = row.cells[column];
-      const bool is_numbered = is_numbered_.emplace(column, IsNumber(cell)).first->second;
+      const auto& [line, first] = first_times_.try_emplace(column, row.line, cell).first->second;
+      const bool is_numbered = IsNumber(first);
+      if (!is_numbered && IsNumber(cell)) {
+        Fail(GS_INVALID_ARGUMENT, reader_.Place(line), ": column ", column + 1, ": ",
+             Excerpt(first), " is not a number, though the step in line ", row.line, " is");
+      }
       time += is_numbered ? fmt::format("{}\n", reader_.Count(column)) : cell + '\n';
     }
     return time;
@@ -151,7 +156,7 @@ class RecordFile {
   CsvReader reader_;
   const StatedFacts& stated_;
   RecordColumns columns_;
-  std::map<size_t, bool> is_numbered_;                              // By column.
+  std::map<size_t, std::pair<size_t, std::string>> first_times_;    // By column, after their lines.
   std::map<std::string, size_t> windows_;                           // By the cells that name them.
   std::map<uint32_t, std::pair<std::string, size_t>> last_tokens_;  // By layer, with their windows.
 };

@@ -222,6 +222,10 @@ SlotExperts PlanWith(const gs_layer_problem& problem, const Recipe& recipe) {
 
 SlotExperts PlanAsEplb(const gs_layer_problem& problem) {
   RequireWithinLimits(problem);
+  RequireSupport(
+      problem.has_move_budget == 0 ||
+          problem.max_moves >= problem.rank_count * problem.slots_per_rank,
+      "EPLB's method ignores the placement in use, so it cannot keep to a budget of moves");
   Layer layer = Layer::From(problem, 1);
   // Counts that are not scaled add up exactly, so ties between ranks fall as they do for EPLB.
   if (problem.load_count == 1) layer.loads.assign(problem.loads, problem.loads + layer.experts);
