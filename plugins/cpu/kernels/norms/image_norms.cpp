@@ -247,8 +247,8 @@ class MeanVarianceKernel : public FloatKernel {
     // The last of the axes make up runs, of neighbouring elements.
     gs_shape runs = shape;
     size_t length = 1;
-    for (size_t axis = shape.rank; axis-- > 0 && axes_[axis];) {
-      length *= static_cast<size_t>(std::exchange(runs.sizes[axis], 1));
+    for (size_t axis = shape.rank; axis > 0 && axes_[axis - 1]; --axis) {
+      length *= static_cast<size_t>(std::exchange(runs.sizes[axis - 1], 1));
     }
     ForEachOn(runs, ~axes_, 0, 0, [&](size_t first) {
       const auto members = [&](const auto& visit) { ForEachOn(runs, axes_, 0, first, visit); };

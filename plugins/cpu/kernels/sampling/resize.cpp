@@ -134,7 +134,7 @@ class ResizeKernel {
   size_t TapsAlong(const ResizedAxis& axis) const {
     if (filter_.kind == Interpolation::kNearest) return 1;
     const float reach =
-        std::ceil(2 * filter_.radius() / Squeeze(axis)) + (Squeeze(axis) < 1 ? 1 : 0);
+        std::ceil(2 * filter_.radius() / Squeeze(axis)) + (Squeeze(axis) < 1 ? 1.0F : 0.0F);
     return static_cast<size_t>(std::min(reach, static_cast<float>(axis.from)));
   }
 
