@@ -6,7 +6,6 @@ import re
 import select
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import small_checkpoints as small
@@ -153,7 +152,7 @@ class Soak:
                 self.outcomes[self.judge(receive(client), is_right)] += 1
 
     def run(self, server, rounds):
-        """Returns the server's resident bytes, once it is idle and has all its pages back."""
+        """Ends once the server is idle, and has all its pages back."""
         with ThreadPoolExecutor(CLIENTS) as clients:
             for _ in range(rounds):
                 first = self.outcomes.total()
@@ -169,8 +168,6 @@ class Soak:
                     wait_until(lambda gauge=gauge: server.metric(gauge) == 0)
                 self.bursts(server)
         wait_until(lambda: server.metric("kv_cache_usage_perc") == 0)
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-        return int(re.search(r"VmRSS:\s*(\d+) kB", status)[1]) << 10
 
 
 def is_near(values, expected):

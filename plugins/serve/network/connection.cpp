@@ -219,7 +219,9 @@ void Connection::ForgetRequest() {
   route_ = {};
   cors_.clear();
   site_.body_bytes -= std::exchange(body_bytes_, 0);
-  if (std::exchange(is_open_, false)) --site_.open_requests;
+  if (!std::exchange(is_open_, false)) return;
+  --site_.open_requests;
+  site_.last_finish = Clock::now();
 }
 
 void Connection::CloseIfLate(Clock::time_point now) {

@@ -8,6 +8,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <optional>
 #include <unordered_set>
 
 #include "network/outbox.hpp"
@@ -31,6 +32,7 @@ struct Site {
   std::function<void()> on_closed;
   size_t body_bytes = 0;  // Of all open requests, and of their unsent replies.
   std::atomic<size_t> open_requests = 0;
+  std::optional<Clock::time_point> last_finish;  // Of a request, unless the heap was trimmed since.
   std::atomic<bool> is_draining = false;
 };
 

@@ -1,6 +1,7 @@
 #include "network/server.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ using asio::ip::tcp;
 constexpr size_t kMaxSurplus = 64;
 constexpr size_t kFilesOfModels = 256;
 constexpr auto kLongestSweep = std::chrono::milliseconds(500);
+constexpr auto kIdleBeforeTrim = std::chrono::seconds(1);
 constexpr auto kTimeForLastReplies = std::chrono::seconds(1);
 
 size_t WorkerCount() { return std::clamp<size_t>(UsableCpus() / 2, 4, 16); }
@@ -142,6 +144,16 @@ class Server::Listener {
     const Clock::time_point now = Clock::now();
     for (const auto& connection : Connections()) connection->CloseIfLate(now);
     Accept();
+    TrimHeapIfIdle(now);
+  }
+
+  // Each thread's heap would keep the most that a burst has ever needed of it.
+  void TrimHeapIfIdle(Clock::time_point now) {
+    if (site_.open_requests > 0 || now - site_.last_finish.value_or(now) < kIdleBeforeTrim) return;
+    site_.last_finish.reset();
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
   }
 
   void InterruptAll() {
