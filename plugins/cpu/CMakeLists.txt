@@ -101,6 +101,12 @@ target_compile_definitions(cpu_core PUBLIC
   HWY_BROKEN_EMU128=1
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
+# Highway's NEON functions are marked as needing the crypto extension, and so cannot be inlined into
+# a constructor that the compiler writes. The flag adds no instruction to the code.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(cpu_core PUBLIC -march=armv8-a+crypto)
+endif()
+
 # Adds files that Highway compiles once per instruction set. Each includes itself, so it cannot be
 # merged with others. Products are fused only where the code says so, which keeps a result the same
 # in every tile and tail that computes it.
