@@ -43,10 +43,12 @@ def test_on_cuda(family, tmp_path):
 
 
 @pytest.mark.parametrize("family", families())
-def test_under_oclgrind(family, gearshift, tmp_path, monkeypatch):
+def test_under_oclgrind(family, gearshift, build_folder, tmp_path, monkeypatch):
     """It finds the races and stray accesses that PoCL's serial work-groups hide."""
     if not OCLGRIND.is_file():
         pytest.skip("Oclgrind is not installed")
+    if not (build_folder / "lib/gearshift/opencl.so").is_file():
+        pytest.skip("this build has no OpenCL")
     findings = tmp_path / "findings.log"
     monkeypatch.setenv("OCL_ICD_VENDORS", str(OCLGRIND))
     monkeypatch.setenv("OCLGRIND_DATA_RACES", "1")

@@ -80,5 +80,5 @@ def test_eight_ranks_run_in_a_containers_dev_shm(gearshift, tiny_moe):
 def test_too_little_room_is_an_error(gearshift, tiny_moe, monkeypatch, kind, limit):
     monkeypatch.setenv("OMPI_MCA_shmem", kind)
     job = with_small_memory(gearshift, limit, 2, tiny_moe)
-    assert job.returncode == 1
+    assert job.returncode == 1, job.stderr
     assert "bytes of shared memory; lower window_bytes" in job.stderr

@@ -1,5 +1,7 @@
 """model operators, and the page that is written from it."""
 
+import pytest
+
 from tools import write_operator_table
 
 
@@ -8,7 +10,9 @@ def listed(gearshift, *flags):
     return {(each["registry"], each["domain"], each["op"]): each for each in operators}
 
 
-def test_the_page_is_up_to_date(gearshift):
+def test_the_page_is_up_to_date(gearshift, build_folder):
+    if not (build_folder / "lib/gearshift/opencl.so").is_file():
+        pytest.skip("this build has no OpenCL")
     fresh = write_operator_table.fresh_page(gearshift.program)
     assert write_operator_table.PAGE.read_text() == fresh, "run tools.write_operator_table"
 

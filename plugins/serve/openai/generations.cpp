@@ -1,6 +1,7 @@
 #include "openai/generations.hpp"
 
 #include <atomic>
+#include <optional>
 
 #include "openai/reply_writer.hpp"
 #include "openai/wire.hpp"
@@ -43,27 +44,30 @@ class Generations::Exchange {
 
   // These two tell whether it has ended.
   bool Open() {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (has_ended_) return true;
     is_open_ = true;
     if (is_stream_) {
       reply_->BeginStream("text/event-stream",
                           {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}});
     }
-    return Flush();
+    if (Flush()) return true;
+    lock.unlock();
+    if (early_failure_) Refuse(*early_failure_);
+    return has_ended_;
   }
 
   bool Hear(size_t index, const gs_text_piece& piece) {
     meters_[index].Count(piece);
     const OwnedStatus own_failure(Guard([&] {
       const std::lock_guard lock(mutex_);
-      if (has_ended_ || piece.failure != nullptr) return;
+      if (has_ended_ || early_failure_ || piece.failure != nullptr) return;
       unsent_ += writer_.Add(index, piece);
       if (piece.finish != GS_FINISH_NOT_YET) --unfinished_;
       if (is_open_) Flush();
     }));
     const gs_status* failure = own_failure ? own_failure.get() : piece.failure;
-    if (failure != nullptr) Refuse(RefusalOf(failure->code, failure->message));
+    if (failure != nullptr) RefuseOnceOpen(RefusalOf(failure->code, failure->message));
     return has_ended_;
   }
 
@@ -83,6 +87,17 @@ class Generations::Exchange {
   }
 
  private:
+  // A stream gets the same text and error, however soon its model fails.
+  void RefuseOnceOpen(const Refusal& refusal) {
+    std::unique_lock lock(mutex_);
+    if (is_stream_ && !is_open_) {
+      if (!early_failure_) early_failure_ = refusal;
+      return;
+    }
+    lock.unlock();
+    Refuse(refusal);
+  }
+
   bool Flush() {
     if (unfinished_ == 0) {
       unsent_ += writer_.Finish();
@@ -115,6 +130,7 @@ class Generations::Exchange {
   size_t unfinished_;
   std::string unsent_;
   bool is_open_ = false;
+  std::optional<Refusal> early_failure_;
   std::atomic<bool> has_ended_ = false;
 
   std::mutex ids_mutex_;
