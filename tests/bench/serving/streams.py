@@ -103,7 +103,7 @@ def measure(arguments: Namespace) -> Iterator[tuple[str, bool]]:
                 )
                 for _ in range(arguments.rounds)
             ]
-            ours, direct = map(statistics.median, zip(*rates, strict=True))
+            ours, direct = sorted(rates, key=lambda pair: pair[0] / pair[1])[len(rates) // 2]
             line = f"{ours:.0f} tokens/s over HTTP, {direct:.0f} in text bench: {ours / direct:.1%}"
             yield f"{model}, {STREAMS} streams: {line}", ours >= LEAST_SHARE * direct
 
