@@ -129,13 +129,9 @@ template <typename To, typename From>
 To Convert(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Limits = std::numeric_limits<To>;
-    const bool fits =
-        (Limits::is_signed || value >= 0) && std::abs(value) < static_cast<From>(Limits::max());
-    if (!fits) [[unlikely]] {
-      if (std::isnan(value)) return 0;
-      if (value <= static_cast<From>(Limits::lowest())) return Limits::lowest();
-      if (value > 0) return Limits::max();
-    }
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<From>(Limits::lowest())) return Limits::lowest();
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
   }
   return static_cast<To>(value);
 }

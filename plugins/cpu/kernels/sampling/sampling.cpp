@@ -6,6 +6,7 @@
 #include "gearshift/ops/sampling/grid.hpp"
 #include "gearshift/ops/sampling/roi_align.hpp"
 #include "gearshift/ops/sampling/suppression.hpp"
+#include "kernels/elements.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/sampling/interpolation.hpp"
@@ -27,7 +28,7 @@ class GridSampleKernel : public FloatKernel {
     Require(pixels > 0, "an image of ", x, " has nothing to sample");
     float* out = Output(launch, 0);
     std::fill_n(out, ElementCount(y), 0.0F);
-    for (size_t i = 0; i < ElementCount(y, 0, 1) * points; ++i) {
+    const auto sample = [&](size_t i) {
       const size_t first = i / points * channels;
       const float* image = Input(launch, kX) + first * pixels;
       float* sums = out + first * points + i % points;
@@ -35,7 +36,9 @@ class GridSampleKernel : public FloatKernel {
         for (size_t c = 0; c < channels; ++c)
           sums[c * points] += weight * image[c * pixels + pixel];
       });
-    }
+    };
+    general::ForEachRow(Device::From(launch.device()), ElementCount(y, 0, 1) * points,
+                        4 * channels * sizeof(float), sample);
   }
 
  private:
@@ -90,11 +93,11 @@ class AffineGridKernel : public FloatKernel {
   void Run(const Launch& launch) const {
     const gs_shape& shape = launch.output(0).shape;
     const size_t axes = shape.rank - 2;
-    float* y = Output(launch, 0);
     const size_t width = CountFromEnd(shape, 2);
     const double first = Centre(0, static_cast<double>(width));
     const double step = Centre(1, static_cast<double>(width)) - first;
-    for (size_t line = 0; line < ElementCount(shape, 0, axes); ++line, y += width * axes) {
+    const auto write_line = [&](size_t line) {
+      float* y = Output(launch, 0) + line * width * axes;
       std::array<double, 3> point{first};
       size_t rest = line;
       for (size_t k = 1; k < axes; ++k) {
@@ -110,7 +113,9 @@ class AffineGridKernel : public FloatKernel {
           y[i * axes + k] = static_cast<float>(start + slope * static_cast<double>(i));
         }
       }
-    }
+    };
+    general::ForEachRow(Device::From(launch.device()), ElementCount(shape, 0, axes),
+                        width * axes * sizeof(float), write_line);
   }
 
  private:

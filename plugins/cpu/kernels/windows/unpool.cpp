@@ -2,7 +2,7 @@
 #include "gearshift/ops/windows/unpool.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/windows/routines.hpp"
+#include "kernels/windows/taps.hpp"
 
 namespace gs::cpu {
 namespace {
@@ -85,29 +85,29 @@ class Col2ImKernel : public FloatKernel {
     const size_t pixels = window.pixel_count();
     Device::From(launch.device())
         .ParallelRanges(planes, GrainOfSteps(taps * places), [&](size_t begin, size_t end) {
-          ForEachPlaceRun(window, {0, places}, [&](const PlaceRun& run, const WindowCursor& at) {
-            at.ForEachTap([&](size_t tap, size_t pixel) {
-              AddTap(run, {x + (begin * taps + tap) * places + run.places.begin, taps * places},
-                     end - begin, y + begin * pixels + pixel, pixels);
-            });
-          });
+          ForEachPlaceRun(window, {0, places},
+                          [&](const PlaceRun& run, const WindowCursor& /*at*/) {
+                            for (size_t plane = begin; plane < end; ++plane) {
+                              AddColumns(run, x + plane * taps * places + run.places.begin, places,
+                                         y + plane * pixels);
+                            }
+                          });
         });
   }
 
  private:
   using enum ops::Col2Im::Input;
 
-  // `terms` has a row for each plane.
-  void AddTap(const PlaceRun& run, MatrixView terms, size_t planes, float* y, size_t pixels) const {
-    if (run.pixel_step == 1) {
-      // To that loop, a plane is a place, and neighbouring pixels are its channels.
-      const TapRun only{0, 0, 1};
-      return VisionRoutinesFor(instruction_set())
-          .scatter_products({terms, {}, run.places.size(), y, 1},
-                            {{0, planes}, pixels, {&only, 1}});
-    }
-    for (size_t plane = 0; plane < planes; ++plane, y += pixels) {
-      for (size_t i = 0; i < run.places.size(); ++i) y[i * run.pixel_step] += *terms.At(plane, i);
+  static void AddColumns(const PlaceRun& run, const float* columns, size_t stride, float* image) {
+    const size_t step = run.pixel_step;
+    for (const TapRun taps : run.taps) {
+      for (size_t i = 0; i < taps.count; ++i) {
+        float* pixel = image + taps.pixel + i;
+        for (const float term : std::span(columns + (taps.tap + i) * stride, run.places.size())) {
+          *pixel += term;
+          pixel += step;
+        }
+      }
     }
   }
 
