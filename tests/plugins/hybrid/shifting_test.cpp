@@ -31,8 +31,14 @@ TEST_F(Shifting, GearsComeAndGoUnderRunsOnSeveralThreads) {
     clients.clear();
     SettledStatistics(manager_, 1);
   }
+  // Runs side by side make a gear grow, which a review notices after every 1,024.
+  constexpr int kRuns = 2 * 1024;
+  for (int run = 3 * 3 * 200; run < kRuns; ++run) {
+    SettledStatistics(manager_, 1);
+    RunSum(1, {1, 30}, {1, 30});
+  }
   const GraphStatistics counts = SettledStatistics(manager_, 1);
-  EXPECT_EQ(counts.added_gear_runs + counts.dynamic_runs, 3 * 3 * 200);
+  EXPECT_EQ(counts.added_gear_runs + counts.dynamic_runs, kRuns);
   EXPECT_GT(counts.gears_dropped, 0);
   EXPECT_EQ(counts.gears_built - counts.gears_dropped, counts.added_gears.size());
   uint64_t bytes = 0;
