@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "gearshift/ops/norms/image_norms.hpp"
+#include "kernels/elements.hpp"
 #include "kernels/float_kernel.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/rows.hpp"
@@ -200,14 +201,11 @@ class LpNormKernel : public FloatKernel {
     const gs_shape& shape = launch.input(0).shape;
     const auto [outer, size, inner] = AroundImageAxis(shape, ResolveAxis(axis_, shape.rank));
     const auto normalize = squares_ ? NormalizeLine<true> : NormalizeLine<false>;
-    Device::From(launch.device())
-        .ParallelRanges(outer * inner, GrainOfSteps(size),
-                        [&, length = size, step = inner](size_t begin, size_t end) {
-                          for (size_t line = begin; line < end; ++line) {
-                            const size_t first = line / step * length * step + line % step;
-                            normalize(Input(launch, 0) + first, Output(launch, 0) + first, length,
-                                      step);
-                          }
+    general::ForEachRow(Device::From(launch.device()), outer * inner, size * sizeof(float),
+                        [&, length = size, step = inner](size_t line) {
+                          const size_t first = line / step * length * step + line % step;
+                          normalize(Input(launch, 0) + first, Output(launch, 0) + first, length,
+                                    step);
                         });
   }
 

@@ -160,22 +160,15 @@ void MultiplyBytes(InstructionSet set, const BytePanelProduct& product, const Su
   MultiplyBytesWith<false>(product, finish);
 }
 
-// A row's last word is there to be read, but may end in bytes that do not count.
 void SumByteRows(Patches::Rows a, size_t rows, size_t depth, int32_t* sums) {
-  const size_t whole = depth - depth % (4 * kLanes);
-  std::array<uint8_t, 4 * kLanes> counted{};
-  std::fill_n(counted.begin(), depth - whole, 1);
-  const auto words = [](const uint8_t* bytes, size_t count) GS_INLINE_LAMBDA {
-    return LoadFirst(kWords, reinterpret_cast<const int32_t*>(bytes), count);
-  };
-  const Words last_ones = words(counted.data(), kLanes);
+  const hn::ScalableTag<uint8_t> bytes;
+  const hn::ScalableTag<uint64_t> wide;
   for (size_t row = 0; row < rows; ++row, a.data += a.stride_bytes) {
-    Words sum = hn::Zero(kWords);
-    for (size_t first = 0; first < whole; first += 4 * kLanes) {
-      AddDot<7, false>(words(a.data + first, kLanes), hn::Set(kWords, 0x01010101), sum);
-    }
-    AddDot<7, false>(words(a.data + whole, DivideUp(depth - whole, 4)), last_ones, sum);
-    sums[row] = hn::GetLane(hn::SumOfLanes(kWords, sum));
+    auto sum = hn::Zero(wide);
+    ForEachVector<hn::MaxLanes(bytes)>(depth, [&](size_t first, size_t lanes) GS_INLINE_LAMBDA {
+      sum = hn::Add(sum, hn::SumsOf8(LoadFirst(bytes, a.data + first, lanes)));
+    });
+    sums[row] = static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(wide, sum)));
   }
 }
 
