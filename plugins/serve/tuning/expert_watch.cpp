@@ -130,7 +130,9 @@ void ExpertWatch::Arrange(const gs_arrangement& arrangement, Places places) {
 Json ExpertWatch::Figures() const {
   std::unique_lock lock(mutex_);
   if (step_.empty() && placement_.layers == 0) return nullptr;
-  RoutingCounts counts = step_;
+  // A step counts once it has ended, as it does in the store.
+  RoutingCounts counts;
+  for (const auto& [node, tokens] : step_) counts[node].resize(tokens.size());
   AddWindow(open_, counts);
   const auto recent = recent_;
   const Placement placement = placement_;
